@@ -5,13 +5,17 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 INSTALLED := $(VENV)/.installed
+UV := $(BIN)/uv --quiet
+GUARDRAILS := $(VENV)/guardrails
 
-.PHONY: help demo test lint pin install same-python
+.PHONY: help demo test lint bench fuzz pin install same-python
 
 help:
 	@echo "make demo     run a gateway with its console, and send it traffic (ARGS='--port 9000')"
 	@echo "make test     run the tests (ARGS='-k reading')"
 	@echo "make lint     check style, formatting, types and the import rules"
+	@echo "make bench    measure the gateway beside its peers; needs wrk (ARGS=--help)"
+	@echo "make fuzz     fuzz the reader and the API, and run the property tests at length (ARGS=--help)"
 	@echo "make pin      write requirements.txt from pyproject.toml (ARGS=--upgrade for newer releases)"
 	@echo "make install  only set up $(BIN)/ordergate"
 	@echo "PYTHON=python3.12 chooses the interpreter, and VENV=folder where it all goes."
@@ -29,10 +33,19 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: install $(BIN)/uv
+	$(UV) pip install --python $(BIN)/python --constraint requirements.txt --group bench
+	$(UV) venv --allow-existing --python $(BIN)/python $(GUARDRAILS)
+	$(UV) pip install --python $(GUARDRAILS) --group bench-guardrails
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m benchmarks --guardrails $(GUARDRAILS)/bin/python $(ARGS)
+
+fuzz: install $(BIN)/uv
+	$(UV) pip install --python $(BIN)/python --constraint requirements.txt --group fuzz
+	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m fuzz $(ARGS)
+
 # Not after `install`, so that it can mend pins that no longer install.
-pin: | $(BIN)/pip
-	$(PIP) 'uv>=0.8'
-	$(BIN)/uv pip compile --quiet --universal --python $(BIN)/python --python-version 3.11 --no-annotate \
+pin: $(BIN)/uv
+	$(UV) pip compile --universal --python $(BIN)/python --python-version 3.11 --no-annotate \
 		--custom-compile-command 'make pin' --all-extras --group dev --output-file requirements.txt pyproject.toml $(ARGS)
 
 install: $(INSTALLED)
@@ -42,6 +55,9 @@ $(INSTALLED): requirements.txt pyproject.toml | $(BIN)/pip same-python
 	@$(PIP) --requirement requirements.txt
 	@$(PIP) --no-deps --no-build-isolation --editable .
 	@touch $@
+
+$(BIN)/uv: | $(BIN)/pip
+	$(PIP) 'uv>=0.8'
 
 # The target is pip because a venv that failed half-way has python alone.
 $(BIN)/pip:
