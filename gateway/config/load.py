@@ -70,17 +70,17 @@ def append_to_config(path: Path, addition: str) -> None:
 
 def parse_config(text: str, folder: Path | None = None) -> Config:
     """`folder` is where the modules of custom rules are looked for first."""
-    for number, line in enumerate(text.split("\n"), 1):
-        if holds_secret(line):
-            raise ConfigError(f"line {number} holds a token; the file takes only its sha256, from `ordergate token`")
     try:
-        data = tomllib.loads(text, parse_float=_exact)
-    except (ValueError, RecursionError) as error:
-        raise ConfigError(f"not valid TOML: {error}") from None
-    try:
-        return _config(data, folder)
+        return _config(_tables(text), folder)
     except InvalidInput as error:
         raise ConfigError(str(error)) from None
+
+
+def policy_in(text: str) -> Policy:
+    """The policy alone, and unchecked, so that nothing is imported. Raises `ConfigError` or `InvalidInput`."""
+    tables = _tables(text.removeprefix("\ufeff"))
+    beside_it = ("tokens", *_ModelSections.__struct_fields__)
+    return convert({key: table for key, table in tables.items() if key not in beside_it}, Policy)
 
 
 def sample_config() -> Config:
@@ -96,6 +96,16 @@ def with_functions(policy: Policy, resolve: Callable[[str], str]) -> Policy:
 
     accounts = {name: replace(account, limits=resolved(account.limits)) for name, account in policy.accounts.items()}
     return replace(policy, limits=resolved(policy.limits), accounts=accounts)
+
+
+def _tables(text: str) -> dict[str, Any]:
+    for number, line in enumerate(text.split("\n"), 1):
+        if holds_secret(line):
+            raise ConfigError(f"line {number} holds a token; the file takes only its sha256, from `ordergate token`")
+    try:
+        return tomllib.loads(text, parse_float=_exact)
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"not valid TOML: {error}") from None
 
 
 def _config(data: dict[str, Any], folder: Path | None) -> Config:

@@ -3,8 +3,6 @@
 import asyncio
 import secrets
 from collections.abc import Awaitable, Callable
-from contextlib import aclosing
-from datetime import date, timedelta
 
 import msgspec
 from msgspec import Struct
@@ -12,27 +10,23 @@ from msgspec.structs import replace
 
 from gateway.admission import Desk
 from gateway.conversation import facts
-from gateway.conversation.effects import Actor, Done, carry_out, limited, rehearse
+from gateway.conversation.effects import Actor, Done, carry_out, rehearse
 from gateway.conversation.machine import CarryOut, Heard, LookUp, RunReplay, Scene, Turn, forbidden_to, hear, take_turn
+from gateway.conversation.replaying import run_replay
 from gateway.conversation.reply import MessageReply, reply_to, spoken
 from gateway.conversation.state import Conversation, Plan
 from gateway.engine import Engine
 from gateway.language import Vocabulary
 from gateway.ledger.draft import Draft
 from gateway.problems import Problem
-from gateway.replay import CannotReplay, Change, Replay, Summary
-from gateway.replay.stream import stream
+from gateway.replay import CannotReplay
 from gateway.storage.conversations import stored_conversation
-from gateway.storage.history import History
 from gateway.storage.lookups import DecisionFilter, StoredDecision
 
 Consult = Callable[[Conversation, Heard, Vocabulary], Awaitable[Heard]]
 """Adds what a model can read to what the deterministic readers heard."""
 
-_REPLAY_SECONDS = 45
-_CHANGES_SHOWN = 5
 _WITH_REJECTIONS = ("rejected", "partial", "refused")
-_replaying: set[Engine] = set()
 
 
 class Host(Struct, frozen=True):
@@ -93,7 +87,7 @@ class Host(Struct, frozen=True):
         effect, conversation = turn.effect, turn.conversation
         if isinstance(effect, RunReplay):
             try:
-                counts, details = await self._replay(effect)
+                counts, details = await run_replay(self.engine, self.actor, effect)
             except (CannotReplay, Problem) as error:
                 return turn, [f"The replay did not run: {error}."]
             # The counts alone are kept: the details hold quantities and equity.
@@ -116,32 +110,3 @@ class Host(Struct, frozen=True):
             return own
         found = [it for status in _WITH_REJECTIONS for it in await store.decisions(DecisionFilter(accounts, status), 1)]
         return max(found, key=lambda it: it.context.id, default=None)
-
-    async def _replay(self, wanted: RunReplay) -> tuple[str, list[str]]:
-        if self.engine in _replaying:
-            raise CannotReplay("another is running; ask again when it has ended")
-        _replaying.add(self.engine)
-        try:
-            async with asyncio.timeout(_REPLAY_SECONDS):
-                return await self._replayed(wanted)
-        except TimeoutError:
-            raise CannotReplay(f"it takes over {_REPLAY_SECONDS} seconds; use `ordergate replay`") from None
-        finally:
-            _replaying.discard(self.engine)
-
-    async def _replayed(self, wanted: RunReplay) -> tuple[str, list[str]]:
-        ledger, account = self.engine.ledger, self.actor.account
-        since, until = (
-            ledger.settings(account).midnight(date.fromisoformat(day) + timedelta(days=after)) if day else None
-            for day, after in ((wanted.period.get("from"), 0), (wanted.period.get("to"), 1))
-        )
-        replay = Replay(limited(ledger.policy, self.actor, wanted.limits), account=account, since=since, until=until)
-        history, shown = History(self.engine.store.database, ledger.seq), list[Change]()
-        async with aclosing(stream(replay, history, ledger.quotes, shared=True)) as lines:
-            async for line in lines:
-                if isinstance(line, Change) and len(shown) < _CHANGES_SHOWN:
-                    shown.append(line)
-                elif isinstance(line, Summary):
-                    summary = line
-        counts = f"Decisions replayed: {summary.decisions}. Verdicts changed: {summary.changed} of {summary.verdicts}."
-        return counts, facts.replay_lines(summary, shown)

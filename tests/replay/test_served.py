@@ -11,7 +11,9 @@ from hashlib import sha256
 import pytest
 
 from tests.audit.stores import LIMITED, busy_day, edit, ordergate, rewrite, seq
+from tests.conversation.talk import Talk
 from tests.harness import CONFIG, ORDERGATE, Gateway, buy, eventually, outcomes
+from tests.http.team import entries
 
 CAPPED = LIMITED.replace("max_order_notional = 30000", "max_order_notional = 14000")
 
@@ -51,6 +53,12 @@ def test_the_same_policy_changes_nothing(served):
     assert json.loads(ordergate("replay", "--db", served.store, "--config", served.config, "--json").stdout) == summary
 
 
+def test_a_whole_configuration_file_is_taken_as_the_server_takes_it(served):
+    model = '[model]\nbase_url = "http://127.0.0.1/v1"\nname = "never-called"\n[budget]\nmax_calls = 2\n'
+    status, lines = post(served, {"config": "\ufeff" + LIMITED + entries() + model})
+    assert (status, lines[-1]["changed"]) == (200, 0)
+
+
 def test_a_what_if_says_the_same_both_ways_and_writes_nothing(served, tmp_path):
     (other := tmp_path / "other.toml").write_text(CAPPED)
     before = ordergate("export", "journal", "--db", served.store).stdout
@@ -76,6 +84,7 @@ def test_filters(served):
     [
         ({"config": "[limits"}, 400, "not valid TOML"),
         ({"config": "[limits]\nmax_order_notionl = 1"}, 400, "did you mean max_order_notional"),
+        ({"config": "[limits]\nmax_order_notional = 1e99999999999999999999"}, 400, "limits.max_order_notional"),
         ({"config": "", "policy": {}}, 400, "not both"),
         ({"config": CONFIG, "account": "other"}, 400, "no account other"),
         ({"account": "papre"}, 404, "no account papre"),
@@ -165,6 +174,7 @@ def test_one_at_a_time_beside_admission_until_its_caller_leaves(ruled, tmp_path)
     with closing(begin(ruled, {})):
         eventually((tmp_path / "calls").exists)
         assert post(ruled, {})[0] == 503
+        assert "another replay is running" in Talk(ruled)("replay the last 6 months")["reply"]
         assert outcomes(ruled.submit(buy("SPY", quantity=1))) == ["admitted"]
     ruled.get("/healthz")
     (tmp_path / "rules.py").unlink()
