@@ -57,7 +57,7 @@ class Order(Struct, frozen=True, omit_defaults=True):
     def __post_init__(self) -> None:
         limit = self.price if self.limit_price is None else self.limit_price
         for amount in (self.quantity, self.price, limit):
-            if type(amount) is not Decimal or not amount.is_finite() or amount <= 0:
+            if type(amount) is not Decimal or not amount.is_finite() or amount <= ZERO:
                 raise ValueError(f"an order's quantity and prices must be positive Decimals, not {amount!r}")
         if self.side not in ("buy", "sell"):
             raise ValueError(f"an order's side must be buy or sell, not {self.side!r}")
@@ -87,6 +87,15 @@ class Fill(Struct, frozen=True):
     value: Decimal
     fee: Decimal
     fee_quantity: Decimal = ZERO
+
+
+class Execution(Struct, frozen=True):
+    """A fill, as its order lists it."""
+
+    time: datetime
+    quantity: Decimal
+    value: Decimal
+    fee: Decimal
 
 
 class OrderView(Struct, frozen=True, omit_defaults=True):

@@ -5,29 +5,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from contracts.actions import ContractRules
+from contracts.controls import Control
 from contracts.decisions import Decision, Question, Verdict
+from contracts.exits import Exit
 from contracts.findings import Finding
 from contracts.limits import Breach, ProposedOrder
-from contracts.orders import OrderView
+from contracts.orders import Execution, OrderView
+from contracts.views import Gauge, Headroom, OrderPage, OrderRecord, QuotesTaken
+from contracts.views import PortfolioView as Portfolio
+from contracts.views import PositionView as Position
 from gateway import contract as _contract
 
 if TYPE_CHECKING:
     from gateway.client.clients import AsyncClient, Client
     from gateway.client.errors import Error, OutcomeUnknown, Problem, Refused, Unavailable
-    from gateway.client.results import (
-        Control,
-        Execution,
-        Exit,
-        Gauge,
-        Headroom,
-        OrderPage,
-        OrderRecord,
-        Portfolio,
-        Position,
-        Proposed,
-        QuotesTaken,
-        Submitted,
-    )
+    from gateway.client.results import Proposed, Submitted
 else:
 
     def __getattr__(name: str) -> object:

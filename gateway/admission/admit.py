@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from contracts.actions import Action, Side
 from contracts.amounts import ZERO, exactly
+from contracts.controls import Control
 from contracts.decisions import Verdict, verdict_on
 from contracts.findings import Finding, finding
 from contracts.limits import Breach
@@ -20,7 +21,7 @@ from gateway.admission.limits import Ruling, rule_on
 from gateway.admission.limits.proposal import Proposal
 from gateway.admission.sizing import size
 from gateway.admission.terms import terms_of
-from gateway.ledger.controls import LOSS_LIMITS, Control
+from gateway.ledger.controls import LOSS_LIMITS
 from gateway.ledger.state import OpenQuestion
 
 MAX_OPEN_ORDERS = 2000
@@ -47,7 +48,7 @@ def admit(
 ) -> Admission:
     """An operator has signed off up to the notional `approved`, and on full exits up to the quantities in `exits`."""
     asker = Asker(entries, desk, restraint, exits or dict.fromkeys(restraint.repaired, ZERO))
-    verdicts = [entry if isinstance(entry, Verdict) else _judge(entry, desk, asker, approved) for entry in entries]
+    verdicts = [entry if type(entry) is Verdict else _judge(entry, desk, asker, approved) for entry in entries]
     admission = Admission(verdicts, desk.orders, asker.questions)
     return _all_or_none(entries, admission) if atomic else admission
 
@@ -61,7 +62,7 @@ def _judge(action: Action, desk: Desk, asker: Asker, approved: Decimal) -> Verdi
     if listings := desk.policy.listings.get(action.ticker):
         return asker.which_listing(action, listings)
     proposal = _propose(action, action.action, desk)
-    if isinstance(proposal, Finding):
+    if type(proposal) is Finding:
         return verdict_on(action, proposal)
     ruling = rule_on(proposal)
     # While the loss that tripped a breaker lasts, the limit itself says more than the state that it led to.
@@ -84,9 +85,9 @@ def _propose(action: Action, side: Side, desk: Desk) -> Proposal | Finding:
         return finding(
             "currency_mismatch", ticker=ticker, instrument_currency=instrument.currency, account_currency=currency
         )
-    if isinstance(terms := terms_of(action, side, instrument, desk), Finding):
+    if type(terms := terms_of(action, side, instrument, desk)) is Finding:
         return terms
-    if side == "sell" and desk.portfolio.quantity(ticker) <= 0:
+    if side == "sell" and desk.portfolio.quantity(ticker) <= ZERO:
         return finding("no_position", ticker=ticker)
     if (quote := desk.market.quote(ticker)) is None:
         return finding("no_quote", ticker=ticker)
@@ -96,9 +97,12 @@ def _propose(action: Action, side: Side, desk: Desk) -> Proposal | Finding:
         if isinstance(protected := with_usable_exits(action, terms.limit_price, quote, desk), Finding):
             return protected
         action = protected
-    if isinstance(order := size(action, side, terms, quote, desk), Finding):
+    if type(order := size(action, side, terms, quote, desk)) is Finding:
         return order
-    return Proposal(action, order, terms.instrument, quote, desk.limits.of(ticker), desk)
+    # A sell that is priced under the bid trades at the bid, so a low limit never makes it look small.
+    notional = order.quantity * (quote.bid if side == "sell" and order.price < quote.bid else order.price)
+    earlier_rungs = desk.notionals.get(ticker, ZERO)
+    return Proposal(action, order, terms.instrument, quote, desk.limits.of(ticker), desk, notional, earlier_rungs)
 
 
 def _conclude(proposal: Proposal, ruling: Ruling, asker: Asker, approved: Decimal) -> Verdict:
@@ -106,7 +110,7 @@ def _conclude(proposal: Proposal, ruling: Ruling, asker: Asker, approved: Decima
     if ruling.why:
         return replace(verdict_on(action, ruling.why), breach=ruling.breach, shadow=ruling.shadow)
     shadow, order = ruling.shadow, proposal.order
-    if order.quantity > asker.exits.get(action.index, order.quantity) and _is_full_exit(proposal, asker.siblings):
+    if action.index in asker.exits and order.quantity > asker.exits[action.index] and _is_full_exit(proposal, asker):
         return replace(asker.confirm_exit(action, order), shadow=shadow)
     notional = proposal.notional
     if threshold is not None and notional > approved and (observed := proposal.earlier_rungs + notional) > threshold:
@@ -116,18 +120,18 @@ def _conclude(proposal: Proposal, ruling: Ruling, asker: Asker, approved: Decima
         shadow += (breach,)
     if objection := asker.restraint.objection(action.index, "admitted"):
         return verdict_on(action, objection)
-    proposal.desk.take(action, order, notional)
-    verdict = verdict_on(_noting_rounding(proposal))
+    proposal.desk.take(action, order, notional, proposal.limits)
+    verdict = verdict_on(_noting_rounding(proposal) if action.quantity or action.limit_price else action)
     return replace(verdict, shadow=shadow) if shadow else verdict
 
 
-def _is_full_exit(proposal: Proposal, siblings: Sequence[Action | Verdict]) -> bool:
+def _is_full_exit(proposal: Proposal, asker: Asker) -> bool:
     """Whether less than one step would be left, once the batch's other sells of that ticker are counted too."""
     order, desk = proposal.order, proposal.desk
     if order.side != "sell":
         return False
     left = desk.quantity_left(order.ticker) - order.quantity
-    for it in siblings:
+    for it in asker.siblings:
         if left < proposal.instrument.step:
             break
         if isinstance(it, Action) and it.index > proposal.action.index and it.ticker == order.ticker:

@@ -5,9 +5,11 @@ from decimal import Decimal
 
 from contracts.actions import Action
 from contracts.amounts import ZERO
+from contracts.controls import Control, Marks, keys_over
 from contracts.orders import Order
 from gateway.admission.market import Market
-from gateway.ledger.controls import QUARANTINE, STRICTNESS, Control, keys_over
+from gateway.config.limits import Limits
+from gateway.ledger.controls import QUARANTINE, STRICTNESS
 from gateway.ledger.state import Account, Ledger
 
 _MOST_FUNDING_SELLS = 100
@@ -46,12 +48,14 @@ class Desk:
         """On a running cash basis: the least that each of the batch's sells brings in, by order id."""
         self.notionals: dict[str, Decimal] = {}
         """Of those orders, by ticker."""
+        self.selling: dict[str, Decimal] = {}
+        """The quantity of its sells, by ticker."""
         self.signatures: dict[str, str] = {}
         """By order id, for the orders that a `duplicate_window` must remember."""
         self.equity: Decimal | None = None
+        self.marks: Marks | None = None
         self.counts: dict[str, int] = {}
-        """These two spare `measures` from working a figure out again for each action."""
-        self._selling: dict[str, Decimal] = {}
+        """These three spare `measures` from working a figure out again for each action."""
         self._buying: dict[str, Decimal] | None = None
 
     def control(self, ticker: str | None) -> Control | None:
@@ -70,7 +74,7 @@ class Desk:
         return self._buying
 
     def quantity_left(self, ticker: str) -> Decimal:
-        return self.portfolio.free_quantity(ticker) - self._selling.get(ticker, ZERO)
+        return self.portfolio.free_quantity(ticker) - self.selling.get(ticker, ZERO)
 
     def can_deliver(self, ticker: str, more: Decimal = ZERO) -> bool:
         """Whether every sell of `ticker` is covered, at the broker too where its count is known to differ."""
@@ -83,17 +87,17 @@ class Desk:
             )
         return spare >= 0
 
-    def take(self, action: Action, order: Order, notional: Decimal) -> None:
+    def take(self, action: Action, order: Order, notional: Decimal, limits: Limits) -> None:
         self.orders[action.index] = order
         self.notionals[order.ticker] = self.notionals.get(order.ticker, ZERO) + notional
-        if self.limits.of(order.ticker).duplicate_window and not self.exit_id:
+        if limits.duplicate_window and not self.exit_id:
             self.signatures[order.id] = action.signature
         if order.side == "buy":
             buying = self.buying()
-            buying[order.ticker] = buying.get(order.ticker, ZERO) + order.quantity * order.price
+            buying[order.ticker] = buying.get(order.ticker, ZERO) + notional
             self.cash_left -= order.reserved_cash
         else:
-            self._selling[order.ticker] = self._selling.get(order.ticker, ZERO) + order.quantity
+            self.selling[order.ticker] = self.selling.get(order.ticker, ZERO) + order.quantity
             if self.settings.cash_basis == "running" and len(self.proceeds) < _MOST_FUNDING_SELLS:
                 costs = self.settings.costs
                 value = order.quantity * (order.limit_price or costs.slipped(order.price, "sell"))

@@ -6,11 +6,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from contracts.controls import Control
 from contracts.orders import WORKING
 from gateway.audit.compare import departure
 from gateway.config import Policy
 from gateway.inputs.convert import shown
-from gateway.ledger.controls import Control
 from gateway.ledger.orders import TrackedOrder
 from gateway.storage import schema
 from gateway.storage.database import Reader, Row, Table, as_bytes

@@ -11,8 +11,9 @@ from uuid import uuid4
 
 from contracts.decisions import Decision
 from contracts.orders import OrderStatus
+from contracts.views import Headroom, OrderPage, OrderRecord, PortfolioView, QuotesTaken
 from gateway.client.encoding import ModelResponse, json_body, response_body
-from gateway.client.results import Headroom, OrderPage, OrderRecord, Portfolio, Proposed, QuotesTaken, Submitted
+from gateway.client.results import Proposed, Submitted
 from gateway.client.settings import Settings
 
 Result = TypeVar("Result")
@@ -111,9 +112,9 @@ def answer(settings: Settings, question_id: str, option: str) -> Call[Decision]:
     return Call("POST", path, Decision, json_body({"option": option}), changes=True)
 
 
-def portfolio(settings: Settings) -> Call[Portfolio]:
+def portfolio(settings: Settings) -> Call[PortfolioView]:
     """Cash, positions, protective exits and P&L, marked at the mid price."""
-    return Call("GET", f"{_account(settings)}/portfolio", Portfolio)
+    return Call("GET", f"{_account(settings)}/portfolio", PortfolioView)
 
 
 def headroom(settings: Settings) -> Call[Headroom]:

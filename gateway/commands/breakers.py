@@ -7,12 +7,13 @@ from decimal import Decimal
 from msgspec.structs import replace
 
 from contracts.amounts import exactly, plain, trimmed
-from gateway.admission import Desk, measures
+from contracts.controls import Control, State, Target, marked
+from gateway.ledger.days import day_at
 from gateway.admission.limits.loss import daily_loss, drawdown
 from gateway.admission.limits.proposal import Objection
 from gateway.admission.market import Market
 from gateway.commands.controls import GATEWAY, set_control, tighten
-from gateway.ledger.controls import LOSS_LIMITS, STRICTNESS, Control, Marks, State, Target
+from gateway.ledger.controls import LOSS_LIMITS, STRICTNESS, Marks
 from gateway.ledger.draft import Draft
 from gateway.ledger.risk_events import CashMoved, Marked
 from gateway.problems import Problem
@@ -62,7 +63,8 @@ def _watch_losses(draft: Draft, name: str) -> None:
         return
     if (equity := _equity(draft, name)) is None:
         return
-    if (marks := measures.marks(Desk(draft.ledger, name, draft.now), equity)) != held:
+    marks = marked(held, day_at(draft.ledger.settings(name).timezone, draft.now).date, equity)
+    if marks is not held:
         draft.emit(Marked(name, marks))
     for limit, objection in _reached(draft, name, marks, equity).items():
         if not limits.is_shadow(limit):

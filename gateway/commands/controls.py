@@ -1,9 +1,10 @@
 """Halts and resumes, by a person or by a quarantine."""
 
 from contracts.amounts import exactly
+from contracts.controls import Control, Target
 from contracts.decisions import Decision
 from gateway.commands.orders import cancel_each
-from gateway.ledger.controls import LOSS_LIMITS, QUARANTINE, STRICTNESS, Control, Target
+from gateway.ledger.controls import LOSS_LIMITS, QUARANTINE, STRICTNESS
 from gateway.ledger.draft import Draft
 from gateway.ledger.orders import TrackedOrder
 from gateway.ledger.risk_events import StateSet, Struck

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from contracts.actions import Action
 from contracts.amounts import ZERO, exactly, plain, to_json
 from contracts.decisions import decision_of
+from contracts.exits import Exit, Trigger
 from gateway.admission import Desk, admit
 from gateway.admission.market import Market
 from gateway.commands.breakers import watch
@@ -15,7 +16,6 @@ from gateway.commands.decide import carry_out, context_of
 from gateway.commands.orders import cancel_each
 from gateway.ledger.draft import Draft
 from gateway.ledger.exit_events import ExitHeld, ExitReached, ExitRemoved
-from gateway.ledger.exits import Exit, Trigger
 from gateway.ledger.records import Labels
 from gateway.ledger.state import Account
 from gateway.problems import Problem

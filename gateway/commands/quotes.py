@@ -2,11 +2,11 @@
 
 from datetime import timedelta
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from contracts.amounts import exactly
 from contracts.market import Quote
+from contracts.views import QuotesTaken
 from gateway.commands.breakers import watch, watch_all
 from gateway.commands.exits import fire_exits
 from gateway.commands.orders import match
@@ -15,14 +15,6 @@ from gateway.problems import Problem
 
 MAX_QUOTES = 50_000
 _CLOCK_SKEW = timedelta(seconds=5)
-
-
-class QuotesTaken(Struct, frozen=True):
-    accepted: int
-    outdated: list[str]
-    """Not applied: the gateway holds a later quote."""
-    unlisted: list[str]
-    """Kept, but no account can trade them until they are listed."""
 
 
 @exactly
@@ -45,7 +37,8 @@ def take_quotes(draft: Draft, given: dict[str, Quote]) -> QuotesTaken:
                 if tracked.order.id not in ledger.accounts[name].orders:
                     watch(draft, name)
     fire_exits(draft)
-    return QuotesTaken(len(quotes), outdated, [ticker for ticker in quotes if not ledger.policy.instrument(ticker)])
+    unlisted = tuple(ticker for ticker in quotes if not ledger.policy.instrument(ticker))
+    return QuotesTaken(len(quotes), tuple(outdated), unlisted)
 
 
 def usable(draft: Draft, quotes: dict[str, Quote]) -> dict[str, Quote]:

@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from contracts.amounts import to_json
+from contracts.controls import Target
 from contracts.decisions import Decision
 from gateway.commands.breakers import set_state
 from gateway.commands.decide import Submission, decide, dry_run
@@ -21,7 +22,6 @@ from gateway.conversation.state import Item, Plan
 from gateway.conversation.wording import name_of
 from gateway.inputs import InvalidInput, convert, load_json
 from gateway.language import SIZES
-from gateway.ledger.controls import Target
 from gateway.ledger.draft import Draft
 from gateway.ledger.records import Labels
 from gateway.ledger.state import Ledger

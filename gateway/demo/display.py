@@ -13,10 +13,10 @@ from rich.table import Column, Table
 from contracts.amounts import plain
 from contracts.decisions import Decision, Question
 from contracts.findings import printable
+from contracts.views import PortfolioView
 from gateway.cli.tables import print_decision
 from gateway.demo.material import ACCOUNT, Example
 from gateway.demo.traffic import DECISIONS, PORTFOLIO
-from gateway.views.portfolio import PortfolioView
 
 _TO_TRY = {"actions": [{"ticker": "TLT", "action": "sell", "pct": 0}, {"ticker": "QQQ", "action": "buy", "pct": 5}]}
 

@@ -7,9 +7,9 @@ import msgspec
 from aiohttp import ClientResponse, ClientSession
 
 from contracts.decisions import Decision
+from contracts.views import PortfolioView
 from gateway.demo.material import ACCOUNT, Example
 from gateway.demo.scenario import Request
-from gateway.views.portfolio import PortfolioView
 
 DECISIONS = f"/v1/accounts/{ACCOUNT}/decisions"
 PORTFOLIO = f"/v1/accounts/{ACCOUNT}/portfolio"

@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from contracts.controls import Scope, State, Target
 from gateway.config.tokens import Token
 from gateway.http.access import TRADERS, Caller
 from gateway.inputs import InvalidInput, convert
 from gateway.inputs.convert import shown
 from gateway.inputs.values import Name, Ticker
-from gateway.ledger.controls import Scope, State, Target
 from gateway.ledger.state import Ledger
 from gateway.problems import Problem
 

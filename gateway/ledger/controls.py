@@ -1,42 +1,17 @@
-"""Halts, and the marks that the loss limits measure from."""
+"""How states rank, what trips them, and the marks that the loss limits measure from."""
 
-from datetime import date, datetime
+from datetime import date
 from decimal import Decimal
-from typing import Literal
 
 from msgspec import Struct
 
-State = Literal["active", "reducing", "halted"]
-Scope = Literal["all", "account", "bot", "ticker"]
+from contracts.controls import Control as Control
+from contracts.controls import State
+from contracts.controls import Target as Target
 
 STRICTNESS: dict[State, int] = {"active": 0, "reducing": 1, "halted": 2}
 QUARANTINE = "quarantine"
 LOSS_LIMITS = ("max_daily_loss_pct", "max_drawdown_pct")
-
-
-class Target(Struct, frozen=True):
-    scope: Scope
-    name: str = ""
-
-    @property
-    def key(self) -> str:
-        return f"{self.scope} {self.name}"
-
-    def __str__(self) -> str:
-        return "all trading" if self.scope == "all" else self.key
-
-
-class Control(Struct, frozen=True, omit_defaults=True):
-    target: Target
-    state: State
-    by: str
-    reason: str
-    time: datetime
-    tripped: str | None = None
-    """The limit that set it, when nobody did."""
-
-    def covers(self, account: str, bot: str | None, ticker: str | None) -> bool:
-        return self.target.key in keys_over(account, bot, ticker)
 
 
 class Marks(Struct, frozen=True):
@@ -47,6 +22,10 @@ class Marks(Struct, frozen=True):
     peak: Decimal
 
 
-def keys_over(account: str, bot: str | None, ticker: str | None) -> tuple[str, ...]:
-    """The keys of every control that could cover an order."""
-    return "all ", f"account {account}", f"bot {bot or ''}", f"ticker {ticker or ''}"
+def marked(held: Marks | None, today: date, equity: Decimal) -> Marks:
+    """`held`, brought up to date. A clock that steps back begins no new day."""
+    if held is None:
+        return Marks(today, equity, equity)
+    if today > held.day:
+        return Marks(today, equity, max(held.peak, equity))
+    return Marks(held.day, held.day_start, equity) if equity > held.peak else held

@@ -4,9 +4,9 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
+from contracts.exits import Trigger
 from contracts.market import Quote
 from gateway.ledger.events import Event
-from gateway.ledger.exits import Trigger
 from gateway.ledger.state import Ledger
 
 

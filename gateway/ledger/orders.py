@@ -7,16 +7,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from contracts.amounts import ZERO, exactly, trimmed
-from contracts.orders import TRANSITIONS, WORKING, Fill, Order, OrderFlag, OrderStatus, OrderView, Report
+from contracts.orders import TRANSITIONS, WORKING, Execution, Fill, Order, OrderFlag, OrderStatus, OrderView, Report
 
 _MOST_FILLS_LISTED = 100
-
-
-class Execution(Struct, frozen=True):
-    time: datetime
-    quantity: Decimal
-    value: Decimal
-    fee: Decimal
 
 
 class TrackedOrder(Struct, frozen=True, omit_defaults=True):

@@ -3,7 +3,8 @@
 from datetime import datetime
 from decimal import Decimal
 
-from gateway.ledger.controls import Control, Marks
+from contracts.controls import Control
+from gateway.ledger.controls import Marks
 from gateway.ledger.events import Event
 from gateway.ledger.state import Ledger
 

@@ -7,14 +7,16 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from contracts.actions import Action
+from contracts.controls import Control
 from contracts.decisions import Question
+from contracts.exits import Exit
 from contracts.market import Quote
 from contracts.orders import Fill
 from gateway.config.policy import AccountSettings, Policy
 from gateway.ledger.activity import Activity
 from gateway.ledger.brokers import BrokerState
-from gateway.ledger.controls import Control, Marks
-from gateway.ledger.exits import Exit, after_buy, after_own_sell, within
+from gateway.ledger.controls import Marks
+from gateway.ledger.exits import after_buy, after_own_sell, within
 from gateway.ledger.orders import TrackedOrder
 from gateway.problems import Problem
 from portfolio import Portfolio

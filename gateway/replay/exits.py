@@ -1,11 +1,11 @@
 """Protective exits in a what-if. One that is about to fire for real waits for that decision. The rest go alone."""
 
+from contracts.exits import Exit
 from contracts.market import Quote
 from gateway.commands.exits import consider, make_way, obstacle_to, trigger_of
 from gateway.commands.orders import match
 from gateway.config import Policy
 from gateway.ledger.draft import Draft
-from gateway.ledger.exits import Exit
 from gateway.ledger.state import Ledger
 
 _HOLDING_LIMITS = ("restricted", "trading_hours", "max_quote_age", "rules", "shadow")

@@ -7,11 +7,11 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.json import Decoder
 
+from contracts.controls import Control, Scope
 from contracts.decisions import Decision
 from contracts.orders import OrderStatus
 from contracts.reading import MAX_ACTIONS
 from gateway.config import Policy
-from gateway.ledger.controls import Control, Scope
 from gateway.ledger.orders import TrackedOrder
 from gateway.ledger.records import Context, seq_of
 from gateway.storage.database import Database, Row, from_micros

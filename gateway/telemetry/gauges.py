@@ -6,11 +6,12 @@ from datetime import datetime
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 
+from contracts.controls import Target
 from contracts.orders import WORKING
 from gateway.admission import Desk
 from gateway.admission.limits.market import is_closed
 from gateway.admission.measures import age
-from gateway.ledger.controls import STRICTNESS, Target
+from gateway.ledger.controls import STRICTNESS
 from gateway.ledger.state import Ledger
 from gateway.telemetry.known import breakers
 

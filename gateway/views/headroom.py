@@ -3,19 +3,15 @@
 from collections.abc import Iterator
 from datetime import datetime
 from decimal import ROUND_DOWN, Decimal
-from typing import Literal
-
-from msgspec import Struct
 
 from contracts.amounts import HUNDRED, ZERO, exactly, plain, trimmed
+from contracts.views import Gauge, Headroom, Unit
 from gateway.admission import Desk, measures
 from gateway.admission.limits.market import is_closed
 from gateway.admission.measures import MissingData, percent, seconds
 from gateway.config.limits import EVERY_TICKER, Limits
-from gateway.ledger.controls import Control, State
 from gateway.ledger.state import Ledger
 
-Unit = Literal["money", "pct", "orders", "seconds"]
 _CENT = Decimal("0.01")
 _FIXED: dict[str, Unit] = {
     "max_order_notional": "money",
@@ -30,45 +26,14 @@ _WAITS = {"min_hold": "buy", "reentry_cooldown": "sell"}
 _SPARE_SELLS = ("max_order_notional", "max_orders_per_day", "max_orders_per_week")
 
 
-class Gauge(Struct, frozen=True, omit_defaults=True):
-    """One limit. One that looks at each order alone has no `used`."""
-
-    name: str
-    unit: Unit
-    limit: Decimal
-    scope: str | None = None
-    """The ticker or group that it is for."""
-    used: Decimal | None = None
-    remaining: Decimal | None = None
-    """In the limit's unit. For a wait, the time still to pass."""
-    buyable: Decimal | None = None
-    """What is left, as money."""
-    shadow: bool = False
-    unavailable: str | None = None
-    """Why it cannot be measured, in which case it blocks."""
-
-
-class Headroom(Struct, frozen=True):
-    account: str
-    state: State
-    controls: list[Control]
-    available_cash: Decimal
-    limits: list[Gauge]
-    restricted: list[str]
-    closed: list[str]
-    """The listed tickers that are outside their trading hours."""
-    text: str
-    """The enforced limits in words, for a prompt."""
-
-
 @exactly
 def headroom(ledger: Ledger, name: str, now: datetime, bot: str | None = None) -> Headroom:
     desk = Desk(ledger, name, now, bot=bot)
     general, control = desk.limits.general, desk.control(None)
-    controls = [it for it in ledger.controls.values() if it.target.scope == "ticker" or it.covers(name, bot, None)]
-    gauges = [_gauge(desk, *setting) for setting in _settings(desk)]
-    restricted = [] if general.is_shadow("restricted") else sorted(general.restricted)
-    closed = [ticker for ticker in sorted(desk.policy.instruments) if is_closed(desk.policy, name, ticker, now)]
+    controls = tuple(it for it in ledger.controls.values() if it.target.scope == "ticker" or it.covers(name, bot, None))
+    gauges = tuple(_gauge(desk, *setting) for setting in _settings(desk))
+    restricted = () if general.is_shadow("restricted") else tuple(sorted(general.restricted))
+    closed = tuple(ticker for ticker in sorted(desk.policy.instruments) if is_closed(desk.policy, name, ticker, now))
     lines = [
         f"Available cash: {plain(trimmed(desk.cash_left, _CENT))} {desk.account.currency}.",
         *(f"{it.target} is {it.state}{': sells only' * (it.state == 'reducing')}." for it in controls),
@@ -144,7 +109,7 @@ def _measure(desk: Desk, name: str, limit: Decimal, scope: str | None) -> tuple[
         return percent(desk.cash_left, equity, ROUND_DOWN), desk.cash_left - equity * limit / HUNDRED
     if name in ("max_position_pct", "max_group_pct"):
         return percent(held := measures.exposure(desk, tickers), equity), equity * limit / HUNDRED - held
-    marks = measures.marks(desk, equity)
+    marks = measures.marks(desk)
     start = marks.day_start if name == "max_daily_loss_pct" else marks.peak
     return percent(start - equity, start) if start > equity else ZERO, None
 

@@ -1,18 +1,9 @@
 """An order on its own, outside the decision that placed it."""
 
-from datetime import datetime
-
 from msgspec.structs import asdict
 
-from contracts.orders import OrderView
-from gateway.ledger.orders import Execution, TrackedOrder
-
-
-class OrderRecord(OrderView, frozen=True, kw_only=True):
-    account: str
-    decision_id: str
-    placed_at: datetime
-    fills: tuple[Execution, ...]
+from contracts.views import OrderRecord
+from gateway.ledger.orders import TrackedOrder
 
 
 def order_record(tracked: TrackedOrder) -> OrderRecord:

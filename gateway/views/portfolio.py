@@ -7,41 +7,13 @@ from typing import Literal
 from msgspec import Struct
 
 from contracts.amounts import ZERO, exactly
+from contracts.controls import State
 from contracts.market import Quote
+from contracts.views import PortfolioView, PositionView
 from gateway.admission import Desk
 from gateway.admission.market import Market
-from gateway.ledger.controls import State
-from gateway.ledger.exits import Exit
 from gateway.ledger.state import Ledger
 from portfolio import Position
-
-
-class PositionView(Struct, frozen=True):
-    """Without a quote it has no price, value or unrealised P&L."""
-
-    quantity: Decimal
-    avg_price: Decimal
-    reserved: Decimal
-    price: Decimal | None = None
-    price_source: Literal["quote", "fixed"] | None = None
-    value: Decimal | None = None
-    unrealised_pnl: Decimal | None = None
-
-
-class PortfolioView(Struct, frozen=True):
-    """Equity is null while any position has no quote. P&L is before fees."""
-
-    account: str
-    currency: str
-    cash: Decimal
-    available_cash: Decimal
-    equity: Decimal | None
-    realised_pnl: Decimal
-    unrealised_pnl: Decimal | None
-    fees: Decimal
-    net_deposits: Decimal
-    positions: dict[str, PositionView]
-    exits: list[Exit]
 
 
 class AccountSummary(Struct, frozen=True):
@@ -87,7 +59,7 @@ def portfolio_view(ledger: Ledger, name: str) -> PortfolioView:
         unrealised_pnl=None if equity is None else equity - books.cash - cost,
         fees=books.fees,
         net_deposits=books.deposits,
-        exits=list(account.exits.values()),
+        exits=tuple(account.exits.values()),
         positions={
             ticker: _position_view(position, books.reserved.get(ticker, ZERO), market.quote(ticker))
             for ticker, position in sorted(books.positions.items())

@@ -7,12 +7,12 @@ from random import Random
 
 from structlog.testing import capture_logs
 
+from contracts.controls import Target
 from gateway.commands.breakers import set_state
 from gateway.commands.decide import Submission
 from gateway.commands.dispatch import resolve
 from gateway.commands.orders import cancel
 from gateway.commands.reconcile import adopt
-from gateway.ledger.controls import Target
 from gateway.problems import Problem
 from tests.brokers.model import Model, nonzero
 from tests.brokers.node import ACCOUNT, CRASHES, STORE_FAULTS, Node, new_disk, on_fake_time, policy

@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 
 from contracts.brokers import AssetRules
+from contracts.controls import Target
 from contracts.orders import TRANSITIONS, Report
 from gateway.commands.breakers import set_state
 from gateway.commands.dispatch import resolve
 from gateway.commands.orders import cancel
 from gateway.config import AccountSettings
 from gateway.inputs import convert
-from gateway.ledger.controls import Target
 from gateway.problems import Problem
 from tests.brokers.rig import rigged, wait
 from tests.harness import buy, outcomes, sell

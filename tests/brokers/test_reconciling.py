@@ -6,12 +6,12 @@ import pytest
 from msgspec.structs import replace
 
 from contracts.brokers import Holding
+from contracts.controls import Target
 from contracts.market import Quote
 from gateway.commands.breakers import set_state
 from gateway.commands.dispatch import resolve
 from gateway.commands.quotes import take_quotes
 from gateway.commands.reconcile import adopt, differences, reconcile
-from gateway.ledger.controls import Target
 from gateway.problems import Problem
 from tests.brokers.node import ACCOUNT
 from tests.brokers.rig import rigged, wait

@@ -9,14 +9,9 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from urllib.parse import parse_qsl, urlsplit
 
-import msgspec
 import pytest
 
 import ordergate
-from gateway.commands.quotes import QuotesTaken
-from gateway.http.routes.accounts import OrderPage
-from gateway.views.headroom import Headroom
-from gateway.views.portfolio import PortfolioView
 from tests.client.relay import problem
 from tests.harness import batch, buy, sell
 from tests.http.team import TOKENS
@@ -101,25 +96,6 @@ def test_the_dialect_and_the_bot_are_passed_on(connect, relay):
 def test_new_fields_are_ignored(connect, relay):
     relay.faults += [lambda reply: json.loads(json.dumps(reply).replace('{"', '{"new": [1.5], "'))]
     assert connect(relay.url).submit(MIXED).verdicts[0].order.quantity == 30
-
-
-def field_paths(kind, path=""):
-    if isinstance(kind, msgspec.inspect.StructType):
-        for it in kind.fields:
-            yield f"{path}.{it.name}"
-            yield from field_paths(it.type, f"{path}.{it.name}")
-    for inner in (*getattr(kind, "types", ()), getattr(kind, "item_type", None), getattr(kind, "value_type", None)):
-        if inner is not None:
-            yield from field_paths(inner, path)
-
-
-@pytest.mark.parametrize(
-    ("view", "result"),
-    [(PortfolioView, "Portfolio"), (Headroom, "Headroom"), (OrderPage, "OrderPage"), (QuotesTaken, "QuotesTaken")],
-)
-def test_results_have_the_fields_that_the_gateway_sends(view, result):
-    sent, read = (set(field_paths(msgspec.inspect.type_info(it))) for it in (view, getattr(ordergate, result)))
-    assert sent == read != set()
 
 
 def test_settings_come_from_the_environment(monkeypatch, gateway, account):

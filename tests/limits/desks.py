@@ -2,8 +2,8 @@
 
 from decimal import Decimal
 
+from contracts.controls import Target
 from gateway.commands.breakers import move_cash, set_state
-from gateway.ledger.controls import Target
 from tests.harness import CONFIG, MONDAY, Core, outcomes
 
 GROUPS = '[groups]\nindex = ["SPY", "QQQ"]\nsafe = ["GLD", "TLT"]\n'

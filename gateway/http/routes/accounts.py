@@ -9,6 +9,7 @@ from msgspec import Struct
 from contracts.actions import Action
 from contracts.decisions import Question
 from contracts.orders import OrderStatus
+from contracts.views import Headroom, OrderPage, OrderRecord, PortfolioView
 from gateway.commands.breakers import move_cash
 from gateway.commands.orders import cancel
 from gateway.http.access import OPERATORS, READERS, TRADERS
@@ -17,9 +18,9 @@ from gateway.inputs.values import Flag, Label, Name, NonZero, PageSize, matching
 from gateway.ledger.draft import Draft
 from gateway.ledger.orders import TrackedOrder
 from gateway.storage.rows import order_position
-from gateway.views.headroom import Headroom, headroom
-from gateway.views.orders import OrderRecord, order_record
-from gateway.views.portfolio import AccountSummary, PortfolioView, account_summary, portfolio_view
+from gateway.views.headroom import headroom
+from gateway.views.orders import order_record
+from gateway.views.portfolio import AccountSummary, account_summary, portfolio_view
 
 routes = Routes()
 
@@ -29,12 +30,6 @@ class OrderQuery(Struct, frozen=True):
     working: Flag = False
     before: Annotated[str, matching("[0-9a-f]{24}-[0-9]{1,3}", "the `next` of an earlier page")] | None = None
     limit: PageSize = 100
-
-
-class OrderPage(Struct, frozen=True):
-    orders: list[OrderRecord]
-    next: str | None
-    """Give it as `before` for the page after this one."""
 
 
 class HeadroomQuery(Struct, frozen=True):
@@ -103,7 +98,7 @@ async def list_orders(call: Call, query: OrderQuery) -> OrderPage:
         found = _working(call, query)
     else:
         found = await call.engine.store.orders(call.account, query.status, query.before, query.limit + 1)
-    page = [order_record(tracked) for tracked in found[: query.limit]]
+    page = tuple(map(order_record, found[: query.limit]))
     return OrderPage(page, page[-1].id if len(found) > query.limit else None)
 
 

@@ -3,14 +3,15 @@
 from msgspec import Struct
 
 from contracts.amounts import ZERO
+from contracts.views import OrderRecord, PortfolioView
 from gateway.commands.dispatch import resolve
 from gateway.commands.reconcile import adopt
 from gateway.http.access import OPERATORS, READERS
 from gateway.http.routing import Call, Routes
 from gateway.inputs.values import Label, NonNegative, Positive
 from gateway.ledger.brokers import Drift
-from gateway.views.orders import OrderRecord, order_record
-from gateway.views.portfolio import PortfolioView, portfolio_view
+from gateway.views.orders import order_record
+from gateway.views.portfolio import portfolio_view
 
 routes = Routes()
 

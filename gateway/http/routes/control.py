@@ -2,13 +2,13 @@
 
 from msgspec import Struct
 
+from contracts.controls import Control, Scope, State
 from gateway.admission import Desk
 from gateway.commands.breakers import set_state
 from gateway.http.access import OPERATORS, READERS, TRADERS
 from gateway.http.routing import Call, Routes
 from gateway.http.targets import find_target, visible_targets
 from gateway.inputs.values import Label, PageSize, Serial
-from gateway.ledger.controls import Control, Scope, State
 from gateway.ledger.draft import Draft
 from gateway.storage.lookups import SHARED_SCOPES
 
@@ -108,4 +108,4 @@ async def _set(call: Call, scope: Scope, wanted: NewState) -> Control:
             draft, target, wanted.state, caller.author, wanted.reason, may_loosen=caller.role == "operator"
         )
 
-    return await call.engine.run(command, urgent=True)
+    return await call.engine.run(command, urgent=True, reserved=caller.role == "operator")

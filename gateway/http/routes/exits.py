@@ -1,9 +1,9 @@
 """The route that gives up a protective exit. The portfolio lists them."""
 
+from contracts.exits import Exit
 from gateway.commands.exits import remove_exit
 from gateway.http.access import TRADERS
 from gateway.http.routing import Call, Routes
-from gateway.ledger.exits import Exit
 
 routes = Routes()
 

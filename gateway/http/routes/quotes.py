@@ -5,7 +5,8 @@ from decimal import Decimal
 from msgspec import Struct
 
 from contracts.market import Quote
-from gateway.commands.quotes import QuotesTaken, take_quotes
+from contracts.views import QuotesTaken
+from gateway.commands.quotes import take_quotes
 from gateway.http.access import ANY_TOKEN, FEEDS
 from gateway.http.routing import Call, Routes
 from gateway.inputs.values import Moment, Positive, Ticker

@@ -1,0 +1,93 @@
+"""Replies that the gateway writes and its clients read."""
+
+from datetime import datetime
+from decimal import Decimal
+from typing import Literal
+
+from msgspec import Struct
+
+from contracts.controls import Control, State
+from contracts.exits import Exit
+from contracts.orders import Execution, OrderView
+
+Unit = Literal["money", "pct", "orders", "seconds"]
+
+
+class PositionView(Struct, frozen=True):
+    """Without a quote it has no price, value or unrealised P&L."""
+
+    quantity: Decimal
+    avg_price: Decimal
+    reserved: Decimal
+    price: Decimal | None = None
+    price_source: Literal["quote", "fixed"] | None = None
+    value: Decimal | None = None
+    unrealised_pnl: Decimal | None = None
+
+
+class PortfolioView(Struct, frozen=True):
+    """Equity is null while any position has no quote. P&L is before fees."""
+
+    account: str
+    currency: str
+    cash: Decimal
+    available_cash: Decimal
+    equity: Decimal | None
+    realised_pnl: Decimal
+    unrealised_pnl: Decimal | None
+    fees: Decimal
+    net_deposits: Decimal
+    positions: dict[str, PositionView]
+    exits: tuple[Exit, ...]
+
+
+class Gauge(Struct, frozen=True, omit_defaults=True):
+    """One limit. One that looks at each order alone has no `used`."""
+
+    name: str
+    unit: Unit
+    limit: Decimal
+    scope: str | None = None
+    """The ticker or group that it is for."""
+    used: Decimal | None = None
+    remaining: Decimal | None = None
+    """In the limit's unit. For a wait, the time still to pass."""
+    buyable: Decimal | None = None
+    """What is left, as money."""
+    shadow: bool = False
+    unavailable: str | None = None
+    """Why it cannot be measured, in which case it blocks."""
+
+
+class Headroom(Struct, frozen=True):
+    account: str
+    state: State
+    controls: tuple[Control, ...]
+    available_cash: Decimal
+    limits: tuple[Gauge, ...]
+    restricted: tuple[str, ...]
+    closed: tuple[str, ...]
+    """The listed tickers that are outside their trading hours."""
+    text: str
+    """The enforced limits in words, for a prompt."""
+
+
+class OrderRecord(OrderView, frozen=True, kw_only=True):
+    account: str
+    decision_id: str
+    placed_at: datetime
+    fills: tuple[Execution, ...]
+
+
+class OrderPage(Struct, frozen=True):
+    orders: tuple[OrderRecord, ...]
+    next: str | None
+    """Give it as `before` for the page after this one."""
+
+
+class QuotesTaken(Struct, frozen=True):
+    accepted: int
+    outdated: tuple[str, ...]
+    """Not applied: the gateway holds a later quote."""
+    unlisted: tuple[str, ...]
+    """Kept, but no account can trade them until they are listed."""
