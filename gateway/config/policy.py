@@ -27,11 +27,11 @@ from gateway.inputs.values import (
     Positive,
     Ticker,
     Zone,
-    matching,
+    text,
 )
 from gateway.problems import Problem
 
-_Prose = Annotated[str, matching(r"(?s)(?=.*\S)[^\x00\ud800-\udfff]{1,8000}", "text of 1 to 8000 characters")]
+_Prose = Annotated[str, text(8000)]
 _BROKER_QUOTE_AGE = timedelta(seconds=60)
 
 

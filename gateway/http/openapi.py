@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from http import HTTPStatus
 from importlib.metadata import version
 from inspect import getdoc
 from typing import Any
@@ -10,10 +11,16 @@ import msgspec
 from msgspec import Struct
 
 from gateway.http.routing import Route
+from gateway.inputs.schema import Schema, schema_of
+from gateway.problems import STATUSES
 
 _Json = dict[str, Any]
+_COMPONENT = "#/components/schemas/{name}"
 _TEXT = {"type": "string"}
+_SEGMENT = _TEXT | {"minLength": 1}
+_HEADER = _TEXT | {"pattern": "^[ -~]{1,255}$"}
 _BEARER = {"type": "http", "scheme": "bearer", "description": "From `ordergate token`. Needed once any is configured."}
+_MEANINGS = {200: "Done.", 422: "The response was refused whole."}
 
 
 class ProblemDetails(Struct):
@@ -27,17 +34,19 @@ class ProblemDetails(Struct):
 
 
 def describe(routes: Sequence[Route]) -> _Json:
-    shapes = [ProblemDetails]
-    for route in routes:
-        shapes += [route.query, route.body, *route.replies.values()]
-    references, components = msgspec.json.schema_components(shapes, ref_template="#/components/schemas/{name}")
+    shapes = list({shape: None for route in routes for media in _replies(route).values() for shape in media.values()})
+    references, components = msgspec.json.schema_components(shapes, ref_template=_COMPONENT)
     schemas = dict(zip(shapes, references, strict=True))
     paths: _Json = {}
     for route in routes:
-        operation = _operation(route, schemas, components[route.query.__name__])
-        paths.setdefault(route.path, {})[route.method.lower()] = operation
-    for route in routes:
-        components.pop(route.query.__name__, None)
+        paths.setdefault(route.path, {})[route.method.lower()] = {
+            "operationId": route.handler.__name__,
+            "summary": getdoc(route.handler),
+            "security": [] if route.roles.is_public else [{"token": [role]} for role in route.roles.names],
+            "parameters": _parameters(route),
+            **({} if route.body is None else {"requestBody": _request_body(route.body, components)}),
+            "responses": {str(status): _response(status, it, schemas) for status, it in _replies(route).items()},
+        }
     return {
         "openapi": "3.1.0",
         "info": {"title": "ordergate", "version": version("ordergate")},
@@ -46,40 +55,53 @@ def describe(routes: Sequence[Route]) -> _Json:
     }
 
 
-def _operation(route: Route, schemas: dict[Any, _Json], query: _Json) -> _Json:
-    parameters = [
-        *(
-            {"name": name, "in": "path", "required": True, "schema": _TEXT}
-            for name in re.findall(r"{(\w+)}", route.path)
-        ),
-        *({"name": name, "in": "query", "schema": _not_null(schema)} for name, schema in query["properties"].items()),
-        *({"name": name, "in": "header", "description": why, "schema": _TEXT} for name, why in route.headers.items()),
+def _parameters(route: Route) -> list[_Json]:
+    in_path, in_query = re.findall(r"{(\w+)}", route.path), schema_of(route.query)["properties"]
+    return [
+        *({"name": name, "in": "path", "required": True, "schema": _SEGMENT} for name in in_path),
+        *({"name": name, "in": "query", "schema": _plainest(schema)} for name, schema in in_query.items()),
+        *({"name": name, "in": "header", "description": why, "schema": _HEADER} for name, why in route.headers.items()),
     ]
-    responses = {
-        str(status): _response("text/plain" if shape is str else "application/json", schemas[shape], status)
+
+
+def _plainest(schema: Schema) -> Schema:
+    """A query has no null, and no difference between a number and its text."""
+    return _plainest(schema["anyOf"][0]) if "anyOf" in schema else schema
+
+
+def _request_body(shape: Any, components: _Json) -> _Json:
+    def refer(name: str, schema: Schema) -> Schema:
+        components[f"{name}Input"] = schema
+        return {"$ref": _COMPONENT.format(name=f"{name}Input")}
+
+    if shape is bytes:
+        content = {"text/plain": {"schema": _TEXT}, "application/json": {"schema": {}}}
+        return {"description": "Whatever the model returned.", "content": content}
+    return {"required": True, "content": {"application/json": {"schema": schema_of(shape, refer)}}}
+
+
+def _replies(route: Route) -> dict[int, dict[str, Any]]:
+    """For each status, the shape of each media type. A route may give its own as such a table."""
+    replies: dict[int, dict[str, Any]] = {status: {} for status in _failures(route)} | {
+        status: shape if isinstance(shape, dict) else {"text/plain" if shape is str else "application/json": shape}
         for status, shape in route.replies.items()
     }
-    operation: _Json = {
-        "operationId": route.handler.__name__,
-        "summary": getdoc(route.handler),
-        "security": [] if route.roles.is_public else [{"token": [role]} for role in route.roles.names],
-        "parameters": parameters,
-        "responses": responses | {"default": _response("application/problem+json", schemas[ProblemDetails])},
+    problem = {"application/problem+json": ProblemDetails}
+    return {status: replies[status] | (problem if status in STATUSES.values() else {}) for status in sorted(replies)}
+
+
+def _failures(route: Route) -> list[int]:
+    changes = route.method != "GET"
+    possible = {
+        (400, 403, 500, 503): True,
+        (401,): not route.roles.is_public,
+        (404,): changes or "{" in route.path,
+        (409,): changes,
+        (408, 413): route.body is not None,
     }
-    if route.body is bytes:
-        content = {"text/plain": {"schema": _TEXT}, "application/json": {"schema": {}}}
-        operation["requestBody"] = {"description": "Whatever the model returned.", "content": content}
-    elif route.body is not None:
-        operation["requestBody"] = {"required": True, "content": {"application/json": {"schema": schemas[route.body]}}}
-    return operation
+    return [status for statuses, applies in possible.items() if applies for status in statuses]
 
 
-def _response(media_type: str, schema: _Json, status: int = 0) -> _Json:
-    description = {200: "Done.", 422: "The response was refused whole."}.get(status, "The request failed.")
-    return {"description": description, "content": {media_type: {"schema": schema}}}
-
-
-def _not_null(schema: _Json) -> _Json:
-    """A query parameter is left out, never null."""
-    options: list[_Json] = schema.get("anyOf", [schema])
-    return next(option for option in options if option.get("type") != "null")
+def _response(status: int, media: dict[str, Any], schemas: dict[Any, Schema]) -> _Json:
+    content = {media_type: {"schema": schemas[shape]} for media_type, shape in media.items()}
+    return {"description": _MEANINGS.get(status, f"{HTTPStatus(status).phrase}."), "content": content}

@@ -84,7 +84,7 @@ def _table(data: dict[str, Any], key_shape: Any, value_shape: Any, path: _Path) 
 
 
 def _struct(data: dict[str, Any], shape: type[Struct], path: _Path) -> Struct:
-    hints, required = _fields(shape)
+    hints, required = fields_of(shape)
     for key in data:
         if key not in hints:
             raise _invalid(path, f"unknown key {shown(key)}; {_advice(key, data[key], hints, path)}")
@@ -96,7 +96,8 @@ def _struct(data: dict[str, Any], shape: type[Struct], path: _Path) -> Struct:
 
 
 @cache
-def _fields(shape: type[Struct]) -> tuple[dict[str, Any], list[str]]:
+def fields_of(shape: type[Struct]) -> tuple[dict[str, Any], list[str]]:
+    """The type of each field, and the names of those that are required."""
     hints = get_type_hints(shape, include_extras=True)
     fields = structs.fields(shape)
     return {field.name: hints[field.name] for field in fields}, [field.name for field in fields if field.required]

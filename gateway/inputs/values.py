@@ -1,5 +1,6 @@
 """The kinds of value that configuration and requests hold, each with its one strict parser."""
 
+import operator
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
@@ -9,33 +10,57 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
-from contracts.amounts import AMOUNT_RULE, is_amount
+from contracts.amounts import AMOUNT_RULE, MAX_DIGITS, is_amount
 from gateway.contract.words import LONGEST_TICKER, has_ticker_shape
 from gateway.inputs.convert import shown
+from gateway.inputs.schema import Parser, Schema, takes
 
-_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
+_UNSIGNED = r"[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?"
+_NUMBER = re.compile(f"-?{_UNSIGNED}")
+_DIGITS = "[0-9]{1,19}"
 _DURATION = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,6})?) ?(ms|s|m|h|d|w|)")
 _SECONDS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _LONGEST_DURATION = timedelta(days=3660)
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 _YEARS = range(1970, 3000)
+_BOUNDS = {
+    "minimum": operator.ge,
+    "exclusiveMinimum": operator.gt,
+    "maximum": operator.le,
+    "exclusiveMaximum": operator.lt,
+}
+# Written out, since \s means other characters in JSON Schema than in Python.
+_SPACES = r" \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000"
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
-def _amount(rule: str, holds: Callable[[Decimal], bool]) -> Callable[[Any], Decimal]:
+def number_or_text(number: Schema, pattern: str) -> Schema:
+    """The bounds hold for the text too, though JSON Schema cannot say so."""
+    return {"anyOf": [number, {"type": "string", "pattern": f"^(?:{pattern})$"}]}
+
+
+def _amount(rule: str, *, signed: bool = False, **bounds: int) -> Parser[Decimal]:
+    """A `signed` amount is never 0. `bounds` go by JSON Schema's names."""
+
     def parse(value: Any) -> Decimal:
         if not (type(value) in (int, Decimal) or (isinstance(value, str) and _NUMBER.fullmatch(value))):
             raise ValueError(f'must be a plain number such as "12.5", not {shown(value)}')
         amount = Decimal(value)
         if not is_amount(amount):
             raise ValueError(f"must be {AMOUNT_RULE}, not {shown(value)}")
-        if not holds(amount):
+        if (signed and not amount) or not all(_BOUNDS[name](amount, bound) for name, bound in bounds.items()):
             raise ValueError(f"must be {rule}, not {shown(value)}")
         return amount or Decimal(0)
 
-    return parse
+    number: Schema = {"type": "number"} | ({} if "maximum" in bounds else {"exclusiveMaximum": 10**MAX_DIGITS}) | bounds
+    if signed:
+        number |= {"exclusiveMinimum": -(10**MAX_DIGITS), "not": {"const": 0}}
+    schema = number_or_text(number, _NUMBER.pattern if signed else _UNSIGNED)
+    return Parser(parse, schema | {"description": f"An amount: {rule}; {AMOUNT_RULE}."})
 
 
-def matching(pattern: str, rule: str, fold: Callable[[str], str] = str) -> Callable[[Any], str]:
+def matching(pattern: str, rule: str, fold: Callable[[str], str] = str) -> Parser[str]:
+    """`pattern` is published, so it must be valid in JSON Schema too."""
     compiled = re.compile(pattern)
 
     def parse(value: Any) -> str:
@@ -43,25 +68,46 @@ def matching(pattern: str, rule: str, fold: Callable[[str], str] = str) -> Calla
             raise ValueError(f"{shown(value)} must be {rule}")
         return fold(value)
 
-    return parse
+    return Parser(parse, {"type": "string", "pattern": f"^(?:{pattern})$"})
 
 
-def whole(lowest: int, highest: int) -> Callable[[Any], int]:
+def whole(lowest: int, highest: int) -> Parser[int]:
     def parse(value: Any) -> int:
-        number = int(value) if isinstance(value, str) and re.fullmatch("[0-9]{1,19}", value) else value
+        number = int(value) if isinstance(value, str) and re.fullmatch(_DIGITS, value) else value
         if type(number) is not int or not lowest <= number <= highest:
             raise ValueError(f"must be a whole number from {lowest} to {highest}, not {shown(value)}")
         return number
 
-    return parse
+    return Parser(parse, number_or_text({"type": "integer", "minimum": lowest, "maximum": highest}, _DIGITS))
 
 
-def _text(longest: int) -> Callable[[Any], str]:
-    # Control characters and lone surrogates are the only text that a store or a log cannot hold.
-    pattern = rf"(?=.*\S)[^\x00-\x1f\x7f\ud800-\udfff]{{1,{longest}}}"
-    return matching(pattern, f"one line of 1 to {longest} characters")
+def text(longest: int, *, one_line: bool = False) -> Parser[str]:
+    """Not blank. Control characters and lone surrogates are the only text that a store or a log cannot hold."""
+    barred, breaks = (r"\x00-\x1f\x7f", "") if one_line else (r"\x00", r"\t-\r\x1c-\x1f")
+    pattern = re.compile(f"^[{_SPACES}{breaks}]*[^{_SPACES}{breaks}{barred}][^{barred}]*$")
+
+    def parse(value: Any) -> str:
+        if (
+            not isinstance(value, str)
+            or len(value) > longest
+            or not pattern.fullmatch(value)
+            or _SURROGATE.search(value)
+        ):
+            raise ValueError(
+                f"{shown(value)} must be {'one line' if one_line else 'text'} of 1 to {longest} characters"
+            )
+        return str(value)
+
+    return Parser(parse, {"type": "string", "minLength": 1, "maxLength": longest, "pattern": pattern.pattern})
 
 
+@takes(
+    **number_or_text(
+        {"type": "number", "exclusiveMinimum": 0, "maximum": _LONGEST_DURATION.total_seconds()},
+        f"{_DURATION.pattern}|P[0-9.DTHMS]+",
+    ),
+    description='Seconds, or a duration such as "90s", "15m", "2h", "3d" or "PT90S".',
+)
 def _duration(value: Any) -> timedelta:
     length = timedelta(0)
     if match := _DURATION.fullmatch(str(value)):
@@ -73,28 +119,35 @@ def _duration(value: Any) -> timedelta:
     return length
 
 
+@takes(type="string", format="date-time", description=f"In the years {_YEARS[0]} to {_YEARS[-1]}.")
 def _moment(value: Any) -> datetime:
     try:
-        moment = datetime.fromisoformat(value)
-        if moment.tzinfo is not None and moment.year in _YEARS:
-            return moment.astimezone(UTC)
-    except (TypeError, ValueError):
-        pass
-    raise ValueError(f"must be a time with its zone, such as 2026-01-31T14:30:00Z, not {shown(value)}")
+        # RFC 3339 allows a small z, and Python does not.
+        moment = datetime.fromisoformat(value.upper()) if isinstance(value, str) else None
+    except ValueError:
+        moment = None
+    if moment is None or moment.tzinfo is None:
+        raise ValueError(f"must be a time with its zone, such as 2026-01-31T14:30:00Z, not {shown(value)}")
+    if moment.year not in _YEARS:
+        raise ValueError(f"must be in the years {_YEARS[0]} to {_YEARS[-1]}, not {shown(value)}")
+    return moment.astimezone(UTC)
 
 
+@takes(type="boolean")
 def _flag(value: Any) -> bool:
     if (flag := _FLAGS.get(str(value).lower())) is None:
         raise ValueError(f"must be true or false, not {shown(value)}")
     return flag
 
 
+@takes(type="string", maxLength=LONGEST_TICKER, pattern=r"^\^?[A-Za-z0-9]+(?:[-./:=_&][A-Za-z0-9]+)*$")
 def _ticker(value: Any) -> str:
     if isinstance(value, str) and value.isascii() and len(value) <= LONGEST_TICKER and has_ticker_shape(value.upper()):
         return value.upper()
     raise ValueError(f"{shown(value)} must be a ticker such as SPY, BRK.B or BTC-USD")
 
 
+@takes(type="string", description='A time zone such as "America/New_York".')
 def _zone(value: Any) -> str:
     try:
         return ZoneInfo(value).key
@@ -102,16 +155,16 @@ def _zone(value: Any) -> str:
         raise ValueError(f'must be a time zone such as "America/New_York", not {shown(value)}') from None
 
 
-Positive = Annotated[Decimal, _amount("above 0", lambda amount: amount > 0)]
-NonNegative = Annotated[Decimal, _amount("0 or more", lambda amount: amount >= 0)]
-NonZero = Annotated[Decimal, _amount("above or below 0", bool)]
-Percent = Annotated[Decimal, _amount("from 0 to 100", lambda amount: 0 <= amount <= 100)]
-BasisPoints = Annotated[Decimal, _amount("0 or more and below 10000", lambda amount: 0 <= amount < 10000)]
+Positive = Annotated[Decimal, _amount("above 0", exclusiveMinimum=0)]
+NonNegative = Annotated[Decimal, _amount("0 or more", minimum=0)]
+NonZero = Annotated[Decimal, _amount("above or below 0", signed=True)]
+Percent = Annotated[Decimal, _amount("from 0 to 100", minimum=0, maximum=100)]
+BasisPoints = Annotated[Decimal, _amount("0 or more and below 10000", minimum=0, exclusiveMaximum=10000)]
 Duration = Annotated[timedelta, _duration]
 Moment = Annotated[datetime, _moment]
 Flag = Annotated[bool, _flag]
 Zone = Annotated[str, _zone]
-Label = Annotated[str, _text(200)]
+Label = Annotated[str, text(200, one_line=True)]
 Name = Annotated[
     str, matching(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", "a name of up to 64 letters, digits, '.', '_' or '-'")
 ]

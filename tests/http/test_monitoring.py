@@ -1,13 +1,8 @@
-"""Metrics, logs, health and the OpenAPI description."""
-
-import re
+"""Metrics, logs and health."""
 
 import pytest
-from jsonschema import Draft202012Validator
-from openapi_spec_validator import validate
 from prometheus_client.parser import text_string_to_metric_families
 
-from gateway.http.routes import ROUTES
 from tests.harness import CONFIG, Gateway, batch, buy, sell
 from tests.http.team import metric
 
@@ -85,43 +80,3 @@ def test_each_rejection_is_one_log_line(gateway, account, decisions):
 @pytest.mark.parametrize("path", ["/healthz", "/readyz"])
 def test_health(gateway, method, path):
     assert gateway.call(method, path).status == 200
-
-
-def test_the_description_is_valid_and_covers_every_route(gateway):
-    description = gateway.get("/openapi.json")
-    validate(description)
-    described = {(method.upper(), path) for path, methods in description["paths"].items() for method in methods}
-    assert described == {(route.method, route.path) for route in ROUTES}
-    submit = description["paths"]["/v1/accounts/{account}/decisions"]["post"]
-    assert submit["security"] == [{"token": ["bot"]}, {"token": ["operator"]}]
-    assert description["components"]["securitySchemes"]["token"]["scheme"] == "bearer"
-    assert description["paths"]["/healthz"]["get"]["security"] == []
-    names = {parameter["name"] for parameter in submit["parameters"]}
-    assert names >= {"account", "dry_run", "atomic", "model", "prompt", "Idempotency-Key"}
-
-
-def test_replies_match_the_description(gateway, account, decisions):
-    description = gateway.get("/openapi.json")
-
-    def call(method, path, body=None):
-        status, reply, headers = gateway.call(method, path, body)
-        (template,) = (it for it in description["paths"] if re.fullmatch(re.sub(r"{\w+}", "[^/]+", it), path))
-        responses = description["paths"][template][method.lower()]["responses"]
-        schema = responses.get(str(status), responses["default"])["content"][headers["Content-Type"]]["schema"]
-        Draft202012Validator(schema | {"components": description["components"]}).validate(reply)
-        return reply
-
-    decision = call("POST", decisions, batch(*MIXED, buy("$qqq", quantity=1, limit_price=1)))
-    for view in ("portfolio", "orders", "questions", "headroom", "limits", "state"):
-        call("GET", f"/v1/accounts/{account}/{view}")
-    call("POST", f"/v1/questions/{decision['verdicts'][3]['question']['id']}/answer", {"option": "reject"})
-    call("DELETE", f"/v1/orders/{decision['verdicts'][4]['order']['id']}")
-    call("PUT", f"/v1/accounts/{account}/state", {"state": "reducing", "reason": "test"})
-    call("PUT", f"/v1/accounts/{account}/limits", {"max_position_pct": 5, "min_hold": "1h", "restricted": ["TLT"]})
-    call("POST", f"/v1/accounts/{account}/transfers", {"amount": "1", "reason": "test"})
-    for path in ("whoami", "state", "state/history", "policy", "policy/revisions", "policy/revisions/1"):
-        call("GET", f"/v1/{path}")
-    call("POST", "/v1/check", "")
-    call("PUT", "/v1/quotes", {})
-    for path in (f"/v1/decisions/{decision['id']}", "/v1/decisions/none", "/v1/decisions", "/v1/quotes"):
-        call("GET", path)

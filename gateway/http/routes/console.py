@@ -31,13 +31,13 @@ _HEADERS = {
 }
 
 
-@routes("GET", "/", PUBLIC, replies={200: str})
+@routes("GET", "/", PUBLIC, replies={200: {"text/html": str}})
 async def get_console(call: Call) -> web.Response:
     """The console."""
     return _serve("index.html")
 
 
-@routes("GET", "/console/{file}", PUBLIC, replies={200: str})
+@routes("GET", "/console/{file}", PUBLIC, replies={200: dict.fromkeys(_TYPES.values(), str)})
 async def get_console_file(call: Call) -> web.Response:
     """One of the console's scripts, style sheets or images."""
     return _serve(call.request.match_info["file"])

@@ -8,26 +8,26 @@ from msgspec import Struct
 
 from gateway.conversation.consulting import consult
 from gateway.conversation.effects import Actor
+from gateway.conversation.hearing import Heard
 from gateway.conversation.host import Host
-from gateway.conversation.machine import Heard
 from gateway.conversation.reply import MessageReply
-from gateway.conversation.state import LONGEST_MESSAGE, Conversation
+from gateway.conversation.state import Conversation
 from gateway.http.access import READERS
 from gateway.http.looping import caller_left
 from gateway.http.routing import Call, Routes
-from gateway.inputs.values import Label, Name, matching
-from gateway.language import Vocabulary
+from gateway.inputs.values import Label, Name, text
+from gateway.language import LONGEST_MESSAGE, Vocabulary
 from gateway.problems import Problem
 
 routes = Routes()
 
-_TEXT = rf"(?s)(?=.*\S)[^\x00\ud800-\udfff]{{1,{LONGEST_MESSAGE}}}"
+_Message = Annotated[str, text(LONGEST_MESSAGE)]
 
 
 class MessageRequest(Struct, frozen=True):
     """Without `conversation`, a new one starts. `draft` pins a confirmation to the draft that was shown."""
 
-    text: Annotated[str, matching(_TEXT, f"text of 1 to {LONGEST_MESSAGE} characters")]
+    text: _Message
     conversation: Label | None = None
     draft: Name | None = None
 
