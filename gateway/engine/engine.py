@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import TypeVar
 
 from contracts.decisions import Decision
 from contracts.findings import Finding
-from gateway.commands.decide import Examined, Submission, decide, dry_run, prepare
+from gateway.commands.decide import Submission, decide, dry_run, prepare
 from gateway.commands.upkeep import keep_up
+from gateway.engine.reader import reading
 from gateway.engine.writer import Writer
 from gateway.ledger.draft import Draft, Reply
 from gateway.ledger.state import Ledger
@@ -16,18 +16,11 @@ from gateway.logs import log
 from gateway.problems import Problem
 from gateway.storage import Store
 
-_T = TypeVar("_T")
 _UPKEEP_SECONDS = 1
-_LARGEST_READ_INLINE = 16 * 1024
 
 
 def utc_now() -> datetime:
     return datetime.now(UTC)
-
-
-async def reading(body: bytes, work: Callable[[], _T]) -> _T:
-    """Do `work` on `body`, in a thread when the body is large enough to hold up other requests."""
-    return work() if len(body) <= _LARGEST_READ_INLINE else await asyncio.to_thread(work)
 
 
 class Engine:
@@ -47,7 +40,10 @@ class Engine:
         return self.writer.ledger
 
     async def decide(self, submission: Submission) -> Reply:
-        examined = await self._examine(submission)
+        # A response that a model was paid for is not turned away for want of a reader.
+        examined = await reading(
+            submission.response, lambda: prepare(self.ledger, submission), always=submission.origin is not None
+        )
         actions = 0 if isinstance(examined.result, Finding) else len(examined.result.entries)
         return await self.run(
             lambda draft: decide(draft, submission, examined),
@@ -56,17 +52,13 @@ class Engine:
         )
 
     async def dry_run(self, submission: Submission) -> Decision:
-        examined = await self._examine(submission)
-        return dry_run(self.ledger, self.clock(), submission, examined)
+        return await reading(submission.response, lambda: dry_run(self.ledger, self.clock(), submission))
 
     async def stop(self) -> None:
         for task in self._tasks:
             task.cancel()
         await asyncio.wait(self._tasks)
         await self.writer.stop()
-
-    async def _examine(self, submission: Submission) -> Examined:
-        return await reading(submission.response, lambda: prepare(self.ledger, submission))
 
     async def _keep_up(self) -> None:
         while True:

@@ -25,6 +25,7 @@ _LEAST_WEIGHT = 10
 _BATCH_WEIGHT = 2_000
 _QUEUE_WEIGHT = 40_000
 _URGENT_JOBS = 200
+_RESERVED_JOBS = 200
 
 
 class _Job(Struct):
@@ -67,11 +68,15 @@ class Writer:
         speaker: Speaker | None = None,
         weight: int = 0,
         urgent: bool = False,
+        reserved: bool = False,
     ) -> asyncio.Future[_T]:
-        """Resolves once the command's changes are durable. An urgent one goes ahead of the queue, even a full one."""
+        """Resolves once the command's changes are durable. An urgent one goes ahead of the queue, even a full one.
+
+        `reserved` is for an operator's halt: it has places that other urgent work cannot fill.
+        """
         if self._stopping:
             raise Problem("stopping", "the gateway is stopping; nothing was done, so send the request again")
-        if len(self._urgent) >= _URGENT_JOBS if urgent else self._weight >= _QUEUE_WEIGHT:
+        if len(self._urgent) >= _URGENT_JOBS + reserved * _RESERVED_JOBS if urgent else self._weight >= _QUEUE_WEIGHT:
             raise Problem("overloaded", "the queue is full; nothing was done, so send the request again shortly")
         job = _Job(command, key, speaker, max(weight, _LEAST_WEIGHT), asyncio.get_running_loop().create_future())
         (self._urgent if urgent else self._queue).append(job)
@@ -82,8 +87,12 @@ class Writer:
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Transaction]:
         """The right to write, between two batches, for what lies beside the journal. Orders wait while it is held."""
-        async with self._turn, self._store.database.transaction() as transaction:
-            yield transaction
+        try:
+            async with self._turn, self._store.database.transaction() as transaction:
+                yield transaction
+        except StoreError:
+            self.failing = True
+            raise
 
     async def follow(self) -> None:
         """Publish what other nodes commit, until cancelled. A write still catches up, under the lock."""
@@ -135,8 +144,10 @@ class Writer:
             replies = await store.replies(transaction, {job.key for job in batch if job.key})
             shelves = {it: await shelf_of(transaction, it) for it in {job.speaker for job in batch if job.speaker}}
             draft = self._draft(batch, replies, shelves)
-            if not draft.changes and not self.failing:
-                return
+            if not draft.changes:
+                if not self.failing:
+                    return
+                await store.database.require_room()
             await store.commit(transaction, draft)
         self.ledger, self.failing = _newest(self.ledger, draft.ledger), False
         for listener in self.listeners:

@@ -5,18 +5,17 @@ from time import perf_counter
 
 from aiohttp import web
 
-from contracts.amounts import to_json
-from contracts.reading import MAX_BYTES
 from gateway.engine import Engine, Settings
 from gateway.http.access import identify
 from gateway.http.origin import check_origin
 from gateway.http.routes import ROUTES
-from gateway.http.routing import Call, Route, json_response
+from gateway.http.routing import Call, Route, problem_response
 from gateway.logs import log
 from gateway.model import Models
 from gateway.problems import Problem
 from gateway.stats import Stats
 from gateway.storage import StoreError
+from gateway.storage.database import StoreBusy
 from gateway.telemetry import Metrics
 
 _Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
@@ -30,13 +29,15 @@ def make_app(engine: Engine, metrics: Metrics, settings: Settings, stats: Stats,
             caller = identify(request, tokens)
             return await route.answer(Call(request, caller, engine, metrics, settings, stats, models))
         except Problem as problem:
-            return _problem_response(problem)
+            return problem_response(problem)
+        except StoreBusy as error:
+            return problem_response(Problem("overloaded", f"{error}; send the request again shortly"))
         except StoreError as error:
             log.error("read_failed", error=str(error))
-            return _problem_response(Problem("store_unavailable", "the store could not be read; try again"))
+            return problem_response(Problem("store_unavailable", "the store could not be read; try again"))
         except Exception:
             log.exception("request_failed", route=route.path)
-            return _problem_response(Problem("internal_error", "the gateway failed; its log says why"))
+            return problem_response(Problem("internal_error", "the gateway failed; its log says why"))
 
     def handler(route: Route) -> _Handler:
         async def handle(request: web.Request) -> web.StreamResponse:
@@ -47,7 +48,7 @@ def make_app(engine: Engine, metrics: Metrics, settings: Settings, stats: Stats,
 
         return handle
 
-    app = web.Application(client_max_size=MAX_BYTES)
+    app = web.Application()
     for route in ROUTES:
         for method in ("GET", "HEAD") if route.method == "GET" else (route.method,):
             # A ticker may hold a slash, as BTC/USD does.
@@ -60,19 +61,7 @@ async def _no_route(request: web.Request) -> web.Response:
     answers = [await resource.resolve(request) for resource in request.app.router.resources()]
     methods = ", ".join(sorted({method for _, allowed in answers for method in allowed} - {"*"}))
     if not methods:
-        return _problem_response(Problem("not_found", "there is no such route; /openapi.json lists them"))
-    response = _problem_response(Problem("method_not_allowed", f"this route takes {methods}"))
+        return problem_response(Problem("not_found", "there is no such route; /openapi.json lists them"))
+    response = problem_response(Problem("method_not_allowed", f"this route takes {methods}"))
     response.headers["Allow"] = methods
-    return response
-
-
-def _problem_response(problem: Problem) -> web.Response:
-    status = problem.status
-    members = {"type": "about:blank", "title": status.phrase, "status": status.value, "code": problem.code}
-    body = to_json(members | {"detail": problem.detail} | problem.members)
-    response = json_response(body, status, "application/problem+json")
-    if status == 503:
-        response.headers["Retry-After"] = "1"
-    elif status == 401:
-        response.headers["WWW-Authenticate"] = 'Bearer realm="ordergate"'
     return response

@@ -3,49 +3,83 @@
 import asyncio
 import zlib
 
-from aiohttp import web
+from aiohttp import StreamReader, web
 from aiohttp.http import HttpProcessingError
 
 from contracts.reading import MAX_BYTES
+from gateway.engine.reader import LARGEST_INLINE, in_turn
 from gateway.inputs.convert import InvalidInput
 from gateway.problems import Problem
 
 _BODY_SECONDS = 30
+_MOST_ARRIVING = 64 * MAX_BYTES
+_ALWAYS_TAKEN = 16 * 1024
 _WINDOW_BITS = {"gzip": 16 + zlib.MAX_WBITS, "deflate": zlib.MAX_WBITS}
 _TOO_LARGE = f"the body is larger than {MAX_BYTES} bytes"
 
 
+class _Arrivals:
+    """The bodies that have come in part. Together they hold a bounded number of bytes."""
+
+    def __init__(self) -> None:
+        self._held = 0
+
+    async def gather(self, content: StreamReader) -> bytes:
+        body = bytearray()
+        try:
+            async with asyncio.timeout(_BODY_SECONDS):
+                while chunk := await content.readany():
+                    body += chunk
+                    self._held += len(chunk)
+                    if len(body) > MAX_BYTES or content.at_eof():
+                        break
+                    if len(body) > _ALWAYS_TAKEN and self._held > _MOST_ARRIVING:
+                        raise Problem("overloaded", "too many large bodies are arriving; send this one again shortly")
+                    # What has arrived already would otherwise be parsed in one go, however tiny its chunks.
+                    await asyncio.sleep(0)
+            return bytes(body)
+        except TimeoutError:
+            raise Problem("request_timeout", f"the body did not arrive within {_BODY_SECONDS} s") from None
+        finally:
+            self._held -= len(body)
+            body.clear()
+
+
+_arrivals = _Arrivals()
+
+
 async def read_body(request: web.Request) -> bytes:
-    body = await _received(request)
-    encoding = ",".join(request.headers.getall("Content-Encoding", ())).lower()
-    return body if encoding in ("", "identity") else _unpacked(body, encoding)
-
-
-async def _received(request: web.Request) -> bytes:
+    content = request.content
     try:
-        if request.content.is_eof():
-            return await request.read()
-        async with asyncio.timeout(_BODY_SECONDS):
-            return await request.read()
-    except web.HTTPRequestEntityTooLarge:
-        raise Problem("too_large", _TOO_LARGE) from None
-    except TimeoutError:
-        raise Problem("request_timeout", f"the body did not arrive within {_BODY_SECONDS} s") from None
+        body = content.read_nowait() if content.is_eof() else await _arrivals.gather(content)
     except (web.RequestPayloadError, HttpProcessingError, ConnectionError):
         raise InvalidInput("the body was cut off") from None
-
-
-def _unpacked(packed: bytes, encoding: str) -> bytes:
-    """aiohttp's own unpacking passes a gzip stream that was cut off, and the lost tail may change the plan."""
-    if encoding not in _WINDOW_BITS:
-        raise InvalidInput("Content-Encoding must be gzip or deflate, or be left out")
-    stream = zlib.decompressobj(_WINDOW_BITS[encoding])
-    try:
-        body = stream.decompress(packed, MAX_BYTES + 1)
-    except zlib.error:
-        raise InvalidInput(f"the body is not valid {encoding}, as its Content-Encoding says") from None
     if len(body) > MAX_BYTES:
         raise Problem("too_large", _TOO_LARGE)
+    encoding = ",".join(request.headers.getall("Content-Encoding", ())).lower()
+    return body if encoding in ("", "identity") else await _unpacked(body, encoding)
+
+
+async def _unpacked(packed: bytes, encoding: str) -> bytes:
+    if encoding not in _WINDOW_BITS:
+        raise InvalidInput("Content-Encoding must be gzip or deflate, or be left out")
+    body = _inflated(packed, encoding, LARGEST_INLINE) if len(packed) <= LARGEST_INLINE else None
+    if body is None:
+        body = await in_turn(len(packed), lambda: _inflated(packed, encoding, MAX_BYTES))
+    if body is None:
+        raise Problem("too_large", _TOO_LARGE)
+    return body
+
+
+def _inflated(packed: bytes, encoding: str, most: int) -> bytes | None:
+    """None past `most` bytes. aiohttp's own passes a stream that was cut off, and the lost tail may change the plan."""
+    stream = zlib.decompressobj(_WINDOW_BITS[encoding])
+    try:
+        body = stream.decompress(packed, most + 1)
+    except zlib.error:
+        raise InvalidInput(f"the body is not valid {encoding}, as its Content-Encoding says") from None
+    if len(body) > most:
+        return None
     if not stream.eof or stream.unused_data:
         raise InvalidInput(f"the body is not one whole {encoding} stream")
     return body

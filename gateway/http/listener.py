@@ -1,34 +1,45 @@
-"""The listening socket, and its connections."""
+"""The listening socket."""
 
 import asyncio
+import sys
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, closing
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 
 from aiohttp import web
 
+from gateway.http.connections import MOST_CONNECTIONS, Connections
+
 _DRAIN_SECONDS = 5
-
-
-class _Connection(web.RequestHandler):
-    def handle_error(
-        self, request: web.BaseRequest, status: int = 500, exc: BaseException | None = None, message: str | None = None
-    ) -> web.StreamResponse:
-        # aiohttp would quote the line that it could not parse, which may be the Authorization header.
-        return super().handle_error(request, status, exc, message and "a line of the request is malformed or too long")
+# The rest are for spare connections, the store, brokers and the model.
+_FILES_PER_CONNECTION = 2
 
 
 @asynccontextmanager
 async def listening(app: web.Application, host: str, port: int) -> AsyncIterator[str]:
     """Yields the URL. On the way out it stops accepting, then answers the requests in flight."""
     loop, runner = asyncio.get_running_loop(), web.AppRunner(app, shutdown_timeout=_DRAIN_SECONDS)
-
-    def connection() -> _Connection:
-        assert runner.server is not None
-        return _Connection(runner.server, loop=loop, access_log=None, auto_decompress=False)  # type: ignore[arg-type]
-
     async with AsyncExitStack() as stack:
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
-        server = stack.enter_context(closing(await loop.create_server(connection, host, port, backlog=1024)))
+        assert runner.server is not None
+        connections = Connections(runner.server, _claim_files() // _FILES_PER_CONNECTION)
+        stack.callback(asyncio.create_task(connections.keep_looking()).cancel)
+        server = stack.enter_context(closing(await loop.create_server(connections.new, host, port, backlog=1024)))
         address, port = server.sockets[0].getsockname()[:2]
         yield f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
+
+
+def _claim_files() -> int:
+    """Raise the limit on open files to what the most connections need, if allowed. Returns how many of those it has."""
+    wanted = MOST_CONNECTIONS * _FILES_PER_CONNECTION
+    if sys.platform == "win32":
+        return wanted
+    import resource
+
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    allowed, possible = (wanted if it == resource.RLIM_INFINITY else min(it, wanted) for it in limits)
+    if allowed < possible:
+        with suppress(OSError, ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (possible, limits[1]))
+            return possible
+    return allowed

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from contracts.amounts import to_json
 from gateway.engine import Engine, Settings
+from gateway.engine.reader import reading
 from gateway.http.access import Caller, Roles, refuse_secrets
 from gateway.http.body import read_body
 from gateway.inputs import InvalidInput, convert, load_json
@@ -21,6 +22,8 @@ from gateway.storage.lookups import StoredDecision
 from gateway.telemetry import Metrics
 
 _Handler = TypeVar("_Handler", bound=Callable[..., Awaitable[object]])
+# Any halt fits, however its reason is escaped.
+_NEVER_QUEUED = 4096
 _SWALLOWED = re.compile(r"[?&;,\s](\w+)=")
 
 
@@ -98,7 +101,7 @@ class Route(Struct, frozen=True):
             if self.body is not None:
                 body = await read_body(call.request)
                 refuse_secrets(body, "the body")
-                arguments["body"] = body if self.body is bytes else convert(load_json(body), self.body)
+                arguments["body"] = body if self.body is bytes else await _parsed(body, self.body)
             result = await self.handler(call, **arguments)
         except InvalidInput as error:
             raise Problem("invalid_request", str(error)) from None
@@ -139,6 +142,25 @@ class Routes(list[Route]):
 def json_response(body: bytes, status: int = 200, content_type: str = "application/json") -> web.Response:
     headers = {"Content-Type": content_type, "X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
     return web.Response(body=body, status=status, headers=headers)
+
+
+def problem_response(problem: Problem) -> web.Response:
+    status = problem.status
+    members = {"type": "about:blank", "title": status.phrase, "status": status.value, "code": problem.code}
+    body = to_json(members | {"detail": problem.detail} | problem.members)
+    response = json_response(body, status, "application/problem+json")
+    if status == 503:
+        response.headers["Retry-After"] = "1"
+    elif status == 401:
+        response.headers["WWW-Authenticate"] = 'Bearer realm="ordergate"'
+    return response
+
+
+async def _parsed(body: bytes, shape: Any) -> object:
+    def parse() -> object:
+        return convert(load_json(body), shape)
+
+    return parse() if len(body) <= _NEVER_QUEUED else await reading(body, parse)
 
 
 def _query(request: web.Request, shape: type[Struct]) -> Struct:

@@ -20,6 +20,10 @@ class StoreError(Exception):
     """The store could not be opened, read or written. Its message holds no credentials."""
 
 
+class StoreBusy(StoreError):
+    """Too many reads are waiting. Nothing is wrong with the store."""
+
+
 class Table(Struct, frozen=True):
     name: str
     columns: tuple[str, ...]
@@ -54,6 +58,9 @@ class Database(Reader, Protocol):
 
     def transaction(self) -> AbstractAsyncContextManager[Transaction]:
         """The one right to write, across every process."""
+
+    async def require_room(self) -> None:
+        """Inside a transaction: raise unless a large commit would fit. A tiny one can succeed on a full disk."""
 
     async def leads(self, account: str) -> bool:
         """Whether this process is the one that talks to the account's broker. It becomes so when no other is."""

@@ -134,6 +134,9 @@ class Postgres:
             if not transaction.is_committed:
                 await session.execute("ROLLBACK")
 
+    async def require_room(self) -> None:
+        """The server's disk cannot be seen from here."""
+
     async def leads(self, account: str) -> bool:
         return await self._watch.leads(account)
 

@@ -10,13 +10,15 @@ from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
-from gateway.storage.database import OWN_TABLES, Row, StoreError, Transaction, Writes
+from gateway.storage.database import OWN_TABLES, Row, StoreBusy, StoreError, Transaction, Writes
 from gateway.storage.schema import CREATE_MIGRATIONS, LAST_MIGRATION, upgrade
 
 _T = TypeVar("_T")
 _WORDS = {"serial": "INTEGER", "blob": "BLOB", "clustered": "WITHOUT ROWID"}
 _BUSY_SECONDS = 2
 _READERS = 2
+_READS_WAITING = 256
+_ROOM_BYTES = 1024 * 1024
 # One statement for many rows: the thread has to win back the GIL after every statement that it runs.
 _ROWS_PER_STATEMENT = 256
 _PAGES_PER_COPY = 1024
@@ -38,6 +40,9 @@ class _Connection:
     async def commit(self, writes: Writes) -> None:
         await self._run(lambda: self._write(writes))
 
+    async def require_room(self) -> None:
+        await self._run(self._write_and_roll_back)
+
     async def close(self) -> None:
         await self._run(self._connection.close)
         self._thread.shutdown()
@@ -49,6 +54,18 @@ class _Connection:
                 for start in range(0, len(rows), _ROWS_PER_STATEMENT):
                     chunk = rows[start : start + _ROWS_PER_STATEMENT]
                     self._connection.execute(table.insert(len(chunk)), list(chain.from_iterable(chunk)))
+
+    def _write_and_roll_back(self) -> None:
+        execute = self._connection.execute
+        ((cache_size,),) = execute("PRAGMA cache_size")
+        try:
+            # With no cache to wait in, the pages go to the disk before any commit.
+            execute("PRAGMA cache_size = 1")
+            execute("BEGIN IMMEDIATE")
+            execute(f"CREATE TABLE room AS SELECT randomblob({_ROOM_BYTES})")
+        finally:
+            self._connection.rollback()
+            execute(f"PRAGMA cache_size = {cache_size}")
 
     async def _run(self, work: Callable[[], _T]) -> _T:
         self.waiting += 1
@@ -77,12 +94,18 @@ class Sqlite:
             raise StoreError(f"cannot open {path}: {error}") from error
 
     async def fetch(self, sql: str, *parameters: object) -> list[Row]:
-        return await min(self._readers, key=lambda reader: reader.waiting).fetch(sql, *parameters)
+        reader = min(self._readers, key=lambda it: it.waiting)
+        if reader.waiting >= _READS_WAITING:
+            raise StoreBusy("too many reads are waiting for the store")
+        return await reader.fetch(sql, *parameters)
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Transaction]:
         # This process is the only writer, so nothing needs locking until the commit itself.
         yield self._writer
+
+    async def require_room(self) -> None:
+        await self._writer.require_room()
 
     async def leads(self, account: str) -> bool:
         return True

@@ -37,7 +37,7 @@ class Callers:
             f"Verdicts and refused responses, by the caller's labels. Names past the cap count as {_OVERFLOW}.",
             labels=("account", "bot", "model", "prompt", "status"),
         )
-        for caller, tally in self._tallies.items():
+        for caller, tally in self._tallies.copy().items():
             for status, count in tally.items():
                 family.add_metric((*caller, status), count)
         return family

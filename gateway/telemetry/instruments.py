@@ -1,4 +1,7 @@
-"""Counters and histograms as plain dicts. Only the event loop counts, and the library's own take a lock each step."""
+"""Counters and histograms as plain dicts. Only the event loop counts, and the library's own take a lock each step.
+
+A scrape runs in a thread meanwhile, so each `family` walks a copy.
+"""
 
 from bisect import bisect_left
 from collections.abc import Iterable
@@ -25,7 +28,7 @@ class Counter(dict[tuple[str, ...], int]):
 
     def family(self) -> Metric:
         family = CounterMetricFamily(*self._family, labels=self._labels)
-        for labels, count in self.items():
+        for labels, count in self.copy().items():
             family.add_metric(labels, count)
         return family
 
@@ -54,6 +57,6 @@ class Histogram(dict[tuple[str, ...], Timings]):
 
     def family(self) -> Metric:
         family = HistogramMetricFamily(*self._family, labels=self._labels)
-        for labels, timings in self.items():
+        for labels, timings in self.copy().items():
             family.add_metric(labels, list(zip(_BUCKETS, accumulate(timings.counts), strict=True)), timings.total)
         return family

@@ -1,5 +1,6 @@
 """Prometheus metrics. A label's value comes from the configuration, a table or a caller, and never from a model."""
 
+import asyncio
 from collections.abc import Iterator
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
@@ -10,6 +11,7 @@ from contracts.orders import TRANSITIONS
 from gateway.config import Policy
 from gateway.config.limits import AccountLimits
 from gateway.engine import Engine
+from gateway.engine.reader import in_turn
 from gateway.ledger.draft import Draft
 from gateway.ledger.events import OrderReported
 from gateway.ledger.records import Labels
@@ -45,6 +47,7 @@ class Metrics:
         self._commit_times = Histogram("ordergate_commit_duration_seconds", "Time to decide and store a batch.")
         self._commit_timings = self._commit_times[()]
         self._started_for: Policy | None = None
+        self._scraping: asyncio.Task[bytes] | None = None
         self._registry = CollectorRegistry()
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
@@ -91,11 +94,18 @@ class Metrics:
                     self._trips[target.name if target.scope == "account" else struck, limit] += 1
 
     def exposition(self) -> bytes:
+        self._start_series(self._engine.ledger.policy)
         return generate_latest(self._registry)
+
+    async def scrape(self) -> bytes:
+        """`exposition`, written off the event loop. Scrapes that overlap share one."""
+        if self._scraping is None or self._scraping.done():
+            self._start_series(self._engine.ledger.policy)
+            self._scraping = asyncio.create_task(in_turn(0, lambda: generate_latest(self._registry), always=True))
+        return await asyncio.shield(self._scraping)
 
     def collect(self) -> Iterator[Metric]:
         writer = self._engine.writer
-        self._start_series(writer.ledger.policy)
         verdicts = self._actions, self._rejections, self._refusals, self._decisions, self._callers
         service = self._requests, self._request_times, self._commit_times
         for instrument in (*verdicts, self._reports, self._shadow, self._trips, *service):

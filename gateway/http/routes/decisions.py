@@ -10,7 +10,7 @@ from contracts.decisions import Decision
 from gateway.admission.asking import SIGN_OFFS
 from gateway.commands.decide import Submission, answer
 from gateway.contract import check
-from gateway.engine.engine import reading
+from gateway.engine.reader import reading
 from gateway.http.access import OPERATORS, TRADERS
 from gateway.http.routing import Call, Routes, json_response
 from gateway.inputs.values import Flag, Label, Name

@@ -33,4 +33,4 @@ async def get_caller(call: Call) -> Caller:
 @routes("GET", "/metrics", OVERSEERS, replies={200: str})
 async def get_metrics(call: Call) -> web.Response:
     """Prometheus metrics."""
-    return web.Response(body=call.metrics.exposition(), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+    return web.Response(body=await call.metrics.scrape(), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
