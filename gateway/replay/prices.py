@@ -1,5 +1,7 @@
 """What a journal reveals of the market."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from decimal import Decimal
 
 from contracts.amounts import ONE, trimmed
@@ -18,6 +20,13 @@ class Prices:
         for ticker, quote in quotes.items():
             self.known[ticker] = Quote(quote.bid, quote.ask)
             self._live.add(ticker)
+
+    @contextmanager
+    def as_recorded(self, quotes: dict[str, Quote]) -> Iterator[None]:
+        """Inside the block these quotes keep their times, so that one that was stale is stale again."""
+        self.known.update(quotes)
+        yield
+        self.learn(quotes)
 
     def fix(self, quotes: dict[str, Quote]) -> None:
         """A policy's fixed prices, which hold until a real quote arrives."""

@@ -12,14 +12,13 @@ from msgspec.structs import replace
 
 from contracts.decisions import Decision
 from contracts.market import Quote
-from gateway.admission.limits.market import is_closed
 from gateway.commands.breakers import apart_from_pnl, move_cash, set_state, watch
 from gateway.commands.controls import GATEWAY, count_strikes, set_control, tighten
 from gateway.commands.orders import EXPIRED, STALE, book, cancel, match
 from gateway.commands.policy import cancel_restricted
 from gateway.config import Policy
 from gateway.ledger.broker_events import Adopted, CancelRequested, Reconciled, RulesLearned
-from gateway.ledger.controls import LOSS_LIMITS, QUARANTINE, Control, Target
+from gateway.ledger.controls import LOSS_LIMITS, QUARANTINE, Control
 from gateway.ledger.draft import Draft
 from gateway.ledger.events import AccountOpened, OrderReported, PolicyChanged, QuestionClosed
 from gateway.ledger.exit_events import ExitReached, ExitRemoved
@@ -32,6 +31,7 @@ from gateway.problems import Problem
 from gateway.replay.again import decide_again
 from gateway.replay.exits import fire_alone, join
 from gateway.replay.prices import Prices
+from gateway.replay.twins import Twins, on_same_terms
 from portfolio.position import FLAT, Position
 
 _UPKEEP = timedelta(seconds=1)
@@ -49,7 +49,7 @@ class WhatIf:
         self.refused_withdrawals: Counter[str] = Counter()
         self.own_exits: Counter[str] = Counter()
         self._real, self._prices, self._kept_up = real, prices, now
-        self._loss_rules = {name: rule for name in policy.accounts if (rule := _loss_rule(policy, name))}
+        self._twins = Twins(self.ledger, real)
         self.begin(now)
         for name in self._accounts():
             cancel_restricted(self._draft, name)
@@ -65,40 +65,19 @@ class WhatIf:
     def decide(self, record: Record) -> Decision | None:
         """Before the real ledger takes the decision's entry."""
         context = record.context
-        self.meet(context.quotes)
+        self._meet(context.quotes)
         if context.account not in self.ledger.policy.accounts:
             return None
         # An account that the policy leaves out trades as it really did, and counts towards shared limits.
         for name in self._real.accounts.keys() - self.ledger.policy.accounts.keys():
             self.ledger.accounts[name] = self._real.accounts[name]
             self.ledger.owned.discard(name)
-        self._prices.known.update(context.quotes)
-        is_due = context.exit_id is None or join(self._draft, context.account, context.exit_id)
-        decision = decide_again(self._draft, record) if is_due else None
-        self._prices.learn(context.quotes)
+        with self._prices.as_recorded(context.quotes):
+            is_due = context.exit_id is None or join(self._draft, context.account, context.exit_id)
+            decision = decide_again(self._draft, record) if is_due else None
         if decision and not (context.answer or context.exit_id):
             count_strikes(self._draft, context.account, context.labels.bot, decision)
         return decision
-
-    def meet(self, quotes: dict[str, Quote], side: str | None = None) -> None:
-        """New prices reach the breakers, and the orders and exits on `side` that have no real twin."""
-        # First at the old prices, which a new day starts from.
-        self.watch()
-        if not quotes:
-            return
-        self._prices.learn(quotes)
-        self.watch()
-        for name in self._accounts():
-            for tracked in [it for it in self.ledger.accounts[name].orders.values() if it.order.ticker in quotes]:
-                if side in (None, tracked.order.side) and not self._has_twin(tracked):
-                    match(self._draft, tracked, quotes[tracked.order.ticker])
-                    self.watch()
-        if side != "buy":
-            # With their times, so that a stale quote holds an exit up here too.
-            self._prices.known.update(quotes)
-            self.own_exits.update({it: fire_alone(self._draft, self._real, it, quotes) for it in self._accounts()})
-            self._prices.learn(quotes)
-            self.watch()
 
     def placed(self, record: Record) -> None:
         """After the real ledger took a decision. Orders that no broker was given are filled on paper."""
@@ -107,12 +86,7 @@ class WhatIf:
             for tracked in list(self.ledger.accounts[name].orders.values()):
                 if (quote := record.context.quotes.get(tracked.order.ticker)) and not self._has_twin(tracked):
                     match(self._draft, tracked, quote)
-        self.watch()
-
-    def watch(self) -> None:
-        for name in self._loss_rules:
-            if name in self.ledger.accounts and not self._is_in_step(name):
-                watch(self._draft, name)
+        self._watch()
 
     def follow(self, event: AnyEvent, entry: Entry) -> None:
         """Before the real ledger takes an event that is no part of a decision."""
@@ -123,7 +97,9 @@ class WhatIf:
         elif isinstance(event, AccountOpened):
             self._draft.emit(event)
             self._keep_executors()
-        elif isinstance(event, RulesLearned | Reconciled) or (isinstance(event, Marked) and self._is_in_step(name)):
+        elif isinstance(event, RulesLearned | Reconciled) or (
+            isinstance(event, Marked) and self._twins.is_in_step(name)
+        ):
             self._draft.emit(event)
         elif isinstance(event, ExitReached | ExitRemoved):
             self._follow_exit(event)
@@ -144,9 +120,33 @@ class WhatIf:
         """After the real ledger took a fill, which implies `quote`."""
         if (account := self.ledger.accounts.get(real.account)) and real.account in self.ledger.policy.accounts:
             tracked = account.orders.get(real.order.id)
-            if tracked and account.is_paper and _terms(tracked) == _terms(real):
+            if tracked and account.is_paper and on_same_terms(tracked, real):
                 match(self._draft, tracked, quote)
-        self.meet({real.order.ticker: quote}, real.order.side)
+        self._meet({real.order.ticker: quote}, real.order.side)
+
+    def _meet(self, quotes: dict[str, Quote], side: str | None = None) -> None:
+        """New prices reach the breakers, and the orders and exits on `side` that have no real twin."""
+        # First at the old prices, which a new day starts from.
+        self._watch()
+        if not quotes:
+            return
+        self._prices.learn(quotes)
+        self._watch()
+        for name in self._accounts():
+            for tracked in [it for it in self.ledger.accounts[name].orders.values() if it.order.ticker in quotes]:
+                if side in (None, tracked.order.side) and not self._has_twin(tracked):
+                    match(self._draft, tracked, quotes[tracked.order.ticker])
+                    self._watch()
+        if side != "buy":
+            with self._prices.as_recorded(quotes):
+                for name in self._accounts():
+                    self.own_exits[name] += fire_alone(self._draft, self._real, name, quotes)
+            self._watch()
+
+    def _watch(self) -> None:
+        for name in self._twins.loss_rules:
+            if name in self.ledger.accounts and not self._twins.is_in_step(name):
+                watch(self._draft, name)
 
     def _keep_executors(self) -> None:
         """An account keeps the executor that it really had, and with it a broker's rules for orders and quotes."""
@@ -160,7 +160,7 @@ class WhatIf:
     def _adopt(self, event: Adopted) -> None:
         """What was done behind the gateway's back would have been done to these books too."""
         ours, real = (ledger.accounts[event.account].portfolio for ledger in (self.ledger, self._real))
-        if self._is_in_step(event.account):
+        if self._twins.is_in_step(event.account):
             self._draft.emit(event)
             return
         positions = {}
@@ -173,10 +173,9 @@ class WhatIf:
 
     def _follow_exit(self, event: ExitReached | ExitRemoved) -> None:
         if isinstance(event, ExitReached):
-            self.meet(event.quotes)
-            self._prices.known.update(event.quotes)
-            join(self._draft, event.account, event.id)
-            self._prices.learn(event.quotes)
+            self._meet(event.quotes)
+            with self._prices.as_recorded(event.quotes):
+                join(self._draft, event.account, event.id)
         elif ours := self.ledger.accounts[event.account].exits.get(event.id):
             # The gateway removes only a remainder that is too small to sell.
             real = self._real.accounts[event.account].exits[event.id]
@@ -198,12 +197,12 @@ class WhatIf:
                 book(self._draft, tracked, event.report)
 
     def _set_state(self, control: Control) -> None:
-        target = control.target
-        is_own = target.scope == "account" and target.name in self._loss_rules and not self._is_in_step(target.name)
+        target, twins = control.target, self._twins
+        is_own = target.scope == "account" and target.name in twins.loss_rules and not twins.is_in_step(target.name)
         if control.tripped in LOSS_LIMITS:
             if is_own:
                 self.unseen_trips[target.name] += target.key not in self.ledger.controls
-            elif target.name in self._loss_rules:
+            elif target.name in twins.loss_rules:
                 tighten(self._draft, control)
         elif is_own and control.state == "active":
             set_state(self._draft, target, control.state, control.by, control.reason)
@@ -212,7 +211,7 @@ class WhatIf:
 
     def _move_cash(self, event: CashMoved) -> None:
         available = self.ledger.accounts[event.account].portfolio.available_cash()
-        if self._is_in_step(event.account) and (event.amount > 0 or -event.amount <= available):
+        if self._twins.is_in_step(event.account) and (event.amount > 0 or -event.amount <= available):
             self._draft.emit(event)
             return
         try:
@@ -244,47 +243,4 @@ class WhatIf:
         return [name for name in self.ledger.policy.accounts if name in self.ledger.accounts]
 
     def _has_twin(self, tracked: TrackedOrder) -> bool:
-        """Whether a real paper order on the same terms meets every quote for it, or a broker had this very order."""
-        name, order, now = tracked.account, tracked.order, self._draft.now
-        account = self._real.accounts[name]
-        real = account.find(order.id)
-        if not account.is_paper:
-            return real is not None and _as_sent(real) == _as_sent(tracked) and self._can_follow(tracked, real)
-        if not (real and (_terms(real), real.order.expires_at) == (_terms(tracked), order.expires_at)):
-            return False
-        is_blind = is_closed(self._real.policy, name, order.ticker, now)
-        return not is_blind or is_closed(self.ledger.policy, name, order.ticker, now)
-
-    def _can_follow(self, tracked: TrackedOrder, real: TrackedOrder) -> bool:
-        if tracked.sent_at:
-            return True
-        funders = (self.ledger.accounts[tracked.account].orders.get(id) for id in tracked.order.funded_by)
-        return tracked.status == real.status == "new" and all(self._has_twin(it) for it in funders if it)
-
-    def _is_in_step(self, name: str) -> bool:
-        """Whether the real account's breaker does, at any quote, just what this one's would."""
-        ours, real, key = self.ledger.accounts[name], self._real.accounts[name], Target("account", name).key
-        return (
-            ours.portfolio.cash == real.portfolio.cash
-            and ours.portfolio.positions == real.portfolio.positions
-            and ours.marks == real.marks
-            and self._loss_rules.get(name) == _loss_rule(self._real.policy, name)
-            and (key in self.ledger.controls or key not in self._real.controls)
-        )
-
-
-def _terms(tracked: TrackedOrder) -> tuple[object, ...]:
-    return tracked.order.ticker, tracked.order.side, tracked.order.limit_price
-
-
-def _as_sent(tracked: TrackedOrder) -> tuple[object, ...]:
-    return *_terms(tracked), tracked.order.quantity, tracked.order.time_in_force
-
-
-def _loss_rule(policy: Policy, name: str) -> tuple[object, ...]:
-    """All that an account's breaker takes from a policy. Empty when it has none."""
-    if name not in policy.accounts:
-        return ()
-    limits = policy.account_limits[name].general
-    rules = [(key, limit, limits.is_shadow(key)) for key in LOSS_LIMITS if (limit := getattr(limits, key)) is not None]
-    return (policy.accounts[name].timezone, *rules) if rules else ()
+        return self._twins.has_twin(tracked, self._draft.now)
