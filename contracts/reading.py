@@ -1,6 +1,6 @@
 """What the reader hands to admission."""
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -23,6 +23,14 @@ class Repeated(Struct, frozen=True):
     values: tuple[Any, ...]
 
 
+class Layout(NamedTuple):
+    """How a response arranged its actions. The default is the contract's own way."""
+
+    form: Literal["array", "map", "objects"] = "array"
+    wrapper: str | None = "actions"
+    """The key that they stand under, as written."""
+
+
 class Reading(Struct, frozen=True):
     """The actions of a response, not yet judged.
 
@@ -33,6 +41,7 @@ class Reading(Struct, frozen=True):
     notes: tuple[Finding, ...] = ()
     commentary: dict[str, Any] | None = None
     """The keys that stood beside the actions."""
+    layout: Layout = Layout()
 
 
 class Span(NamedTuple):

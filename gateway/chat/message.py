@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from contracts.actions import ContractRules
+from contracts.actions import STATED_FIELDS, ContractRules
 from contracts.decisions import Verdict
 from contracts.findings import Finding, finding
-from contracts.reading import Reading
+from contracts.reading import Layout, Reading
 from gateway.chat.shapes import Passed, Shape, is_speakable, shape_of, write
 from gateway.contract import check
 from gateway.reading import is_action_tool, is_order_tool, read
@@ -16,7 +16,7 @@ from gateway.reading import is_action_tool, is_order_tool, read
 Json = dict[str, Any]
 
 _ARGUMENTS = {"function": "arguments", "custom": "input"}
-_ONE_CALL = Shape("objects", None, {}, states_word=False)
+_ONE_CALL = Shape(Layout("objects", None), {}, states_word=False)
 
 
 class _Holder(NamedTuple):
@@ -128,15 +128,5 @@ def _encoded(value: object) -> bytes:
     return json.dumps(value).encode()
 
 
-def _terms(it: Verdict) -> tuple[object, ...]:
-    return (
-        it.ticker,
-        it.action,
-        it.pct,
-        it.quantity,
-        it.notional,
-        it.limit_price,
-        it.time_in_force,
-        it.stop_loss,
-        it.take_profit,
-    )
+def _terms(verdict: Verdict) -> tuple[object, ...]:
+    return tuple(getattr(verdict, name) for name in STATED_FIELDS)

@@ -8,7 +8,7 @@ from gateway.config.model import BudgetRequest
 from gateway.inputs import InvalidInput, convert
 from gateway.inputs.values import Label
 
-_NOT_PASSED_ON = ("messages", "n", "stream", "stream_options", "budget")
+_NOT_PARAMETERS = ("messages", "budget")
 
 
 class _Own(Struct, frozen=True):
@@ -36,7 +36,7 @@ def parse_request(body: dict[str, Any]) -> ChatRequest:
     if not isinstance(stream, bool | None) or not isinstance(options, dict):
         raise InvalidInput("stream must be true or false, and stream_options an object")
     own = convert({name: body[name] for name in _Own.__struct_fields__ if body.get(name) is not None}, _Own)
-    parameters = {name: value for name, value in body.items() if name not in _NOT_PASSED_ON}
+    parameters = {name: value for name, value in body.items() if name not in _NOT_PARAMETERS}
     usage = options.get("include_usage") is True
     return ChatRequest(messages, parameters, own.model, own.budget, bool(stream), usage, _required_keys(body))
 

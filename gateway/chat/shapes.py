@@ -3,33 +3,21 @@
 import re
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
 
 from contracts.actions import ContractRules
-from contracts.amounts import plain
+from contracts.amounts import plain, to_json_with_numbers
 from contracts.decisions import Verdict
 from contracts.dialects import SIZES, Dialect
-from contracts.reading import Garbled, Reading, Repeated
+from contracts.reading import Garbled, Layout, Reading, Repeated
 from gateway.contract import field_of, members
 from gateway.contract.exits import EXIT_FIELDS
 from gateway.reading import decode, locate
 
-Layout = Literal["array", "map", "objects"]
-
-_encode = msgspec.json.Encoder(decimal_format="number").encode
-# The reader's notes say how it found the actions.
-_LAYOUTS: dict[str, Layout] = {
-    "read a bare array as the actions": "array",
-    "read a map keyed by ticker as the actions": "map",
-    "read a bare object as one action": "objects",
-    "read a run of objects as the actions": "objects",
-}
-_RESPELLED = re.compile(r"read the key '(.+)' as actions")
 _KEY = re.compile(r"""(\w++)\\*+["'”’]?\s*+[:：]""")
-_OPENS_AN_OBJECT = r"""\\*+["'”’]?\s*+[:：]\s*+[{｛]"""
 _ENCODED_ACTIONS = re.compile(r'\s*+[\[{].*"action"', re.IGNORECASE | re.DOTALL)
 
 
@@ -42,8 +30,6 @@ class Passed(NamedTuple):
 
 class Shape(Struct, frozen=True):
     layout: Layout
-    wrapper: str | None
-    """The key that the actions stand under, if any."""
     commentary: dict[str, Any]
     repeats_ticker: bool = True
     """Whether an action has its ticker inside it, which in a map it need not."""
@@ -54,35 +40,30 @@ class Shape(Struct, frozen=True):
 
 def shape_of(source: bytes, reading: Reading, rules: ContractRules) -> Shape:
     """`reading` is that of `source`, a message's content or one call's arguments."""
-    notes, commentary = [note.message for note in reading.notes], reading.commentary or {}
-    key = next((match[1] for note in notes if (match := _RESPELLED.fullmatch(note))), "actions")
-    layout = next((_LAYOUTS[note] for note in notes if note in _LAYOUTS), None)
     text, dialect = decode(source), rules.dialect
     tag = dialect.tag if dialect and dialect.tag and f"<{dialect.tag}>" in text else None
-    if layout is None:
-        return Shape("array", key, commentary, tag=tag)
-    holds_object = layout != "array" and re.search(rf"\b{re.escape(key)}{_OPENS_AN_OBJECT}", text, re.IGNORECASE)
-    wrapper = key if holds_object else None
-    if layout != "map":
-        return Shape(layout, wrapper, commentary, tag=tag)
-    inner_keys = (name for it in locate(source, rules) if it for name in _KEY.findall(text, *it.span))
-    return Shape(layout, wrapper, commentary, any(field_of(name, dialect) == "ticker" for name in inner_keys), tag=tag)
+    repeats_ticker = True
+    if reading.layout.form == "map":
+        inner_keys = (name for it in locate(source, rules) if it for name in _KEY.findall(text, *it.span))
+        repeats_ticker = any(field_of(name, dialect) == "ticker" for name in inner_keys)
+    return Shape(reading.layout, reading.commentary or {}, repeats_ticker, tag=tag)
 
 
 def write(shape: Shape, passed: Sequence[Passed], required: frozenset[str], dialect: Dialect | None = None) -> str:
     """JSON for `passed` alone. `required` holds the keys that the bot's own schema cannot do without."""
     actions = [_action(it, required, shape, dialect) for it in passed]
     commentary = _without_drafts(shape.commentary, dialect)
+    form, wrapper = shape.layout
     value: Any = actions
-    if shape.layout == "map":
+    if form == "map":
         value = {_ticker(it, dialect): action for it, action in zip(passed, actions, strict=True)}
-        value = value if shape.wrapper else value | commentary
-    elif shape.layout == "objects" and len(actions) == 1:
+        value = value if wrapper else value | commentary
+    elif form == "objects" and len(actions) == 1:
         value = actions[0]
-    if shape.layout == "objects" and not shape.wrapper:
-        text = "\n".join(_encode(action).decode() for action in actions)
+    if form == "objects" and not wrapper:
+        text = "\n".join(to_json_with_numbers(action).decode() for action in actions)
     else:
-        text = _encode({shape.wrapper: value} | commentary if shape.wrapper else value).decode()
+        text = to_json_with_numbers({wrapper: value} | commentary if wrapper else value).decode()
     return f"<{shape.tag}>{text}</{shape.tag}>" if shape.tag else text
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from contracts.actions import ContractRules
 from contracts.findings import Finding, finding
-from contracts.reading import MAX_ACTIONS, Garbled, Reading, Repeated
+from contracts.reading import MAX_ACTIONS, Garbled, Layout, Reading, Repeated
 from gateway.reading import _shapes as shapes
 from gateway.reading import _surroundings as surroundings
 from gateway.reading import _vocabulary as vocabulary
@@ -18,6 +18,7 @@ from gateway.reading._refusal import Budget, Refusal, ambiguous, malformed
 _MAX_TEXTS_IN_TEXTS = 6
 _STEPS_A_TEXT = 12
 _STEPS_A_VALUE = 4
+_ARRAY, _MAP, _OBJECTS = Layout("array", None), Layout("map", None), Layout("objects", None)
 
 
 class _Decision(NamedTuple):
@@ -29,6 +30,7 @@ class _Decision(NamedTuple):
     """Whether they stood under the actions key."""
     called: bool = False
     """Whether they were the arguments of a tool call."""
+    layout: Layout = Layout()
 
 
 class Reader:
@@ -63,12 +65,12 @@ class Reader:
         for other in (*self._other_objects, *decision.items):
             if isinstance(other, dict) and not self._keys.ticker_keys(other) and not self._keys.has_action_word(other):
                 refuse_qualifiers(other, self._rules, self._budget, beside=False)
-        return Reading(decision.items, tuple(dict.fromkeys(self._notes)), decision.commentary or None)
+        return Reading(decision.items, tuple(dict.fromkeys(self._notes)), decision.commentary or None, decision.layout)
 
     def _only(self, decisions: list[_Decision]) -> _Decision | None:
         called = [decision for decision in decisions if decision.called and decision.bare]
         if len(called) > 1:
-            batch = _Decision([item for decision in called for item in decision.items])
+            batch = _Decision([item for decision in called for item in decision.items], layout=called[0].layout)
             decisions = [batch, *(decision for decision in decisions if not (decision.called and decision.bare))]
         if len(decisions) > 1:
             if not all(shapes.same(decisions[0].items, other.items) for other in decisions[1:]):
@@ -138,7 +140,7 @@ class Reader:
                 others.append(value)
         if items:
             self._note("read a run of objects as the actions")
-            decisions.append(_Decision(items, bare=True))
+            decisions.append(_Decision(items, bare=True, layout=_OBJECTS))
         for other in others if decisions else ():
             self._check_qualifiers(other)
         return decisions
@@ -167,7 +169,7 @@ class Reader:
                 raise ambiguous("an array holds both actions and a whole decision")
             if not self._keys.is_action(other) and not self._keys.ticker_keys(other):
                 self._check_qualifiers(other)
-        return self._noted([_Decision(values)], "read a bare array as the actions")
+        return self._noted([_Decision(values, layout=_ARRAY)], "read a bare array as the actions")
 
     def _object(self, value: dict[str, Any]) -> list[_Decision]:
         keys = self._keys.actions_keys(value)
@@ -186,7 +188,7 @@ class Reader:
         if keys:
             return self._under_actions_key(value, keys)
         if is_action:
-            return self._noted([_Decision([value], bare=True)], "read a bare object as one action")
+            return self._noted([_Decision([value], bare=True, layout=_OBJECTS)], "read a bare object as one action")
         if shapes.is_ticker_map(value, self._keys):
             return self._ticker_map(value, announced=False)
         self._look_inside(value)
@@ -207,7 +209,8 @@ class Reader:
             if key != vocabulary.ACTIONS_KEY:
                 self._notes.append(finding("key_repaired", given=repr(key), key=vocabulary.ACTIONS_KEY))
             for given in value[key].values if isinstance(value[key], Repeated) else (value[key],):
-                decisions.append(self._only(self._empty_map(key, given) or self._announced(given)))
+                found = self._only(self._empty_map(key, given) or self._announced(given))
+                decisions.append(found and found._replace(layout=Layout(found.layout.form, key)))
         stated = [decision for decision in decisions if decision is not None]
         if not stated:
             raise Refusal(finding("no_decision", detail=f"{vocabulary.ACTIONS_KEY} is not a list of actions"))
@@ -215,12 +218,15 @@ class Reader:
             raise ambiguous(f"{vocabulary.ACTIONS_KEY} is given more than once")
         if shapes.revises(beside, stated[0].items, self._keys, self._budget):
             raise ambiguous(f"a key beside {vocabulary.ACTIONS_KEY} revises them")
-        return [_Decision(each.items, {**(each.commentary or {}), **beside}, wrapped=True) for each in stated]
+        return [
+            _Decision(it.items, {**(it.commentary or {}), **beside}, wrapped=True, layout=it.layout) for it in stated
+        ]
 
     def _empty_map(self, key: str, value: Any) -> list[_Decision]:
         """How a bot whose dialect keys its actions by ticker says that there are none."""
         is_empty = value == {} and self._rules.dialect and key == self._rules.dialect.actions_key
-        return self._noted([_Decision([])] if is_empty else [], "read a map keyed by ticker as the actions")
+        found = [_Decision([], layout=_MAP)] if is_empty else []
+        return self._noted(found, "read a map keyed by ticker as the actions")
 
     def _announced(self, value: Any) -> list[_Decision]:
         """The value of the actions key, which need not prove that it holds actions."""
@@ -228,7 +234,7 @@ class Reader:
             return [_Decision(value)]
         if isinstance(value, dict) and not self._keys.actions_keys(value) and not self._keys.is_action(value):
             if self._keys.ticker_keys(value):
-                return self._noted([_Decision([value])], "read a bare object as one action")
+                return self._noted([_Decision([value], layout=_OBJECTS)], "read a bare object as one action")
             return self._ticker_map(value, announced=True)
         return self._value(value)
 
@@ -237,7 +243,8 @@ class Reader:
         items, beside = shapes.split_ticker_map(value, self._keys, announced=announced)
         self._check_qualifiers({key: given for key, given in value.items() if not self._keys.is_action(given)})
         self._look_inside(beside)
-        return self._noted([_Decision(items, beside)] if items else [], "read a map keyed by ticker as the actions")
+        found = [_Decision(items, beside, layout=_MAP)] if items else []
+        return self._noted(found, "read a map keyed by ticker as the actions")
 
     def _envelope(self, envelope: Envelope) -> list[_Decision]:
         self._why_none = f"no text or tool call in the {envelope.name} reply holds actions"

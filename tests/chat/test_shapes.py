@@ -57,6 +57,8 @@ MAPPED = {"SPY": {"action": "buy", "pct": 15}}
         (GOOD, GOOD),
         ({"actions": GOOD}, {"actions": GOOD}),
         (MAP | {"reasoning": "why"}, MAPPED | {"reasoning": "why"}),
+        ({"Actions": MAP}, {"Actions": MAPPED}),
+        ({"actions": text([GOOD, BAD]), "reasoning": "why"}, {"actions": [GOOD], "reasoning": "why"}),
         ({"actions": MAP}, {"actions": MAPPED}),
         ({"SPY": GOOD, "GLD": BAD}, {"SPY": GOOD}),
         ({"actions": []}, {"actions": []}),
