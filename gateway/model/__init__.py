@@ -1,9 +1,10 @@
-"""Calls a language model: a transport that spends within a budget, and the repair loop on top of it."""
+"""Calls a language model: single requests, calls within a budget, and the repair loop on top of them."""
 
 from gateway.model.compose import write_json
 from gateway.model.models import Models
+from gateway.model.spending import Completion, Spending, encode_request
 from gateway.model.task import Examiner, Message, Outcome, Task, by_account, by_contract
-from gateway.model.transport import Completion, MissingKey, Spending, Transport
+from gateway.model.transport import MissingKey
 
 __all__ = [
     "Completion",
@@ -14,8 +15,8 @@ __all__ = [
     "Outcome",
     "Spending",
     "Task",
-    "Transport",
     "by_account",
     "by_contract",
+    "encode_request",
     "write_json",
 ]

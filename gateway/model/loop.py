@@ -1,23 +1,23 @@
 """The repair loop: decide, generate, dry run, repair, judge. Nothing here executes."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from contracts.decisions import Decision, Verdict, decision_of
-from contracts.findings import Finding, finding, printable, shortened
-from contracts.loop import UNRESTRAINED, Ending, Loop, Restraint, Step, StepName, state_of
+from contracts.findings import finding
+from contracts.loop import UNRESTRAINED, Ending, Loop, Restraint, StepName, state_of
 from gateway.contract import hints_at_dialect
-from gateway.engine.engine import reading
+from gateway.engine.reader import reading
 from gateway.model import prompts, replies
 from gateway.model.compose import write_json
 from gateway.model.repairs import correctable, merge, same_rejection
+from gateway.model.spending import Spending, encode_request
+from gateway.model.steps import ATTEMPTS, Steps
 from gateway.model.task import Candidate, Examiner, Message, Outcome, Task
-from gateway.model.transport import Spending, encode_request
 
 _T = TypeVar("_T")
-_LONGEST_REASON = 1000
 _REASONS: dict[Ending, str] = {
     "done": "nothing is left that the model may correct",
     "nothing_to_do": "the decide step found nothing to do",
@@ -40,7 +40,7 @@ class _End(Exception):
 
 
 async def run_loop(task: Task, spending: Spending) -> Outcome:
-    encode_request({**task.parameters, "messages": task.messages})
+    encode_request({**task.parameters, "messages": task.messages})  # Raises before anything is spent.
     return await _Run(task, spending).outcome()
 
 
@@ -51,7 +51,7 @@ class _Run:
         self._spending = spending
         self._decider = settings.model_for(settings.decide)
         self._judge = settings.model_for(settings.judge)
-        self._steps: list[Step] = []
+        self._steps = Steps()
         self._superseded: list[Decision] = []
         self._candidate: Candidate | None = None
         self._reply: bytes | None = None
@@ -71,7 +71,7 @@ class _Run:
         spent = self._spending
         loop = Loop(
             state_of(final.decision),
-            len(self._attempts()),
+            self._steps.attempts,
             spent.calls,
             spent.http_requests,
             spent.tokens,
@@ -80,13 +80,13 @@ class _Run:
             end.reason,
         )
         return Outcome(
-            loop, final.decision, response, final.reading, self._reply, self._steps, self._superseded, restraint
+            loop, final.decision, response, final.reading, self._reply, self._steps.taken, self._superseded, restraint
         )
 
     def _final(self, end: _End) -> tuple[bytes, Restraint]:
         candidate = self._candidate
         if end.ending == "nothing_to_do":
-            return write_json({"actions": [], "reasoning": self._steps[0].reason}).encode(), UNRESTRAINED
+            return write_json({"actions": [], "reasoning": self._steps.taken[0].reason}).encode(), UNRESTRAINED
         if candidate is None:
             return b"", Restraint(bar=finding("no_proposal", why=end.reason))
         if end.ending == "caller_left":
@@ -110,7 +110,7 @@ class _Run:
             return
         answer = replies.answer_in(body)
         act = answer.get("act")
-        self._conclude("act" if act is True else "wait" if act is False else "unreadable", answer)
+        self._steps.conclude("act" if act is True else "wait" if act is False else "unreadable", answer)
         if act is False:
             raise _End("nothing_to_do")
 
@@ -135,12 +135,12 @@ class _Run:
         decision, earlier = candidate.decision, self._candidate
         if ending := self._ending_without_decision(reply, decision):
             if ending == "other_tools":
-                self._conclude(ending)
+                self._steps.conclude(ending)
             else:
-                self._note_verdicts(decision)
+                self._steps.note_verdicts(decision)
             self._adopt(reply, candidate)
             raise _End(ending)
-        self._note_verdicts(decision)
+        self._steps.note_verdicts(decision)
         if decision.code and earlier and not earlier.decision.code:
             self._superseded.append(decision)
         else:
@@ -193,22 +193,22 @@ class _Run:
         """The candidate after a repair, and the refusal of a repair that could not be read."""
         repair = await self._examined(body, lambda examiner: examiner.examine(body, UNRESTRAINED))
         if repair.decision.code:
-            self._note_verdicts(repair.decision)
+            self._steps.note_verdicts(repair.decision)
             self._superseded.append(repair.decision)
             return candidate, repair.decision
         merged, notes = await self._examined(candidate.response + body, lambda it: merge(candidate, repair, it))
-        self._note_verdicts(merged.decision, (*repair.decision.notes, *notes))
+        self._steps.note_verdicts(merged.decision, (*repair.decision.notes, *notes))
         return merged, None
 
     async def _ask_judge(self, reply: bytes, candidate: Candidate, model: str) -> str | None:
         """None for a pass, or else why not."""
-        if lacking := self._spending.lacks(1, self._longest("judge")):
+        if lacking := self._spending.lacks(1, self._steps.longest("judge")):
             raise _End(lacking)
         answer = replies.answer_in(
             await self._call("judge", prompts.judge(candidate, reply, self._task.mandate), model)
         )
         word = str(answer.get("verdict")).lower()
-        self._conclude(word if word in ("pass", "veto") else "unreadable", answer)
+        self._steps.conclude(word if word in ("pass", "veto") else "unreadable", answer)
         if word == "pass":
             seen = {it.index: it.status for it in candidate.decision.verdicts if it.status != "rejected"}
             self._ruling = replace(candidate.restraint, judged=seen)
@@ -220,9 +220,9 @@ class _Run:
 
     async def _attempt(self, step: StepName, messages: list[Message]) -> bytes:
         """An attempt is not started unless it, and the judge's verdict on it, can be paid for."""
-        if len(self._attempts()) > self._task.budget.max_repairs:
+        if self._steps.attempts > self._task.budget.max_repairs:
             raise _End("max_repairs")
-        seconds = self._longest("generate", "repair") + self._longest("judge")
+        seconds = self._steps.longest(*ATTEMPTS) + self._steps.longest("judge")
         if lacking := self._spending.lacks(1 + bool(self._judge), seconds):
             raise _End(lacking)
         return await self._call(step, messages)
@@ -230,37 +230,18 @@ class _Run:
     async def _call(self, step: StepName, messages: list[Message], model: str | None = None) -> bytes:
         """The caller's parameters shape attempts only: its tools or its schema would distort any other answer."""
         it = await self._spending.call(step, messages, {"model": model} if model else self._task.parameters)
-        raw, text = (it.body.decode(errors="replace"), replies.text_in(it.body)) if it.body else (None, None)
-        if it.http_requests:
-            spent = round(it.seconds, 3), it.http_requests, it.tokens
-            self._steps.append(Step(step, it.model, *spent, "failed", raw, text, tuple(it.errors)))
+        self._steps.add(step, it)
         if it.body is None:
             raise _End(it.failure or "model_failed", it.errors[-1] if it.failure == "model_failed" else None)
         return it.body
 
-    async def _examined(self, size: bytes, work: Callable[[Examiner], _T]) -> _T:
+    async def _examined(self, body: bytes, work: Callable[[Examiner], _T]) -> _T:
         examiner = self._task.examiner()
-        return await reading(size, lambda: work(examiner))
-
-    def _conclude(self, result: str, answer: dict[str, Any] | None = None) -> None:
-        reason = printable(shortened(replies.reason_in(answer), _LONGEST_REASON)) if answer else None
-        self._steps[-1] = replace(self._steps[-1], result=result, reason=reason)
-
-    def _note_verdicts(self, of: Decision, notes: tuple[Finding, ...] | None = None) -> None:
-        notes = of.notes if notes is None else notes
-        self._steps[-1] = replace(
-            self._steps[-1], result=of.status, code=of.code, reason=of.reason, notes=notes, verdicts=of.verdicts
-        )
+        return await reading(body, lambda: work(examiner), always=True)
 
     def _supersede(self, rejections: list[Verdict]) -> None:
         if rejections:
             self._superseded.append(decision_of(rejections, ()))
-
-    def _attempts(self) -> list[Step]:
-        return [step for step in self._steps if step.step in ("generate", "repair")]
-
-    def _longest(self, *names: StepName) -> float:
-        return max((step.seconds for step in self._steps if step.step in names), default=0.0)
 
 
 def _require_correctable(decision: Decision) -> None:

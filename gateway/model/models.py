@@ -8,8 +8,9 @@ from weakref import WeakValueDictionary
 
 from gateway.config.model import Budget, ModelSettings
 from gateway.model.loop import run_loop
+from gateway.model.spending import Completion, Spending
 from gateway.model.task import Outcome, Task
-from gateway.model.transport import Completion, Spending, Transport
+from gateway.model.transport import Transport
 from gateway.problems import Problem
 
 MOST_IN_FLIGHT = 64
@@ -23,7 +24,7 @@ class Models:
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.settings = settings
-        self.in_flight = 0
+        self._in_flight = 0
         self._transport = Transport(settings) if settings else None
         self._on_call = on_call
         self._clock = clock
@@ -43,13 +44,13 @@ class Models:
         """The right to call the model for one request. Its deadline runs from now."""
         if self._transport is None:
             raise Problem("no_model", "no model is configured; add [model] with base_url and name, and restart")
-        if self.in_flight >= MOST_IN_FLIGHT:
+        if self._in_flight >= MOST_IN_FLIGHT:
             raise Problem("overloaded", "too many requests are waiting for the model; send this one again shortly")
-        self.in_flight += 1
+        self._in_flight += 1
         try:
             yield Spending(self._transport, budget, self._clock, caller_left, lambda it: self._on_call(account, it))
         finally:
-            self.in_flight -= 1
+            self._in_flight -= 1
 
     @asynccontextmanager
     async def turn(self, key: Hashable | None) -> AsyncIterator[None]:

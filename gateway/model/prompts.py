@@ -1,5 +1,6 @@
 """What the gateway says to a model. A limit, or a finding that only a person can settle, is never mentioned."""
 
+from contracts.actions import STATED_FIELDS
 from contracts.amounts import to_json
 from contracts.decisions import Decision, Verdict
 from contracts.feedback import feedback_on
@@ -12,7 +13,6 @@ from gateway.model.task import Candidate, Message
 _LONGEST_ECHO = 16_000
 _LONGEST_ACTION = 600
 _LONGEST_VETO = 1000
-_TERMS = ("ticker", "action", "pct", "quantity", "notional", "limit_price", "time_in_force", "stop_loss", "take_profit")
 
 _DECIDE = """\
 You screen requests to a trading model. The next message is JSON: the account's mandate, and the conversation that \
@@ -73,7 +73,7 @@ def _asking(instructions: str, data: dict[str, object]) -> list[Message]:
 
 
 def _shown(verdict: Verdict) -> dict[str, object]:
-    shown = {name: value for name in _TERMS if (value := getattr(verdict, name)) is not None}
+    shown: dict[str, object] = {name: value for name in STATED_FIELDS if (value := getattr(verdict, name)) is not None}
     if verdict.order:
         shown["order"] = {"quantity": verdict.order.quantity, "price": verdict.order.price}
     return shown | {"status": verdict.status}

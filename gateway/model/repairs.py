@@ -18,7 +18,7 @@ from gateway.model.task import Candidate, Examiner
 _SAFEGUARDS = ("limit_price", "stop_loss")
 
 
-class Change(Struct, frozen=True):
+class _Change(Struct, frozen=True):
     index: int
     ticker: str | None
     item: Any
@@ -48,7 +48,7 @@ def same_rejection(before: Verdict, after: Verdict) -> bool:
 
 
 def merge(asked_about: Candidate, repair: Candidate, examiner: Examiner) -> Merged:
-    offered, notes = match(asked_about, repair)
+    offered, notes = _match(asked_about, repair)
     changes = []
     for change in offered:
         if lost := _lost_safeguard(asked_about, change, examiner.rules.dialect):
@@ -71,19 +71,19 @@ def merge(asked_about: Candidate, repair: Candidate, examiner: Examiner) -> Merg
     return Merged(candidate, notes)
 
 
-def match(candidate: Candidate, repair: Candidate) -> tuple[list[Change], list[Finding]]:
+def _match(candidate: Candidate, repair: Candidate) -> tuple[list[_Change], list[Finding]]:
     """Which rejected action each action of `repair` corrects. A strict schema has no room for an index."""
     asked, items = correctable(candidate), candidate.reading.items
     frozen = [verdict for verdict in candidate.decision.verdicts if verdict not in asked]
     offers = _without_echoes(repair, [_Offer(items[verdict.index], verdict) for verdict in frozen])
     known = {verdict.ticker for verdict in candidate.decision.verdicts}
-    changes: list[Change] = []
+    changes: list[_Change] = []
     unanswered: list[Verdict] = []
     for alike in _grouped(asked):
         fitting = [offer for offer in offers if _fits(offer.verdict, alike[0], known)]
         # With more offers than places, choosing among them would be a guess.
         paired = _paired(alike, fitting, items) if len(fitting) <= len(alike) else {}
-        changes += (Change(index, offer.verdict.ticker, offer.item) for index, offer in paired.items())
+        changes += (_Change(index, offer.verdict.ticker, offer.item) for index, offer in paired.items())
         offers = [offer for offer in offers if offer not in paired.values()]
         unanswered += (verdict for verdict in alike if verdict.index not in paired)
     holds = {offer.verdict.ticker for offer in offers if offer.verdict.action == "hold"}
@@ -91,7 +91,7 @@ def match(candidate: Candidate, repair: Candidate) -> tuple[list[Change], list[F
     strays = [it.verdict for it in offers if it.verdict.action != "hold" or it.verdict.ticker not in held]
     # Beside an action that fits nowhere, a missing one may have been changed rather than withdrawn.
     withdrawn = [verdict for verdict in unanswered if not strays or (verdict.ticker and verdict.ticker in held)]
-    changes += (Change(verdict.index, verdict.ticker, None) for verdict in withdrawn)
+    changes += (_Change(verdict.index, verdict.ticker, None) for verdict in withdrawn)
     why = "it is not the one correction of a rejected action, with the same ticker and side"
     return changes, [_dropped(f"action {stray.index} of the repair", why) for stray in strays[:MOST_LISTED]]
 
@@ -138,7 +138,7 @@ def _paired(alike: list[Verdict], offers: list[_Offer], items: list[Any]) -> dic
     return paired | dict(zip([at for at in places if at not in paired], rest, strict=False))
 
 
-def _lost_safeguard(candidate: Candidate, change: Change, dialect: Dialect | None) -> str | None:
+def _lost_safeguard(candidate: Candidate, change: _Change, dialect: Dialect | None) -> str | None:
     """A limit or a stop that was not at fault, and that the correction forgot. Without it, the order is another."""
     verdict = candidate.decision.verdicts[change.index]
     # One side of a conflict may rightly be given up for the other.
@@ -157,7 +157,7 @@ def _safeguards(item: Any, dialect: Dialect | None) -> set[str]:
     }
 
 
-def _applied(candidate: Candidate, changes: list[Change], examiner: Examiner) -> Candidate | None:
+def _applied(candidate: Candidate, changes: list[_Change], examiner: Examiner) -> Candidate | None:
     """None unless every other action keeps its verdict and its quantity."""
     repaired = {change.index: change.item for change in changes if change.item is not None}
     withdrawn = {change.index for change in changes if change.item is None}

@@ -9,7 +9,7 @@ from msgspec import Struct
 from contracts.actions import Action, ContractRules
 from contracts.decisions import Decision, decision_of, refusal, verdict_on
 from contracts.findings import Finding
-from contracts.loop import UNRESTRAINED, Loop, Restraint, Step
+from contracts.loop import Loop, Restraint, Step
 from contracts.reading import Reading
 from gateway.admission import restrained
 from gateway.commands.decide import Submission, dry_run, prepare
@@ -61,7 +61,7 @@ def by_account(ledger: Ledger, now: datetime, account: str, labels: Labels, dial
         examined = prepare(ledger, submission)
         return _candidate(response, restraint, dry_run(ledger, now, submission, examined), examined.result)
 
-    ledger.settings(account)
+    ledger.settings(account)  # Raises if there is no such account.
     return Examiner(verdicts, ledger.policy.contract_rules(account, dialect))
 
 
@@ -77,7 +77,7 @@ class Task(Struct, frozen=True, kw_only=True):
     """Called anew for each reply, since the account moves while a model writes."""
     budget: Budget
     parameters: dict[str, Any] = {}
-    """Passed on with each attempt: `model`, `tools`, `temperature` and so on. Never `n` or `stream`."""
+    """Passed on with each attempt: `model`, `tools`, `temperature` and so on."""
     mandate: str | None = None
     passes_other_tools: bool = False
     """Whether a reply that only calls other tools ends the loop, as `other_tools`. If not, it is unreadable."""
@@ -97,4 +97,4 @@ class Outcome(Struct, frozen=True):
     steps: list[Step]
     superseded: list[Decision]
     """The rejections and refusals of earlier attempts that `decision` no longer shows, each once."""
-    restraint: Restraint = UNRESTRAINED
+    restraint: Restraint

@@ -13,8 +13,9 @@ from contracts.loop import Tokens
 from contracts.reading import MAX_BYTES
 from gateway.config import ConfigError, parse_config
 from gateway.config.model import Budget, BudgetRequest
-from gateway.model import MissingKey, Models, transport
+from gateway.model import MissingKey, Models
 from gateway.model.models import MOST_IN_FLIGHT
+from gateway.model.spending import MOST_REQUESTS
 from gateway.problems import Problem
 from tests.model.scripted import HANG_UP, Answer, ScriptedModel, fails, says
 
@@ -25,7 +26,7 @@ MESSAGES = [{"role": "user", "content": "hi"}]
 
 @pytest.fixture
 def model(monkeypatch):
-    monkeypatch.setattr(transport, "_FIRST_PAUSE_SECONDS", 0.002)
+    monkeypatch.setattr("gateway.model.spending._FIRST_PAUSE_SECONDS", 0.002)
     with ScriptedModel() as model:
         yield model
 
@@ -38,7 +39,7 @@ def pauses(monkeypatch):
     async def pause(seconds):
         seen.append(seconds)
 
-    monkeypatch.setattr(transport, "sleep", pause)
+    monkeypatch.setattr("gateway.model.spending.sleep", pause)
     return seen
 
 
@@ -100,7 +101,7 @@ def test_a_lasting_fault_is_not_retried(model, fault, error):
 def test_retries_back_off_with_jitter_and_end(model, pauses):
     for _ in range(2):
         done = call(model.script(fails(500)))
-    assert (done.failure, done.http_requests) == ("model_failed", transport.MOST_REQUESTS)
+    assert (done.failure, done.http_requests) == ("model_failed", MOST_REQUESTS)
     assert pauses[:3] == sorted(pauses[:3]) and len(set(pauses)) == 6
 
 
