@@ -6,14 +6,11 @@ from typing import Any, Literal, get_args
 import msgspec
 from msgspec import Struct
 
+from contracts.actions import STATED_FIELDS, StatedField
 from gateway.conversation import wording
 from gateway.conversation.state import Conversation, Phase
-from gateway.language import Intent
+from gateway.language import Intent, Topic
 
-Topic = Literal["rejection", "positions", "cash", "pnl", "orders", "limits", "status", "draft"]
-OrderField = Literal[
-    "ticker", "action", "pct", "quantity", "notional", "limit_price", "time_in_force", "stop_loss", "take_profit"
-]
 LimitKey = Literal[
     "max_order_notional",
     "max_position_pct",
@@ -51,7 +48,7 @@ class Route(_Strict, frozen=True):
 
 
 class Quoted(_Strict, frozen=True):
-    name: Literal[OrderField, LimitKey, "group", "from", "to"]
+    name: Literal[StatedField, LimitKey, "group", "from", "to"]
     value: str
     quote: str
 
@@ -78,7 +75,7 @@ class Extraction(Patch, frozen=True):
     picked: Picked | None = None
 
 
-ORDER_FIELDS, LIMIT_KEYS = frozenset(get_args(OrderField)), frozenset(get_args(LimitKey))
+ORDER_FIELDS, LIMIT_KEYS = frozenset[str](STATED_FIELDS), frozenset(get_args(LimitKey))
 
 _ROUTE = """You label a message that a person sent to a trading gateway. Pick the one intent that fits it best.
 orders: buy or sell. limits: set a risk limit. edit, remove: change or drop one term of the draft. confirm, reject:

@@ -6,11 +6,10 @@ from typing import TypeVar
 import msgspec
 
 from contracts.actions import ContractRules
-from contracts.loop import ReaderName
-from gateway.conversation import briefing, merging
+from gateway.conversation import briefing, candidates, merging
 from gateway.conversation.briefing import Extraction, Patch, Route
 from gateway.conversation.evidence import Evidence
-from gateway.conversation.machine import Heard
+from gateway.conversation.hearing import Heard
 from gateway.conversation.state import Conversation
 from gateway.language import Understanding, Vocabulary
 from gateway.model import Completion, Spending
@@ -23,12 +22,12 @@ _SECOND_LOOK = (None, "orders", "limits")
 async def consult(spending: Spending, conversation: Conversation, heard: Heard, vocabulary: Vocabulary) -> Heard:
     """Where the model fails, `heard` stands."""
     # A model could add nothing to these, and must not hold them up.
-    if heard.answer or heard.is_only in ("confirm", "reject", "pause"):
+    if heard.answer or heard.sole_intent in ("confirm", "reject", "pause"):
         return heard
     text, first, today = heard.message.text, heard.understanding, vocabulary.today
     extracted, routed = await asyncio.gather(
-        _call(spending, "extract", briefing.extract_request(conversation, text, today)),
-        _call(spending, "route", briefing.route_request(conversation, text, today)),
+        spending.call("extract", *briefing.extract_request(conversation, text, today)),
+        spending.call("route", *briefing.route_request(conversation, text, today)),
     )
     route, extraction = _decoded(routed, Route), _decoded(extracted, Extraction) or Extraction()
     route = route if route and route.intent in briefing.INTENTS[conversation.phase] else None
@@ -36,19 +35,15 @@ async def consult(spending: Spending, conversation: Conversation, heard: Heard, 
     asked = conversation.plan and conversation.plan.open_gap
     if asked and (answer := merging.picked(extraction, first, len(asked[1].options), evidence)):
         return Heard(heard.message, Understanding("answer"), answer)
-    found = merging.candidates(extraction.terms, first, evidence, first.unread)
-    failed = merging.failed_spans(found, first, evidence)
+    found = candidates.grounded(extraction.terms, first, evidence, first.unread)
+    failed = candidates.failed_spans(found, first, evidence)
     intent = first.intent or (route.intent if route else None)
     if failed and extracted.body and spending.budget.max_repairs and intent in _SECOND_LOOK:
         request = briefing.patch_request([heard.message.words(span) for span in failed])
-        patch = _decoded(await _call(spending, "patch", request), Patch) or Patch()
-        patches = merging.candidates(patch.terms, first, evidence, failed)
-        found = merging.patched(found, patches, ContractRules(vocabulary.aliases))
+        patch = _decoded(await spending.call("patch", *request), Patch) or Patch()
+        patches = candidates.grounded(patch.terms, first, evidence, failed)
+        found = candidates.patched(found, patches, ContractRules(vocabulary.aliases))
     return merging.merged(heard, route, extraction, found, evidence)
-
-
-async def _call(spending: Spending, step: ReaderName, request: briefing.Request) -> Completion:
-    return await spending.call(step, *request)
 
 
 def _decoded(completion: Completion, shape: type[_T]) -> _T | None:

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from contracts.amounts import to_json
+from contracts.amounts import to_json, to_json_with_numbers
 from contracts.controls import Target
 from contracts.decisions import Decision
 from gateway.commands.breakers import set_state
@@ -30,7 +30,6 @@ from gateway.problems import Problem
 _PROMPT = "plain-language"
 _NUMBERS = (*SIZES, "limit_price")
 _BY_SCOPE = ("max_group_pct", "max_total_exposure")
-_encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
 class Actor(Struct, frozen=True):
@@ -86,7 +85,7 @@ def _set_limit(limits: dict[str, Any], item: Item) -> None:
 
 def _submission(plan: Plan, actor: Actor) -> Submission:
     response = {"actions": [action_of(item.values) for item in plan.orders], "reasoning": "\n".join(plan.words)}
-    return Submission(actor.account, _encode(response), Labels(actor.bot, prompt=_PROMPT), key=plan.key)
+    return Submission(actor.account, to_json_with_numbers(response), Labels(actor.bot, prompt=_PROMPT), key=plan.key)
 
 
 def rehearse(ledger: Ledger, now: datetime, plan: Plan, actor: Actor) -> list[str]:
@@ -115,7 +114,7 @@ def _in_force(policy: Policy, account: str, item: Item) -> str:
 def carry_out(draft: Draft, plan: Plan, actor: Actor) -> Done:
     """The limits go first, so that the orders beside them are held to them."""
     lines, decision = [], None
-    draft.ledger.settings(actor.account)
+    draft.ledger.settings(actor.account)  # Raises if the account was removed meanwhile.
     if plan.limits:
         revision = adopt_policy(draft, limited(draft.ledger.policy, actor, plan.limits), actor.author)
         lines.append(f"The policy is at revision {revision}.")

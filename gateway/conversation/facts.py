@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 from contracts.amounts import plain, trimmed
 from contracts.decisions import Decision, Verdict
 from gateway.admission import Desk
+from gateway.language import Topic
 from gateway.replay import Change, Summary
 from gateway.storage.lookups import StoredDecision
 from gateway.views.portfolio import portfolio_view
@@ -50,7 +51,7 @@ def replay_lines(summary: Summary, changes: list[Change]) -> list[str]:
     return lines + [f"Note: {note}" for note in summary.notes]
 
 
-def about(topic: str | None, desk: Desk) -> list[str]:
+def about(topic: Topic | None, desk: Desk) -> list[str]:
     return _capped(_TOPICS[topic](desk)) if topic in _TOPICS else [_ASKABLE]
 
 
@@ -114,7 +115,7 @@ def _capped(lines: list[str]) -> list[str]:
     return lines if len(lines) <= _MOST_LINES else [*lines[:_MOST_LINES], f"And {len(lines) - _MOST_LINES} more."]
 
 
-_TOPICS: dict[str | None, Callable[[Desk], list[str]]] = {
+_TOPICS: dict[Topic | None, Callable[[Desk], list[str]]] = {
     "positions": _positions,
     "cash": _cash,
     "pnl": _pnl,

@@ -1,8 +1,8 @@
 """The edge of a conversation: loads it, has the message read, runs the turn's effect, and commits both together."""
 
-import asyncio
 import secrets
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 import msgspec
 from msgspec import Struct
@@ -11,11 +11,14 @@ from msgspec.structs import replace
 from gateway.admission import Desk
 from gateway.conversation import facts
 from gateway.conversation.effects import Actor, Done, carry_out, rehearse
-from gateway.conversation.machine import CarryOut, Heard, LookUp, RunReplay, Scene, Turn, forbidden_to, hear, take_turn
+from gateway.conversation.hearing import Heard, hear
+from gateway.conversation.machine import forbidden_to, take_turn
 from gateway.conversation.replaying import run_replay
 from gateway.conversation.reply import MessageReply, reply_to, spoken
 from gateway.conversation.state import Conversation, Plan
+from gateway.conversation.turn import CarryOut, LookUp, RunReplay, Scene, Turn
 from gateway.engine import Engine
+from gateway.engine.reader import in_turn
 from gateway.language import Vocabulary
 from gateway.ledger.draft import Draft
 from gateway.problems import Problem
@@ -43,7 +46,7 @@ class Host(Struct, frozen=True):
         last_turn, body = await stored_conversation(engine.store.database, speaker, self.name)
         conversation = (msgspec.json.decode(body, type=Conversation) if body else Conversation()).at(engine.clock())
         vocabulary = self._vocabulary()
-        heard = await asyncio.to_thread(hear, conversation, text, vocabulary)
+        heard = await in_turn(len(text), partial(hear, conversation, text, vocabulary))
         if self.consult:
             heard = await self.consult(conversation, heard, vocabulary)
         ttl = engine.ledger.policy.question_ttl

@@ -1,18 +1,15 @@
 """One turn of a conversation. No I/O and no books: what a turn should cause comes back as an effect."""
 
 import re
-from datetime import datetime, timedelta
-from typing import Literal
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from gateway.conversation import drafting, wording
 from gateway.conversation.drafting import Items, Unclear
+from gateway.conversation.hearing import Heard
 from gateway.conversation.state import Conversation, Item, Message, Plan, Value
-from gateway.language import Answer, Intent, Understanding, Vocabulary, read, read_answer, tickers_in
-
-Heading = Intent | Literal["unknown"]
+from gateway.conversation.turn import CarryOut, Heading, LookUp, RunReplay, Scene, Turn
+from gateway.language import tickers_in
 
 _MOST_ITEMS = 20
 _MOST_MESSAGES = 30
@@ -29,76 +26,9 @@ _HESITATES = re.compile(r"\b(wait|cancel|stop|hold (on|off)|no|not|never|don.?t)
 _FIXED = {"advice": wording.ADVICE, "help": wording.HELP}
 
 
-class Heard(Struct, frozen=True):
-    message: Message
-    understanding: Understanding
-    answer: Answer | None = None
-
-    @property
-    def is_only(self) -> Intent | None:
-        """Its intent, when the message holds nothing else at all."""
-        it = self.understanding
-        return None if self.answer or it.terms or it.edits or it.gaps or it.unread or it.forbidden else it.intent
-
-
-class Scene(Struct, frozen=True):
-    now: datetime
-    role: str
-    vocabulary: Vocabulary
-    fresh_id: str
-    """For a draft that this turn makes."""
-    ttl: timedelta
-    pinned: str | None = None
-    """The draft that the speaker was shown, if they say."""
-
-
-class CarryOut(Struct, frozen=True):
-    plan: Plan
-
-
-class RunReplay(Struct, frozen=True):
-    limits: Items
-    period: dict[str, str]
-
-
-class LookUp(Struct, frozen=True):
-    topic: str | None
-
-
-class Turn(Struct, frozen=True):
-    conversation: Conversation
-    intent: Heading
-    said: tuple[str, ...] = ()
-    effect: CarryOut | RunReplay | LookUp | None = None
-    shown: Plan | None = None
-    """What is read back. Every reply shows the open draft, so a "yes" always follows the draft that it confirms."""
-    fields: tuple[Value, ...] = ()
-    """Those that belong to no term of the draft."""
-
-
-def hear(conversation: Conversation, text: str, vocabulary: Vocabulary) -> Heard:
-    """By the deterministic readers alone."""
-    message, understanding = Message(text, conversation.messages + 1), read(text, vocabulary)
-    if not (conversation.plan and (asked := conversation.plan.open_gap)):
-        return Heard(message, understanding)
-    gap = asked[1]
-    labels = [option.label.casefold() for option in gap.options]
-    if (label := text.strip().casefold()) in labels:
-        answer: Answer | None = Answer((labels.index(label),))
-    elif understanding.intent == "reject":
-        answer = None
-    else:
-        # "All five" does not count a last option that leaves the term out.
-        offers = gap.options, gap.options if gap.options[-1].name else gap.options[:-1]
-        # Words that made no term have nowhere to put a value.
-        field = None if conversation.plan.items[asked[0]].kind == "words" else gap.field
-        answer = next(filter(None, (read_answer(text, options, vocabulary, field) for options in offers)), None)
-    return Heard(message, Understanding("answer"), answer) if answer else Heard(message, understanding)
-
-
 def take_turn(conversation: Conversation, heard: Heard, scene: Scene) -> Turn:
     conversation, intent = conversation.at(scene.now), heard.understanding.intent
-    if heard.is_only == "confirm":
+    if heard.sole_intent == "confirm":
         return _confirm(conversation, scene)
     if intent == "reject" and not heard.understanding.edits:
         said = "Discarded the draft. Nothing was done." if conversation.plan else "There is no draft to discard."
@@ -155,9 +85,8 @@ def _draft(conversation: Conversation, heard: Heard, scene: Scene) -> Turn:
         return Turn(conversation, intent, _unmoved(heard, unread, conversation.phase == "asking"), shown=held)
     carried = held if held and any(item not in new for item in items) else Plan("", scene.now)
     if len(items) > _MOST_ITEMS or len(carried.words) >= _MOST_MESSAGES:
-        bounds = f"{_MOST_ITEMS} terms, from {_MOST_MESSAGES} messages"
-        said = [f"Nothing was changed. A draft holds at most {bounds}."]
-        return Turn(_unheeding(conversation, message), intent, tuple(said), shown=held)
+        full = f"Nothing was changed. A draft holds at most {_MOST_ITEMS} terms, from {_MOST_MESSAGES} messages."
+        return Turn(_unheeding(conversation, message), intent, (full,), shown=held)
     plan = Plan(
         scene.fresh_id,
         scene.now + scene.ttl,

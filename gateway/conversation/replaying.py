@@ -6,7 +6,7 @@ from datetime import date, timedelta
 
 from gateway.conversation import facts
 from gateway.conversation.effects import Actor, limited
-from gateway.conversation.machine import RunReplay
+from gateway.conversation.turn import RunReplay
 from gateway.engine import Engine
 from gateway.replay import CannotReplay, Change, Replay, Summary
 from gateway.replay.serving import only_replay, stream_beside

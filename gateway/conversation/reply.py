@@ -8,8 +8,8 @@ from msgspec.structs import asdict, replace
 from contracts.decisions import Decision
 from contracts.findings import printable
 from gateway.conversation import wording
-from gateway.conversation.machine import CarryOut, Heading, Turn
 from gateway.conversation.state import Plan, Value
+from gateway.conversation.turn import CarryOut, Heading, Turn
 
 
 class ShownField(Value, frozen=True):

@@ -12,7 +12,6 @@ from gateway.language import Field, Gap, Span
 Phase = Literal["idle", "asking", "confirming"]
 Kind = Literal["order", "limit", "lift", "pause", "words"]
 
-LONGEST_MESSAGE = 2000
 _LINES_KEPT = 6
 _LONGEST_LINE = 300
 

@@ -12,12 +12,14 @@ from gateway.language.meaning import (
     Provenance,
     Span,
     Term,
+    Topic,
     Understanding,
     Vocabulary,
 )
-from gateway.language.message import read, tickers_in
+from gateway.language.message import LONGEST_MESSAGE, read, tickers_in
 
 __all__ = [
+    "LONGEST_MESSAGE",
     "SIZES",
     "Answer",
     "Edit",
@@ -28,6 +30,7 @@ __all__ = [
     "Provenance",
     "Span",
     "Term",
+    "Topic",
     "Understanding",
     "Vocabulary",
     "read",

@@ -9,7 +9,7 @@ from gateway.language.meaning import Answer, Field, Option, Vocabulary
 from gateway.language.periods import period_of
 from gateway.language.sheet import Unreadable
 from gateway.language.tokens import Tokens, tokens_of
-from gateway.language.values import EXITS, field_of
+from gateway.language.values import EXITS, field_of, is_price_or_distance
 
 _LONGEST = 200
 _PICK = f"[the] {NTH} [one | option] | (option | number | #) <number: N>"
@@ -32,14 +32,14 @@ def read_answer(
     words = without_courtesies([token for token in tokens if token.shape not in (".", ",")])
     if not words:
         return None
-    spoken = _spelling(words)
+    spoken, places = _spelling(words), [str(number) for number in range(len(options) + 1)]
     named = [
         at
         for at, option in enumerate(options)
         if spoken == _spelling([it for it in tokens_of(option.label, vocabulary) if it.shape != ","])
         or (option.name in _UNIT_WORDS and fits(_UNIT_WORDS[option.name], words))
     ]
-    if not named and fits("N", words) and words[0].value not in map(str, range(len(options) + 1)):
+    if not named and fits("N", words) and words[0].value not in places:
         named = [at for at, option in enumerate(options) if option.value == words[0].value != ""]
         named = named if all(options[at].name != "pct" for at in named) and field not in EXITS else []
     if len(named) == 1:
@@ -48,18 +48,14 @@ def read_answer(
         return Answer(chosen)
     value = (match("[make it | use] <v: ANY ANY*?> [instead]", words) or {}).get("v", ())
     # A bare number could be an option's number, a price or a distance.
-    unclear = fits("N", value) and (value[0].value in map(str, range(len(options) + 1)) or _is_small_exit(field, value))
-    if field and not unclear and (own := field_of(field, value)):
+    is_place = fits("N", value) and value[0].value in places
+    if field and not is_place and not is_price_or_distance(field, value) and (own := field_of(field, value)):
         return Answer(field=own)
     return Answer(tuple(range(len(options)))) if options and _is_all(words) and field is None else None
 
 
 def _spelling(words: Tokens) -> list[tuple[str, str]]:
     return [(token.shape, token.value) for token in words]
-
-
-def _is_small_exit(field: str | None, value: Tokens) -> bool:
-    return field in EXITS and len(value[0].value.partition(".")[0]) < 3
 
 
 def _is_all(words: Tokens) -> bool:

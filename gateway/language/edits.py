@@ -8,7 +8,7 @@ from gateway.language.lexicon import ORDINALS
 from gateway.language.meaning import Edit, Field
 from gateway.language.sheet import Sheet, Unreadable
 from gateway.language.tokens import Tokens, span_of
-from gateway.language.values import DURATION, EXITS, SHARES, field_of
+from gateway.language.values import DURATION, SHARES, field_of, is_price_or_distance
 
 NTH = f"<nth: {' | '.join(ORDINALS)} | last | N (st | nd | rd | th)>"
 _WHICH = (
@@ -91,7 +91,6 @@ def position_in(found: Found) -> int | None:
 
 def _field(name: str, value: Tokens) -> Field:
     field = field_of(name, value)
-    # "Make the stop 3" is a price or a distance.
-    if field is None or (name in EXITS and fits("N", value) and len(field.value.partition(".")[0]) < 3):
+    if field is None or is_price_or_distance(name, value):
         raise Unreadable
     return field

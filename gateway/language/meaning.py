@@ -13,6 +13,7 @@ Provenance = Literal["stated", "defaulted", "derived", "unsupported"]
 Intent = Literal[
     "orders", "limits", "edit", "remove", "confirm", "reject", "answer", "replay", "pause", "data", "help", "advice"
 ]
+Topic = Literal["rejection", "positions", "cash", "pnl", "orders", "limits", "status", "draft"]
 
 SIZES = ("pct", "quantity", "notional")
 
@@ -94,8 +95,8 @@ class Understanding(Struct, frozen=True):
     edits: tuple[Edit, ...] = ()
     period: tuple[Field, ...] = ()
     """A replay's `from` and `to`, as dates and both included. Empty when the words give none."""
-    topic: str | None = None
-    """What a question about data is about: rejection, positions, cash, pnl, orders, limits, status or draft."""
+    topic: Topic | None = None
+    """Of a question about data."""
     gaps: tuple[Gap, ...] = ()
     notes: tuple[Finding, ...] = ()
     unread: tuple[Span, ...] = ()

@@ -1,7 +1,7 @@
 """Words that give no instruction. These tables only name what the grammar has already declined to read."""
 
 from gateway.language.grammar import fits, mentions
-from gateway.language.meaning import Intent
+from gateway.language.meaning import Intent, Topic
 from gateway.language.tokens import Tokens
 
 _ASKS = (
@@ -9,7 +9,7 @@ _ASKS = (
     "| what | what's | whats "
     "| why | why'd | how | how's | which | who | where | when (did | should | is | will | do)) ANY*"
 )
-CONDITION = "if | when | whenever | once | unless | until | provided | assuming | in case | (as | so) (long | soon) as"
+_CONDITION = "if | when | whenever | once | unless | until | provided | assuming | in case | (as | so) (long | soon) as"
 INDICATOR = (
     "rsi | macd | sma | ema | vwap | bollinger | moving average | crosses | crossover | oversold | overbought "
     "| breakout | dip~"
@@ -19,7 +19,7 @@ _NOT_ORDERS = {
     "a negation": "never | not | no | nope | cannot | can't | won't | wouldn't | shouldn't | didn't | doesn't | isn't "
     "| avoid | without | neither | nor | stop (buying | selling) | refrain | hold off | refuse~ | hate "
     "| cant | wont | wouldnt | shouldnt | didnt | doesnt | isnt | mustn't",
-    "a condition": f"{CONDITION} | except | otherwise | either | or | depending | after | before | while | till",
+    "a condition": f"{_CONDITION} | except | otherwise | either | or | depending | after | before | while | till",
     "taken back": "kidding | joking | jk | wait | nevermind | scratch that | cancel | forget | ignore "
     "| disregard | oops",
     "hypothetical": "maybe | perhaps | might | would | could | should | suppose | imagine | pretend | hypothetically "
@@ -40,7 +40,7 @@ _UNSUPPORTED = {
     "| monday~ | tuesday~ | wednesday~ | thursday~ | friday~ | at [the] (open | close) | noon | N (am | pm) "
     "| in (N | a | an) (minute~ | hour~ | day~ | week~)",
     "a size that another order decides": "proceeds | remainder",
-    "a condition": CONDITION,
+    "a condition": _CONDITION,
 }
 
 _ADVICE = (
@@ -50,7 +50,7 @@ _ADVICE = (
     "| undervalued | overvalued | would you (buy | sell) | tip~ | a (buy | sell) ?"
 )
 _HELP = "help | what can (you | i) (do | say) | how (do | can) i | how does (this | it) work | commands"
-_TOPICS = {
+_TOPICS: dict[Topic, str] = {
     "rejection": "rejected | rejection~ | blocked | refused | denied | fail | failed | go through",
     "draft": "draft | what did you understand",
     "limits": "limit~ | cap~ | headroom | restricted | max drawdown",
@@ -62,12 +62,12 @@ _TOPICS = {
 }
 
 
-def is_question(sentence: Tokens) -> bool:
+def _is_question(sentence: Tokens) -> bool:
     return mentions("?", sentence) or fits(_ASKS, sentence)
 
 
 def why_no_order(sentence: Tokens) -> str | None:
-    if is_question(sentence):
+    if _is_question(sentence):
         return "a question"
     return next((what for what, words in _NOT_ORDERS.items() if mentions(words, sentence)), None)
 
@@ -78,13 +78,13 @@ def what_is_unsupported(sentence: Tokens) -> str | None:
     return next((what for what, words in _UNSUPPORTED.items() if mentions(words, sentence)), None)
 
 
-def enquiry(tokens: Tokens) -> tuple[Intent | None, str | None]:
+def enquiry(tokens: Tokens) -> tuple[Intent | None, Topic | None]:
     """The intent and the topic of a message that asks for something other than a change."""
     if mentions(_ADVICE, tokens) and not mentions("how should i", tokens):
         return "advice", None
     if mentions(_HELP, tokens) or fits("? | (hi | hello | hey) [.]", tokens):
         return "help", None
-    asks = is_question(tokens) or fits("[please] (show | list | tell me | explain) ANY* | [my] ANY [.]", tokens)
+    asks = _is_question(tokens) or fits("[please] (show | list | tell me | explain) ANY* | [my] ANY [.]", tokens)
     if asks and not fits(
         "[please] (can | could | would | will) you [please] (buy | sell | put | cap | set) ANY*", tokens
     ):

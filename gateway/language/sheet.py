@@ -8,7 +8,7 @@ from contracts.findings import Finding, finding
 from gateway.language.meaning import Edit, Field, Gap, Option, Span, Term, Vocabulary
 from gateway.language.tokens import Token, Tokens, span_of
 
-DROP = Option("Drop it")
+_DROP = Option("Drop it")
 
 
 class Unreadable(Exception):
@@ -46,11 +46,11 @@ class Sheet:
 
     def missing(self, term: int | None, name: str, words: Tokens, what: str, options: Iterable[Option]) -> None:
         found = finding("missing_threshold", words=self.quote(span_of(words)), what=what)
-        self.gaps.append(Gap(found, span_of(words), term, name, (*options, DROP)))
+        self.gaps.append(Gap(found, span_of(words), term, name, (*options, _DROP)))
 
     def ambiguous(self, term: int | None, name: str | None, words: Tokens, why: str, options: Iterable[Option]) -> None:
         found = finding("ambiguous_scope", words=self.quote(span_of(words)), why=why)
-        self.gaps.append(Gap(found, span_of(words), term, name, (*options, DROP)))
+        self.gaps.append(Gap(found, span_of(words), term, name, (*options, _DROP)))
 
     def unsupported(self, term: int | None, words: Tokens, what: str) -> None:
         found = finding("not_representable", what=f"{what} in {self.quote(span_of(words))}")

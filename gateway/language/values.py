@@ -66,6 +66,11 @@ def field_of(name: str, tokens: Tokens) -> Field | None:
     return None
 
 
+def is_price_or_distance(name: str, tokens: Tokens) -> bool:
+    """Whether they are a bare number that could be either, as in "make the stop 3"."""
+    return name in EXITS and fits("N", tokens) and Decimal(tokens[0].value or 0) < 100
+
+
 def _in_range(name: str, shape: str, value: str) -> bool:
     if shape in ("T", "G") or not value:
         return bool(value)
