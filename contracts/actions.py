@@ -1,7 +1,7 @@
 """An action that passed the contract."""
 
 from decimal import Decimal
-from typing import Literal
+from typing import Literal, final, get_args
 
 from msgspec import Struct, field
 
@@ -12,8 +12,14 @@ from contracts.findings import Finding
 Side = Literal["buy", "sell"]
 ActionWord = Literal["buy", "sell", "hold"]
 TimeInForce = Literal["day", "gtc"]
+StatedField = Literal[
+    "ticker", "action", "pct", "quantity", "notional", "limit_price", "time_in_force", "stop_loss", "take_profit"
+]
+STATED_FIELDS: tuple[StatedField, ...] = get_args(StatedField)
+"""All that an action can state. A verdict has them under the same names."""
 
 
+@final
 class Action(Struct, frozen=True, omit_defaults=True):
     """Holds only what the model stated. A buy or a sell has exactly one of `pct`, `quantity` and `notional`."""
 

@@ -11,6 +11,7 @@ import msgspec
 ZERO = Decimal(0)
 ONE = Decimal(1)
 HUNDRED = Decimal(100)
+PERCENT = Decimal("0.01")
 
 MAX_DIGITS = 18
 AMOUNT_RULE = f"below 1e{MAX_DIGITS}, with at most {MAX_DIGITS} decimals"
@@ -50,12 +51,12 @@ def is_amount(value: Decimal) -> bool:
 
 def trimmed(value: Decimal, step: Decimal = _SMALLEST) -> Decimal:
     """A quotient cut to the decimals of `step`."""
-    return value.quantize(step, context=_EXACT)
+    return value.quantize(step, None, _EXACT)
 
 
 def round_down(value: Decimal, step: Decimal) -> Decimal:
-    """The largest multiple of `step` that is not above `value`."""
-    return _EXACT.multiply(_EXACT.divide_int(value, step), step)
+    """The largest multiple of `step` that is not above `value`. Call it under `exactly`."""
+    return value // step * step
 
 
 def plain(value: Decimal) -> str:
@@ -73,3 +74,5 @@ def plain(value: Decimal) -> str:
 
 
 to_json = msgspec.json.Encoder(decimal_format=plain).encode
+to_json_with_numbers = msgspec.json.Encoder(decimal_format="number").encode
+"""For JSON that a model or a bot would write, where an amount is no string."""

@@ -45,4 +45,5 @@ class Costs(Struct, frozen=True):
 
     def quantity_within(self, amount: Decimal, price: Decimal) -> Decimal:
         """The most that `amount` buys at `price`, its fee included."""
-        return max(ZERO, amount - self.fee_per_order) / (price * (ONE + self.fee_bps * _BASIS_POINT))
+        spendable = amount - self.fee_per_order
+        return spendable / (price * (ONE + self.fee_bps * _BASIS_POINT)) if spendable > ZERO else ZERO

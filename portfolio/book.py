@@ -38,7 +38,7 @@ class Portfolio(Struct):
 
     @exactly
     def available_cash(self) -> Decimal:
-        return self.cash - self.reserved_cash
+        return self.cash - self.reserved.get(_CASH, ZERO)
 
     def quantity(self, ticker: str) -> Decimal:
         return self.positions.get(ticker, FLAT).quantity
@@ -46,7 +46,7 @@ class Portfolio(Struct):
     @exactly
     def free_quantity(self, ticker: str) -> Decimal:
         """The shares that no open order holds."""
-        return self.quantity(ticker) - self.reserved.get(ticker, ZERO)
+        return self.positions.get(ticker, FLAT).quantity - self.reserved.get(ticker, ZERO)
 
     @exactly
     def reserve(self, order: Order, expected: Decimal = ZERO) -> None:
@@ -103,7 +103,7 @@ class Portfolio(Struct):
         if order_id not in self.reservations:
             return ZERO
         asset, outstanding = self.reservations[order_id]
-        consumed = min(wanted, outstanding)
+        consumed = wanted if wanted < outstanding else outstanding
         self.reservations[order_id] = asset, outstanding - consumed
         self._add_reserved(asset, -consumed)
         return consumed

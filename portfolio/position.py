@@ -22,7 +22,7 @@ class Position(Struct, frozen=True):
     def after(self, quantity: Decimal, value: Decimal) -> tuple["Position", Decimal]:
         """The position after a trade, and the P&L realised. A sale has a negative quantity and value."""
         realised = ZERO
-        if self.quantity * quantity < 0:
+        if self.quantity * quantity < ZERO:
             closed = min(abs(quantity), abs(self.quantity))
             realised = -_share(value, closed, quantity) - _share(self.cost, closed, self.quantity)
         return Position(self.quantity + quantity, self.cost + value + realised), realised

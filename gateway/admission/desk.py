@@ -5,11 +5,12 @@ from decimal import Decimal
 
 from contracts.actions import Action
 from contracts.amounts import ZERO
-from contracts.controls import Control, Marks, keys_over
+from contracts.controls import Control, keys_over
 from contracts.orders import Order
 from gateway.admission.market import Market
 from gateway.config.limits import Limits
-from gateway.ledger.controls import QUARANTINE, STRICTNESS
+from gateway.ledger.controls import QUARANTINE, STRICTNESS, Marks
+from gateway.ledger.days import Day, day_at
 from gateway.ledger.state import Account, Ledger
 
 _MOST_FUNDING_SELLS = 100
@@ -57,6 +58,7 @@ class Desk:
         self.counts: dict[str, int] = {}
         """These three spare `measures` from working a figure out again for each action."""
         self._buying: dict[str, Decimal] | None = None
+        self._today: Day | None = None
 
     def control(self, ticker: str | None) -> Control | None:
         """The strictest halt on this account, bot or ticker. Of equals, one that a person set."""
@@ -66,6 +68,11 @@ class Desk:
         if self.exit_id:
             found = [control for control in found if control.tripped != QUARANTINE]
         return max(found, key=lambda control: (STRICTNESS[control.state], not control.tripped), default=None)
+
+    def today(self) -> Day:
+        if self._today is None:
+            self._today = day_at(self.settings.timezone, self.now)
+        return self._today
 
     def buying(self) -> dict[str, Decimal]:
         """The value of unfilled buys by ticker, the batch's own included."""

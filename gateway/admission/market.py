@@ -19,9 +19,9 @@ class Market:
         self.seen: dict[str, Quote] = {}
 
     def quote(self, ticker: str) -> Quote | None:
-        if (quote := self._live.get(ticker)) is None:
+        if ticker not in self._live:
             return self._fixed.get(ticker)
-        self.seen[ticker] = quote
+        quote = self.seen[ticker] = self._live[ticker]
         return quote
 
     @exactly

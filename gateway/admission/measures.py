@@ -9,7 +9,7 @@ from contracts.findings import Finding, finding
 from contracts.market import Quote
 from gateway.admission.desk import Desk, on_order
 from gateway.config.limits import EVERY_TICKER
-from gateway.ledger.controls import Marks
+from gateway.ledger.controls import Marks, marked
 from portfolio import Portfolio
 
 _MICROSECOND = timedelta(microseconds=1)
@@ -39,24 +39,31 @@ def age(quote: Quote, now: datetime) -> timedelta:
 def mark(desk: Desk, ticker: str) -> Decimal:
     if (quote := desk.market.quote(ticker)) is None:
         raise MissingData(finding("no_quote", ticker=ticker))
-    limits = desk.limits.of(ticker)
-    oldest = limits.max_quote_age
-    if oldest and not limits.is_shadow("max_quote_age") and (old := age(quote, desk.now)) > oldest:
-        raise MissingData(finding("stale_quote", ticker=ticker, observed=seconds(old), limit=seconds(oldest)))
+    if quote.time is not None:
+        limits = desk.limits.of(ticker)
+        oldest = limits.max_quote_age
+        if oldest and (old := desk.now - quote.time) > oldest and not limits.is_shadow("max_quote_age"):
+            raise MissingData(finding("stale_quote", ticker=ticker, observed=seconds(old), limit=seconds(oldest)))
     return quote.mid
 
 
 def equity(desk: Desk) -> Decimal:
     """When the batch arrived."""
     if desk.equity is None:
-        desk.equity = desk.portfolio.cash + _value(desk, desk.portfolio, None)
-    if desk.equity <= 0:
-        raise MissingData(finding("no_equity", equity=desk.equity))
+        if (total := desk.portfolio.cash + _value(desk, desk.portfolio, None)) <= ZERO:
+            raise MissingData(finding("no_equity", equity=total))
+        desk.equity = total
     return desk.equity
 
 
+def exposure_in(desk: Desk, ticker: str) -> Decimal:
+    """What is held plus what is being bought. A sell counts only once it fills."""
+    buying, held = desk.buying().get(ticker, ZERO), desk.portfolio.positions.get(ticker)
+    return buying if held is None else buying + held.quantity * mark(desk, ticker)
+
+
 def exposure(desk: Desk, tickers: Collection[str] | None) -> Decimal:
-    """What is held plus what is being bought, in `tickers` or in everything. A sell counts only once it fills."""
+    """The same, in `tickers` or in everything."""
     return _value(desk, desk.portfolio, tickers) + _total(desk.buying(), tickers)
 
 
@@ -75,30 +82,29 @@ def members(desk: Desk, scope: str) -> Collection[str] | None:
 
 
 def orders_this(period: str, desk: Desk) -> int:
-    """In this minute, day or week, the batch's own included. Weeks begin on Monday."""
+    """In this minute, day or week, the batch's own included."""
     if period not in desk.counts:
-        activity, today = desk.account.activity, desk.settings.day_of(desk.now)
-        first_day = today - timedelta(days=today.weekday() if period == "week" else 0)
-        desk.counts[period] = (
-            activity.orders_in_last_minute(desk.now)
-            if period == "minute"
-            else activity.orders_since(desk.settings.midnight(first_day))
-        )
+        activity = desk.account.activity
+        if period == "minute":
+            desk.counts[period] = activity.orders_in_last_minute(desk.now)
+        else:
+            today = desk.today()
+            desk.counts[period] = activity.orders_since(today.week_began if period == "week" else today.began)
     return desk.counts[period] + len(desk.orders)
 
 
-def marks(desk: Desk, now: Decimal) -> Marks:
-    """The account's marks, brought up to an equity of `now`."""
-    held, today = desk.account.marks, desk.settings.day_of(desk.now)
-    if held is None:
-        return Marks(today, now, now)
-    return Marks(max(today, held.day), now if today > held.day else held.day_start, max(held.peak, now))
+def marks(desk: Desk) -> Marks:
+    """The account's marks, brought up to the batch's arrival."""
+    if desk.marks is None:
+        desk.marks = marked(desk.account.marks, desk.today().date, equity(desk))
+    return desk.marks
 
 
 def _value(desk: Desk, portfolio: Portfolio, tickers: Collection[str] | None) -> Decimal:
-    held = portfolio.positions
-    wanted = held if tickers is None else [ticker for ticker in tickers if ticker in held]
-    return sum((held[ticker].quantity * mark(desk, ticker) for ticker in wanted), ZERO)
+    total, held = ZERO, portfolio.positions
+    for ticker in held if tickers is None else [it for it in tickers if it in held]:
+        total += held[ticker].quantity * mark(desk, ticker)
+    return total
 
 
 def _total(amounts: dict[str, Decimal], tickers: Collection[str] | None) -> Decimal:

@@ -4,7 +4,7 @@ from datetime import timedelta
 from decimal import Decimal
 
 from contracts.actions import Action, Side
-from contracts.amounts import HUNDRED, ZERO, plain, round_down, trimmed
+from contracts.amounts import PERCENT, ZERO, plain, round_down, trimmed
 from contracts.findings import Finding, finding
 from contracts.market import Quote
 from contracts.orders import Order
@@ -18,7 +18,7 @@ def size(action: Action, side: Side, terms: Terms, quote: Quote, desk: Desk) -> 
     price = quote.price(side) if limit is None else limit
     worst_price = costs.slipped(price, side) if limit is None else limit
     quantity = _to_buy(action, instrument, worst_price, desk) if side == "buy" else _to_sell(action, terms, price, desk)
-    if isinstance(quantity, Finding):
+    if type(quantity) is Finding:
         return quantity
     if why := too_small(quantity, price, instrument):
         return finding("order_too_small", ticker=action.ticker, why=why)
@@ -57,7 +57,7 @@ def _to_buy(action: Action, instrument: Instrument, price: Decimal, desk: Desk) 
     if action.quantity is not None:
         return round_down(action.quantity, instrument.step)
     cash = desk.cash_left if desk.settings.cash_basis == "running" else desk.cash_at_arrival
-    if action.pct is not None and cash <= 0:
+    if action.pct is not None and cash <= ZERO:
         return finding("insufficient_cash", ticker=action.ticker, needed="cash", available=cash)
     amount = _amount(action, cash)
     return round_down(desk.settings.costs.quantity_within(amount, price), instrument.step)
@@ -65,15 +65,16 @@ def _to_buy(action: Action, instrument: Instrument, price: Decimal, desk: Desk) 
 
 def _to_sell(action: Action, terms: Terms, price: Decimal, desk: Desk) -> Decimal | Finding:
     ticker = action.ticker
-    free, left = desk.portfolio.free_quantity(ticker), desk.quantity_left(ticker)
+    free = desk.portfolio.free_quantity(ticker)
+    left = free - desk.selling.get(ticker, ZERO)
     if action.quantity is not None:
         wanted = action.quantity
     else:
         wanted = _amount(action, free) if action.notional is None else action.notional / price
-    if free <= 0 or wanted > left:
+    if free <= ZERO or wanted > left:
         stated = trimmed(wanted) if action.pct is None or free > 0 else f"{plain(action.pct)}% of"
         return finding("insufficient_position", ticker=ticker, wanted=stated, free=max(left, ZERO))
-    if not desk.can_deliver(ticker, wanted):
+    if desk.account.broker.drift and not desk.can_deliver(ticker, wanted):
         return finding("drift", ticker=ticker)
     if wanted != free:
         return round_down(wanted, terms.instrument.step)
@@ -84,7 +85,7 @@ def _to_sell(action: Action, terms: Terms, price: Decimal, desk: Desk) -> Decima
 def _amount(action: Action, whole: Decimal) -> Decimal:
     """The stated share of `whole`, or the stated notional."""
     if action.pct is not None:
-        return whole * action.pct / HUNDRED
+        return whole * action.pct * PERCENT
     if action.notional is None:
         raise ValueError("an action without a size passed the contract")
     return action.notional

@@ -7,13 +7,13 @@ from decimal import Decimal
 from msgspec.structs import replace
 
 from contracts.amounts import exactly, plain, trimmed
-from contracts.controls import Control, State, Target, marked
-from gateway.ledger.days import day_at
+from contracts.controls import Control, State, Target
 from gateway.admission.limits.loss import daily_loss, drawdown
 from gateway.admission.limits.proposal import Objection
 from gateway.admission.market import Market
 from gateway.commands.controls import GATEWAY, set_control, tighten
-from gateway.ledger.controls import LOSS_LIMITS, STRICTNESS, Marks
+from gateway.ledger.controls import LOSS_LIMITS, STRICTNESS, Marks, marked
+from gateway.ledger.days import day_at
 from gateway.ledger.draft import Draft
 from gateway.ledger.risk_events import CashMoved, Marked
 from gateway.problems import Problem

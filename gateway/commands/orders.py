@@ -23,9 +23,12 @@ SHORT_OF_CASH = Report("cancelled", reason="the cash that it was sized on is not
 
 
 def place(draft: Draft, desk: Desk, order: Order) -> TrackedOrder:
-    unfilled = (desk.proceeds[sell] for sell in order.funded_by if draft.orders[sell].is_working)
+    expected = ZERO
+    for sell in order.funded_by:
+        if draft.orders[sell].is_working:
+            expected += desk.proceeds[sell]
     signature = desk.signatures.get(order.id)
-    draft.emit(OrderPlaced(desk.name, order, desk.decision_id, desk.bot, signature, sum(unfilled, ZERO), desk.exit_id))
+    draft.emit(OrderPlaced(desk.name, order, desk.decision_id, desk.bot, signature, expected, desk.exit_id))
     if desk.settings.is_paper and (quote := desk.market.quote(order.ticker)):
         match(draft, draft.orders[order.id], quote)
     return draft.orders[order.id]
@@ -55,7 +58,7 @@ def book(draft: Draft, tracked: TrackedOrder, report: Report) -> TrackedOrder:
     if order.side == "sell":
         if after.filled_quantity > tracked.filled_quantity:
             _start_cooldown(draft, name, order.ticker)
-        if not after.is_working:
+        if not after.is_working and draft.ledger.accounts[name].orders:
             for buy in _each(draft, name, lambda it: order.id in it.order.funded_by and it.status == "new"):
                 _follow_sell(draft, buy, after)
     return after

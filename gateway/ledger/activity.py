@@ -5,11 +5,11 @@ from typing import TypeVar
 
 from msgspec import Struct
 
+from gateway.ledger.days import QUARTER
+
 MAX_SIGNATURES = 10_000
 _MAX_BOTS = 1000
 _MINUTE = timedelta(minutes=1)
-# Every time zone's midnight falls on a quarter of an hour.
-_QUARTER = 900
 _QUARTERS_KEPT = 8 * 96
 
 _Key = TypeVar("_Key")
@@ -40,20 +40,27 @@ class Activity(Struct):
 
     def count_order(self, time: datetime) -> None:
         second = int(time.timestamp())
-        quarter = second // _QUARTER
-        if second not in self.seconds:
+        quarter = second // QUARTER
+        if (earlier := self.seconds.get(second)) is None:
             _drop_before(self.seconds, second - 60)
+        self.seconds[second] = time, earlier[1] + 1 if earlier else 1
+        if quarter not in self.quarters:
+            # Sorted again, since a clock can step back.
+            self.quarters = dict(sorted([*self.quarters.items(), (quarter, 0)]))
             _drop_before(self.quarters, quarter - _QUARTERS_KEPT)
-        self.seconds[second] = time, self.seconds.get(second, (time, 0))[1] + 1
-        self.quarters[quarter] = self.quarters.get(quarter, 0) + 1
+        self.quarters[quarter] += 1
 
     def orders_in_last_minute(self, now: datetime) -> int:
         start = now - _MINUTE
         return sum(count for last, count in self.seconds.values() if last > start)
 
-    def orders_since(self, midnight: datetime) -> int:
-        first = int(midnight.timestamp()) // _QUARTER
-        return sum(count for quarter, count in self.quarters.items() if quarter >= first)
+    def orders_since(self, first_quarter: int) -> int:
+        total = 0
+        for quarter, count in reversed(self.quarters.items()):
+            if quarter < first_quarter:
+                break
+            total += count
+        return total
 
     def sign(self, signature: str, time: datetime, window: timedelta) -> None:
         _put_last(self.signatures, signature, time, MAX_SIGNATURES)

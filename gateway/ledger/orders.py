@@ -61,41 +61,56 @@ class TrackedOrder(Struct, frozen=True, omit_defaults=True):
 
     def after(self, report: Report, time: datetime) -> tuple["TrackedOrder", Fill | None]:
         """The order once `report` is known, and what the report adds. Old news returns the order itself."""
-        tracked, fill = self, self._added_by(report)
-        if fill is not None:
-            tracked = replace(
-                tracked,
-                filled_quantity=self.filled_quantity + fill.quantity,
-                filled_value=self.filled_value + fill.value,
-                fees=self.fees + fill.fee,
-                fee_quantity=self.fee_quantity + fill.fee_quantity,
-                is_late=self.is_late or (bool(fill.quantity) and not self.is_working),
-                fills=(*self.fills[1 - _MOST_FILLS_LISTED :], Execution(time, fill.quantity, fill.value, fill.fee)),
-            )
-        if report.status in TRANSITIONS[self.status]:
-            reason = report.reason or (self.cancel_reason if report.status == "cancelled" else None)
-            sent_at = time if report.status == "sent" else self.sent_at
-            tracked = replace(tracked, status=report.status, reason=reason, sent_at=sent_at)
-        return tracked, fill
+        fill, status, reason, sent_at = self._added_by(report), self.status, self.reason, self.sent_at
+        if report.status in TRANSITIONS[status]:
+            status = report.status
+            reason = report.reason or (self.cancel_reason if status == "cancelled" else None)
+            sent_at = time if status == "sent" else sent_at
+        if fill is None:
+            return self if status == self.status else replace(self, status=status, reason=reason, sent_at=sent_at), None
+        return replace(
+            self,
+            status=status,
+            filled_quantity=self.filled_quantity + fill.quantity,
+            filled_value=self.filled_value + fill.value,
+            fees=self.fees + fill.fee,
+            fills=(*self.fills[1 - _MOST_FILLS_LISTED :], Execution(time, fill.quantity, fill.value, fill.fee)),
+            reason=reason,
+            fee_quantity=self.fee_quantity + fill.fee_quantity,
+            sent_at=sent_at,
+            is_late=self.is_late or (self.status not in WORKING and bool(fill.quantity)),
+        ), fill
 
     @exactly
     def view(self) -> OrderView:
-        view = replace(
-            view_of(self.order),
-            status=self.status,
-            reason=self.reason,
-            cancel_requested=self.cancel_reason is not None and self.is_working,
-            flags=self.flags() if self.sent_at else (),
+        order, filled = self.order, self.filled_quantity
+        return OrderView(
+            order.id,
+            order.ticker,
+            order.side,
+            order.quantity,
+            order.price,
+            self.status,
+            order.time_in_force,
+            filled,
+            order.limit_price,
+            trimmed(self.filled_value / filled) if filled else None,
+            self.fees if filled else None,
+            order.expires_at,
+            self.reason,
+            order.funded_by,
+            self.cancel_reason is not None and self.is_working,
+            self.flags() if self.sent_at else (),
         )
-        if not self.filled_quantity:
-            return view
-        fill_price = trimmed(self.filled_value / self.filled_quantity)
-        return replace(view, filled_quantity=self.filled_quantity, fill_price=fill_price, fees=self.fees)
 
     def _added_by(self, report: Report) -> Fill | None:
-        quantity = max(ZERO, report.filled_quantity - self.filled_quantity)
-        value = report.filled_value - self.filled_value if quantity else ZERO
-        fee, fee_quantity = max(ZERO, report.fees - self.fees), max(ZERO, report.fee_quantity - self.fee_quantity)
+        quantity = value = fee = fee_quantity = ZERO
+        if report.filled_quantity > self.filled_quantity:
+            quantity, value = report.filled_quantity - self.filled_quantity, report.filled_value - self.filled_value
+        if report.fees > self.fees:
+            fee = report.fees - self.fees
+        if report.fee_quantity > self.fee_quantity:
+            fee_quantity = report.fee_quantity - self.fee_quantity
         if not (quantity or fee or fee_quantity):
             return None
         return Fill(self.order.id, self.order.ticker, self.order.side, quantity, value, fee, fee_quantity)

@@ -63,7 +63,7 @@ class Account(Struct):
         return self.orders.get(order_id) or self.closed.get(order_id)
 
     def is_waiting(self, tracked: TrackedOrder) -> bool:
-        return any(sell in self.orders for sell in tracked.order.funded_by)
+        return not self.orders.keys().isdisjoint(tracked.order.funded_by)
 
     def keep(self, tracked: TrackedOrder) -> None:
         order_id = tracked.order.id

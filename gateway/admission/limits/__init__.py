@@ -1,7 +1,9 @@
 """Risk limits. Each is a small function of one sized order; the table here says when it applies."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from decimal import Decimal
+from functools import lru_cache
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,10 +16,13 @@ from gateway.admission.limits.proposal import Objection, Proposal
 from gateway.admission.measures import MissingData
 from gateway.admission.sizing import too_small
 
+_Check = Callable[[Proposal, Any], Objection | None]
+"""Of an order and the limit's own setting."""
+
 
 class _Limit(Struct, frozen=True):
     name: str
-    check: Callable[[Proposal], Objection | None]
+    check: _Check
     sides: tuple[str, ...]
 
 
@@ -43,8 +48,6 @@ _LIMITS = (
     _Limit("max_total_exposure", size.max_total_exposure, _BUYS),
     _Limit("min_cash_pct", size.min_cash_pct, _BUYS),
 )
-_BY_SIDE = {side: [limit for limit in _LIMITS if side in limit.sides] for side in _BOTH}
-_FOR_EXITS = [limit for limit in _BY_SIDE["sell"] if limit.check.__module__ != pace.__name__]
 
 
 class Ruling(Struct, frozen=True):
@@ -59,9 +62,37 @@ _CLEAR = Ruling()
 
 
 def rule_on(proposal: Proposal) -> Ruling:
-    objections = dict(_objections(proposal))
-    if not objections:
-        return _CLEAR
+    limits, objections = proposal.limits, {}
+    for name, check in _applying(limits.in_force, proposal.order.side, proposal.desk.exit_id is not None):
+        try:
+            if objection := check(proposal, getattr(limits, name)):
+                objections[name] = objection
+        except Exception as error:
+            objections[name] = _failure(name, error)
+    for name in limits.rules:
+        try:
+            if objection := custom.rule(proposal, name):
+                objections[name] = objection
+        except (Exception, SystemExit) as error:
+            objections[name] = _failure(name, error)
+    return _ruling(proposal, objections) if objections else _CLEAR
+
+
+@lru_cache(maxsize=1024)
+def _applying(in_force: frozenset[str], side: str, is_exit: bool) -> list[tuple[str, _Check]]:
+    """No limit on pace holds up a protective exit."""
+    limits = [it for it in _LIMITS if it.name in in_force and side in it.sides]
+    return [(it.name, it.check) for it in limits if not (is_exit and it.check.__module__ == pace.__name__)]
+
+
+def _failure(name: str, error: BaseException) -> Objection:
+    if isinstance(error, MissingData):
+        return Objection(replace(error.why, message=f"{name} cannot be checked: {error.why.message}"))
+    # Only the type: the text of an exception from a user's rule may hold a secret.
+    return Objection(finding("rule_failed", name=name, why=f"it raised {type(error).__name__}"))
+
+
+def _ruling(proposal: Proposal, objections: dict[str, Objection]) -> Ruling:
     shadow = tuple(it.breach(name) for name, it in objections.items() if proposal.limits.is_shadow(name))
     enforced = {name: it for name, it in objections.items() if not proposal.limits.is_shadow(name)}
     if not enforced:
@@ -72,27 +103,6 @@ def rule_on(proposal: Proposal) -> Ruling:
     why = replace(first.why, message=f"{first.why.message}; a quantity of {plain(largest)} would pass")
     breach = replace(first.breach(name), max_quantity=largest, max_notional=largest * proposal.order.price)
     return Ruling(why, breach, shadow)
-
-
-def _objections(proposal: Proposal) -> Iterator[tuple[str, Objection]]:
-    limits = proposal.limits
-    for limit in _FOR_EXITS if proposal.desk.exit_id else _BY_SIDE[proposal.order.side]:
-        setting = getattr(limits, limit.name)
-        if (setting or setting == 0) and (objection := _guarded(limit.name, limit.check, proposal)):
-            yield limit.name, objection
-    for name in limits.rules:
-        if objection := _guarded(name, custom.rule(name), proposal):
-            yield name, objection
-
-
-def _guarded(name: str, check: Callable[[Proposal], Objection | None], proposal: Proposal) -> Objection | None:
-    try:
-        return check(proposal)
-    except MissingData as missing:
-        return Objection(replace(missing.why, message=f"{name} cannot be checked: {missing.why.message}"))
-    except (Exception, SystemExit) as error:
-        # Only the type: the text of an exception from a user's rule may hold a secret.
-        return Objection(finding("rule_failed", name=name, why=f"it raised {type(error).__name__}"))
 
 
 def _largest_passing(proposal: Proposal, rooms: list[Decimal | None]) -> Decimal | None:

@@ -1,8 +1,6 @@
 """Runs a rule of the user's own: a function that returns None to pass an order, or a reason to block it."""
 
 import decimal
-from collections.abc import Callable
-from functools import partial
 
 from contracts.findings import finding
 from contracts.limits import ProposedOrder
@@ -10,11 +8,7 @@ from gateway.admission.limits.proposal import Objection, Proposal
 from gateway.config.functions import load_function
 
 
-def rule(name: str) -> Callable[[Proposal], Objection | None]:
-    return partial(_run, name)
-
-
-def _run(name: str, it: Proposal) -> Objection | None:
+def rule(it: Proposal, name: str) -> Objection | None:
     function, proposed = load_function(it.limits.rules[name]), _proposed(it)
     # A context of its own, so that a rule cannot change how the books are computed.
     with decimal.localcontext(decimal.DefaultContext):

@@ -4,19 +4,17 @@ from decimal import Decimal
 
 from contracts.amounts import HUNDRED
 from contracts.findings import finding
-from gateway.admission.limits.proposal import Objection, Proposal, setting
+from gateway.admission.limits.proposal import Objection, Proposal
 from gateway.admission.measures import equity, marks, percent
 from gateway.ledger.controls import Marks
 
 
-def max_daily_loss_pct(it: Proposal) -> Objection | None:
-    now = equity(it.desk)
-    return daily_loss(marks(it.desk, now), now, setting(it.limits.max_daily_loss_pct))
+def max_daily_loss_pct(it: Proposal, limit: Decimal) -> Objection | None:
+    return daily_loss(marks(it.desk), equity(it.desk), limit)
 
 
-def max_drawdown_pct(it: Proposal) -> Objection | None:
-    now = equity(it.desk)
-    return drawdown(marks(it.desk, now), now, setting(it.limits.max_drawdown_pct))
+def max_drawdown_pct(it: Proposal, limit: Decimal) -> Objection | None:
+    return drawdown(marks(it.desk), equity(it.desk), limit)
 
 
 def daily_loss(marks: Marks, now: Decimal, limit: Decimal) -> Objection | None:
@@ -33,5 +31,5 @@ def drawdown(marks: Marks, now: Decimal, limit: Decimal) -> Objection | None:
 
 def _lost(start: Decimal, now: Decimal, limit: Decimal) -> Decimal | None:
     """The percentage lost since `start`, if it has reached `limit`."""
-    is_reached = start > 0 and now < start and (start - now) * HUNDRED >= start * limit
+    is_reached = now < start and start > 0 and (start - now) * HUNDRED >= start * limit
     return percent(start - now, start) if is_reached else None

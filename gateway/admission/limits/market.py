@@ -1,22 +1,23 @@
 """Limits on what is traded, when, and at what price."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
+from decimal import Decimal
 
 from contracts.amounts import HUNDRED
 from contracts.findings import finding
-from gateway.admission.limits.proposal import Objection, Proposal, setting
+from gateway.admission.limits.proposal import Objection, Proposal
 from gateway.admission.measures import age, percent, seconds
 from gateway.config.calendars import is_open
 from gateway.config.policy import Policy
 
 
-def restricted(it: Proposal) -> Objection | None:
+def restricted(it: Proposal, tickers: frozenset[str]) -> Objection | None:
     ticker = it.order.ticker
-    return Objection(finding("restricted", ticker=ticker)) if ticker in it.limits.restricted else None
+    return Objection(finding("restricted", ticker=ticker)) if ticker in tickers else None
 
 
-def trading_hours(it: Proposal) -> Objection | None:
-    calendar = it.instrument.calendar or setting(it.limits.trading_hours)
+def trading_hours(it: Proposal, usual: str) -> Objection | None:
+    calendar = it.instrument.calendar or usual
     if is_open(calendar, it.desk.now):
         return None
     return Objection(finding("trading_hours", ticker=it.order.ticker, calendar=calendar))
@@ -33,15 +34,15 @@ def is_closed(policy: Policy, account: str, ticker: str, now: datetime) -> bool:
         return True
 
 
-def max_quote_age(it: Proposal) -> Objection | None:
-    limit, observed = seconds(setting(it.limits.max_quote_age)), seconds(age(it.quote, it.desk.now))
-    if observed <= limit:
+def max_quote_age(it: Proposal, oldest: timedelta) -> Objection | None:
+    if (old := age(it.quote, it.desk.now)) <= oldest:
         return None
+    limit, observed = seconds(oldest), seconds(old)
     return Objection(finding("stale_quote", ticker=it.order.ticker, observed=observed, limit=limit), limit, observed)
 
 
-def price_collar_pct(it: Proposal) -> Objection | None:
-    limit, price, mid = setting(it.limits.price_collar_pct), it.order.limit_price, it.quote.mid
+def price_collar_pct(it: Proposal, limit: Decimal) -> Objection | None:
+    price, mid = it.order.limit_price, it.quote.mid
     if price is None or abs(price - mid) * HUNDRED <= mid * limit:
         return None
     observed = percent(abs(price - mid), mid)

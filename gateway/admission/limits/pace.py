@@ -5,50 +5,45 @@ from decimal import Decimal
 
 from contracts.amounts import HUNDRED
 from contracts.findings import finding
-from gateway.admission.limits.proposal import Objection, Proposal, setting
+from gateway.admission.limits.proposal import Objection, Proposal
 from gateway.admission.measures import MissingData, orders_this, seconds
 from gateway.ledger.activity import MAX_SIGNATURES
 
 
-def max_orders_per_minute(it: Proposal) -> Objection | None:
-    limit, count = setting(it.limits.max_orders_per_minute), orders_this("minute", it.desk) + 1
-    return (
-        Objection(finding("max_orders_per_minute", observed=count, limit=limit), limit, count)
-        if count > limit
-        else None
-    )
+def max_orders_per_minute(it: Proposal, limit: int) -> Objection | None:
+    if (count := orders_this("minute", it.desk) + 1) <= limit:
+        return None
+    return Objection(finding("max_orders_per_minute", observed=count, limit=limit), limit, count)
 
 
-def max_orders_per_day(it: Proposal) -> Objection | None:
-    limit, count = setting(it.limits.max_orders_per_day), orders_this("day", it.desk) + 1
-    return (
-        Objection(finding("max_orders_per_day", observed=count, limit=limit), limit, count) if count > limit else None
-    )
+def max_orders_per_day(it: Proposal, limit: int) -> Objection | None:
+    if (count := orders_this("day", it.desk) + 1) <= limit:
+        return None
+    return Objection(finding("max_orders_per_day", observed=count, limit=limit), limit, count)
 
 
-def max_orders_per_week(it: Proposal) -> Objection | None:
-    limit, count = setting(it.limits.max_orders_per_week), orders_this("week", it.desk) + 1
-    return (
-        Objection(finding("max_orders_per_week", observed=count, limit=limit), limit, count) if count > limit else None
-    )
+def max_orders_per_week(it: Proposal, limit: int) -> Objection | None:
+    if (count := orders_this("week", it.desk) + 1) <= limit:
+        return None
+    return Objection(finding("max_orders_per_week", observed=count, limit=limit), limit, count)
 
 
-def min_hold(it: Proposal) -> Objection | None:
+def min_hold(it: Proposal, least: timedelta) -> Objection | None:
     ticker = it.order.ticker
-    wait = _too_soon(it, it.desk.account.activity.last_fill("buy", ticker), setting(it.limits.min_hold))
+    wait = _too_soon(it, it.desk.account.activity.last_fill("buy", ticker), least)
     if wait is None or _is_past_its_loss(it):
         return None
     return Objection(finding("min_hold", ticker=ticker, limit=wait[0], observed=wait[1]), *wait)
 
 
-def reentry_cooldown(it: Proposal) -> Objection | None:
+def reentry_cooldown(it: Proposal, least: timedelta) -> Objection | None:
     ticker = it.order.ticker
-    wait = _too_soon(it, it.desk.account.activity.last_fill("sell", ticker), setting(it.limits.reentry_cooldown))
+    wait = _too_soon(it, it.desk.account.activity.last_fill("sell", ticker), least)
     return wait and Objection(finding("reentry_cooldown", ticker=ticker, limit=wait[0], observed=wait[1]), *wait)
 
 
-def duplicate_window(it: Proposal) -> Objection | None:
-    window, placed = setting(it.limits.duplicate_window), it.desk.account.activity.signatures
+def duplicate_window(it: Proposal, window: timedelta) -> Objection | None:
+    placed = it.desk.account.activity.signatures
     if wait := _too_soon(it, placed.get(it.action.signature), window):
         why = finding("duplicate_window", ticker=it.order.ticker, limit=wait[0], observed=wait[1])
         return Objection(why, *wait)

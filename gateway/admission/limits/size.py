@@ -3,42 +3,41 @@
 from collections.abc import Iterable
 from decimal import ROUND_DOWN, Decimal
 
-from contracts.amounts import HUNDRED
+from contracts.amounts import PERCENT
 from contracts.findings import finding
-from gateway.admission.limits.proposal import Objection, Proposal, setting
-from gateway.admission.measures import equity, exposure, members, percent, total_exposure
+from gateway.admission.limits.proposal import Objection, Proposal
+from gateway.admission.measures import equity, exposure, exposure_in, members, percent, total_exposure
 
 
-def max_order_notional(it: Proposal) -> Objection | None:
-    limit, observed = setting(it.limits.max_order_notional), it.earlier_rungs + it.notional
-    if observed <= limit:
+def max_order_notional(it: Proposal, limit: Decimal) -> Objection | None:
+    if (observed := it.earlier_rungs + it.notional) <= limit:
         return None
     why = finding("max_order_notional", ticker=it.order.ticker, observed=observed, limit=limit)
     return Objection(why, limit, observed, (limit - it.earlier_rungs) / it.order.price)
 
 
-def max_position_pct(it: Proposal) -> Objection | None:
-    limit, ticker = setting(it.limits.max_position_pct), it.order.ticker
-    if (over := _over_share(it, (ticker,), limit)) is None:
+def max_position_pct(it: Proposal, limit: Decimal) -> Objection | None:
+    ticker = it.order.ticker
+    if (over := _over_share(it, equity(it.desk), exposure_in(it.desk, ticker), limit)) is None:
         return None
     observed, room = over
     return Objection(finding("max_position_pct", ticker=ticker, observed=observed, limit=limit), limit, observed, room)
 
 
-def max_group_pct(it: Proposal) -> Objection | None:
+def max_group_pct(it: Proposal, limits: dict[str, Decimal]) -> Objection | None:
     objections = []
-    for group, limit in it.limits.max_group_pct.items():
+    for group, limit in limits.items():
         tickers = it.desk.policy.groups[group]
-        if it.order.ticker in tickers and (over := _over_share(it, tickers, limit)):
+        if it.order.ticker in tickers and (over := _over_share(it, equity(it.desk), exposure(it.desk, tickers), limit)):
             observed, room = over
             why = finding("max_group_pct", group=group, observed=observed, limit=limit)
             objections.append(Objection(why, limit, observed, room))
     return _tightest(objections)
 
 
-def max_total_exposure(it: Proposal) -> Objection | None:
+def max_total_exposure(it: Proposal, limits: dict[str, Decimal]) -> Objection | None:
     objections = []
-    for scope, limit in it.limits.max_total_exposure.items():
+    for scope, limit in limits.items():
         tickers = members(it.desk, scope)
         if tickers is not None and it.order.ticker not in tickers:
             continue
@@ -49,9 +48,9 @@ def max_total_exposure(it: Proposal) -> Objection | None:
     return _tightest(objections)
 
 
-def min_cash_pct(it: Proposal) -> Objection | None:
-    limit, desk, order = setting(it.limits.min_cash_pct), it.desk, it.order
-    spendable = desk.cash_left - equity(desk) * limit / HUNDRED
+def min_cash_pct(it: Proposal, limit: Decimal) -> Objection | None:
+    desk, order = it.desk, it.order
+    spendable = desk.cash_left - equity(desk) * limit * PERCENT
     if order.reserved_cash <= spendable:
         return None
     observed = percent(desk.cash_left - order.reserved_cash, equity(desk), ROUND_DOWN)
@@ -60,12 +59,9 @@ def min_cash_pct(it: Proposal) -> Objection | None:
     return Objection(finding("min_cash_pct", observed=observed, limit=limit), limit, observed, room)
 
 
-def _over_share(
-    it: Proposal, tickers: tuple[str, ...] | frozenset[str], limit: Decimal
-) -> tuple[Decimal, Decimal] | None:
+def _over_share(it: Proposal, whole: Decimal, before: Decimal, limit: Decimal) -> tuple[Decimal, Decimal] | None:
     """The share of equity that the order would lead to, and the quantity that fits, if it is over `limit`."""
-    whole, before = equity(it.desk), exposure(it.desk, tickers)
-    room = whole * limit / HUNDRED - before
+    room = whole * limit * PERCENT - before
     return (percent(before + it.notional, whole), room / it.order.price) if it.notional > room else None
 
 
