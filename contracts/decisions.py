@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
-from typing import Literal, final
+from typing import Literal
 
 from msgspec import Struct
 
@@ -25,7 +25,6 @@ class Question(Struct, frozen=True):
     expires_at: datetime
 
 
-@final
 class Verdict(Struct, frozen=True, omit_defaults=True):
     """What became of one action. A rejected one shows its ticker and action only where they could be read."""
 

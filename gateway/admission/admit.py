@@ -48,7 +48,7 @@ def admit(
 ) -> Admission:
     """An operator has signed off up to the notional `approved`, and on full exits up to the quantities in `exits`."""
     asker = Asker(entries, desk, restraint, exits or dict.fromkeys(restraint.repaired, ZERO))
-    verdicts = [entry if type(entry) is Verdict else _judge(entry, desk, asker, approved) for entry in entries]
+    verdicts = [_judge(entry, desk, asker, approved) if type(entry) is Action else entry for entry in entries]
     admission = Admission(verdicts, desk.orders, asker.questions)
     return _all_or_none(entries, admission) if atomic else admission
 
