@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from contracts.findings import finding
 from contracts.reading import Garbled, Repeated
 from gateway.reading._calls import Call, as_call
-from gateway.reading._refusal import Budget, Refusal, ambiguous, malformed, truncated
+from gateway.reading._refusal import Budget, Refusal, ambiguous, malformed, no_decision, truncated
 from gateway.reading._tracing import joined
 
 _Object = dict[str, Any]
@@ -130,7 +130,7 @@ class _Opener:
 
     def _message(self, message: _Object) -> Answer:
         if _field(message, str, "role") not in (None, "assistant"):
-            raise Refusal(finding("no_decision", detail="the message is not the model's"))
+            raise no_decision("the message is not the model's")
         if refusal := _field(message, str, "refusal"):
             raise _refused(f"it refused: {_told(refusal)}")
         calls = [_call(call) for call in self._objects(message, "tool_calls")]

@@ -17,20 +17,22 @@ _TAG_NAME = (
 )
 # What follows each first character. A leading character class lets the search skip ordinary text quickly.
 _EVENT = re.compile(
-    r"""[<\[◁{｛［"](?!(?<=<)[^\w/|])(?:"""
+    r"""[<\[◁{｛［"](?!(?<=<)[^\w/|\s])(?:"""
     r"(?<=<)(?=[^<>]{2,240}+>)(?:"
     r"(?P<opens>\|(?:begin_of_thought|start_thinking|inner_prefix)\|>|\|channel\|>analysis|\|channel>thought)"
     r"|(?P<closes>\|(?:end_of_thought|end_thinking|inner_suffix)\|>|channel\|>|\|channel\|>final)"
-    rf"|\|?(?P<slash>/)?(?P<tag>{_TAG_NAME})(?:\||\s[^<>]{{0,200}}+)?(?<!/)>"
+    # After a space, only attributes may follow the name: `risk < analysis says, and RSI > 70` holds no tag.
+    r"|(?:\s++(?=[|/\s]*+[\w:-]++\s*+(?:\|?\s*+>|[\w-]++\s*+=)))?"
+    rf"(?:\|\s*+)?(?P<slash>/\s*+)?(?P<tag>{_TAG_NAME})(?:\|\s*+|\s[^<>]{{0,200}}+)?(?<!/)>"
     r"|(?P<ends_turn>\|end\|>))"
-    rf"|(?<=[\[◁])(?P<odd_slash>/)?(?P<odd_tag>{_TAG_NAME})[\]▷]"
+    rf"|(?<=[\[◁]) *+(?P<odd_slash>/ *+)?(?P<odd_tag>{_TAG_NAME}) *+[\]▷]"
     r"""|(?<=[{｛])(?!(?<=["']\{)["']\W)(?=\s*+(?:[/\#"'“”„‘’＂\ufeff\u200b]|[\w$^][\w$.\-/=]{0,64}+\s*+(?:[:：]|\Z)|\Z))"""
     r"|(?<=[\[［])(?P<array>)"
     r"""|(?<=")(?=[\s\[{]{1,64}+\\["n])"""
     r")",
     re.IGNORECASE,
 )
-_CLOSING_BRACKET_TAG = re.compile(r"\[/([\w:-]{2,40}+)\]")
+_CLOSING_BRACKET_TAG = re.compile(r"\[ *+/ *+([\w:-]{2,40}+) *+\]")
 # A bracket opens JSON if a container, or the end of the text, follows its scalars. `[1]` and `[0, 100)` are prose.
 _SCALARS = re.compile(
     rf"""(?:{tokens.GAP}(?:{tokens.STRING}|[^\r\n,\[\]{{}}()"［］｛｝，]*+)\s*+[,，])*+{tokens.GAP}"""

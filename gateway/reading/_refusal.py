@@ -25,6 +25,10 @@ def malformed(detail: str) -> Refusal:
     return Refusal(finding("response_malformed", detail=detail))
 
 
+def no_decision(detail: str) -> Refusal:
+    return Refusal(finding("no_decision", detail=detail))
+
+
 def truncated(detail: str) -> Refusal:
     return Refusal(finding("response_truncated", detail=detail))
 

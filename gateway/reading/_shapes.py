@@ -1,11 +1,10 @@
-"""Comparing decisions, and the shapes that need more than a look at their keys."""
+"""The shapes of actions that need more than a look at their keys."""
 
 import re
 from typing import Any
 
 from contracts.reading import Garbled, Repeated
 from gateway.reading import _vocabulary as vocabulary
-from gateway.reading._refusal import Budget
 from gateway.reading._tracing import with_key_as
 from gateway.reading._vocabulary import Vocabulary
 
@@ -18,20 +17,6 @@ _LABEL = re.compile(
     r"|hold)s?)[_ -]?\d{0,3}|(?:[Dd]ata|[Pp]lan|[Nn]ext|[Ll]ast|[Ss]tep|[Ii]tem|[Ii]dea|args|body|json)[_ -]?\d{0,3}"
     r"|\d\d?"
 )
-_REVISION = re.compile(r"(?:final|revised|corrected|updated|amended|additional)(?:_?actions)?|actions_?\d", re.I)
-
-
-def same(left: Any, right: Any) -> bool:
-    """Equality for which `true` is not 1."""
-    return bool(left == right) and _same_booleans(left, right)
-
-
-def _same_booleans(left: Any, right: Any) -> bool:
-    if isinstance(left, dict):
-        return all(_same_booleans(value, right[key]) for key, value in left.items())
-    if isinstance(left, list):
-        return all(map(_same_booleans, left, right))
-    return isinstance(left, bool) == isinstance(right, bool)
 
 
 def is_broken_action(value: Any, keys: Vocabulary) -> bool:
@@ -93,29 +78,3 @@ def _entry_as_action(holder: dict[str, Any], key: str, keys: Vocabulary) -> Any:
 
 def _names(ticker: Any, key: str) -> bool:
     return isinstance(ticker, str) and ticker.strip().lstrip("$").upper() == key.strip().lstrip("$").upper()
-
-
-def revises(beside: dict[str, Any], items: list[Any], keys: Vocabulary, budget: Budget) -> bool:
-    """Whether a key such as `final_actions` offers other actions than `items`."""
-    return any(
-        _REVISION.fullmatch(key) and not same(given, items) and hides_decision(given, keys, budget)
-        for key, given in beside.items()
-    )
-
-
-def hides_decision(value: Any, keys: Vocabulary, budget: Budget) -> bool:
-    """Whether actions stand somewhere inside `value`, other than in its reasoning."""
-    if isinstance(value, str):
-        return value.lstrip().startswith(("{", "[")) and keys.mentions_decision(value)
-    budget.spend(1)
-    if isinstance(value, dict):
-        if keys.actions_keys(value) or keys.has_action_word(value):
-            return True
-        children = [child for key, child in value.items() if not vocabulary.is_reasoning_key(key)]
-    elif isinstance(value, Repeated):
-        children = list(value.values)
-    else:
-        children = value if isinstance(value, list) else []
-    return any(
-        hides_decision(child, keys, budget) for child in children if isinstance(child, dict | list | str | Repeated)
-    )

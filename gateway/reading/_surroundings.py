@@ -32,22 +32,17 @@ _INTRODUCES_AN_EXAMPLE = re.compile(
     re.IGNORECASE,
 )
 # Comments, examples and reasoning as chat programs show it: what opens each, and what closes it.
-_ASIDES = {
-    "<!--": "-->",
-    "/* ": "*/",
-    "/*\n": "*/",
-    "<example>": "</example>",
-    "```think": "```",
-    "```reasoning": "```",
-    "&lt;think": "&lt;/think",
-    '<details type="reasoning"': "</details>",
-    "<summary>Thought": "</details>",
-    "<summary>Thinking": "</details>",
-    "<summary>Reasoning": "</details>",
-}
+_ASIDES = (
+    (r"<!--", r"-->"),
+    (r"/\*\s", r"\*/"),
+    (r"<\s*+(?i:examples?)\s*+>", r"<\s*+/\s*+(?i:examples?)\s*+>"),
+    (r"```(?:think|reasoning)", r"```"),
+    (r"&lt;\s*+think", r"&lt;\s*+/\s*+think"),
+    (r'<(?:details type="reasoning"|summary>(?:Thought|Thinking|Reasoning))', r"</details>"),
+)
+_OPENS_AN_ASIDE = re.compile("|".join(opener for opener, _ in _ASIDES))
 # Where reasoning ends when it has no tags, as in the output of `ollama run`.
 _ENDS_REASONING = re.compile(r"assistantfinal|\.\.\.done thinking\.|\[BEGIN FINAL RESPONSE\]")
-_OPENS_AN_ASIDE = re.compile("|".join(map(re.escape, _ASIDES)))
 
 
 class Run(NamedTuple):
@@ -106,17 +101,17 @@ def runs(scanned: Scan, rules: ContractRules, budget: Budget) -> Iterator[Run]:
 
 
 def _awaited_closer(prose: str, closer: str | None, budget: Budget) -> str | None:
-    """What would close the aside that is open after `prose`, given the same for its start."""
+    """The pattern that would close the aside that is open after `prose`, given the same for its start."""
     at = 0
     while True:
         if closer is not None:
             budget.spend(1)
-            if (found := prose.find(closer, at)) < 0:
+            if (found := re.compile(closer).search(prose, at)) is None:
                 return closer
-            at = found + len(closer)
+            at = found.end()
         if (opener := _OPENS_AN_ASIDE.search(prose, at)) is None:
             return None
-        closer, at = _ASIDES[opener[0]], opener.end()
+        closer, at = next(closes for opens, closes in _ASIDES if re.match(opens, opener[0])), opener.end()
 
 
 def require_finished(scanned: Scan, prose: str, *, open_ended: bool) -> None:

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from contracts.actions import ContractRules
+from contracts.dialects import SIZES, folded
 
 ACTIONS_KEY = "actions"
 TICKER_KEY = "ticker"
@@ -13,6 +14,7 @@ ACTION_KEY = "action"
 _ORDER_TOOL = "submit_actions"
 # Beside a ticker, these mark an action that lacks its word. A `quantity` does not: positions have one too.
 _ORDER_KEYS = frozenset({"pct", "side"})
+_TERMS = ("side", "limit_price", "order_type", "time_in_force", "stop_loss", "take_profit")
 
 _REASONING_KEY = re.compile(
     r"reason|rationale|think|thought|analysis|reflection|scratch|explanation|comment|^notes?$", re.IGNORECASE
@@ -22,7 +24,9 @@ _REASONING_KEY = re.compile(
 class Vocabulary:
     """The contract's keys, and a dialect's beside them."""
 
-    def __init__(self, actions_key: str | None = None, tickers: tuple[str, ...] = (), words: tuple[str, ...] = ()):
+    def __init__(self, actions_key: str | None = None, fields: tuple[tuple[str, str], ...] = ()) -> None:
+        tickers, words = ([path for path, field in fields if field == it] for it in (TICKER_KEY, ACTION_KEY))
+        self._sizes, self._terms = _names(SIZES, fields), _names((*SIZES, *_TERMS), fields)
         self._actions_keys = frozenset({ACTIONS_KEY, (actions_key or ACTIONS_KEY).lower()})
         self._ticker_keys = frozenset({TICKER_KEY, "symbol", *(path.lower().partition(".")[0] for path in tickers)})
         self._action_keys = frozenset({ACTION_KEY, *map(str.lower, words)})
@@ -51,12 +55,24 @@ class Vocabulary:
             bool(self.ticker_keys(value)) and any(key.lower() in _ORDER_KEYS for key in value)
         )
 
+    def is_size(self, key: str) -> bool:
+        return folded(key) in self._sizes
+
+    def is_term(self, key: str) -> bool:
+        """Whether `key` holds an order's size, price or the like."""
+        return folded(key) in self._terms
+
     def mentions_decision(self, text: str) -> bool:
         """Whether text that cannot be parsed has a key of a decision in it."""
         return self._decision_key.search(text) is not None
 
     def mentions_actions_key(self, text: str) -> bool:
         return any(key in text.lower() for key in self._actions_keys)
+
+
+def _names(wanted: tuple[str, ...], fields: tuple[tuple[str, str], ...]) -> frozenset[str]:
+    own = (path.rpartition(".")[2] for path, field in fields if field in wanted)
+    return frozenset(map(folded, (*wanted, *own)))
 
 
 _CONTRACT = Vocabulary()
@@ -66,7 +82,7 @@ _vocabulary = lru_cache(maxsize=128)(Vocabulary)
 def vocabulary_of(rules: ContractRules) -> Vocabulary:
     if (dialect := rules.dialect) is None:
         return _CONTRACT
-    return _vocabulary(dialect.actions_key, tuple(dialect.paths_of("ticker")), tuple(dialect.paths_of("action")))
+    return _vocabulary(dialect.actions_key, tuple(dialect.fields.items()))
 
 
 def is_reasoning_key(key: str) -> bool:

@@ -4,11 +4,23 @@ import pytest
 
 from contracts.actions import ContractRules
 from contracts.reading import Repeated
+from gateway.contract import in_dialect
 from gateway.reading import read
 from tests.reading.samples import BUY, DRAFT, PLAN, RULES, SELL, buy, outcome, sell
 
 MAP = '{"SPY": {"action": "buy", "pct": 10}, "GLD": {"action": "sell", "pct": 100}}'
 SHAPES = [f"[{buy}, {sell}]", f"{buy}\n{sell}", f"{buy}, {sell}", MAP, f'{{"Actions": [{buy}, {sell}]}}']
+SPACED_TAGS = [
+    *(("< think >", closes) for closes in ("< /think >", "</ think>", "< / think >", "</think>")),
+    ('< reasoning depth="2" >', "<\n/reasoning\n>"),
+    ("< | think | >", "<| /think |>"),
+    ("[ THINK ]", "[ / THINK ]"),
+    ("[ Analysis ]", "[/ Analysis]"),
+]
+FRAGMENTS = [
+    *('{"pct": 5}', "{Quantity: 5}", '{"limitPrice": 480}', '{"ticker": "QQQ"}', '{"ticker": "SPY", "notional": 5}'),
+    *('[{"pct": 5}]', '{"SPY": {"pct": 5}}', '{"fix": [{"side": "sell"}]}', '{"pct": 5, "I mean"}'),
+]
 PLACES = [
     lambda shape: shape,
     json.dumps,
@@ -47,6 +59,8 @@ def test_every_shape_reads_the_same_with_a_note(shape, place):
         (f"[Analysis] sma(short=20) crossed. <!-- ok --> [Decision] {PLAN}", [BUY]),
         (f'Market: {{"condition": "calm", "status": "pending"}}. So: {PLAN}', [BUY]),
         (f'{PLAN[:-1]}, "final_actions": [{buy}], "rejected": [{sell}]}}', [BUY]),
+        (f"Risk < analysis says, so {PLAN} while RSI > 70.", [BUY]),
+        (f'Held: {{"quantity": 5}}. So: {PLAN} {{"ticker": "SPY", "price": 500}} {{"notes": {{"pct": 5}}}}', [BUY]),
         ('{"actions": []}', []),
         ("[]", []),
         ("<think>Quiet day.</think>\n[]", []),
@@ -69,6 +83,8 @@ def test_edges_of_the_shapes(text, items):
         f"<|begin_of_thought|>{DRAFT}<|end_of_thought|>{PLAN}",
         f"<|channel|>analysis<|message|>{DRAFT}<|end|><|start|>assistant<|channel|>final<|message|>{PLAN}",
         *(f"<{tag}>{DRAFT}</{tag}>{PLAN}" for tag in ("planning", "reasoning_process", "inner-thinking", "思考")),
+        *(f"{opens}{DRAFT}{closes}{PLAN}" for opens, closes in SPACED_TAGS),
+        f"{DRAFT}< / think >{PLAN}",
         f"<|think|>{DRAFT}<|/think|>{PLAN}",
         f"[Reasoning]{DRAFT}[/Reasoning]{PLAN}",
         f"<think>{DRAFT}</thinking>{PLAN}",
@@ -99,6 +115,8 @@ REFUSED = {
         "Open orders -> []",
         *("{}", "null", "5", '""', "[1, 2]", '{"actions": null}', '{"actions": {}}', '{"actions": "none"}'),
         f"<think>{DRAFT}</think>",
+        *(f"{opens}{DRAFT}{closes}" for opens, closes in SPACED_TAGS),
+        *(f"< Example >{DRAFT}< /Example >", f"&lt; think &gt;{DRAFT}&lt; /think &gt;"),
         f"{DRAFT}</think>I will wait.",
         f'{{"reasoning": {DRAFT}}}',
         '{"reasoning": {"action": "sell", "pct": 100}}',
@@ -113,6 +131,7 @@ REFUSED = {
     ],
     "response_truncated": [
         f"<think>{DRAFT}",
+        f"< think >{DRAFT}",
         f"{PLAN}<think>On second thought",
         f"<think><think></think>{DRAFT}",
         f"{PLAN}\nOr rather: {DRAFT[:20]}",
@@ -133,6 +152,10 @@ REFUSED = {
     "response_ambiguous": [
         f"{PLAN} or {DRAFT}",
         f"{PLAN}{DRAFT}",
+        *(f"{plan}\nSorry: {fragment}" for plan in (PLAN, buy, MAP) for fragment in FRAGMENTS),
+        *(f'{plan}\n{{"pct": 5}}' for plan in (PLAN, buy, f"[{buy}]")),
+        *(f"{plan[:-1]}, {member}}}" for plan in (PLAN, MAP) for member in ('"pct": 5', '"correction": {"pct": 5}')),
+        f'{PLAN} Final: {{"decision": {DRAFT[:-1]}, "I mean"}}}}',
         f"{PLAN}, {sell}",
         f"{buy} or else {sell}",
         f"{buy}<think>no</think>{sell}",
@@ -202,6 +225,12 @@ def test_harmless_keys_are_commentary(beside):
 def test_ignore_fields_exempts_a_qualifier():
     rules = ContractRules(ignore_fields=frozenset({"condition"}))
     assert outcome({"actions": [BUY], "Condition": "bullish"}, rules) == [BUY]
+
+
+def test_a_fragment_goes_by_the_dialects_names_unless_they_are_ignored():
+    text = f'{PLAN} {{"position_size_usd": 5}}'
+    assert (outcome(text), outcome(text, in_dialect("nofx"))) == ([BUY], "response_ambiguous")
+    assert outcome(f'{PLAN} {{"pct": 5}}', ContractRules(ignore_fields=frozenset({"pct"}))) == [BUY]
 
 
 def test_a_switch_among_the_actions_refuses_them():
