@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from gateway.language import limits, riders
-from gateway.language.grammar import Found, fits, match
+from gateway.language.grammar import Found, first_match, fits
 from gateway.language.lexicon import ORDINALS
 from gateway.language.meaning import Edit, Field
 from gateway.language.sheet import Sheet, Unreadable
@@ -44,24 +44,23 @@ _EDITS = (
 
 
 def read_edit(clause: Tokens, sheet: Sheet) -> bool:
-    for kind, name, phrasing in _EDITS:
-        if (found := match(phrasing, clause)) is None:
-            continue
-        whose = found.get("whose")
-        sheet.edits.append(
-            Edit(
-                span_of(clause),
-                position=position_in(found),
-                ticker=whose[0].value if whose else None,
-                limit=name if kind == "drops" and name else None,
-                sets=(_field(name, found["v"]),) if kind == "sets" else (),
-                bare=span_of(found["bare"]) if kind == "bare" else None,
-                unsets=(name,) if kind == "unsets" else (),
-                drops=kind == "drops",
-            )
-        )
-        return True
-    return False
+    matched = first_match((((kind, name), phrasing) for kind, name, phrasing in _EDITS), clause)
+    if matched is None:
+        return False
+    (kind, name), found = matched
+    whose = found.get("whose")
+    edit = Edit(
+        span_of(clause),
+        position=position_in(found),
+        ticker=whose[0].value if whose else None,
+        limit=name if kind == "drops" and name else None,
+        sets=(_field(name, found["v"]),) if kind == "sets" else (),
+        bare=span_of(found["bare"]) if kind == "bare" else None,
+        unsets=(name,) if kind == "unsets" else (),
+        drops=kind == "drops",
+    )
+    sheet.edits.append(edit)
+    return True
 
 
 def edit_with(rider: riders.Rider, sheet: Sheet) -> None:

@@ -5,19 +5,43 @@ A pattern is words and kinds of token in order, with `[optional]`, `(this | that
 """
 
 import re
+from collections.abc import Iterable
 from functools import cache
+from typing import TypeVar
 
 from gateway.language.tokens import Tokens
 
 Found = dict[str, Tokens]
 
+_T = TypeVar("_T")
 _PIECE = re.compile(r"<\w+:|\*\?|[][()|>*]|[^][()|<>*\s]+")
 _SYNTAX = {"[": "(?:", "]": ")?", "(": "(?:", ")": ")", ">": ")", "|": "|", "*": "*", "*?": "*?"}
 
 
 def match(pattern: str, tokens: Tokens) -> Found | None:
     """The tokens of each capture that took any, if `pattern` accounts for every one of `tokens`."""
-    shape = "".join(f"{token.shape} " for token in tokens)
+    return _match(pattern, tokens, _shape(tokens))
+
+
+def first_match(patterns: Iterable[tuple[_T, str]], tokens: Tokens) -> tuple[_T, Found] | None:
+    """Of pairs of a key and a pattern, the first that matches: its key, and what it captured."""
+    shape = _shape(tokens)
+    return next(((key, found) for key, it in patterns if (found := _match(it, tokens, shape)) is not None), None)
+
+
+def fits(pattern: str, tokens: Tokens) -> bool:
+    return _compiled(pattern).fullmatch(_shape(tokens)) is not None
+
+
+def mentions(pattern: str, tokens: Tokens) -> bool:
+    return fits(f"ANY* ({pattern}) ANY*", tokens)
+
+
+def _shape(tokens: Tokens) -> str:
+    return "".join([f"{token.shape} " for token in tokens])
+
+
+def _match(pattern: str, tokens: Tokens, shape: str) -> Found | None:
     found = _compiled(pattern).fullmatch(shape)
     if found is None:
         return None
@@ -26,14 +50,6 @@ def match(pattern: str, tokens: Tokens) -> Found | None:
         for name, text in found.groupdict().items()
         if text
     }
-
-
-def fits(pattern: str, tokens: Tokens) -> bool:
-    return match(pattern, tokens) is not None
-
-
-def mentions(pattern: str, tokens: Tokens) -> bool:
-    return fits(f"ANY* ({pattern}) ANY*", tokens)
 
 
 @cache  # Patterns are constants of this package.

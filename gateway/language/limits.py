@@ -1,7 +1,7 @@
 """Clauses that set or lift a limit."""
 
 from gateway.config.limits import EVERY_TICKER, TickerLimits
-from gateway.language.grammar import Found, fits, match, mentions
+from gateway.language.grammar import Found, first_match, fits, mentions
 from gateway.language.meaning import Field, Option
 from gateway.language.sheet import Sheet, Unreadable
 from gateway.language.tokens import Tokens, is_fraction, span_of
@@ -130,16 +130,16 @@ def read_limit(clause: Tokens, sheet: Sheet) -> bool:
         return False
     if fits("(T | G) (at | to) P", clause):
         clause = [*sheet.limiting, *clause]
-    for lifts, table in ((False, _PHRASINGS), (True, _LIFTS)):
-        for name, phrasing in table:
-            if (found := match(phrasing, clause)) is not None:
-                if any(is_fraction(token) for token in clause if token not in found.get("v", ())):
-                    raise Unreadable
-                for who in [[token] for token in found.get("who", ()) if token.shape != "and"] or [[]]:
-                    _add(name, lifts, {**found, "who": who}, clause, sheet)
-                sheet.verb, sheet.limiting = (), clause[:1] if fits(f"{_CAP} (T | G) ANY*", clause) else ()
-                return True
-    return False
+    sets = first_match(_PHRASINGS, clause)
+    if (matched := sets or first_match(_LIFTS, clause)) is None:
+        return False
+    name, found = matched
+    if any(is_fraction(token) for token in clause if token not in found.get("v", ())):
+        raise Unreadable
+    for who in [[token] for token in found.get("who", ()) if token.shape != "and"] or [[]]:
+        _add(name, sets is None, {**found, "who": who}, clause, sheet)
+    sheet.verb, sheet.limiting = (), clause[:1] if fits(f"{_CAP} (T | G) ANY*", clause) else ()
+    return True
 
 
 def _add(name: str, lifts: bool, found: Found, clause: Tokens, sheet: Sheet) -> None:

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 from msgspec import Struct
 
-from gateway.language.grammar import Found, fits, match, mentions
+from gateway.language.grammar import Found, first_match, fits, mentions
 from gateway.language.meaning import Field, Option, Term
 from gateway.language.sheet import Sheet, Unreadable
 from gateway.language.tokens import Tokens
@@ -56,8 +56,8 @@ def riders_of(tokens: Tokens) -> list[Rider] | None:
 
 
 def _rider(words: Tokens) -> Rider | None:
-    found = ((name, match(pattern, words)) for name, pattern in _RIDERS)
-    return next((Rider(name, words, it) for name, it in found if it is not None), None)
+    matched = first_match(_RIDERS, words)
+    return Rider(matched[0], words, matched[1]) if matched else None
 
 
 def attach(rider: Rider, sheet: Sheet, own: list[int] | None = None) -> None:
