@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.model.scripted import ScriptedModel
 from tests.postgres import Cluster
 
 _COMMON = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
@@ -12,6 +13,15 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 # A developer's own store must never be the default of a command under test.
 os.environ.pop("ORDERGATE_DB", None)
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    with ScriptedModel() as model, pytest.MonkeyPatch.context() as patch:
+        # It speaks plain HTTP, and each client would spend 50 ms on loading certificates.
+        patch.delenv("SSL_CERT_FILE", raising=False)
+        patch.setenv("SSL_CERT_DIR", str(tmp_path_factory.mktemp("no-certificates")))
+        yield model
 
 
 @pytest.fixture(scope="session")

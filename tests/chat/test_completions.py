@@ -9,19 +9,13 @@ import pytest
 
 from tests.harness import CONFIG, Gateway, buy, eventually, outcomes, sell
 from tests.http.team import ACCOUNTS, TOKENS, acting_as, entries, metric
-from tests.model.scripted import PASS, VETO, WAIT, ScriptedModel, calls, fails, proposes, says
+from tests.model.scripted import PASS, VETO, WAIT, calls, fails, proposes, says
 
 LIMITS = '[accounts.paper.limits]\nmax_order_notional = "30000"\n'
 UPSTREAM_KEY = "the-providers-own-key"
 MESSAGES = [{"role": "user", "content": "Rebalance."}]
 GOOD, BAD = buy("SPY", pct=15), sell("GLD", pct=0)
 PAPER = "/v1/accounts/paper"
-
-
-@pytest.fixture(scope="module")
-def model():
-    with ScriptedModel() as model:
-        yield model
 
 
 @pytest.fixture(scope="module")
@@ -209,5 +203,6 @@ def test_a_veto_is_a_422_and_a_decision_to_wait_an_empty_batch(model, tmp_path):
 def test_a_gateway_without_a_model_says_so(tmp_path):
     with Gateway(tmp_path) as gateway:
         error = failure(gateway)
-    assert error.code == "no_model"
+        proposal = gateway.call("POST", f"{PAPER}/proposals", {"messages": MESSAGES})
+    assert (error.status_code, error.code) == (proposal.status, proposal.body["code"]) == (501, "no_model")
     assert "[model]" in error.message

@@ -9,7 +9,7 @@ from jsonschema import Draft202012Validator
 
 from tests.conversation.talk import Talk, filled, terms, whose
 from tests.harness import CONFIG, Gateway, buy
-from tests.model.scripted import ScriptedModel, fails, says
+from tests.model.scripted import fails, says
 
 ODD = "scoop up 10% of SPY"
 NOTHING = says({"terms": []})
@@ -31,12 +31,6 @@ def scoop(quote=ODD, **changes):
 
 def extracts(*found, **beside):
     return says({"terms": found, "period": [], "picked": None} | beside)
-
-
-@pytest.fixture(scope="module")
-def model():
-    with ScriptedModel() as model:
-        yield model
 
 
 @pytest.fixture(scope="module")
@@ -219,11 +213,17 @@ def test_a_failing_model_leaves_the_deterministic_result(say, model):
     assert "patch" not in model.steps
 
 
-def test_the_calls_keep_to_the_loops_budget(tmp_path, model):
-    with Gateway(tmp_path, CONFIG + model.config("[budget]\nmax_calls = 2")) as gateway:
+def test_the_calls_keep_to_the_loops_budget(say, gateway, model):
+    def steps_under(config):
+        gateway.config.write_text(config)
+        assert gateway.call("POST", "/v1/policy/reload").status == 200
         model.script(NOTHING)
-        Talk(gateway)(ODD)
-        assert sorted(model.steps) == ["extract", "route"]
+        say(ODD)
+        return sorted(model.steps)
+
+    original = gateway.config.read_text()
+    tight, usual = steps_under(original + "[budget]\nmax_calls = 2"), steps_under(original)
+    assert (tight, usual) == (["extract", "route"], ["extract", "patch", "route"])
 
 
 def test_the_view_lets_a_model_resolve_an_option_an_edit_and_a_period(say, model):

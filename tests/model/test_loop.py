@@ -19,19 +19,13 @@ from gateway.model.compose import compose
 from gateway.model.repairs import merge
 from gateway.reading import read
 from tests.harness import CONFIG, Core, batch, buy, outcomes, sell
-from tests.model.scripted import ACT, PASS, VETO, WAIT, ScriptedModel, calls, fails, proposes, says
+from tests.model.scripted import ACT, PASS, VETO, WAIT, calls, fails, proposes, says
 
 MESSAGES = [{"role": "user", "content": "Rebalance."}]
 BOTH, JUDGE = "decide = true\njudge = true", "judge = true"
 SPY, ZERO, TEN = buy("SPY", pct=15), sell("GLD", pct=0), sell("GLD", pct=10)
 BLOCKED = sell("TLT", quantity=999)
 RULES = ContractRules()
-
-
-@pytest.fixture(scope="module")
-def model():
-    with ScriptedModel() as model:
-        yield model
 
 
 class Clock:

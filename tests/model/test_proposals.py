@@ -5,7 +5,6 @@ import http.client
 import json
 import os
 import sqlite3
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -18,9 +17,10 @@ from gateway.commands.decide import require_submittable
 from gateway.config import parse_config
 from gateway.config.tokens import hash_of, new_secret
 from gateway.problems import Problem
-from gateway.server import serving
-from tests.harness import CONFIG, ORDERGATE, Core, Gateway, buy, eventually, outcomes, sell
-from tests.model.scripted import ACT, PASS, VETO, ScriptedModel, fails, proposes, says
+from gateway.server import CannotStart, serving
+from tests.audit.stores import ordergate
+from tests.harness import CONFIG, Core, Gateway, buy, eventually, outcomes, sell
+from tests.model.scripted import ACT, PASS, VETO, fails, proposes, says
 
 PROPOSALS = "/v1/accounts/paper/proposals"
 ASK = {"messages": [{"role": "user", "content": "Rebalance."}]}
@@ -32,12 +32,6 @@ TOKENS = f"""
 bot = {{ role = "bot", accounts = ["paper"], sha256 = "{hash_of(BOT)}" }}
 ops = {{ role = "operator", sha256 = "{hash_of(OPERATOR)}" }}
 """
-
-
-@pytest.fixture(scope="module")
-def model():
-    with ScriptedModel() as model:
-        yield model
 
 
 @pytest.fixture(scope="module")
@@ -74,11 +68,6 @@ def total(gateway, name, **labels):
     return sum(
         it.value for it in samples if it.name == f"ordergate_{name}_total" and labels.items() <= it.labels.items()
     )
-
-
-def cli(gateway, *words, db=None):
-    argv = [ORDERGATE, *words, "--db", db or gateway.db]
-    return subprocess.run(argv, cwd=gateway.folder, capture_output=True, text=True, check=False)
 
 
 def test_wrong_then_correct_takes_2_attempts_and_4_calls(judged, model):
@@ -284,29 +273,24 @@ def test_replay_reproduces_what_the_loop_held_back_and_the_audit_covers_its_step
         model.script(proposes(SPY, ZERO), repair, decide=ACT, judge=judge)
         last = propose(judged)
         assert outcomes(last)[1] == code
-    replayed = cli(judged, "replay", "--json")
-    assert replayed.returncode == 0, replayed.stdout + replayed.stderr
+    replayed = ordergate("replay", "--json", "--db", store := judged.folder / judged.db)
+    assert replayed.exit_code == 0, replayed.output
     report = json.loads(replayed.stdout.splitlines()[-1])
     assert (report["decisions"], report["changed"]) == (len(judged.get("/v1/decisions?limit=500")["decisions"]), 0)
-    assert cli(judged, "audit", "verify").returncode == 0
+    assert ordergate("audit", "verify", "--db", store).exit_code == 0
 
     with (
-        closing(sqlite3.connect(judged.folder / judged.db)) as live,
+        closing(sqlite3.connect(store)) as live,
         closing(sqlite3.connect(judged.folder / "copy")) as copy,
     ):
         live.backup(copy)
         copy.execute("UPDATE loop_steps SET body = x'5b5d' WHERE seq = ?", (int(last["id"][:10], 16),))
         copy.commit()
-    edited = cli(judged, "audit", "verify", db="copy")
-    assert edited.returncode == 1 and f"steps of decision {last['id']}" in edited.stdout + edited.stderr
+    edited = ordergate("audit", "verify", "--db", judged.folder / "copy")
+    assert edited.exit_code == 1 and f"steps of decision {last['id']}" in edited.output
 
 
 def test_an_unset_key_variable_stops_start_up(model, tmp_path):
-    gateway = Gateway(tmp_path, CONFIG + model.config('api_key_env = "NO_SUCH_MODEL_KEY"'))
-    result = cli(gateway, "serve", "--config", gateway.config, "--port", "0")
-    assert result.returncode and "NO_SUCH_MODEL_KEY, which is not set" in result.stderr
-
-
-def test_without_a_model_the_route_says_so(tmp_path):
-    with Gateway(tmp_path) as gateway:
-        assert propose(gateway, status=501)["code"] == "no_model"
+    config = parse_config(CONFIG + model.config('api_key_env = "NO_SUCH_MODEL_KEY"'))
+    with pytest.raises(CannotStart, match="NO_SUCH_MODEL_KEY, which is not set"):
+        asyncio.run(serving(config, str(tmp_path / "db")).__aenter__())

@@ -24,11 +24,9 @@ KEY = "sk-test-0123456789abcdefghij"
 MESSAGES = [{"role": "user", "content": "hi"}]
 
 
-@pytest.fixture
-def model(monkeypatch):
+@pytest.fixture(autouse=True)
+def short_pauses(monkeypatch):
     monkeypatch.setattr("gateway.model.spending._FIRST_PAUSE_SECONDS", 0.002)
-    with ScriptedModel() as model:
-        yield model
 
 
 @pytest.fixture
