@@ -6,12 +6,11 @@ from gateway.ledger.events import OrderPlaced, PolicyChanged
 from gateway.ledger.exit_events import ExitHeld, ExitReached, ExitRemoved
 from gateway.ledger.risk_events import CashMoved, StateSet
 from gateway.logs import log
-from gateway.telemetry.rejections import log_rejections
+from gateway.telemetry.rejections import log_all_rejections
 
 
 def log_commit(draft: Draft) -> None:
-    for record in draft.records:
-        log_rejections(record.context.account, record.decision)
+    log_all_rejections((record.context.account, record.decision) for record in draft.records)
     _log_exits(draft)
     revision = draft.published.revision
     for event in (event for entry in draft.entries for event in entry.events):
