@@ -18,6 +18,9 @@ from gateway.storage.history import History, decode_context, decode_decision
 from gateway.views.orders import order_record
 
 _Fields = dict[str, Any]
+_ARCHIVE_FILE = """CASE WHEN r.seq IS NULL AND d.parent IS NULL THEN (
+    SELECT CASE WHEN first_seq <= d.seq THEN file END FROM archives WHERE last_seq >= d.seq ORDER BY last_seq LIMIT 1
+) END"""
 
 
 class Filter(Struct, frozen=True):
@@ -89,11 +92,14 @@ def _verdict_rows(record: _Fields, _: Filter) -> Iterator[_Fields]:
     yield record | order | {"notes": notes, "shadow": shadow}
 
 
-def _decisions(_: Filter, seq: int, context_json: bytes, reply: bytes, response: bytes | None) -> Iterator[_Fields]:
+def _decisions(
+    _: Filter, seq: int, context_json: bytes, reply: bytes, response: bytes | None, archive: bytes | None
+) -> Iterator[_Fields]:
     context, decision = decode_context(context_json), decode_decision(reply)
     text = None if response is None else response.decode(errors="replace")
     how: _Fields = {name: getattr(context, name) for name in ("atomic", "key", "answer", "quotes")}
     how |= {"loop": context.loop} if context.loop else {}
+    how |= {"archived_in": archive.decode(errors="replace")} if archive else {}
     # JSON holds bytes as base64.
     exact = {"response_base64": response} if text is not None and text.encode() != response else {}
     yield {"id": context.id} | _origin(context) | asdict(decision) | _tally(decision) | how | {"response": text} | exact
@@ -142,10 +148,11 @@ _KINDS = {
     "decisions": _Kind(
         "decisions d LEFT JOIN responses r ON r.seq = d.seq",
         "d.seq",
-        ("d.context", "d.reply", "r.body"),
+        ("d.context", "d.reply", "r.body", _ARCHIVE_FILE),
         Filter.on_decisions,
         _decisions,
-        "id time account bot model prompt revision status code reason admitted rejected pending key answer response",
+        """id time account bot model prompt revision status code reason admitted rejected pending key answer response
+        archived_in""",
     ),
     "orders": _Kind(
         "orders",

@@ -13,8 +13,9 @@ from gateway.config import Policy
 from gateway.inputs.convert import shown
 from gateway.ledger.orders import TrackedOrder
 from gateway.storage import schema
-from gateway.storage.database import Reader, Row, Table, as_bytes
-from gateway.storage.history import BEFORE_ALL, Difference
+from gateway.storage.database import Difference, Reader, Row, Table, as_bytes
+from gateway.storage.history import BEFORE_ALL
+from gateway.storage.sql import marks
 
 _Key = tuple[Any, ...]
 _Fields = dict[str, Any]
@@ -118,7 +119,7 @@ class TableCheck:
         updated = [key[0] for key in expected if key[0] <= after]
         for start in range(0, len(updated), _KEYS_PER_READ):
             keys = updated[start : start + _KEYS_PER_READ]
-            stored |= await self._read(f"{column} IN ({','.join('?' * len(keys))})", *keys)
+            stored |= await self._read(f"{column} IN ({marks(keys)})", *keys)
         return stored
 
     async def _within_groups(self) -> tuple[str, list[object]]:
@@ -128,7 +129,7 @@ class TableCheck:
         if self._groups is None:
             sql = f"SELECT DISTINCT {group} FROM {self._derived.table.name} LIMIT {_MOST_GROUPS}"
             self._groups = [value for (value,) in await self._reader.fetch(sql)]
-        return f"{group} IN ({','.join('?' * len(self._groups)) or 'NULL'})", self._groups
+        return f"{group} IN ({marks(self._groups)})", self._groups
 
     async def _read(self, where: str, *parameters: object) -> dict[_Key, _Fields]:
         sql = f"SELECT {', '.join(self._columns)} FROM {self._derived.table.name} WHERE {where}"

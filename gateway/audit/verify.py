@@ -11,8 +11,8 @@ from gateway.audit.compare import departure
 from gateway.audit.tables import DERIVED, TableCheck
 from gateway.ledger.draft import Draft
 from gateway.ledger.state import Ledger
-from gateway.storage.database import Reader, as_bytes
-from gateway.storage.history import Difference, History, Step
+from gateway.storage.database import Difference, Reader, as_bytes
+from gateway.storage.history import History, Step
 from gateway.storage.rows import CHECKPOINT_FORMAT, writes_for
 
 _REBUILT = "the gateway starts from the journal once the checkpoint is deleted"
@@ -31,6 +31,8 @@ class Head(Struct, frozen=True):
 class Verified(Struct, frozen=True):
     head: Head
     decisions: int
+    archived: int
+    """How many of them have their raw response in an archive file."""
     checkpoint: int | None
     """The entry at which every balance was compared. None when the store has no checkpoint yet."""
 
@@ -57,12 +59,13 @@ async def verify(history: History, noted: Iterable[Head], progress: Callable[[in
             _raise_first(found + [it for check in audit.tables.values() for it in check.suspects()])
         progress(audit.ledger.seq)
     _raise_first(await audit.finish() or unreadable)
-    return Verified(Head(audit.ledger.seq, audit.ledger.hash), audit.decisions, checkpoint.seq if checkpoint else None)
+    head = Head(audit.ledger.seq, audit.ledger.hash)
+    return Verified(head, audit.decisions, audit.archived, checkpoint.seq if checkpoint else None)
 
 
 class _Audit:
     def __init__(self, reader: Reader, noted: Iterable[Head], checkpoint: Ledger | None) -> None:
-        self.ledger, self.decisions = Ledger(), 0
+        self.ledger, self.decisions, self.archived = Ledger(), 0, 0
         self.tables = {derived.table.name: TableCheck(derived, reader) for derived in DERIVED}
         self._noted, self._checkpoint = list(noted), checkpoint
         self._check_anchors()
@@ -72,6 +75,7 @@ class _Audit:
         draft = self._draft(step)
         self.ledger = draft.ledger
         self.decisions += len(draft.records)
+        self.archived += step.archive is not None
         for table, rows in writes_for(draft):
             if rows and (check := self.tables.get(table.name)):
                 for row in rows:

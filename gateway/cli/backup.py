@@ -4,8 +4,9 @@ from pathlib import Path
 
 import click
 
+from gateway.cli.files import new_file
 from gateway.cli.serve import Misuse
-from gateway.cli.stores import db_option, new_file, say
+from gateway.cli.stores import db_option, say, say_archived
 from gateway.storage.database import StoreError
 from gateway.storage.sqlite import copy_store
 from gateway.storage.store import is_server
@@ -26,7 +27,8 @@ def backup(dest: Path, db: str) -> None:
             raise Misuse(f"{leftover} exists, and SQLite would apply it to the copy; give a new name")
     try:
         with new_file(dest) as part:
-            head = copy_store(Path(db), part)
+            head, archives = copy_store(Path(db), part)
     except StoreError as error:
         raise Misuse(str(error)) from None
     say(f"Copied {db} to {dest}, up to journal entry {head}.")
+    say_archived(archives)

@@ -18,6 +18,8 @@ _COMMANDS = {
     "audit": "gateway.cli.audit",
     "export": "gateway.cli.export",
     "backup": "gateway.cli.backup",
+    "archive": "gateway.cli.archive",
+    "unarchive": "gateway.cli.archive",
     "migrate": "gateway.cli.migrate",
     "replay": "gateway.cli.replay",
 }

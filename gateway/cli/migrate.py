@@ -8,7 +8,7 @@ import click
 
 from contracts.findings import printable
 from gateway.cli.serve import DB_VARIABLE, Misuse
-from gateway.cli.stores import progress_bar, say
+from gateway.cli.stores import progress_bar, say, say_archived
 from gateway.storage.database import StoreError
 from gateway.storage.migrate import move_store
 from gateway.storage.store import is_server
@@ -33,4 +33,5 @@ def migrate(source: str, url: str) -> None:
     say(f"Copied {moved.rows} rows. Each table's count and the journal's head agree with {source}.")
     if moved.seq:
         say(f"Head: {moved.seq}:{moved.hash.hex()}")
+    say_archived(moved.archives)
     say(f"Never serve {source} again: two copies of one store would each send its orders.")

@@ -77,9 +77,9 @@ def _outcome(outcome: Outcome) -> str:
 
 def _summary(summary: Summary, config: Path | None) -> list[str]:
     counts = f"Replayed {summary.decisions} decisions with {summary.verdicts} verdicts"
-    if config is None:
-        return [f"{counts}: {f'{summary.changed} NOT reproduced' if summary.changed else 'all reproduced'}."]
     notes = [f"Note: {note}" for note in summary.notes]
+    if config is None:
+        return [f"{counts}: {f'{summary.changed} NOT reproduced' if summary.changed else 'all reproduced'}.", *notes]
     return [f"{counts} under {config}: {summary.changed} changed.", *map(_equities, summary.accounts), *notes]
 
 

@@ -1,15 +1,11 @@
 """What the commands that read a store have in common."""
 
 import asyncio
-import os
-import signal
 import sys
-import tempfile
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, date, datetime, time
-from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import click
 from msgspec import DecodeError
@@ -21,7 +17,7 @@ from gateway.cli.serve import Misuse
 from gateway.cli.serve import db_option as db_option
 from gateway.inputs import InvalidInput, convert
 from gateway.inputs.values import Moment
-from gateway.storage.database import StoreError
+from gateway.storage.database import Difference, StoreError
 from gateway.storage.history import History
 from gateway.storage.store import open_snapshot
 
@@ -31,27 +27,27 @@ _Command = TypeVar("_Command", bound=Callable[..., None])
 
 def filter_options(command: _Command) -> _Command:
     for option in (
-        click.option("--until", callback=_moment, metavar="TIME", help="Up to this time, and not including it."),
-        click.option("--since", callback=_moment, metavar="TIME", help="2026-01-31T14:30:00Z, or a date in UTC."),
+        click.option("--until", callback=moment, metavar="TIME", help="Up to this time, and not including it."),
+        click.option("--since", callback=moment, metavar="TIME", help="2026-01-31T14:30:00Z, or a date in UTC."),
         click.option("--account", metavar="NAME", help="One account."),
     ):
         command = option(command)
     return command
 
 
-def _moment(context: click.Context, option: click.Parameter, text: str | None) -> datetime | None:
+def moment(context: click.Context, option: click.Parameter, text: str | None) -> datetime | None:
     if text is None:
         return None
     with suppress(ValueError):
         text = datetime.combine(date.fromisoformat(text), time(), UTC).isoformat()
     try:
-        moment: datetime = convert(text, Moment)
+        given: datetime = convert(text, Moment)
     except InvalidInput as error:
         raise click.BadParameter(str(error)) from None
-    since, until = (moment if name == option.name else context.params.get(name) for name in ("since", "until"))
+    since, until = (given if name == option.name else context.params.get(name) for name in ("since", "until"))
     if isinstance(since, datetime) and isinstance(until, datetime) and since >= until:
         raise click.UsageError("--since must be earlier than --until")
-    return moment
+    return given
 
 
 def with_history(db: str, work: Callable[[History], Awaitable[_T]], account: str | None = None) -> _T:
@@ -67,8 +63,16 @@ def with_history(db: str, work: Callable[[History], Awaitable[_T]], account: str
         finally:
             await snapshot.close()
 
+    return run_on_store(run())
+
+
+def run_on_store(work: Coroutine[Any, Any, _T]) -> _T:
+    """Exits with 1 when a record differs, and with 2 when the work could not be done."""
     try:
-        return asyncio.run(run())
+        return asyncio.run(work)
+    except Difference as difference:
+        say(f"FAILED: {difference}")
+        sys.exit(1)
     except KeyboardInterrupt:
         # Click would exit with 1, which here means that a record differs.
         raise Misuse("interrupted before the end") from None
@@ -79,7 +83,7 @@ def with_history(db: str, work: Callable[[History], Awaitable[_T]], account: str
 
 
 @contextmanager
-def progress_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
+def progress_bar(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """On standard error, and only if that is a terminal. It leaves no trace."""
     if not sys.stderr.isatty():
         yield lambda _: None
@@ -95,43 +99,7 @@ def say(line: str) -> None:
     print(printable(line).encode(encoding, "backslashreplace").decode(encoding))
 
 
-@contextmanager
-def new_file(path: Path) -> Iterator[Path]:
-    """An empty file to fill. It takes the name `path` once it is whole and durable, and never from another file."""
-    taken = Misuse(f"{path} exists already; give a new name")
-    if os.path.lexists(path):
-        raise taken
-    # So that SIGTERM removes the unfinished file, as Ctrl-C does.
-    on_sigterm = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        handle, name = tempfile.mkstemp(".part", ".ordergate-", path.parent)
-        try:
-            with os.fdopen(handle, "wb") as file:
-                yield Path(name)
-                os.fsync(file.fileno())
-            _rename(Path(name), path)
-        finally:
-            Path(name).unlink(missing_ok=True)
-    except FileExistsError:
-        raise taken from None
-    except OSError as error:
-        raise Misuse(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        signal.signal(signal.SIGTERM, on_sigterm)
-
-
-def _rename(whole: Path, path: Path) -> None:
-    try:
-        # Unlike a rename, a link fails if the name was taken meanwhile.
-        os.link(whole, path)
-    except OSError:
-        if os.path.lexists(path):
-            raise FileExistsError from None
-        whole.rename(path)
-    # Windows cannot open a folder.
-    with suppress(OSError):
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+def say_archived(files: list[str]) -> None:
+    """For a command that copies a store."""
+    if files:
+        say(f"Archived raw responses are not in the copy. Keep their files: {', '.join(files)}")

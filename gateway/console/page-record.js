@@ -40,7 +40,7 @@ export function view({ record, open }, { page, params, caller }) {
     panel({}, about(record, page)),
     h("div", { class: "grid halves top record" },
       panel({ title: "Response", aside: raw && `${count(Array.from(raw).length)} characters, as received` },
-        raw ? rawText(raw, verdicts) : empty("No text", "The response was empty, too large to keep, or not text."),
+        raw ? rawText(raw, verdicts) : noText(record),
         notes(record.notes),
         commentary(record.commentary)),
       h("div", { class: "stack" },
@@ -53,6 +53,11 @@ export function view({ record, open }, { page, params, caller }) {
     answers.length > 0 && panel({ title: "What the answers led to" }, decisionTable(answers, "decisions", params)),
     quotes(record.quotes),
   ];
+}
+
+function noText({ archived_in: file }) {
+  if (!file) return empty("No text", "The response was empty, too large to keep, or not text.");
+  return empty("Archived", `The response was moved to ${file}. To bring it back: `, code("ordergate unarchive FILE"));
 }
 
 function about(record, page) {

@@ -1,5 +1,6 @@
 """Walks a journal with a ledger, and judges each decision again on the way."""
 
+from collections import Counter
 from collections.abc import Callable
 from datetime import datetime
 
@@ -50,9 +51,10 @@ class Replay:
         self._has_begun = since is None
         self._vetted_revision = self._decisions = self._verdicts = self._changed = 0
         self._left_out: set[str] = set()
+        self._archived: Counter[str] = Counter()
 
     @exactly
-    def step(self, entry: Entry, record: Record | None) -> list[Change]:
+    def step(self, entry: Entry, record: Record | None, archived_in: str | None = None) -> list[Change]:
         self.is_over |= self._until is not None and entry.time >= self._until
         if self.is_over:
             return []
@@ -64,7 +66,7 @@ class Replay:
         if record is None:
             self._follow(entry)
             return []
-        found = self._judge(record) if self._has_begun else []
+        found = self._judge(record) if self._has_begun and self._can_judge(record, archived_in) else []
         self._prices.learn(record.context.quotes)
         for event in entry.events:
             event.apply(self._real, entry.time)
@@ -87,6 +89,18 @@ class Replay:
                 after = market.equity(other.accounts[name].portfolio)
                 accounts.append(Equities(name, market.equity(account.portfolio), after))
         return Summary(self._decisions, self._verdicts, self._changed, accounts, self._notes())
+
+    def _can_judge(self, record: Record, archived_in: str | None) -> bool:
+        """A what-if carries its own books forward, so it cannot pass over a decision."""
+        context = record.context
+        if archived_in is None or context.exit_id:
+            return True
+        if self._what_if:
+            fix = "bring it back with `ordergate unarchive`, or replay a later period"
+            raise CannotReplay(f"the response of {context.time:%Y-%m-%d %H:%M:%S}Z is archived in {archived_in}; {fix}")
+        if self._account in (None, context.account):
+            self._archived[archived_in] += 1
+        return False
 
     def _judge(self, record: Record) -> list[Change]:
         name = record.context.account
@@ -131,6 +145,7 @@ class Replay:
 
     def _notes(self) -> list[str]:
         notes = [f"{name}: not replayed, since the other policy has no such account" for name in sorted(self._left_out)]
+        notes += [f"{count} decisions not replayed: archived in {file}" for file, count in self._archived.items()]
         if not self._what_if:
             return notes
         counted = {

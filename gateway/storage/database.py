@@ -24,6 +24,14 @@ class StoreBusy(StoreError):
     """Too many reads are waiting. Nothing is wrong with the store."""
 
 
+class Difference(Exception):
+    """A record that is not what was written. `seq` is the journal entry that it belongs to."""
+
+    def __init__(self, seq: int, message: str) -> None:
+        super().__init__(message)
+        self.seq = seq
+
+
 class Table(Struct, frozen=True):
     name: str
     columns: tuple[str, ...]

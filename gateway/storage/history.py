@@ -13,7 +13,8 @@ from gateway.config import Policy
 from gateway.ledger.events import Decided
 from gateway.ledger.journal import Entry, Link, decode_entry
 from gateway.ledger.records import Context, Record, record_digest
-from gateway.storage.database import Reader, Row, StoreError, as_bytes
+from gateway.storage.archives import Archived, archived
+from gateway.storage.database import Difference, Reader, Row, StoreError, as_bytes
 
 BEFORE_ALL = -(2**63)
 """Below every key, even one that an edit has made negative."""
@@ -26,20 +27,15 @@ decode_context = Decoder(Context).decode
 decode_decision = Decoder(Decision).decode
 
 
-class Difference(Exception):
-    """A record that is not what was written. `seq` is the journal entry that it belongs to."""
-
-    def __init__(self, seq: int, message: str) -> None:
-        super().__init__(message)
-        self.seq = seq
-
-
 class Step(Struct, frozen=True):
     """An entry that continues the chain, and its decision, which matches its digests."""
 
     link: Link
     entry: Entry
-    record: Record | None
+    record: Record | None = None
+    response_digest: bytes | None = None
+    archive: Archived | None = None
+    """Where the record's raw response and loop steps are, when the store no longer holds them."""
 
 
 class History(Struct, frozen=True):
@@ -52,19 +48,26 @@ class History(Struct, frozen=True):
         ((head,),) = await reader.fetch("SELECT coalesce(max(seq), 0) FROM journal")
         return cls(reader, head)
 
-    async def pages(self) -> AsyncIterator[Iterator[Step]]:
-        """Use each page up before the next. It does its work as it is read, and raises at the first `Difference`."""
-        chain, blobs = _Chain(), ("j.body", "j.hash", "d.context", "d.reply", "r.body", "s.body")
-        async for rows in self.scan(_ENTRIES, "j.seq", blobs, {"j.seq <= ?": self.head}):
-            yield (chain.step(*row) for row in rows)
+    async def pages(self, after: int = 0) -> AsyncIterator[Iterator[Step]]:
+        """Use each page up before the next. It does its work as it is read, and raises at the first `Difference`.
+
+        The chain up to the entry `after` is taken on trust.
+        """
+        start = await self.reader.fetch("SELECT hash FROM journal WHERE seq = ?", after) if after else []
+        chain = _Chain(after, as_bytes(start[0][0]) if start else b"")
+        blobs = "j.body", "j.hash", "d.context", "d.reply", "r.body", "s.body"
+        async for rows in self.scan(_ENTRIES, "j.seq", blobs, {"j.seq <= ?": self.head}, after or BEFORE_ALL):
+            # After the rows, so that it knows of any that were archived meanwhile.
+            spans = await archived(self.reader, rows[0][0], rows[-1][0])
+            yield (chain.step(spans, *row) for row in rows)
 
     async def scan(
-        self, source: str, key: str, blobs: tuple[str, ...], conditions: dict[str, object]
+        self, source: str, key: str, blobs: tuple[str, ...], conditions: dict[str, object], last: int = BEFORE_ALL
     ) -> AsyncIterator[list[Row]]:
-        """Rows of the key and the blobs, by key. A condition whose value is None does not apply."""
+        """Rows of the key and the blobs, by key, past `last`. A condition whose value is None does not apply."""
         given = {condition: value for condition, value in conditions.items() if value is not None}
         rest = f"FROM {source} WHERE {' AND '.join([f'{key} > ?', *given])} ORDER BY {key} LIMIT ?"
-        size, last = " + ".join(f"coalesce(length({blob}), 0)" for blob in blobs), BEFORE_ALL
+        size = " + ".join(f"coalesce(length({blob}), 0)" for blob in blobs)
         while sizes := await self.reader.fetch(f"SELECT {size} {rest}", last, *given.values(), _ROWS_PER_PAGE):
             sql = f"SELECT {key}, {', '.join(blobs)} {rest}"
             rows = await self.reader.fetch(sql, last, *given.values(), _that_fit(sizes))
@@ -85,10 +88,10 @@ class History(Struct, frozen=True):
 
 
 class _Chain:
-    def __init__(self) -> None:
-        self._seq, self._hash = 0, b""
+    def __init__(self, seq: int, hash: bytes) -> None:
+        self._seq, self._hash = seq, hash
 
-    def step(self, seq: int, body: bytes, hash: bytes, *stored: bytes | None) -> Step:
+    def step(self, spans: list[Archived], seq: int, body: bytes, hash: bytes, *stored: bytes | None) -> Step:
         if seq < 1:
             raise Difference(0, f"the journal has an entry {seq}, and begins at 1")
         if seq != self._seq + 1:
@@ -97,36 +100,36 @@ class _Chain:
             raise Difference(seq, f"journal entry {seq} does not match its hash")
         self._seq, self._hash = seq, hash
         try:
-            entry = decode_entry(body)
+            link, entry = Link(seq, body, hash), decode_entry(body)
             decided = next((event for event in entry.events if isinstance(event, Decided)), None)
-            record = _record(seq, decided, *stored) if decided else None
-            return Step(Link(seq, body, hash), entry, record)
+            return _decided(link, entry, decided, spans, *stored) if decided else Step(link, entry)
         except msgspec.DecodeError as error:
             raise StoreError(f"journal entry {seq} is from a newer version; upgrade ordergate") from error
 
 
-def _record(
-    seq: int, decided: Decided, context: bytes | None, reply: bytes | None, response: bytes | None, steps: bytes | None
-) -> Record:
+def _decided(link: Link, entry: Entry, decided: Decided, spans: list[Archived], *stored: bytes | None) -> Step:
+    """The one place that says whether a raw response may be absent."""
+    seq, (context, reply, response, steps) = link.seq, stored
     if context is None or reply is None:
         raise Difference(seq, f"decision {decided.id} is missing")
     if record_digest(context, reply) != decided.record_digest:
         raise Difference(seq, f"decision {decided.id} does not match its digest in the journal")
-    response, decoded = _response(seq, decided, response), decode_context(context)
-    if decoded.steps_digest != (None if steps is None else sha256(steps).digest()):
-        raise Difference(seq, f"the loop's steps of decision {decided.id} are missing, or do not match their digest")
-    return Record(seq, decoded, decode_decision(reply), context, reply, response, steps)
-
-
-def _response(seq: int, decided: Decided, stored: bytes | None) -> bytes | None:
-    """The one place that says whether a raw response may be absent."""
+    decoded, archive = decode_context(context), None
     if decided.response_digest is None:
-        return None
-    if stored is None:
-        raise Difference(seq, f"the raw response of decision {decided.id} is missing")
-    if sha256(stored).digest() != decided.response_digest:
+        response = None
+    elif response is None:
+        if (archive := next((span for span in spans if span.holds(seq)), None)) is None:
+            raise Difference(seq, f"the raw response of decision {decided.id} is missing, and was not archived")
+    elif sha256(response).digest() != decided.response_digest:
         raise Difference(seq, f"the raw response of decision {decided.id} does not match its digest in the journal")
-    return stored
+    if (steps is not None or not archive) and decoded.steps_digest != digest_of(steps):
+        raise Difference(seq, f"the loop's steps of decision {decided.id} are missing, or do not match their digest")
+    record = Record(seq, decoded, decode_decision(reply), context, reply, response, steps)
+    return Step(link, entry, record, decided.response_digest, archive)
+
+
+def digest_of(stored: bytes | None) -> bytes | None:
+    return None if stored is None else sha256(stored).digest()
 
 
 def _that_fit(sizes: list[Row]) -> int:

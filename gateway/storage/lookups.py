@@ -1,6 +1,7 @@
 """Reads of past decisions, orders, controls and policies. None of them waits for the writer."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from datetime import datetime
 from typing import Literal
 
@@ -14,7 +15,8 @@ from contracts.reading import MAX_ACTIONS
 from gateway.config import Policy
 from gateway.ledger.orders import TrackedOrder
 from gateway.ledger.records import Context, seq_of
-from gateway.storage.database import Database, Row, from_micros
+from gateway.storage.archives import Archived, archived
+from gateway.storage.database import Database, Difference, Row, from_micros
 from gateway.storage.outcomes import SHADOW
 from gateway.storage.rows import order_position
 from gateway.storage.sql import marks, time_range, where_all
@@ -103,6 +105,12 @@ class Lookups:
     async def loop_steps(self, decision_id: str) -> bytes | None:
         rows = await self.database.fetch("SELECT body FROM loop_steps WHERE seq = ?", seq_of(decision_id))
         return rows[0][0] if rows else None
+
+    async def archive(self, decision_id: str) -> Archived | None:
+        """Where its raw response went. A range that was tampered with says nothing."""
+        with suppress(Difference):
+            return next(iter(await archived(self.database, seq := seq_of(decision_id), seq)), None)
+        return None
 
     async def order(self, id: str) -> TrackedOrder | None:
         found = await self._orders("position = ?", order_position(id))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from gateway.storage.archives import FILE_NAMES
 from gateway.storage.database import Reader, Row, StoreError
 from gateway.storage.postgres import bring_up_to_date, locked, tables, writing_slot
 from gateway.storage.sessions import Session
@@ -21,6 +22,8 @@ class Moved(Struct, frozen=True):
     rows: int
     seq: int
     hash: bytes
+    archives: list[str]
+    """The names of the files that hold its archived responses."""
 
 
 async def move_store(path: Path, url: str, progress: Progress) -> Moved:
@@ -40,7 +43,7 @@ async def move_store(path: Path, url: str, progress: Progress) -> Moved:
                 raise StoreError(f"{table} has {expected} rows, and {found} arrived")
         seq, hash = await _same_head(source, target)
         await target.execute(f"ANALYZE {', '.join(counts)}; COMMIT")
-        return Moved(done, seq, hash)
+        return Moved(done, seq, hash, [name for (name,) in await source.fetch(FILE_NAMES)])
 
 
 async def _prepare(target: Session, names: set[str]) -> None:

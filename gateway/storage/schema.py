@@ -66,6 +66,12 @@ MIGRATIONS: dict[int, list[str]] = {
             PRIMARY KEY (width, bucket, account)
         ) {clustered}""",
     ],
+    2: [
+        """CREATE TABLE archives (
+            first_seq BIGINT NOT NULL, last_seq {serial} PRIMARY KEY, file TEXT NOT NULL, older_than BIGINT NOT NULL,
+            seal {blob} NOT NULL
+        )""",
+    ],
 }
 
 CREATE_MIGRATIONS = "CREATE TABLE IF NOT EXISTS migrations (number BIGINT PRIMARY KEY)"
@@ -92,6 +98,7 @@ DECISION_TIMES = Table(
 )
 RESPONSES = Table("responses", ("seq", "body"))
 LOOP_STEPS = Table("loop_steps", ("seq", "body"))
+ARCHIVES = Table("archives", ("first_seq", "last_seq", "file", "older_than", "seal"))
 ORDERS = Table("orders", ("position", "account", "status", "body"), _replacing("position", "status", "body"))
 POLICIES = Table("policies", ("revision", "time", "author", "source", "body"))
 CONTROLS = Table("controls", ("position", "scope", "name", "body"))

@@ -10,6 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
+from gateway.storage.archives import FILE_NAMES
 from gateway.storage.database import OWN_TABLES, Row, StoreBusy, StoreError, Transaction, Writes
 from gateway.storage.schema import CREATE_MIGRATIONS, LAST_MIGRATION, upgrade
 
@@ -164,8 +165,8 @@ def _page(cursor: sqlite3.Cursor) -> list[Row]:
     return rows
 
 
-def copy_store(path: Path, empty_file: Path) -> int:
-    """Copy one moment of a store of any version, whoever is writing to it. Returns the copy's last journal entry."""
+def copy_store(path: Path, empty_file: Path) -> tuple[int, list[str]]:
+    """Copy one moment of a store of any version, whoever is writing to it. Returns its last entry and its archives."""
     source, _ = _begin_reading(path)
     try:
         with closing(source), closing(sqlite3.connect(empty_file, isolation_level=None)) as copy:
@@ -176,7 +177,8 @@ def copy_store(path: Path, empty_file: Path) -> int:
             copy.execute("PRAGMA journal_mode = DELETE")
             if (fault := copy.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
                 raise StoreError(f"cannot copy {path}: it is damaged ({' '.join(fault.split())})")
-            return int(copy.execute("SELECT coalesce(max(seq), 0) FROM journal").fetchone()[0])
+            archives = [name for (name,) in copy.execute(FILE_NAMES)] if "archives" in _tables(copy) else []
+            return int(copy.execute("SELECT coalesce(max(seq), 0) FROM journal").fetchone()[0]), archives
     except sqlite3.Error as error:
         raise StoreError(f"cannot copy {path}: {error}") from error
 

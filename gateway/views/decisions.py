@@ -49,6 +49,8 @@ class DecisionRecord(DecisionSummary, frozen=True, kw_only=True):
     verdicts: tuple[VerdictRecord, ...]
     loop: LoopRecord | None = None
     raw: str | None
+    archived_in: str | None = None
+    """The file that now holds `raw` and the loop's steps. Without them there are no `fields`, spans or commentary."""
     quotes: dict[str, Quote]
     atomic: bool
     idempotency_key: str | None = None
@@ -64,6 +66,7 @@ class Source(Struct, frozen=True):
     reading: Reading = Reading([])
     locations: list[Location | None] = []
     dialect: Dialect | None = None
+    archived_in: str | None = None
 
 
 def source_of(response: bytes, rules: ContractRules) -> Source:
@@ -93,6 +96,7 @@ def record(
     return DecisionRecord(
         **asdict(summary(context, replace(decision, verdicts=verdicts))),
         raw=source.text,
+        archived_in=source.archived_in,
         quotes=context.quotes,
         atomic=context.atomic,
         idempotency_key=context.key,
@@ -114,7 +118,8 @@ def _verdict_record(verdict: Verdict, source: Source, orders: dict[str, TrackedO
     written = dict(members(item, source.dialect)) if isinstance(item, dict) and verdict.status != "rejected" else {}
     return VerdictRecord(
         **asdict(replace(verdict, order=order_record(orders[verdict.order.id])) if verdict.order else verdict),
-        fields=fields_of(verdict, location, written, source.dialect),
+        # Only the response can tell a stated value from a default.
+        fields=[] if source.archived_in else fields_of(verdict, location, written, source.dialect),
         span=location.span if location else None,
         commentary={key: value for key, value in written.items() if field_of(key, source.dialect) is None},
     )

@@ -61,6 +61,11 @@ def ordergate(*arguments):
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
+def verify(db, *options):
+    result = ordergate("audit", "verify", "--db", db, *options)
+    return result.exit_code, result.output
+
+
 def process(*arguments, **options):
     return subprocess.run([ORDERGATE, *map(str, arguments)], capture_output=True, timeout=60, **options)
 

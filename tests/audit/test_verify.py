@@ -4,13 +4,8 @@ from hashlib import sha256
 
 import pytest
 
-from tests.audit.stores import edit, ordergate, process, rewrite, seq
+from tests.audit.stores import edit, process, rewrite, seq, verify
 from tests.harness import Gateway, buy
-
-
-def verify(db, *options):
-    result = ordergate("audit", "verify", "--db", db, *options)
-    return result.exit_code, result.output
 
 
 def swap(table, column, old, new):

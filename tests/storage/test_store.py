@@ -17,8 +17,8 @@ from gateway.config import parse_config
 from gateway.engine import Engine
 from gateway.problems import Problem
 from gateway.storage import StoreError, open_store, rows, schema
-from gateway.storage.database import Table
 from gateway.storage.lookups import DecisionFilter
+from gateway.storage.sql import statement
 from tests.harness import CONFIG, MONDAY, batch, buy, sell
 
 
@@ -46,15 +46,10 @@ async def running(location, config=CONFIG):
             await engine.stop()
 
 
-class _Statement(Table, frozen=True):
-    def insert(self, rows=1):
-        return self.name
-
-
 async def tamper(location, sql, *parameters):
     """Run one statement behind the gateway's back. It takes at least one parameter."""
     async with opened(location) as store, store.database.transaction() as transaction:
-        await transaction.commit([(_Statement(sql, ("?",) * len(parameters)), [parameters])])
+        await transaction.commit([statement(sql, *parameters)])
 
 
 async def loaded(location):

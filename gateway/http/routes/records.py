@@ -1,12 +1,13 @@
 """The routes that show stored decisions, and the sample of checks."""
 
-import asyncio
+from functools import partial
 from typing import Annotated
 
 from msgspec import Struct
 from msgspec.structs import asdict
 
 from contracts.decisions import DecisionStatus
+from gateway.engine.reader import in_turn
 from gateway.http.access import READERS
 from gateway.http.routing import Call, Routes
 from gateway.inputs.values import Label, Moment, Name, PageSize, matching
@@ -94,10 +95,12 @@ def _page(found: list[StoredDecision], limit: int) -> tuple[list[DecisionSummary
 async def _source(store: Store, stored: StoredDecision) -> Source:
     answer = stored.context.answer
     context = ((answer and await store.decision(answer.decision_id)) or stored).context
-    return await _reread(store, await store.response(context.id), context, context.account)
+    if (response := await store.response(context.id)) is None and (archive := await store.archive(context.id)):
+        return Source(archived_in=archive.file)
+    return await _reread(store, response, context, context.account)
 
 
 async def _reread(store: Store, response: bytes | None, context: Context, account: str | None = None) -> Source:
     if response is None or (policy := await store.policy(context.revision)) is None:
         return Source()
-    return await asyncio.to_thread(source_of, response, policy.contract_rules(account, context.dialect))
+    return await in_turn(len(response), partial(source_of, response, policy.contract_rules(account, context.dialect)))

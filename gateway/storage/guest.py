@@ -1,0 +1,114 @@
+"""A connection that changes old rows beside a running gateway. It never takes the gateway's own right to write."""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing, contextmanager
+from pathlib import Path
+from typing import Protocol
+
+from gateway.storage.database import Reader, Row, StoreError, Transaction, Writes
+from gateway.storage.sessions import Session
+from gateway.storage.store import is_server, open_snapshot
+
+_BUSY_SECONDS = 2
+_TURN_SECONDS = 60
+_RETRY_SECONDS = 0.001
+# A waiting SQLite writer sleeps for up to as long as it has waited already, and must find the lock free on waking.
+_REST_PER_HOLD = 3
+_LEAST_REST_SECONDS = 0.005
+
+
+class Guest(Reader, Protocol):
+    def transaction(self) -> AbstractAsyncContextManager[Transaction]:
+        """One guest's at a time. Keep it short: on SQLite, orders wait while it is open."""
+
+
+@asynccontextmanager
+async def visiting(location: str) -> AsyncIterator[Guest]:
+    # It refuses what is not a store of this version.
+    await (await open_snapshot(location)).close()
+    if is_server(location):
+        session = await Session.open(location, {})
+        try:
+            yield _PostgresGuest(session)
+        finally:
+            session.drop()
+    else:
+        with _connected(Path(location)) as connection:
+            yield _SqliteGuest(connection)
+
+
+class _PostgresGuest:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    async def fetch(self, sql: str, *parameters: object) -> list[Row]:
+        return await self._session.fetch(sql, *parameters)
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Transaction]:
+        # Gateways only read this table, and the lock lets them. After an error, `visiting` drops the session.
+        await self._session.execute("BEGIN ISOLATION LEVEL READ COMMITTED; LOCK TABLE archives IN EXCLUSIVE MODE")
+        yield self
+        if self._session.driver.is_in_transaction():
+            await self._session.execute("ROLLBACK")
+
+    async def commit(self, writes: Writes) -> None:
+        for table, rows in writes:
+            await self._session.execute_each(table.insert(), rows)
+        await self._session.execute("COMMIT")
+
+
+class _SqliteGuest:
+    """It has its process to itself, so it needs no thread."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    async def fetch(self, sql: str, *parameters: object) -> list[Row]:
+        await asyncio.sleep(0)  # Lets Ctrl-C through.
+        return self._connection.execute(sql, parameters).fetchall()
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Transaction]:
+        await self._take_turn()
+        began = time.monotonic()
+        with self._connection:
+            yield self
+        await asyncio.sleep(max(_LEAST_REST_SECONDS, (time.monotonic() - began) * _REST_PER_HOLD))
+
+    async def commit(self, writes: Writes) -> None:
+        for table, rows in writes:
+            self._connection.executemany(table.insert(), rows)
+        self._connection.commit()
+
+    async def _take_turn(self) -> None:
+        """SQLite's own wait looks ever more rarely, and would miss the gaps between a busy gateway's commits."""
+        deadline = time.monotonic() + _TURN_SECONDS
+        self._connection.execute("PRAGMA busy_timeout = 0")
+        while not self._try_to_begin():
+            if time.monotonic() > deadline:
+                raise StoreError(f"the store has been locked for {_TURN_SECONDS} seconds")
+            await asyncio.sleep(_RETRY_SECONDS)
+        self._connection.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
+
+    def _try_to_begin(self) -> bool:
+        try:
+            self._connection.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith("SQLITE_BUSY"):
+                raise
+        return self._connection.in_transaction
+
+
+@contextmanager
+def _connected(path: Path) -> Iterator[sqlite3.Connection]:
+    uri = f"{path.resolve().as_uri()}?mode=rw"
+    try:
+        with closing(sqlite3.connect(uri, _BUSY_SECONDS, isolation_level=None, uri=True)) as connection:
+            connection.execute("PRAGMA synchronous = FULL")
+            yield connection
+    except sqlite3.Error as error:
+        raise StoreError(f"cannot change {path}: {error}") from error
