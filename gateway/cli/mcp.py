@@ -15,7 +15,8 @@ from gateway.cli.serve import Misuse
 )
 @click.option("--bot", metavar="NAME", help="The bot's name, on a gateway without tokens.")
 @click.option("--model", metavar="LABEL", help="A label for the record and the statistics.")
-def mcp(url: str, account: str, bot: str | None, model: str | None) -> None:
+@click.option("--dialect", metavar="NAME", help="How to read responses, if not as the account does.")
+def mcp(url: str, account: str, bot: str | None, model: str | None, dialect: str | None) -> None:
     """Offer a running gateway to an MCP host, over standard input and output.
 
     The tools are check, submit, portfolio and headroom. Give it a bot's token.
@@ -26,9 +27,10 @@ def mcp(url: str, account: str, bot: str | None, model: str | None) -> None:
 
     from gateway.client.clients import AsyncClient
     from gateway.mcp.server import serve
+    from gateway.mcp.tools import Fixed
 
     if not account.strip("."):
         raise click.BadParameter("it must name an account", param_hint="--account")
     with bad_settings_as_misuse():
         client = AsyncClient(url, account=account, bot=bot)
-    asyncio.run(serve(client, model))
+    asyncio.run(serve(client, Fixed(model, dialect)))

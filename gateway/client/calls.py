@@ -45,8 +45,8 @@ def check(
     prompt: str | None = None,
     dialect: str | None = None,
 ) -> Call[Decision]:
-    """Apply the contract alone, with the gateway's aliases. No account is involved, and nothing executes."""
-    query = _query(bot=settings.bot, model=model, prompt=prompt, dialect=dialect)
+    """Apply the contract alone. Nothing executes. Given an account, the response is read as `submit` would read it."""
+    query = _query(account=settings.account, bot=settings.bot, model=model, prompt=prompt, dialect=dialect)
     return Call("POST", f"/v1/check{query}", Decision, response_body(response))
 
 

@@ -13,10 +13,10 @@ from mcp.server import Server
 from contracts.amounts import to_json
 from gateway.client.clients import AsyncClient
 from gateway.client.errors import Error, Refused
-from gateway.mcp.tools import TOOLS, Tool
+from gateway.mcp.tools import TOOLS, Fixed, Tool
 
 
-async def serve(client: AsyncClient, model: str | None) -> None:
+async def serve(client: AsyncClient, fixed: Fixed) -> None:
     """Until standard input closes."""
 
     async def list_tools(*_: object) -> types.ListToolsResult:
@@ -26,7 +26,7 @@ async def serve(client: AsyncClient, model: str | None) -> None:
         if call.name not in TOOLS:
             raise MCPError(types.INVALID_PARAMS, f"there is no such tool; use one of {', '.join(TOOLS)}")
         try:
-            return _result(await msgspec.convert(call.arguments or {}, TOOLS[call.name]).run(client, model))
+            return _result(await msgspec.convert(call.arguments or {}, TOOLS[call.name]).run(client, fixed))
         except Refused as refused:
             return _result(refused.decision)
         except Error as error:

@@ -28,12 +28,19 @@ _Key = Annotated[
 ]
 
 
+class Fixed(Struct, frozen=True):
+    """What the command line chose for every response, and a model cannot change."""
+
+    model: str | None
+    dialect: str | None
+
+
 class Tool(Struct, frozen=True, forbid_unknown_fields=True):
     """An unknown argument is an error, so a mistyped `dry_run` never trades."""
 
     read_only: ClassVar[bool] = True
 
-    async def run(self, client: AsyncClient, model: str | None) -> Struct:
+    async def run(self, client: AsyncClient, fixed: Fixed) -> Struct:
         raise NotImplementedError
 
 
@@ -43,8 +50,8 @@ class Check(Tool, frozen=True):
 
     response: _Response
 
-    async def run(self, client: AsyncClient, model: str | None) -> Struct:
-        return await client.check(self.response, model=model)
+    async def run(self, client: AsyncClient, fixed: Fixed) -> Struct:
+        return await client.check(self.response, model=fixed.model, dialect=fixed.dialect)
 
 
 class Submit(Tool, frozen=True):
@@ -59,23 +66,28 @@ class Submit(Tool, frozen=True):
     dry_run: Annotated[bool, Meta(description="Show the orders that would be placed, and trade nothing.")] = False
     atomic: Annotated[bool, Meta(description="Admit every action or none.")] = False
 
-    async def run(self, client: AsyncClient, model: str | None) -> Struct:
+    async def run(self, client: AsyncClient, fixed: Fixed) -> Struct:
         return await client.submit(
-            self.response, dry_run=self.dry_run, atomic=self.atomic, model=model, idempotency_key=self.idempotency_key
+            self.response,
+            dry_run=self.dry_run,
+            atomic=self.atomic,
+            model=fixed.model,
+            dialect=fixed.dialect,
+            idempotency_key=self.idempotency_key,
         )
 
 
 class Portfolio(Tool, frozen=True):
     """The account's cash, positions, protective exits and P&L. Amounts are decimal strings."""
 
-    async def run(self, client: AsyncClient, model: str | None) -> Struct:
+    async def run(self, client: AsyncClient, fixed: Fixed) -> Struct:
         return await client.portfolio()
 
 
 class Headroom(Tool, frozen=True):
     """What is left under each of the account's limits, and any halt. `text` says it in words."""
 
-    async def run(self, client: AsyncClient, model: str | None) -> Struct:
+    async def run(self, client: AsyncClient, fixed: Fixed) -> Struct:
         return await client.headroom()
 
 

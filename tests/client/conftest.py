@@ -19,13 +19,17 @@ cash = "100000"
 positions.GLD = {{ quantity = "100", avg_price = "180" }}
 """
 _REST = f"""
+{_ACCOUNT.format("nofx")}
+dialect = "nofx"
+ignore_fields = ["mood"]
+
 [limits]
 max_orders_per_day = 50
 
 [tokens.bot]
 role = "bot"
 sha256 = "{hash_of(TOKENS["bot"])}"
-accounts = {ACCOUNTS}
+accounts = {[*ACCOUNTS, "nofx"]}
 
 [tokens.operator]
 role = "operator"

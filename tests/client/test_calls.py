@@ -90,7 +90,19 @@ def test_the_dialect_and_the_bot_are_passed_on(connect, relay):
         relay.faults.append(problem(400, "invalid_request"))
         with pytest.raises(ordergate.Problem):
             call(body, dialect="nofx")
-        assert dict(parse_qsl(urlsplit(relay.paths[-1]).query)) == {"bot": "bot", "dialect": "nofx"}
+        assert {("bot", "bot"), ("dialect", "nofx")} <= set(parse_qsl(urlsplit(relay.paths[-1]).query))
+
+
+def test_a_check_reads_as_the_accounts_submit_does(connect, gateway):
+    closing = [{"symbol": "GLD", "action": "close_long", "mood": "grim"}]
+    client = connect(gateway.url, account="nofx")
+    for decision in client.check(closing), client.submit(closing, dry_run=True):
+        assert (decision.status, decision.verdicts[0].pct) == ("admitted", 100)
+    assert connect(gateway.url, account=None).check(closing).status == "rejected"
+    for account, role, status in ("paper", "bot", 403), ("papr", "operator", 404):
+        with pytest.raises(ordergate.Problem) as caught:
+            connect(gateway.url, account=account, token=TOKENS[role]).check(closing)
+        assert caught.value.status == status
 
 
 def test_new_fields_are_ignored(connect, relay):

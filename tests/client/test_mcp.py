@@ -24,9 +24,9 @@ def environment(url, account):
     return os.environ | {"ORDERGATE_URL": url, "ORDERGATE_ACCOUNT": account, "ORDERGATE_TOKEN": TOKENS["bot"]}
 
 
-def in_a_session(url, account, scenario):
+def in_a_session(url, account, scenario, *options):
     async def run():
-        server = StdioServerParameters(command=ORDERGATE, args=["mcp", "--model", "m"], env=environment(url, account))
+        server = StdioServerParameters(command=ORDERGATE, args=["mcp", *options], env=environment(url, account))
         async with Client(server) as host:
 
             async def call(tool, is_error=False, **arguments):
@@ -62,10 +62,10 @@ def test_the_tools(gateway, account, traded):
         record = gateway.get(f"/v1/decisions/{decisions[0]['id']}")
         assert (record["bot"], record["model"], traded()) == ("bot", "m", ["buy 30 SPY"])
 
-    in_a_session(gateway.url, account, scenario)
+    in_a_session(gateway.url, account, scenario, "--model", "m")
 
 
-def test_errors_say_what_to_do_and_trade_nothing(relay, account, traded):
+def test_errors_say_what_to_do_and_trade_nothing_and_the_dialect_is_passed_on(relay, account, traded):
     async def scenario(host, call):
         good = {"response": MIXED, "idempotency_key": "k"}
         for arguments, advice in [
@@ -86,7 +86,10 @@ def test_errors_say_what_to_do_and_trade_nothing(relay, account, traded):
         assert (await call("submit", is_error=True, **good | {"response": EXACT}))["code"] == "key_reused"
         assert traded() == ["buy 30 SPY"]
 
-    in_a_session(relay.url, account, scenario)
+        await call("check", response=MIXED)
+        assert all("dialect=nofx" in path for path in relay.paths)
+
+    in_a_session(relay.url, account, scenario, "--dialect", "nofx")
 
 
 def test_stdout_holds_only_the_protocol_and_the_end_of_input_ends_it(gateway, account):

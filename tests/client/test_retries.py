@@ -107,7 +107,7 @@ def test_the_token_follows_no_proxy_and_no_redirect(connect, gateway, relay, mon
     assert connect(gateway.url).check(BUY).status == "admitted"
     relay.faults += [Answer(b"", 307, {"Location": "/elsewhere"})]
     with pytest.raises(ordergate.Problem, match="redirect"):
-        connect(relay.url).check(BUY)
+        connect(relay.url, account=None).check(BUY)
     assert relay.paths == ["/v1/check"]
 
 

@@ -26,14 +26,18 @@ KEY = "Idempotency-Key"
 _KEY_SHAPE = re.compile(r"[ -~]{1,255}")
 
 
-class CheckQuery(Struct, frozen=True):
+class _ResponseQuery(Struct, frozen=True):
     bot: Name | None = None
     model: Label | None = None
     prompt: Label | None = None
     dialect: Label | None = None
 
 
-class SubmitQuery(CheckQuery, frozen=True):
+class CheckQuery(_ResponseQuery, frozen=True):
+    account: Name | None = None
+
+
+class SubmitQuery(_ResponseQuery, frozen=True):
     dry_run: Flag = False
     atomic: Flag = False
 
@@ -44,12 +48,15 @@ class Choice(Struct, frozen=True):
 
 @routes("POST", "/v1/check", TRADERS, replies=_DECISION)
 async def check_response(call: Call, query: CheckQuery, body: bytes) -> web.Response:
-    """Apply the contract alone: no account, nothing executed, and no wait for the disk."""
+    """Apply the contract alone: nothing executed, and no wait for the disk. `account` lends its way of reading."""
     labels = Labels(call.caller.as_bot(query.bot), query.model, query.prompt)
-    rules = call.engine.ledger.policy.contract_rules(None, query.dialect)
+    if query.account is not None:
+        call.caller.require(query.account)
+        call.engine.ledger.settings(query.account)  # An unknown one is a 404.
+    rules = call.engine.ledger.policy.contract_rules(query.account, query.dialect)
     decision = await reading(body, lambda: check(body, rules))
     call.metrics.count(CHECK_ACCOUNT, decision, labels)
-    call.stats.count_check(labels, decision, body, query.dialect)
+    call.stats.count_check(labels, decision, body, rules.dialect_name)
     return _unstored(CHECK_ACCOUNT, decision)
 
 
