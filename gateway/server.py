@@ -16,10 +16,10 @@ from msgspec import Struct
 from gateway.brokers.connect import connect
 from gateway.brokers.fleet import Fleet
 from gateway.config import Config
+from gateway.config.endpoints import is_loopback
 from gateway.engine import Engine, Settings, utc_now
 from gateway.http.app import make_app
 from gateway.http.listener import listening
-from gateway.http.origin import is_loopback
 from gateway.logs import log
 from gateway.model import MissingKey, Models
 from gateway.problems import Problem
@@ -38,6 +38,7 @@ class Server(Struct, frozen=True):
     url: str
     engine: Engine
     settings: Settings
+    stats: Stats
 
 
 @asynccontextmanager
@@ -71,7 +72,7 @@ async def serving(
             raise CannotStart(str(error)) from error
         stats = await stack.enter_async_context(Stats(engine).running())
         app = make_app(engine, metrics, settings, stats, models)
-        yield Server(await _listen(stack, app, host, port), engine, settings)
+        yield Server(await _listen(stack, app, host, port), engine, settings, stats)
 
 
 def run(main: Coroutine[Any, Any, _T]) -> _T:

@@ -2,21 +2,17 @@
 
 from collections.abc import Iterator
 from importlib.metadata import EntryPoint, entry_points
-from ipaddress import ip_address
-from typing import Annotated
 from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from gateway.inputs.values import Label, Name, Ticker, matching
+from gateway.config.endpoints import Url, Variable, is_loopback
+from gateway.inputs.values import Label, Name, Ticker
 
 BUILT_IN = ("paper", "alpaca", "ccxt")
 _PLUGIN_GROUP = "ordergate.executors"
 _ALPACA_PAPER = "https://paper-api.alpaca.markets"
 _ALPACA_DATA = "https://data.alpaca.markets"
-
-Variable = Annotated[str, matching(r"[A-Z_][A-Z0-9_]{0,63}", "the name of an environment variable, in capitals")]
-Url = Annotated[str, matching(r"https?://[^\s@?#\\]+", "an http or https URL with no credentials in it")]
 
 
 class AlpacaSettings(Struct, frozen=True, omit_defaults=True):
@@ -57,26 +53,13 @@ def plugins() -> dict[str, EntryPoint]:
 
 
 def _url_faults(key: str, url: str, live: bool, harmless: str | None = None) -> Iterator[str]:
-    try:
-        parts = urlsplit(url)
-        host = parts.hostname if parts.port != 0 else None
-    except ValueError:
-        host = None
-    if not host:
-        yield f"{key}: {url} has no usable host and port"
-    elif _is_local(host):
+    parts = urlsplit(url)
+    if is_loopback(parts.hostname or ""):
         return
-    elif parts.scheme != "https":
+    if parts.scheme != "https":
         yield f"{key}: plain http would expose the keys; use https for anything but loopback"
     elif not live and url.rstrip("/") != harmless:
         yield f"{key}: {url} may trade real money; if that is meant, set live = true"
-
-
-def _is_local(host: str) -> bool:
-    try:
-        return host == "localhost" or ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 def _symbol_faults(symbols: dict[str, str]) -> Iterator[str]:

@@ -3,34 +3,16 @@
 import re
 from decimal import Decimal
 from typing import Annotated, Any
-from urllib.parse import urlsplit
 
 from msgspec import Struct
 
+from gateway.config.endpoints import Url, Variable
 from gateway.inputs.convert import shown
-from gateway.inputs.values import Label, whole
+from gateway.inputs.schema import takes
+from gateway.inputs.values import Label, number_or_text, whole
 
 _MOST = 10**9
-
-
-def _base_url(value: Any) -> str:
-    # The value is never shown, since it may hold a password.
-    rule = 'must be a URL such as "http://localhost:11434/v1", with no user, password or query'
-    if not isinstance(value, str) or not re.fullmatch(r"https?://[^\s@?#]+", value) or not value.isprintable():
-        raise ValueError(rule)
-    try:
-        parts = urlsplit(value)
-        if parts.hostname and parts.port != 0:
-            return value
-    except ValueError:
-        pass
-    raise ValueError(rule)
-
-
-def _variable(value: Any) -> str:
-    if not isinstance(value, str) or not re.fullmatch(r"[A-Z_][A-Z0-9_]{0,63}", value):
-        raise ValueError("must be the name of an environment variable, in capitals, and never the key itself")
-    return value
+_SECONDS = r"[0-9]{1,9}(\.[0-9]+)?([eE]-[0-9]{1,3})?"
 
 
 def _switch_or_name(value: Any) -> bool | str:
@@ -41,9 +23,11 @@ def _switch_or_name(value: Any) -> bool | str:
     raise ValueError(f"must be true or false, without quotes, or a model's name, not {shown(value)}")
 
 
+@takes(**number_or_text({"type": "number", "minimum": 0, "exclusiveMaximum": _MOST}, _SECONDS))
 def _seconds(value: Any) -> float:
-    if type(value) in (int, Decimal, str) and re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", str(value)):
-        return float(value)
+    number = Decimal(value) if isinstance(value, str) and re.fullmatch(_SECONDS, value) else value
+    if type(number) in (int, Decimal) and Decimal(number).is_finite() and 0 <= number < _MOST:
+        return float(number)
     raise ValueError(f"must be a number of seconds, 0 or more, not {shown(value)}")
 
 
@@ -52,9 +36,9 @@ _Seconds = Annotated[float, _seconds]
 
 
 class ModelSettings(Struct, frozen=True):
-    base_url: Annotated[str, _base_url]
+    base_url: Url
     name: Label
-    api_key_env: Annotated[str, _variable] | None = None
+    api_key_env: Variable | None = None
     """Left out, no key is sent."""
     decide: Annotated[bool | str, _switch_or_name] = False
     judge: Annotated[bool | str, _switch_or_name] = False

@@ -50,7 +50,7 @@ async def run_demo(ports: Sequence[int], history_minutes: int, *, open_browser: 
         server = await _serve(stack, folder / "demo.db", ports, clock)
         http = await stack.enter_async_context(ClientSession(server.url))
         display.show_opening(history_minutes)
-        await _play_the_past(http, scenario, clock, Stats(server.engine), stop)
+        await _play_the_past(http, scenario, clock, server.stats, stop)
         if stop.is_set():
             return
         display.show_invitation(server.url, await _play_examples(http), log, _TRAFFIC_HOURS)

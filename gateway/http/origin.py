@@ -1,19 +1,12 @@
 """Keeps web pages from elsewhere away from a gateway that a browser on the same machine can reach."""
 
 from functools import lru_cache
-from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from aiohttp import web
 
+from gateway.config.endpoints import is_loopback
 from gateway.problems import Problem
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return host.lower() == "localhost" or ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 def check_origin(request: web.Request, *, any_host: bool) -> None:

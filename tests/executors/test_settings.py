@@ -44,6 +44,21 @@ def test_a_file_is_refused_by_name(account, fault):
 
 
 @pytest.mark.parametrize(
+    "setting",
+    [
+        'alpaca.secret_key_env = "hunter2"',
+        'alpaca.base_url = "https://me:hunter2@broker.example"',
+        'ccxt = { exchange = "okx", password_env = "hunter2" }',
+        'ccxt = { exchange = "okx", base_url = "https://broker.example?key=hunter2" }',
+    ],
+)
+def test_a_secret_in_the_wrong_place_is_refused_and_not_shown(setting):
+    with pytest.raises(ConfigError, match=r"accounts\.a\..*: must be") as caught:
+        policy(setting)
+    assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
     "table", ["", 'alpaca.base_url = "http://[::1]:9"', 'alpaca = { base_url = "https://broker.example", live = true }']
 )
 def test_a_file_is_read_without_its_keys(table, monkeypatch):
