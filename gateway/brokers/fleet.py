@@ -20,11 +20,17 @@ Connect = Callable[[str, AccountSettings], Broker]
 _IDLE_SECONDS = 0.1
 _RETRY_SECONDS = 1
 _START_SECONDS = 5
+_STOP_SECONDS = 5
 
 
 def _terms(settings: AccountSettings) -> tuple[object, ...]:
     """What an adapter is built from, and so has to be built again for."""
     return settings.connection, settings.broker_timeout
+
+
+async def _until(event: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        await asyncio.wait_for(event.wait(), seconds)
 
 
 class _Crew:
@@ -37,7 +43,7 @@ class _Crew:
         self._broker = broker
         self._dispatcher: Dispatcher | None = None
         self._feed = Line(engine, name, broker, None if settings.is_paper else {})
-        self._stopping = False
+        self._stopping = asyncio.Event()
         self._feeding = asyncio.create_task(self._repeat(self._feed_quotes))
         self._dispatching = None if settings.is_paper else asyncio.create_task(self._repeat(self._dispatch))
 
@@ -47,29 +53,30 @@ class _Crew:
         settings = self.line.engine.ledger.policy.accounts.get(self.line.name)
         return settings is not None and _terms(settings) == self._terms
 
-    @property
-    def has_started(self) -> bool:
-        return self._dispatching is None or bool(self._dispatcher and self._dispatcher.has_looked)
+    async def has_started(self) -> bool:
+        if self._dispatching is None or (self._dispatcher and self._dispatcher.has_looked):
+            return True
+        return not await self.line.engine.store.database.leads(self.line.name)
 
     async def stop(self) -> None:
         """A send that is under way gets time to finish, since cutting it off would leave its order unknown."""
-        self._stopping = True
+        self._stopping.set()
         self.wake.set()
         self._feeding.cancel()
         if self._dispatching:
-            await asyncio.wait([self._dispatching], timeout=_START_SECONDS)
+            await asyncio.wait([self._dispatching], timeout=_STOP_SECONDS)
             self._dispatching.cancel()
         await asyncio.wait([task for task in (self._feeding, self._dispatching) if task])
         self.line.forget_failures()
         try:
-            await asyncio.wait_for(self._broker.close(), _START_SECONDS)
+            await asyncio.wait_for(self._broker.close(), _STOP_SECONDS)
         except Exception as error:
             # It must not keep other accounts from being stopped or started.
             log.warning("broker_close_failed", account=self.line.name, error=type(error).__name__)
 
     async def _repeat(self, work: Callable[[], Awaitable[None]]) -> None:
         line = self.line
-        while not self._stopping:
+        while not self._stopping.is_set():
             try:
                 if await line.engine.store.database.leads(line.name) and self.is_current:
                     await work()
@@ -80,14 +87,13 @@ class _Crew:
                 pass  # Each was logged where it arose, and the ledger still says what is left to do.
             except Exception:
                 log.exception("broker_task_failed", account=line.name)
-            await asyncio.sleep(_RETRY_SECONDS)
+            await _until(self._stopping, _RETRY_SECONDS)
 
     async def _dispatch(self) -> None:
         self._dispatcher = self._dispatcher or Dispatcher(self.line)
         self.wake.clear()
         if not await self._dispatcher.step():
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self.wake.wait(), _IDLE_SECONDS)
+            await _until(self.wake, _IDLE_SECONDS)
         await asyncio.sleep(0)
 
     async def _feed_quotes(self) -> None:
@@ -110,12 +116,7 @@ class Fleet:
         await self._muster()
         self._supervising = asyncio.create_task(self._supervise())
         for _ in range(int(_START_SECONDS / _IDLE_SECONDS)):
-            if all(
-                [
-                    crew.has_started or not await self._engine.store.database.leads(name)
-                    for name, crew in self._crews.items()
-                ]
-            ):
+            if all([await crew.has_started() for crew in list(self._crews.values())]):
                 return
             await asyncio.sleep(_IDLE_SECONDS)
 
@@ -132,7 +133,7 @@ class Fleet:
     async def _supervise(self) -> None:
         revision = self._engine.ledger.revision
         while True:
-            await asyncio.sleep(_RETRY_SECONDS)
+            await asyncio.sleep(_IDLE_SECONDS)
             if revision != (revision := self._engine.ledger.revision):
                 await self._muster()
 
