@@ -40,6 +40,13 @@ def test_gauges_of_the_store_are_never_added_across_nodes():
         assert re.findall(r"\b(sum|max|avg|count)\b", before)[-1:] == ["max"], before
 
 
+def test_whatever_raises_an_alert_has_a_panel():
+    alerting = set(re.findall(r"ordergate_\w+", " ".join(rule["expr"] for rule in ALERTS)))
+    shown = set(re.findall(r"ordergate_\w+", " ".join(it["expr"] for panel in PANELS for it in panel["targets"])))
+    # Decisions are only the denominator of a share.
+    assert alerting - shown == {"ordergate_decisions_total"}
+
+
 def test_panels_fit_the_grid_without_overlap():
     cells = [
         cell
