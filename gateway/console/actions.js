@@ -51,7 +51,7 @@ export function askWhy({ title, effect, verb, tone, fields }, work) {
   dialog.showModal();
 }
 
-function failure(error) {
+export function failure(error) {
   return sentence(error.message) + (error.status === 0 ? " It may have taken effect: look before you try again." : "");
 }
 

@@ -47,7 +47,7 @@ function inDoubt(orders, caller) {
     ["Why", (row) => row.reason, "grow optional"],
     isOperator(caller) && ["Action", (row) => h("button", { onclick: () => resolve(row) }, "Resolve"), "number"],
   ];
-  return table(columns.filter(Boolean), orders, { key: (row) => row.id });
+  return table(columns, orders, { key: (row) => row.id });
 }
 
 function resolve(order) {

@@ -18,7 +18,7 @@ export function exitsPanel(account, exits, caller) {
     mayTrade(caller) && ["Action", (row) => h("button", { onclick: action(remove(account, row)) }, "Remove"), "number"],
   ];
   const about = { title: "Protective exits", aside: "Held by the gateway, not the broker" };
-  return exits.length > 0 && panel(about, table(columns.filter(Boolean), exits, { key: (row) => row.id }));
+  return exits.length > 0 && panel(about, table(columns, exits, { key: (row) => row.id }));
 }
 
 function state({ order_id: selling, held_by: obstacle }) {

@@ -12,7 +12,7 @@ const CENTS = { minimumFractionDigits: 2, maximumFractionDigits: 2 };
 export const count = number({});
 export const money = number(CENTS);
 export const signedMoney = number({ ...CENTS, signDisplay: "exceptZero" });
-export const brief = number({ maximumFractionDigits: 2 });
+export const rounded = number({ maximumFractionDigits: 2 });
 const fine = number({ minimumFractionDigits: 2, maximumFractionDigits: 4 });
 const tiny = number({ maximumSignificantDigits: 6 });
 export const price = (amount) => (/^0\./.test(amount) ? tiny(amount) : fine(amount));

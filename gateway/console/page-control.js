@@ -67,7 +67,7 @@ function states(bots, { accounts, controls, caller }) {
     ["Why", (row) => (row.reason ? [row.reason, muted(` · ${row.by}, `, time(row.time))] : NONE), "grow optional"],
     caller.role !== "viewer" && ["Set", buttons, "number"],
   ];
-  return table(columns.filter(Boolean), rows, { key: (row) => targetName(row.target) });
+  return table(columns, rows, { key: (row) => targetName(row.target) });
 }
 
 function stateButton(target, state) {

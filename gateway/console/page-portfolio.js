@@ -1,5 +1,6 @@
 // One account's books, equity curve, open orders and limits.
 
+import { accountTabs, chosenAccount, noAccounts } from "./accounts.js";
 import { action } from "./actions.js";
 import { get, path, send } from "./api.js";
 import { brokerPanel } from "./broker.js";
@@ -7,18 +8,18 @@ import { lineChart } from "./charts.js";
 import { h } from "./dom.js";
 import { exitsPanel } from "./exits.js";
 import { period, rangePicker } from "./filters.js";
-import { NONE, brief, duration, exact, money, price, sign, signedMoney } from "./format.js";
-import { href, hrefWith } from "./router.js";
+import { NONE, duration, exact, money, price, rounded, sign, signedMoney } from "./format.js";
+import { href } from "./router.js";
 import { mayTrade } from "./session.js";
 import { badge, code, empty, heading, link, meter, muted, pager, panel, table, tile, time } from "./widgets.js";
 
 export const title = "Portfolio";
 
 const NEARLY_USED = 0.8;
-const UNITS = { money, orders: brief, pct: (amount) => `${brief(amount)}%`, seconds: duration };
+const UNITS = { money, orders: rounded, pct: (amount) => `${rounded(amount)}%`, seconds: duration };
 
 export async function load({ params, accounts }) {
-  const account = accounts.find((it) => it.name === params.account) ?? accounts[0];
+  const account = chosenAccount({ accounts, params });
   if (!account) return {};
   const route = path`/v1/accounts/${account.name}`;
   const [books, { points }, working, { limits }, broker] = await Promise.all([
@@ -32,13 +33,9 @@ export async function load({ params, accounts }) {
 }
 
 export function view({ account, books, points, working, limits, broker }, { params, accounts, caller }) {
-  if (!account) return [heading(title), panel({}, empty("No accounts", "Add one under [accounts]."))];
-  const tab = ({ name }) =>
-    h("a", { href: hrefWith({ account: name }), "aria-current": name === account.name && "true" }, name);
+  if (!account) return [heading(title), noAccounts()];
   return [
-    heading([`${title} `, badge(account.state)],
-      h("nav", { class: "segments", "aria-label": "Account" }, accounts.map(tab)),
-      rangePicker(params)),
+    heading([`${title} `, badge(account.state)], accountTabs(accounts, account.name), rangePicker(params)),
     tiles(books, account),
     brokerPanel(account.name, broker, caller),
     h("div", { class: "grid thirds top" },
@@ -103,7 +100,7 @@ function orders(rows, caller) {
     mayTrade(caller) && ["Action", (row) => h("button", { onclick: action(cancel(row)) }, "Cancel"), "number"],
   ];
   const none = empty("No open orders", "An order stays here until it fills or ends.");
-  return table(columns.filter(Boolean), rows, { key: (row) => row.id, none });
+  return table(columns, rows, { key: (row) => row.id, none });
 }
 
 function gauges(limits) {

@@ -127,7 +127,7 @@ function outcome({ decisions, verdicts, changed, accounts, notes }) {
       tile({ label: "Verdicts", value: count(verdicts), note: "compared" }),
       tile({ label: "Changed", value: count(changed), note: "verdicts", tone: changed ? "pending" : "admitted" })),
     notes.map((note) => h("p", { class: "banner pending" }, sentence(note))),
-    accounts.length > 0 && panel({ title: "Equity" }, table(columns, accounts, {})),
+    accounts.length > 0 && panel({ title: "Equity" }, table(columns, accounts)),
   ];
 }
 

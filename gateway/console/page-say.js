@@ -1,10 +1,11 @@
 // Plain-language instructions: what was understood, whose each value is, and a confirmation of exactly that.
 
+import { accountTabs, chosenAccount, noAccounts } from "./accounts.js";
+import { failure } from "./actions.js";
 import { path, send } from "./api.js";
 import { h } from "./dom.js";
-import { sentence } from "./format.js";
 import { redraw } from "./live.js";
-import { href, hrefWith } from "./router.js";
+import { href } from "./router.js";
 import { badge, code, empty, field, heading, link, muted, panel, table, time } from "./widgets.js";
 
 export const title = "Say";
@@ -29,14 +30,12 @@ export const load = () => ({});
 export const isSettled = () => true;
 
 export function view(_, { accounts, params }) {
-  const account = (accounts.find((it) => it.name === params.account) ?? accounts[0])?.name;
-  if (!account) return [heading(title), panel({}, empty("No accounts", "Add one under [accounts]."))];
+  const account = chosenAccount({ accounts, params })?.name;
+  if (!account) return [heading(title), noAccounts()];
   if (!chats.has(account)) chats.set(account, { account, turns: [], count: 0 });
   const chat = chats.get(account);
-  const tab = ({ name }) =>
-    h("a", { href: hrefWith({ account: name }), "aria-current": name === account && "true" }, name);
   return [
-    heading("Say what to do", h("nav", { class: "segments", "aria-label": "Account" }, accounts.map(tab))),
+    heading("Say what to do", accountTabs(accounts, account)),
     panel({}, form(chat)),
     chat.turns.map((turn, index) => turnPanel(chat, turn, index === 0)),
     !chat.turns.length && panel({},
@@ -67,7 +66,7 @@ async function say(chat, text) {
     const reply = await send("POST", path`/v1/accounts/${chat.account}/messages`, body, PATIENCE_MS);
     chat.turns = [{ ...reply, text, number: ++chat.count }, ...chat.turns].slice(0, MOST_TURNS);
   } catch (error) {
-    chat.error = sentence(error.message) + (error.status === 0 ? " It may have taken effect: look first." : "");
+    chat.error = failure(error);
   }
   chat.isBusy = false;
   redraw();
@@ -80,7 +79,7 @@ function turnPanel(chat, { number, text, reply, fields, question, draft, decisio
   return h("article", { class: "panel stack", key: number },
     h("strong", { class: "note" }, text),
     h("p", { class: "note reply", role: isLatest && "status" }, reply),
-    table(FIELD_COLUMNS, fields, {}),
+    table(FIELD_COLUMNS, fields),
     decision?.id && h("p", null, link(href("decisions", {}, decision.id), "Open the decision")),
     isLatest && question && h("div", { class: "row" }, question.options.map((option) => button(option, option))),
     isLatest && draft && !question && h("div", { class: "row" },

@@ -25,7 +25,7 @@ export function decisionTable(rows, page, params, none) {
     ["Verdicts", summary, "grow"],
   ];
   return h("div", { class: "stream" },
-    table(columns.filter(Boolean), rows, { key: (row) => row.id, opens: true, none }));
+    table(columns, rows, { key: (row) => row.id, opens: true, none }));
 }
 
 function summary({ verdicts, code: refusal, reason }) {

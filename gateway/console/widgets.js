@@ -53,9 +53,10 @@ export function meter(fraction, tone) {
   );
 }
 
-/** A column is `[heading, cell(row), class]`. With `opens`, a click anywhere on a row follows its first link. */
-export function table(columns, rows, { key, opens, none }) {
+/** A column is `[heading, cell(row), class]`, or false. With `opens`, a click on a row follows its first link. */
+export function table(offered, rows, { key, opens, none } = {}) {
   if (!rows.length) return none;
+  const columns = offered.filter(Boolean);
   const cells = (row) => columns.map(([, cell, kind]) => h("td", { class: kind }, cell(row)));
   return h("div", { class: "scroll" },
     h("table", { class: opens && "opens", onclick: opens ? openRow : null },
