@@ -113,6 +113,9 @@ class Memory:
                     self._disk.executemany(table.insert(), rows)
         self._step("crash after commit", "commit that fails and lands")
 
+    async def require_room(self):
+        pass
+
     async def leads(self, account):
         return True
 

@@ -6,15 +6,12 @@ from collections import Counter
 import pytest
 
 from contracts.orders import Report
-from gateway.audit.verify import verify
 from gateway.brokers.line import Line
 from gateway.brokers.reconciler import Reconciler
 from gateway.ledger.orders import TrackedOrder
-from gateway.replay import Replay
-from gateway.storage import Store
-from gateway.storage.history import History
 from portfolio import Portfolio
-from tests.brokers.node import ACCOUNT, Memory, policy
+from tests.brokers.node import ACCOUNT, policy
+from tests.brokers.rereading import replayed, verified
 from tests.brokers.simulation import CHANCES, MATCHED, simulate
 
 HISTORIES = 250
@@ -69,22 +66,11 @@ def test_broken_code_is_caught(monkeypatch, owner, name, broken, complaint):
             simulate(seed)
 
 
-async def _replayed(disk, other=None):
-    reader, replay = Memory(disk), Replay(other)
-    pages = (await History.of(reader)).pages()
-    changes = [it async for page in pages for step in page for it in replay.step(step.entry, step.record)]
-    return changes, replay.summary((await Store(reader).load()).quotes)
-
-
-async def _verified(disk):
-    return await verify(await History.of(Memory(disk)), (), lambda _: None)
-
-
 def test_a_history_verifies_and_replays(histories):
     for seed, history in enumerate(histories[:60]):
-        assert asyncio.run(_verified(history.disk)).decisions == len(history.acknowledged)
+        assert asyncio.run(verified(history.disk)).decisions == len(history.acknowledged)
         for other in (None, history.policy):
-            changes, summary = asyncio.run(_replayed(history.disk, other))
+            changes, summary = asyncio.run(replayed(history.disk, other))
             ((it,), decisions) = summary.accounts, summary.decisions
             assert (changes, decisions, it.equity_after) == ([], len(history.acknowledged), it.equity_before), seed
 
@@ -92,7 +78,7 @@ def test_a_history_verifies_and_replays(histories):
 def test_a_what_if_judges_by_the_other_policy(histories):
     other, codes = policy(f"fee_bps = 5\n[accounts.{ACCOUNT}.limits]\nmax_order_notional = 12000"), Counter()
     for history in histories[:40]:
-        changes, summary = asyncio.run(_replayed(history.disk, other))
+        changes, summary = asyncio.run(replayed(history.disk, other))
         codes.update(repr(change) for change in changes)
         # It opened with 90,000, and prices stand still: only costs and overpriced fills move it.
         assert 60_000 < summary.accounts[0].equity_after < 91_000

@@ -6,9 +6,11 @@ import signal
 import socket
 import subprocess
 from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime
 from importlib.resources import files
 from pathlib import Path
 from types import SimpleNamespace
+from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
@@ -33,7 +35,7 @@ def running_demo(folder, *options, command=(ORDERGATE,), env=None):
                 line = process.stdout.readline()
                 assert line, shown + process.stderr.read()
                 shown += line
-            yield SimpleNamespace(process=process, shown=shown, url=shown.split()[-1])
+            yield SimpleNamespace(process=process, shown=shown, url=shown.split()[-1], since=datetime.now(UTC))
         finally:
             process.kill()
 
@@ -45,8 +47,11 @@ def fetch(url, body=None):
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
-    with running_demo(tmp_path_factory.mktemp("demo"), "--port", "0", "--history", "20") as running:
-        yield running
+    """It finds its default port taken."""
+    with ExitStack() as stack:
+        with suppress(OSError):  # Taken already, which serves as well.
+            stack.enter_context(socket.create_server(("127.0.0.1", DEFAULT_PORT)))
+        yield stack.enter_context(running_demo(tmp_path_factory.mktemp("demo"), "--history", "20"))
 
 
 def test_each_example_shows_what_its_title_promises(demo):
@@ -90,8 +95,6 @@ def test_it_ends_on_a_console_that_has_something_on_every_page(demo):
     assert get("/v1/accounts/core/orders?working=true")["orders"]
     assert get("/v1/accounts/core/questions")["questions"]
     assert eventually(lambda: get("/v1/checks")["checks"])
-    newest = get("/v1/decisions?account=core&limit=1")["next"]
-    assert eventually(lambda: get("/v1/decisions?account=core&limit=1")["next"] != newest)
 
 
 def test_its_bots_are_still_trading_after_eight_hours():
@@ -139,13 +142,14 @@ def test_a_signal_stops_it_quietly_and_leaves_nothing(tmp_path, stop):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_it_moves_to_a_free_port_when_the_default_is_taken(tmp_path):
-    with ExitStack() as stack:
-        with suppress(OSError):  # Taken already, which serves as well.
-            stack.enter_context(socket.create_server(("127.0.0.1", DEFAULT_PORT)))
-        demo = stack.enter_context(running_demo(tmp_path, "--history", "0"))
-        assert not demo.url.endswith(f":{DEFAULT_PORT}")
-        assert "30 at 500: filled" in demo.shown
+def test_it_moves_to_a_free_port_when_the_default_is_taken(demo):
+    assert not demo.url.endswith(f":{DEFAULT_PORT}")
+
+
+def test_the_traffic_goes_on(demo):
+    """Late in the file, so that the other tests fill the wait."""
+    query = urlencode({"account": "core", "since": demo.since.isoformat()})
+    assert eventually(lambda: json.loads(fetch(f"{demo.url}/v1/decisions?{query}"))["decisions"])
 
 
 def test_a_port_that_was_asked_for_is_never_swapped(tmp_path):

@@ -9,18 +9,18 @@ expect.set_options(timeout=20_000)
 
 
 @pytest.fixture(scope="module")
-def browser():
-    chromium = program("chromium", "chromium")
+def tab():
+    """One for all of a module's tests, since opening another costs more than most of them do."""
+    chromium, flags = program("chromium", "chromium"), ["--disable-background-networking", "--disable-gpu"]
     with sync_playwright() as playwright:
         # Chromium's sandbox cannot start as root.
-        yield playwright.chromium.launch(
-            executable_path=chromium, chromium_sandbox=os.geteuid() != 0, args=["--disable-background-networking"]
-        )
+        browser = playwright.chromium.launch(executable_path=chromium, chromium_sandbox=os.geteuid() != 0, args=flags)
+        yield browser.new_page()
 
 
 @pytest.fixture
-def page(browser):
-    """A tab of its own. A script error or a breach of the content security policy fails the test."""
+def page(tab):
+    """The tab, blank. A script error or a breach of the content security policy fails the test."""
     faults = []
 
     def note(message):
@@ -28,9 +28,13 @@ def page(browser):
         if message.type == "error" and not message.text.startswith("Failed to load resource"):
             faults.append(message.text)
 
-    with browser.new_context(viewport={"width": 1300, "height": 900}) as context:
-        page = context.new_page()
-        page.on("console", note)
-        page.on("pageerror", lambda error: faults.append(error.stack))
-        yield page
+    listeners = {"console": note, "pageerror": lambda error: faults.append(error.stack)}
+    for event, listener in listeners.items():
+        tab.on(event, listener)
+    tab.set_viewport_size({"width": 1300, "height": 900})
+    yield tab
+    tab.mouse.move(0, 0)
+    tab.goto("about:blank")
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
     assert faults == []

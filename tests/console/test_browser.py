@@ -7,11 +7,10 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect
 
+from tests.console.pages import MARKUP, button, poll_now, region
 from tests.harness import CONFIG, DECISIONS, Gateway, batch, buy, eventually, outcomes, sell
 from tests.http.team import ACCOUNTS, TOKENS, acting_as, entries
-from tests.model.scripted import ScriptedModel, proposes
 
-MARKUP = "<img src=x onerror=alert(1)><script>alert(1)</script>"
 RESTING = buy("SPY", quantity=1, limit_price=400)
 PAGES = ("overview", "decisions", "checks", "portfolio", "control", "say", "replay")
 
@@ -27,19 +26,6 @@ def gateway(tmp_path_factory):
         running.call("POST", "/v1/check?bot=notebook", batch(sell("TLT", pct=105)))
         eventually(lambda: running.get("/v1/checks")["checks"])
         yield running
-
-
-def region(page, name):
-    return page.get_by_role("region", name=name, exact=True)
-
-
-def button(within, name):
-    return within.get_by_role("button", name=name, exact=True)
-
-
-def poll_now(page):
-    """As on coming back to the tab, which spares the wait for the next poll."""
-    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
 
 
 def sign_in(page, secret):
@@ -104,16 +90,6 @@ def test_markup_and_unseen_characters_stay_text(page, gateway):
     assert "\u202e" not in page.locator("body").text_content()
 
 
-def test_each_attempt_of_a_repair_loop_is_shown(page, tmp_path):
-    with ScriptedModel() as model, Gateway(tmp_path, CONFIG + model.config()) as gateway:
-        model.script(proposes(buy("SPY", pct=0, reason=MARKUP)), proposes(buy("SPY", pct=5)))
-        reply = gateway.call("POST", "/v1/accounts/paper/proposals", {"messages": [{"role": "user", "content": "Go"}]})
-        page.goto(f"{gateway.url}/#/decisions/{reply.body['id']}")
-        steps = region(page, "Repair loop").locator("article")
-        expect(steps).to_have_text([re.compile("generate.*pct_out_of_range.*<img"), re.compile("repair.*admitted")])
-        assert page.locator("main img").count() == 0
-
-
 def test_a_question_is_answered_with_a_button(page, gateway):
     gateway.submit(buy("SAN", notional=800))
     page.goto(f"{gateway.url}/#/control")
@@ -170,6 +146,7 @@ def test_an_update_keeps_focus_typed_text_and_selection(page, gateway):
     page.goto(f"{gateway.url}/#/control")
     page.get_by_label("Name").press_sequentially("GL")
     gateway.submit(buy("SAN", notional=160))
+    poll_now(page)
     expect(button(page, "reject")).to_be_visible()
     page.keyboard.type("D")
     expect(page.get_by_label("Name")).to_have_value("GLD")

@@ -43,3 +43,4 @@ TEXTS = {
     "desk": json.dumps({"orders": [OWN]}),
 }
 RESPONSES = TEXTS | {"ai-trader": calls(("buy", {"symbol": "MSFT", "amount": 8})).body.decode()}
+SHORT = '{"decisions": {"SPY": {"action": "buy", "quantity": 1}, "GLD": {"action": "short", "quantity": 1}}}'

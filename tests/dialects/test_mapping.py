@@ -4,11 +4,12 @@ import pytest
 from click.testing import CliRunner
 from jsonschema import Draft202012Validator
 
+import ordergate
 from gateway.cli.check import check as check_command
 from gateway.config import ConfigError, parse_config
 from gateway.contract import check
 from gateway.views.schema import instructions
-from tests.dialects.samples import CONFIG, NOFX, OWN, RESPONSES, TRADE, VALUECELL
+from tests.dialects.samples import CONFIG, NOFX, OWN, RESPONSES, SHORT, TRADE, VALUECELL
 from tests.harness import Core
 from tests.model.scripted import calls
 
@@ -173,3 +174,10 @@ def test_each_form_of_an_accounts_schema_passes_in_its_dialect(name):
 def test_the_command_takes_a_dialect(options, status):
     result = CliRunner().invoke(check_command, ["-", "--json", *options], input=RESPONSES["nofx"])
     assert (result.exit_code, "nofx" in result.output) == (status, True)
+
+
+def test_the_python_check_takes_a_dialect():
+    verdicts = ordergate.check(SHORT, dialect="ai-hedge-fund").verdicts
+    assert [verdict.code for verdict in verdicts] == [None, "not_representable"]
+    with pytest.raises(ValueError, match="nofx"):
+        ordergate.check(SHORT, dialect="nofix")

@@ -5,8 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-import ordergate
-from tests.dialects.samples import CONFIG, NOFX, RESPONSES, TEXTS, VALUECELL
+from tests.dialects.samples import CONFIG, NOFX, RESPONSES, SHORT, TEXTS, VALUECELL
 from tests.harness import DECISIONS, Gateway, eventually, outcomes
 from tests.model.scripted import ScriptedModel, calls, says
 
@@ -147,21 +146,11 @@ def test_a_repaired_proposal_trades_and_everything_replays(gateway, model):
     assert (summary["decisions"], summary["changed"]) == (len(gateway.get("/v1/decisions")["decisions"]), 0)
 
 
-SHORT = '{"decisions": {"SPY": {"action": "buy", "quantity": 1}, "GLD": {"action": "short", "quantity": 1}}}'
-
-
 def test_a_sampled_check_is_shown_in_its_dialect(gateway):
     gateway.call("POST", "/v1/check?dialect=ai-hedge-fund&bot=sampled", SHORT)
     (sampled,) = eventually(lambda: gateway.get("/v1/checks?bot=sampled")["checks"])
     start, end = gateway.get(f"/v1/checks/{sampled['id']}")["verdicts"][1]["span"]
     assert '"short"' in SHORT[start:end]
-
-
-def test_the_python_check_takes_a_dialect():
-    verdicts = ordergate.check(SHORT, dialect="ai-hedge-fund").verdicts
-    assert [verdict.code for verdict in verdicts] == [None, "not_representable"]
-    with pytest.raises(ValueError, match="nofx"):
-        ordergate.check(SHORT, dialect="nofix")
 
 
 def after_a_trade(gateway, tool="buy"):

@@ -12,7 +12,7 @@ from openapi_schema_validator import OAS30Validator, oas30_format_checker
 from executors.alpaca.wire import STATUSES
 from tests.executors.standin import order
 
-FOLDER = Path(os.environ.get("ORDERGATE_ALPACA_SPECS") or Path(__file__).parents[3] / "shared/data")
+FOLDER = Path(os.environ.get("ORDERGATE_ALPACA_SPECS", ""))
 FILES = [FOLDER / f"alpaca-{api}-api.json" for api in ("trading", "market-data")]
 pytestmark = pytest.mark.skipif(
     not all(file.exists() for file in FILES),

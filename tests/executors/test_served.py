@@ -8,6 +8,7 @@ from uuid import uuid4
 
 import pytest
 
+from tests.audit.stores import ordergate
 from tests.executors.alpaca import Alpaca
 from tests.executors.binance import Binance
 from tests.executors.standin import KEY, KEYS, SECRET
@@ -104,17 +105,17 @@ def test_a_paper_account_only_takes_quotes_and_a_bad_reload_changes_nothing(tmp_
     assert all("quotes" in call.path for call in alpaca.calls)
 
 
-def test_only_serving_needs_the_keys(tmp_path, alpaca):
-    def run(*argv):
-        argv = [ORDERGATE, *argv, "--config", "gateway.toml"]
-        action = batch(buy("SPY", quantity=1)).decode()
-        return subprocess.run(argv, cwd=tmp_path, env=NO_KEYS, input=action, capture_output=True, text=True, timeout=60)
-
+def test_only_serving_needs_the_keys(tmp_path, alpaca, monkeypatch):
     (tmp_path / "gateway.toml").write_text(INSTRUMENTS + alpaca.account())
-    refused = run("serve", "--db", "gateway.db", "--port", "0")
+    config, db = ("--config", tmp_path / "gateway.toml"), ("--db", tmp_path / "gateway.db")
+    argv = [ORDERGATE, "serve", *config, *db, "--port", "0"]
+    refused = subprocess.run(argv, env=NO_KEYS, capture_output=True, text=True, timeout=60)
     assert (refused.returncode, alpaca.calls) == (2, [])
     assert "accounts.main: the environment variable APCA_API_KEY_ID is not set" in refused.stderr
-    assert run("check", "-").returncode == run("replay", "--db", "gateway.db").returncode == 0
+    for variable in KEYS:
+        monkeypatch.delenv(variable, raising=False)
+    (response := tmp_path / "response.json").write_bytes(batch(buy("SPY", quantity=1)))
+    assert ordergate("check", response, *config).exit_code == ordergate("replay", *config, *db).exit_code == 0
     # The account's executor would be fixed by now, had the refused start stored it.
     with Gateway(tmp_path, INSTRUMENTS + "[accounts.main]\ncash = 5") as gateway:
         assert gateway.get("/v1/accounts/main/portfolio")["cash"] == "5"
@@ -137,10 +138,10 @@ def test_a_reload_reaches_the_adapter_before_the_next_order(tmp_path, alpaca):
         assert (len(alpaca.posts), len(other.posts)) == (0, 1)
         assert shows('ordergate_drift_differences{account="main"} 0') and shows('_broker_failing{account="main"} 0')
 
-        # Only a new adapter reads the rules again, and with them the balance, this soon.
+        # Only a new adapter reads the rules again this soon.
         other.cash += 100
         for _ in range(5):
             other.fail_next_get("/v2/assets/SPY", (500, {}))
-        reload('broker_timeout = "5s"')
+        reload('broker_timeout = "5s"\nreconcile_every = "200ms"')
         eventually(lambda: shows('ordergate_broker_failing{account="main"} 1'))
         eventually(lambda: shows('ordergate_drift_differences{account="main"} 1'))

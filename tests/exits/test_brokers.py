@@ -4,9 +4,7 @@ from decimal import Decimal
 
 from contracts.market import Quote
 from gateway.commands.quotes import take_quotes
-from gateway.replay import Replay
-from gateway.storage.history import History
-from tests.brokers.node import Memory
+from tests.brokers.rereading import replayed
 from tests.brokers.rig import rigged, wait
 from tests.harness import buy, sell
 
@@ -35,10 +33,8 @@ def exits(rig):
 
 async def assert_replays(rig):
     for policy in (None, rig.policy):
-        replay, pages = Replay(policy), (await History.of(Memory(rig.disk))).pages()
-        assert [it async for page in pages for step in page for it in replay.step(step.entry, step.record)] == []
-        summary = replay.summary(rig.node.engine.ledger.quotes)
-        assert (summary.notes, summary.accounts[0].equity_after) == ([], summary.accounts[0].equity_before)
+        changes, summary = await replayed(rig.disk, policy)
+        assert (changes, summary.notes, summary.accounts[0].equity_after) == ([], [], summary.accounts[0].equity_before)
 
 
 @rigged()

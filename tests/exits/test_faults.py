@@ -12,8 +12,8 @@ from gateway.ledger.events import OrderPlaced
 from gateway.ledger.journal import decode_entry
 from gateway.ledger.state import Ledger
 from tests.brokers.node import ACCOUNT, on_fake_time
+from tests.brokers.rereading import replayed, verified
 from tests.brokers.simulation import History
-from tests.brokers.test_simulation import _replayed, _verified
 from tests.harness import batch, buy, sell
 
 
@@ -61,9 +61,9 @@ def test_exits_never_oversell_and_their_history_verifies_and_replays():
             on_fake_time((history := Protected(seed)).live())
         assert (history.broken, [it for it in logs if it.get("exc_info")]) == ([], []), seed
         fired += history.check()
-        asyncio.run(_verified(history.disk))
+        asyncio.run(verified(history.disk))
         for policy in (None, history.policy):
-            changes, summary = asyncio.run(_replayed(history.disk, policy))
+            changes, summary = asyncio.run(replayed(history.disk, policy))
             (it,) = summary.accounts
             assert (changes, summary.notes, it.equity_after) == ([], [], it.equity_before), seed
     assert fired > 20

@@ -1,13 +1,13 @@
 """Exits in a real gateway process."""
 
 import os
-import subprocess
 from decimal import Decimal
 from uuid import uuid4
 
+from tests.audit.stores import ordergate
 from tests.executors.alpaca import Alpaca
 from tests.executors.standin import KEYS
-from tests.harness import ORDERGATE, Gateway, buy, eventually
+from tests.harness import Gateway, buy, eventually
 from tests.http.team import ACCOUNTS, TOKENS, acting_as, entries, metric, set_state
 
 
@@ -24,14 +24,10 @@ def logged(gateway, event, *fields):
 
 
 def assert_verifies_and_replays(gateway):
-    commands = ["audit", "verify"], ["replay"], ["replay", "--config", "gateway.toml", "--json"]
-    runs = [
-        subprocess.Popen([ORDERGATE, *it, "--db", gateway.db], cwd=gateway.folder, stdout=subprocess.PIPE, text=True)
-        for it in commands
-    ]
-    output = [it.communicate(timeout=60)[0] for it in runs]
-    assert [it.returncode for it in runs] == [0, 0, 0], output
-    assert '"changed":0' in output[2]
+    for command in ["audit", "verify"], ["replay"], ["replay", "--config", gateway.config, "--json"]:
+        result = ordergate(*command, "--db", gateway.folder / gateway.db)
+        assert result.exit_code == 0, result.output
+    assert '"changed":0' in result.stdout
 
 
 def test_a_stop_outlives_kills_and_a_halt_and_fires_once(tmp_path):
@@ -68,7 +64,7 @@ def test_a_stop_outlives_kills_and_a_halt_and_fires_once(tmp_path):
 def test_a_kill_while_the_broker_has_the_sell_gives_one_sell(tmp_path):
     with Alpaca() as alpaca:
         alpaca.positions["SPY"] = Decimal(50)
-        settings = 'broker_timeout = "60s"\nquotes_every = "1s"'
+        settings = 'broker_timeout = "60s"\nquotes_every = "0.3s"'
         config = '[instruments]\nSPY.step = "1"\n"BTC-USD".step = "0.001"\n' + alpaca.account(settings=settings)
         with Gateway(tmp_path, config, env=os.environ | KEYS) as gateway:
             action = buy("SPY", quantity=10, stop_loss="451.23", take_profit="612.34")

@@ -1,0 +1,16 @@
+"""Shorthand for driving the console."""
+
+MARKUP = "<img src=x onerror=alert(1)><script>alert(1)</script>"
+
+
+def region(page, name):
+    return page.get_by_role("region", name=name, exact=True)
+
+
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+def poll_now(page):
+    """As on coming back to the tab, which spares the wait for the next poll."""
+    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
