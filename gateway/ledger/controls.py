@@ -5,9 +5,7 @@ from decimal import Decimal
 
 from msgspec import Struct
 
-from contracts.controls import Control as Control
 from contracts.controls import State
-from contracts.controls import Target as Target
 
 STRICTNESS: dict[State, int] = {"active": 0, "reducing": 1, "halted": 2}
 QUARANTINE = "quarantine"

@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
+from contracts.controls import Control
 from contracts.decisions import Decision
 from contracts.market import Quote
 from gateway.commands.breakers import apart_from_pnl, move_cash, set_state, watch
@@ -18,7 +19,7 @@ from gateway.commands.orders import EXPIRED, STALE, book, cancel, match
 from gateway.commands.policy import cancel_restricted
 from gateway.config import Policy
 from gateway.ledger.broker_events import Adopted, CancelRequested, Reconciled, RulesLearned
-from gateway.ledger.controls import LOSS_LIMITS, QUARANTINE, Control
+from gateway.ledger.controls import LOSS_LIMITS, QUARANTINE
 from gateway.ledger.draft import Draft
 from gateway.ledger.events import AccountOpened, OrderReported, PolicyChanged, QuestionClosed
 from gateway.ledger.exit_events import ExitReached, ExitRemoved
