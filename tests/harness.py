@@ -63,8 +63,8 @@ class Response(NamedTuple):
 class Gateway:
     """A real server process on loopback, with its files in `folder`."""
 
-    def __init__(self, folder, config=CONFIG, db="gateway.db", env=None):
-        self.folder, self.db, self.env = folder, db, env
+    def __init__(self, folder, config=CONFIG, db="gateway.db", env=None, before_start=None):
+        self.folder, self.db, self.env, self.before_start = folder, db, env, before_start
         self.token = None
         folder.mkdir(parents=True, exist_ok=True)
         self.config = None if config is None else folder / "gateway.toml"
@@ -80,7 +80,7 @@ class Gateway:
     def start(self):
         argv = [ORDERGATE, "serve", "--db", self.db, "--port", "0", *(["--config", self.config] if self.config else [])]
         with (self.folder / "log").open("ab") as log:
-            self.process = subprocess.Popen(argv, cwd=self.folder, env=self.env, stdout=subprocess.PIPE, stderr=log)
+            self.process = subprocess.Popen(argv, cwd=self.folder, env=self.env, stdout=subprocess.PIPE, stderr=log, preexec_fn=self.before_start)
         banner = self.process.stdout.readline().decode()
         assert "listening" in banner, (self.folder / "log").read_text()
         self.url = banner.split()[-1]

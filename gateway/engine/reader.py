@@ -10,7 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import count
 from queue import PriorityQueue
-from time import perf_counter
+from time import perf_counter, sleep, thread_time
 from typing import Any, TypeVar
 
 from gateway.problems import Problem
@@ -30,6 +30,8 @@ _PLACES = (256, 64, 8)
 _LEAST_SIZE = 1024
 # The loop gives up the GIL at every system call, and by default would wait 5 ms each time to get it back.
 _SWITCH_SECONDS = 0.0001
+_LONG_SECONDS = 0.02
+_LONGEST_REST_SECONDS = 0.5
 
 
 class _Reader:
@@ -74,7 +76,7 @@ class _Reader:
         _, _, work, result = self._queue.get()
         if not result.set_running_or_notify_cancel():
             return
-        usual, started = sys.getswitchinterval(), perf_counter()
+        usual, started = sys.getswitchinterval(), thread_time()
         sys.setswitchinterval(_SWITCH_SECONDS)
         try:
             result.set_result(work())
@@ -83,8 +85,12 @@ class _Reader:
         finally:
             sys.setswitchinterval(usual)
             del result
-        if started < self._wary_until and perf_counter() - started > _SLOW_SECONDS:
+        spent = thread_time() - started
+        if spent > _SLOW_SECONDS and perf_counter() < self._wary_until:
             self._grow_wary()
+        # One search of a megabyte never lets go of the GIL, so the loop gets as long to itself before the next.
+        if spent > _LONG_SECONDS and not self._queue.empty():
+            sleep(min(spent, _LONGEST_REST_SECONDS))
 
     def _grow_wary(self) -> None:
         """For a while, only plain bodies are read on the loop."""
