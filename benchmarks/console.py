@@ -1,10 +1,9 @@
 """Times the console's pages on a large store, while orders flow: `python -m benchmarks.console /tmp/million.db`."""
 
 import asyncio
-import subprocess
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -16,7 +15,9 @@ import click
 from aiohttp import ClientSession
 from msgspec.structs import asdict
 
-from benchmarks.fill import ACCOUNTS, RARE, submissions
+from benchmarks import processes
+from benchmarks.batch import ACCOUNTS
+from benchmarks.fill import RARE, submissions
 from gateway import server
 from gateway.commands.decide import Submission
 from gateway.engine import utc_now
@@ -174,29 +175,14 @@ async def _measure(url: str, rate: int, repeats: int) -> bool:
     return all(max(times)[0] < _TARGET_MS for times in pages.values())
 
 
-@contextmanager
-def _serving(path: Path) -> Iterator[str]:
-    argv = [sys.executable, "-m", "ordergate", "serve", "--port", "0", "--db", str(path)]
-    argv += ["--config", str(path.with_suffix(".toml"))]
-    began, log = perf_counter(), path.with_suffix(".log")
-    with log.open("wb") as errors, subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=errors, text=True) as process:
-        try:
-            if not process.stdout or not (banner := process.stdout.readline()):
-                raise click.ClickException(f"the gateway did not start; {log} says why")
-            click.echo(f"The gateway started in {perf_counter() - began:.2f} s.\n")
-            yield banner.split()[-1]
-        finally:
-            process.terminate()
-
-
 @click.command()
 @click.argument("path", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--rate", type=click.IntRange(1), default=200, show_default=True, help="Decisions submitted a second.")
 @click.option("--repeats", type=click.IntRange(1), default=2, show_default=True, help="Loads of each page and filter.")
 def main(path: Path, rate: int, repeats: int) -> None:
     """Serve the 30-day store that benchmarks.fill wrote at PATH, and add to it. Exits 1 if a page takes 300 ms."""
-    with _serving(path) as url:
-        sys.exit(0 if server.run(_measure(url, rate, repeats)) else 1)
+    with processes.gateway(path.with_suffix(".toml"), path, path.with_suffix(".log")) as served:
+        sys.exit(0 if server.run(_measure(served.url, rate, repeats)) else 1)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from random import Random
 
 import click
 
+from benchmarks.batch import ACCOUNTS
 from contracts.market import Quote
 from gateway import server
 from gateway.commands.decide import Submission
@@ -24,7 +25,6 @@ from gateway.ledger.records import Labels
 from gateway.stats import Stats
 from gateway.storage import open_store
 
-ACCOUNTS = [f"desk{number:02}" for number in range(32)]
 BOTS = [f"bot{number}" for number in range(8)]
 MODELS = ["large", "medium", "small", "local"]
 PROMPTS = ["v1", "v2", "v3", "v4", "v5", "v6"]

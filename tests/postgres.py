@@ -14,7 +14,9 @@ PASSWORD = "open-sesame"
 
 
 class Cluster:
-    def __init__(self):
+    def __init__(self, *, fsync=False):
+        # The tests kill processes and never the machine, so for them the system's cache is as good as the disk.
+        self._fsync = "on" if fsync else "off"
         versions = sorted(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda it: float(it.parent.name))
         self._bin = Path(program("initdb", "postgresql", versions[-1] if versions else None)).resolve().parent
         # PostgreSQL will not run as root, and pytest's own folders are closed to other users.
@@ -30,11 +32,9 @@ class Cluster:
             shutil.chown(self._folder, self._user)
         options = "--no-sync --no-locale -E UTF8 -U ordergate -A password --pwfile password"
         self._run("initdb", "-D", "data", *options.split())
-        # The tests kill processes and never the machine, so the system's cache is as good as the disk.
         with (self._folder / "data/postgresql.conf").open("a") as file:
-            file.write(
-                f"listen_addresses = '127.0.0.1'\nport = {self.port}\nunix_socket_directories = ''\nfsync = off\n"
-            )
+            file.write(f"listen_addresses = '127.0.0.1'\nport = {self.port}\n")
+            file.write(f"unix_socket_directories = ''\nfsync = {self._fsync}\n")
         self.start()
         return self
 

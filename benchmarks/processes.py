@@ -1,0 +1,45 @@
+"""Starts the servers under measurement, each as a process of its own on loopback."""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from time import perf_counter
+from typing import NamedTuple
+from urllib.request import ProxyHandler, build_opener
+
+import click
+
+
+class Served(NamedTuple):
+    url: str
+    pid: int
+    start_seconds: float
+
+    def peak_megabytes(self) -> float:
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+    def total(self, metric: str, label: str = "") -> float:
+        """The sum of a metric's series that hold `label`."""
+        with build_opener(ProxyHandler({})).open(f"{self.url}/metrics") as response:
+            lines = response.read().decode().splitlines()
+        return sum(float(line.split()[-1]) for line in lines if line.startswith(metric + "{") and label in line)
+
+
+@contextmanager
+def module(name: str, *arguments: str, log: Path) -> Iterator[Served]:
+    """The first line that it prints ends with its URL."""
+    argv, began = [sys.executable, "-m", name, *arguments], perf_counter()
+    with log.open("wb") as errors, subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=errors, text=True) as process:
+        try:
+            if not process.stdout or not (banner := process.stdout.readline()):
+                raise click.ClickException(f"{name} did not start: {log.read_text()}")
+            yield Served(banner.split()[-1], process.pid, perf_counter() - began)
+        finally:
+            process.terminate()
+
+
+def gateway(config: Path, db: Path | str, log: Path) -> AbstractContextManager[Served]:
+    return module("ordergate", "serve", "--port", "0", "--config", str(config), "--db", str(db), log=log)
