@@ -6,6 +6,7 @@ from fractions import Fraction as F
 from zoneinfo import ZoneInfo
 
 import msgspec
+import pytest
 from hypothesis import seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import invariant, precondition, rule, run_state_machine_as_test
@@ -177,6 +178,7 @@ class LimitedAccount(PaperAccount):
         return (mark - self.equity()) * 100 / mark
 
 
+@pytest.mark.hypothesis
 def test_no_history_breaches_an_enforced_limit():
     """It goes on until every limit has stopped something, since otherwise it has shown nothing about that one."""
     runs = settings(max_examples=settings().max_examples // 5, stateful_step_count=40)
