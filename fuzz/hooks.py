@@ -1,0 +1,48 @@
+"""What schemathesis must know of the gateway beyond its description."""
+
+import json
+import random
+import re
+from pathlib import Path
+from typing import Any
+from urllib.request import Request, urlopen
+
+import schemathesis
+from schemathesis import Case, HookContext, Response
+from schemathesis.core.failures import Failure
+from schemathesis.openapi.checks import RejectedPositiveData
+
+# A request that fits the schema may be refused for these reasons alone, which JSON Schema cannot state.
+_BEYOND_THE_SCHEMA = re.compile(
+    "|".join(
+        (
+            # It depends on what is configured or stored.
+            r'"code": ?"(?:invalid_policy|invalid_option)"|there is no dialect|must be a time zone',
+            # It relates two values.
+            r"since must be earlier|the bid is above|give fill_price|give config or policy|in two spellings",
+            # It bounds what a text means, or counts decimals.
+            r"must be (?:above|0 or more|from 0|a whole number from|in the years)[^']*, not '",
+            r"with at most 18 decimals|must be a duration above zero|must be a ticker such as",
+        )
+    )
+)
+
+
+@schemathesis.hook
+def filter_failure(context: HookContext, failure: Failure, case: Case[Any], response: Response) -> bool:
+    return not (isinstance(failure, RejectedPositiveData) and _BEYOND_THE_SCHEMA.search(response.text))
+
+
+@schemathesis.deserializer("application/x-ndjson")
+def one_line(context: schemathesis.DeserializationContext, response: Response) -> object:
+    """The schema is that of a line."""
+    return json.loads(random.choice(response.content.splitlines()))
+
+
+@schemathesis.hook
+def after_call(context: HookContext, case: Case[Any], response: Response) -> None:
+    """A policy without accounts is valid, and would turn every later request into a 404."""
+    if case.operation.label == "PUT /v1/policy" and response.status_code == 200:
+        headers = {name: str(value) for name, value in response.request.headers.items() if name == "Authorization"}
+        with urlopen(Request(str(response.request.url), Path("policy.json").read_bytes(), headers, method="PUT")):
+            pass

@@ -1,0 +1,160 @@
+"""What must hold for the decision on any bytes at all. Nothing here needs a fuzzer, so the tests use it too."""
+
+import json
+import re
+import unicodedata
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any
+
+from contracts.actions import Action, ContractRules
+from contracts.amounts import to_json
+from contracts.codes import CODES
+from contracts.decisions import Decision, Verdict, verdict_on
+from contracts.dialects import SIZES
+from contracts.findings import Finding
+from contracts.reading import Location, Reading, Repeated
+from gateway.contract import apply_contract, check, field_of, members
+from gateway.reading import decode, locate, read
+from gateway.reading._decisions import Reader
+from gateway.reading._refusal import Budget, Refusal
+from gateway.reading._tracing import TracedText
+
+_TICKER = re.compile(r"\^?[A-Z0-9][-A-Z0-9./:=_&]{0,31}")
+_ESCAPE = re.compile(r"""\\(?:u([0-9a-fA-F]{4})|[nrtf]|([\\/"']))""")
+_AROUND_A_VALUE = re.compile(r"""\A[\s"'“”„‘’$]+|[\s"'“”„‘’%]+\Z""")
+# A comma or a point may part thousands or decimals.
+_NOTATIONS: tuple[dict[int, str], ...] = ({}, {ord(","): "."}, {ord(","): ""}, {ord("."): "", ord(","): "."})
+
+
+class Fault(AssertionError):
+    """Its first argument names the kind."""
+
+
+def examine(body: bytes, rules: ContractRules) -> None:
+    """Raise a `Fault` unless every oracle holds."""
+    decision, reading = check(body, rules), read(body, rules)
+    _can_be_sent(decision)
+    _slow_reader_agrees(body, rules, reading)
+    locations = locate(body, rules)
+    if isinstance(reading, Finding):
+        _require(decision.status == "refused" and not locations, "a refused response has actions", decision)
+        return
+    indexes = [verdict.index for verdict in decision.verdicts]
+    _require(indexes == list(range(len(reading.items))), "verdicts are out of order", indexes)
+    _slow_judge_agrees(decision, reading, rules)
+    _require(len(locations) == len(indexes), "locate disagrees with read", locations)
+    text = decode(body)
+    for item, location, verdict in zip(reading.items, locations, decision.verdicts, strict=True):
+        _require((location is not None) == isinstance(item, dict), "locate disagrees with read", item)
+        if location is not None and verdict.status == "admitted":
+            _meets_the_contract(verdict)
+            _was_written(verdict, _written_fields(item, location, text, rules), rules)
+
+
+def _require(holds: object, kind: str, evidence: object) -> None:
+    if not holds:
+        raise Fault(kind, evidence)
+
+
+def _can_be_sent(decision: Decision) -> None:
+    sent = json.loads(to_json(decision).decode(), parse_constant=lambda word: _require(False, "not JSON", word))
+    _require(sent["status"] == decision.status, "the status changes on the wire", sent)
+    parts: list[Decision | Verdict] = [decision, *decision.verdicts]
+    for part in parts:
+        stopped = part.status == ("refused" if part is decision else "rejected")
+        is_explained = part.code in CODES and part.reason and part.reason.isprintable()
+        _require(is_explained if stopped else part.code is None, "a code or its reason is amiss", part)
+        _require(all(note.code in CODES for note in part.notes), "a note has no known code", part)
+
+
+def _slow_reader_agrees(body: bytes, rules: ContractRules, reading: Reading | Finding) -> None:
+    """Traced text takes none of the shortcuts for valid JSON."""
+    try:
+        slow = Reader(rules, Budget.for_tracing(body)).read_text(TracedText.whole(decode(body)))
+    except Refusal as refusal:
+        _require(isinstance(reading, Finding), "only the fast reader accepts it", refusal.finding)
+        return
+    if isinstance(reading, Finding):
+        # Tracing has the larger budget.
+        is_spent = reading.code == "too_many_actions" or "too many separate pieces" in reading.message
+        _require(is_spent, "only the slow reader accepts it", reading)
+    else:
+        _require(_exact(slow.items) == _exact(reading.items), "the readers disagree", (reading, slow))
+
+
+def _exact(value: Any) -> Any:
+    """A form in which `true` is not 1."""
+    if isinstance(value, dict):
+        return {key: _exact(member) for key, member in value.items()}
+    if isinstance(value, list):
+        return [_exact(member) for member in value]
+    if isinstance(value, Repeated):
+        return tuple(map(_exact, value.values))
+    return (bool, value) if isinstance(value, bool) else value
+
+
+def _slow_judge_agrees(decision: Decision, reading: Reading, rules: ContractRules) -> None:
+    """A null counts as absent, and no shortcut expects one under an unknown key."""
+    padded = [{"\0": None} | item if isinstance(item, dict) else item for item in reading.items]
+    slow = [verdict_on(it) if isinstance(it, Action) else it for it in apply_contract(padded, rules)]
+    _require(to_json(slow) == to_json(decision.verdicts), "the judges disagree", (decision.verdicts, slow))
+
+
+def _meets_the_contract(verdict: Verdict) -> None:
+    sizes = [size for size in (verdict.pct, verdict.quantity, verdict.notional) if size is not None]
+    amounts = [it for it in (verdict.quantity, verdict.notional, verdict.limit_price) if it is not None]
+    if verdict.action == "hold":
+        holds = not amounts
+    else:
+        holds = verdict.action in ("buy", "sell") and len(sizes) == 1 and sizes[0] > 0
+    holds &= all(0 < amount < 10**18 for amount in amounts) and 0 <= (verdict.pct or 0) <= 100
+    holds &= verdict.action == "buy" or not (verdict.stop_loss or verdict.take_profit)
+    _require(holds and _TICKER.fullmatch(verdict.ticker or ""), "an admitted action breaks the contract", verdict)
+
+
+def _written_fields(item: dict[str, Any], location: Location, text: str, rules: ContractRules) -> dict[str, list[str]]:
+    """The raw text at each contract field's spans, without quotes, units or escapes."""
+    written: dict[str, list[str]] = {}
+    for path, _ in members(item, rules.dialect):
+        if (field := field_of(path, rules.dialect)) and (span := location.values.get(path)):
+            raw = text[span.start : span.end]
+            while (plainer := _ESCAPE.sub(_unescaped, raw)) != raw:
+                raw = plainer
+            written.setdefault(field, []).append(_AROUND_A_VALUE.sub("", unicodedata.normalize("NFKC", raw)))
+    return written
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return chr(int(escape[1], 16)) if escape[1] else escape[2] or " "
+
+
+def _was_written(verdict: Verdict, written: dict[str, list[str]], rules: ContractRules) -> None:
+    evidence = verdict, written
+    tickers = [rules.aliases.get(ticker.upper(), ticker.upper()) for ticker in written.get("ticker", ())]
+    _require(verdict.ticker in tickers, "a ticker was made up", evidence)
+    meanings = {_meaning(word, rules) for word in written.get("action", ())}
+    if "action" not in written and rules.dialect:
+        meanings = set(rules.dialect.tools.values())  # The name of a tool that is called in prose has no span.
+    if "full_exit" in meanings and verdict.action == "sell" and verdict.pct == 100:
+        return
+    _require(verdict.action in meanings, "an action word was made up", evidence)
+    for field in (*SIZES, "limit_price", "stop_loss", "take_profit"):
+        stated = {number for raw in written.get(field, ()) for number in _numbers(raw)}
+        if (amount := getattr(verdict, field)) is not None:
+            _require(Decimal(str(amount).removesuffix("%")) in stated, "an amount was made up", evidence)
+        elif verdict.action != "hold" and field != "take_profit":
+            _require(not any(stated), "an amount was lost", evidence)
+
+
+def _meaning(word: str, rules: ContractRules) -> str:
+    own = rules.dialect and rules.dialect.own_word(word)
+    return rules.dialect.meanings[own] if rules.dialect and own else word.lower()
+
+
+def _numbers(raw: str) -> list[Decimal]:
+    numbers = []
+    for notation in _NOTATIONS:
+        with suppress(ArithmeticError):
+            numbers.append(Decimal(raw.replace("−", "-").translate(notation)))
+    return [number for number in numbers if number.is_finite()]

@@ -1,0 +1,88 @@
+"""Where the fuzzer starts: the responses that the tests know, and words to splice into them."""
+
+import json
+import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib import import_module
+from typing import Any, get_args
+
+import msgspec
+
+from contracts.actions import ContractRules
+from contracts.dialects import SHIPPED, ContractField, Dialect
+from fuzz import ROOT
+from gateway.contract import in_dialect
+from tests.dialects.samples import DESK, RESPONSES
+
+_DIALECTS = SHIPPED | msgspec.convert(tomllib.loads(DESK)["dialects"], dict[str, Dialect])
+_CONFIGURED = ContractRules({"GOLD": "GLD"}, frozenset({"horizon"}), frozenset({"place_orders"}), _DIALECTS)
+RULES = [ContractRules(), _CONFIGURED, *(in_dialect(name, _CONFIGURED) for name in _DIALECTS)]
+LONGEST = 2048
+
+_TESTS = ("reading/test_*.py", "contract/test_actions.py", "dialects/test_mapping.py")
+SYNTAX = (
+    *"{}[]:,\"'“”„‘’＂｛｝［］，：#%$\ufeff\u200b\u00a0…",
+    *("//", "/*", "*/", "<!--", "-->", "```", "```json\n", r"\"", r"\\", r"\n", r"\u003a", r"\u0061", r"\ud800"),
+    *("true", "false", "null", "True", "None", "NaN", "-0", "1e2", "1e-19", "1e999999999", "100", "12,5", "1,250.00"),
+    *("<think>", "</think>", "< think >", "[THINK]", "[/THINK]", "<|channel|>final", "<|end|>", "assistantfinal"),
+    *(
+        "<tool_call>",
+        "</tool_call>",
+        "<function=submit_actions>",
+        "</function>",
+        "submit_actions(",
+        "buy(",
+        "[TOOL_CALLS]",
+    ),
+    *("for example", "<example>", '"dry_run": true', '"execute": false', '"pct": 5', '"stop_loss": "8%"', "GOLD"),
+)
+_KEYS = (
+    *("actions", "reasoning", "reason", "symbol", "leverage", "final_actions"),
+    *("name", "arguments", "tool", "content"),
+)
+_WORDS = ("buy", "sell", "hold", "limit", "market", "gtc")
+_OWN = (name for it in _DIALECTS.values() for name in (it.actions_key or "actions", *it.fields, *it.meanings))
+NAMES = sorted({*_KEYS, *_WORDS, *get_args(ContractField), *_OWN})
+
+
+def split(data: bytes) -> tuple[bytes, ContractRules]:
+    """An input's first byte chooses the rules, and the rest is the response."""
+    return data[1:], RULES[data[0] % len(RULES) if data else 0]
+
+
+def seeds() -> list[bytes]:
+    inputs = {b"\0" + text.encode("utf-8", "surrogatepass") for text in _responses()}
+    for at, rules in enumerate(RULES):
+        if rules.dialect_name:
+            text = RESPONSES[rules.dialect_name]
+            inputs |= {bytes([at]) + it.encode() for it in (text, json.dumps(text), text.replace('"', "'"))}
+    inputs.add(b"\0" + '[{"ticker": "SPY", "action": "buy", "pct": 10}]'.encode("utf-16"))
+    return sorted(data for data in inputs if len(data) <= LONGEST)
+
+
+def dictionary() -> str:
+    """In libFuzzer's format."""
+    words = [*SYNTAX, *(f'"{name}"' for name in NAMES)]
+    return "".join('"{}"\n'.format("".join(f"\\x{byte:02x}" for byte in word.encode())) for word in words)
+
+
+def _responses() -> Iterator[str]:
+    for file in (ROOT / "tests/data").glob("*.jsonl"):
+        for line in file.read_bytes().splitlines():
+            yield from _responses_in(list(json.loads(line).values()))
+    for file in (file for pattern in _TESTS for file in (ROOT / "tests").glob(pattern)):
+        for name, value in vars(import_module(f"tests.{file.parent.name}.{file.stem}")).items():
+            marks = [mark.args for mark in getattr(value, "pytestmark", ())]
+            yield from _responses_in(value if name.isupper() else marks)
+
+
+def _responses_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str) and "{" in value:
+        yield value
+    elif isinstance(value, dict):
+        with suppress(ValueError):  # Some tests hold numbers that are too long to write.
+            yield json.dumps(value, default=str, skipkeys=True)
+    elif isinstance(value, list | tuple):
+        for member in value:
+            yield from _responses_in(member)
