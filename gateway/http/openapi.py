@@ -33,16 +33,17 @@ class ProblemDetails(Struct):
     detail: str
 
 
-def describe(routes: Sequence[Route]) -> _Json:
+def describe(routes: Sequence[Route], *, has_tokens: bool) -> _Json:
     shapes = list({shape: None for route in routes for media in _replies(route).values() for shape in media.values()})
     references, components = msgspec.json.schema_components(shapes, ref_template=_COMPONENT)
     schemas = dict(zip(shapes, references, strict=True))
     paths: _Json = {}
     for route in routes:
+        roles = route.roles.names if has_tokens and not route.roles.is_public else ()
         paths.setdefault(route.path, {})[route.method.lower()] = {
             "operationId": route.handler.__name__,
             "summary": getdoc(route.handler),
-            "security": [] if route.roles.is_public else [{"token": [role]} for role in route.roles.names],
+            "security": [{"token": [role]} for role in roles],
             "parameters": _parameters(route),
             **({} if route.body is None else {"requestBody": _request_body(route.body, components)}),
             "responses": {str(status): _response(status, it, schemas) for status, it in _replies(route).items()},
@@ -75,7 +76,7 @@ def _request_body(shape: Any, components: _Json) -> _Json:
         return {"$ref": _COMPONENT.format(name=f"{name}Input")}
 
     if shape is bytes:
-        content = {"text/plain": {"schema": _TEXT}, "application/json": {"schema": {}}}
+        content: _Json = {media_type: {"schema": {}} for media_type in ("text/plain", "application/json")}
         return {"description": "Whatever the model returned.", "content": content}
     return {"required": True, "content": {"application/json": {"schema": schema_of(shape, refer)}}}
 

@@ -16,9 +16,9 @@ ROUTES = Routes(route for module in _MODULES for route in module.routes)
 @ROUTES("GET", "/openapi.json", PUBLIC)
 async def get_openapi(call: Call) -> dict[str, Any]:
     """This description."""
-    return _description()
+    return _description(bool(call.settings.config.tokens))
 
 
 @cache
-def _description() -> dict[str, Any]:
-    return describe(ROUTES)
+def _description(has_tokens: bool) -> dict[str, Any]:
+    return describe(ROUTES, has_tokens=has_tokens)

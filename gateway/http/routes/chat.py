@@ -2,18 +2,20 @@
 
 import json
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Annotated, Any
 
 from aiohttp import web
 from msgspec import Struct
 from msgspec.structs import replace
 
 from gateway import chat
-from gateway.engine.engine import reading
+from gateway.config.model import BudgetRequest
+from gateway.engine.reader import reading
 from gateway.http.access import TRADERS
 from gateway.http.looping import caller_left, report_loop
 from gateway.http.routing import Call, Routes, json_response
-from gateway.inputs import InvalidInput
+from gateway.inputs import InvalidInput, convert
+from gateway.inputs.schema import schema_of, takes
 from gateway.inputs.values import Label, Name
 from gateway.ledger.records import Labels
 from gateway.model import Examiner, Outcome, Task, by_account, by_contract
@@ -22,7 +24,51 @@ from gateway.telemetry import CHECK_ACCOUNT, log_rejections
 
 routes = Routes()
 
-_REPLIES = dict.fromkeys((200, 422), dict[str, Any])
+
+class ErrorDetails(Struct):
+    message: str
+    type: str
+    param: None
+    code: str
+
+
+class ChatError(Struct):
+    """In OpenAI's form."""
+
+    error: ErrorDetails
+
+
+class ChatEvent(Struct):
+    """One event of a stream, whose data is a chunk in JSON, or `[DONE]`."""
+
+    data: str
+
+
+_REPLIES = {
+    200: {"application/json": dict[str, Any], "text/event-stream": ChatEvent},
+    **dict.fromkeys((400, 403, 404, 422, 501, 502, 503, 504), ChatError),
+}
+
+
+@takes(
+    type="object",
+    description="A chat completion request. Other keys are passed on to the model.",
+    required=["messages"],
+    properties={
+        "messages": {"type": "array", "items": {"type": "object"}, "minItems": 1},
+        "model": schema_of(Label | None),
+        "budget": schema_of(BudgetRequest | None),
+        "n": {"enum": [1, None]},
+        "stream": {"type": ["boolean", "null"]},
+        "stream_options": {"type": ["object", "null"]},
+    },
+)
+def _any_object(body: Any) -> dict[str, Any]:
+    """`chat.parse_request` checks the rest, where its errors can take OpenAI's form."""
+    return convert(body, dict[str, Any])
+
+
+_Request = Annotated[dict[str, Any], _any_object]
 
 
 class ChatQuery(Struct, frozen=True):
@@ -32,13 +78,13 @@ class ChatQuery(Struct, frozen=True):
 
 
 @routes("POST", "/v1/chat/completions", TRADERS, replies=_REPLIES)
-async def complete_chat(call: Call, query: ChatQuery, body: dict[str, Any]) -> web.Response:
+async def complete_chat(call: Call, query: ChatQuery, body: _Request) -> web.Response:
     """A chat completion that holds only the actions that passed the contract. Nothing is executed."""
     return await _as_the_sdk_reads_it(_complete(call, None, query, body))
 
 
 @routes("POST", "/v1/accounts/{account}/chat/completions", TRADERS, replies=_REPLIES)
-async def complete_chat_for_account(call: Call, query: ChatQuery, body: dict[str, Any]) -> web.Response:
+async def complete_chat_for_account(call: Call, query: ChatQuery, body: _Request) -> web.Response:
     """A chat completion that holds only the actions that the account would admit. Nothing is executed."""
     return await _as_the_sdk_reads_it(_complete(call, call.request.match_info["account"], query, body))
 
@@ -53,7 +99,7 @@ async def _as_the_sdk_reads_it(response: Awaitable[web.Response]) -> web.Respons
         return _response(chat.Answer(problem.status, chat.error_body(problem.code, problem.detail)))
 
 
-async def _complete(call: Call, account: str | None, query: ChatQuery, body: dict[str, Any]) -> web.Response:
+async def _complete(call: Call, account: str | None, query: ChatQuery, body: _Request) -> web.Response:
     request, engine = chat.parse_request(body), call.engine
     labels = Labels(call.caller.as_bot(query.bot), request.model or call.models.name, query.prompt)
     task = Task(
@@ -71,7 +117,9 @@ async def _complete(call: Call, account: str | None, query: ChatQuery, body: dic
     _count(call, account, labels, outcome, query.dialect)
     rules, model, created = task.examiner().rules, labels.model or "", int(engine.clock().timestamp())
     answer = await reading(
-        (outcome.reply or b"") + outcome.response, lambda: chat.answer(outcome, request, rules, model, created)
+        (outcome.reply or b"") + outcome.response,
+        lambda: chat.answer(outcome, request, rules, model, created),
+        always=True,
     )
     if answer.status == 200 and request.stream:
         return json_response(chat.events(answer.body, with_usage=request.stream_usage), 200, "text/event-stream")

@@ -16,19 +16,23 @@ from gateway.http.access import TRADERS
 from gateway.http.looping import caller_left, report_loop
 from gateway.http.routes.decisions import KEY, idempotency_key, stored
 from gateway.http.routing import Call, Routes
+from gateway.inputs.schema import takes
 from gateway.inputs.values import Flag, Label, Name
 from gateway.ledger.draft import Reply
 from gateway.ledger.records import Labels
-from gateway.model import Message, Outcome, Task, by_account
-from gateway.model.transport import encode_request
+from gateway.model import Message, Outcome, Task, by_account, encode_request
 
 routes = Routes()
 
+_MESSAGE = {"type": "object", "properties": {"role": {"type": "string", "minLength": 1}}, "required": ["role"]}
 
+
+@takes(type="array", items=_MESSAGE, minItems=1)
 def _messages(value: Any) -> list[Message]:
-    if not (isinstance(value, list) and value and all(isinstance(it, dict) and it.get("role") for it in value)):
+    roles = [isinstance(it, dict) and it.get("role") for it in value] if isinstance(value, list) else []
+    if not roles or not all(role and isinstance(role, str) for role in roles):
         raise ValueError('must be a list of one or more messages, such as {"role": "user", "content": "..."}')
-    return value
+    return list(value)
 
 
 class ProposalQuery(BudgetRequest, frozen=True):
@@ -63,7 +67,7 @@ class ProposalRequest(Struct, frozen=True, omit_defaults=True):
     "POST",
     "/v1/accounts/{account}/proposals",
     TRADERS,
-    replies={200: Proposed, 422: Proposed},
+    replies={200: Proposed, 422: Proposed, 501: {}},
     headers={KEY: "A repeat with the same key, body and parameters returns the first decision, and calls no model."},
 )
 async def propose(call: Call, query: ProposalQuery, body: ProposalRequest) -> web.Response:

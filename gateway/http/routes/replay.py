@@ -48,7 +48,7 @@ class ReplayRequest(Struct, frozen=True):
             raise ValueError("give config or policy, not both")
 
 
-@routes("POST", "/v1/replay", OPERATORS, replies={200: _Line})
+@routes("POST", "/v1/replay", OPERATORS, replies={200: {"application/x-ndjson": _Line}})
 async def replay_decisions(call: Call, body: ReplayRequest) -> web.StreamResponse:
     """Run stored decisions again, and change nothing. Streams NDJSON, whose last line is a summary or an error."""
     engine = call.engine
