@@ -13,8 +13,9 @@ from contracts.decisions import Decision, Verdict
 from gateway.audit.spreadsheet import BOM, csv_lines
 from gateway.ledger.orders import TrackedOrder
 from gateway.ledger.records import Context
-from gateway.storage.database import StoreError, micros
+from gateway.storage.database import StoreError
 from gateway.storage.history import History, decode_context, decode_decision
+from gateway.storage.sql import Conditions, time_range
 from gateway.views.orders import order_record
 
 _Fields = dict[str, Any]
@@ -31,16 +32,15 @@ class Filter(Struct, frozen=True):
     def spans(self, time: datetime) -> bool:
         return not (self.since and time < self.since) and not (self.until and time >= self.until)
 
-    def on_decisions(self) -> dict[str, object]:
-        since, until = (micros(time) if time else None for time in (self.since, self.until))
-        return {"d.account = ?": self.account, "d.time >= ?": since, "d.time < ?": until}
+    def on_decisions(self) -> Conditions:
+        return {"d.account = ?": self.account, **time_range("d.time", self.since, self.until)}
 
 
 class _Kind(Struct, frozen=True):
     source: str
     key: str
     blobs: tuple[str, ...]
-    conditions: Callable[[Filter], dict[str, object]]
+    conditions: Callable[[Filter], Conditions]
     records: Callable[..., Iterable[_Fields]]
     """From the filter, the key and the blobs."""
     columns: str

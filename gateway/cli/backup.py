@@ -8,7 +8,7 @@ from gateway.cli.files import new_file
 from gateway.cli.serve import Misuse
 from gateway.cli.stores import db_option, say, say_archived
 from gateway.storage.database import StoreError
-from gateway.storage.sqlite import copy_store
+from gateway.storage.sqlite_file import copy_store
 from gateway.storage.store import is_server
 
 

@@ -10,9 +10,9 @@ from typing import Protocol
 
 from gateway.storage.database import Reader, Row, StoreError, Transaction, Writes
 from gateway.storage.sessions import Session
+from gateway.storage.sqlite_file import BUSY_SECONDS
 from gateway.storage.store import is_server, open_snapshot
 
-_BUSY_SECONDS = 2
 _TURN_SECONDS = 60
 _RETRY_SECONDS = 0.001
 # A waiting SQLite writer sleeps for up to as long as it has waited already, and must find the lock free on waking.
@@ -92,7 +92,7 @@ class _SqliteGuest:
             if time.monotonic() > deadline:
                 raise StoreError(f"the store has been locked for {_TURN_SECONDS} seconds")
             await asyncio.sleep(_RETRY_SECONDS)
-        self._connection.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
+        self._connection.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
 
     def _try_to_begin(self) -> bool:
         try:
@@ -107,7 +107,7 @@ class _SqliteGuest:
 def _connected(path: Path) -> Iterator[sqlite3.Connection]:
     uri = f"{path.resolve().as_uri()}?mode=rw"
     try:
-        with closing(sqlite3.connect(uri, _BUSY_SECONDS, isolation_level=None, uri=True)) as connection:
+        with closing(sqlite3.connect(uri, BUSY_SECONDS, isolation_level=None, uri=True)) as connection:
             connection.execute("PRAGMA synchronous = FULL")
             yield connection
     except sqlite3.Error as error:

@@ -15,6 +15,7 @@ from gateway.ledger.journal import Entry, Link, decode_entry
 from gateway.ledger.records import Context, Record, record_digest
 from gateway.storage.archives import Archived, archived
 from gateway.storage.database import Difference, Reader, Row, StoreError, as_bytes
+from gateway.storage.sql import Conditions, where_all
 
 BEFORE_ALL = -(2**63)
 """Below every key, even one that an edit has made negative."""
@@ -62,15 +63,15 @@ class History(Struct, frozen=True):
             yield (chain.step(spans, *row) for row in rows)
 
     async def scan(
-        self, source: str, key: str, blobs: tuple[str, ...], conditions: dict[str, object], last: int = BEFORE_ALL
+        self, source: str, key: str, blobs: tuple[str, ...], conditions: Conditions, last: int = BEFORE_ALL
     ) -> AsyncIterator[list[Row]]:
-        """Rows of the key and the blobs, by key, past `last`. A condition whose value is None does not apply."""
-        given = {condition: value for condition, value in conditions.items() if value is not None}
-        rest = f"FROM {source} WHERE {' AND '.join([f'{key} > ?', *given])} ORDER BY {key} LIMIT ?"
+        """Rows of the key and the blobs, by key, past `last`."""
+        where, given = where_all(conditions)
+        rest = f"FROM {source} WHERE {key} > ? AND {where} ORDER BY {key} LIMIT ?"
         size = " + ".join(f"coalesce(length({blob}), 0)" for blob in blobs)
-        while sizes := await self.reader.fetch(f"SELECT {size} {rest}", last, *given.values(), _ROWS_PER_PAGE):
+        while sizes := await self.reader.fetch(f"SELECT {size} {rest}", last, *given, _ROWS_PER_PAGE):
             sql = f"SELECT {key}, {', '.join(blobs)} {rest}"
-            rows = await self.reader.fetch(sql, last, *given.values(), _that_fit(sizes))
+            rows = await self.reader.fetch(sql, last, *given, _that_fit(sizes))
             yield [(row[0], *(None if blob is None else as_bytes(blob) for blob in row[1:])) for row in rows]
             last = rows[-1][0]
 

@@ -11,6 +11,8 @@ HOUR = 3600
 DAY = 86400
 
 Write = tuple[Table, list[Row]]
+Conditions = Mapping[str, str | int | None]
+"""SQL with one `?` each, and its value. One whose value is None does not apply."""
 
 # After a long stop, the rows that have aged go a few at a time, so that no order waits for them all.
 _ROWS_PRUNED = 2000
@@ -41,7 +43,7 @@ def marks(values: Collection[object]) -> str:
     return ",".join("?" * len(values)) or "NULL"
 
 
-def where_all(conditions: Mapping[str, str | int | None]) -> tuple[str, list[str | int]]:
+def where_all(conditions: Conditions) -> tuple[str, list[str | int]]:
     """The conditions that have a value, and those values."""
     given = {condition: value for condition, value in conditions.items() if value is not None}
     return " AND ".join(given) or "1 = 1", list(given.values())

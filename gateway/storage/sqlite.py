@@ -1,7 +1,6 @@
 """SQLite in WAL mode with `synchronous=FULL`. Every call runs off the event loop."""
 
 import asyncio
-import os
 import sqlite3
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,19 +9,17 @@ from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
-from gateway.storage.archives import FILE_NAMES
 from gateway.storage.database import OWN_TABLES, Row, StoreBusy, StoreError, Transaction, Writes
 from gateway.storage.schema import CREATE_MIGRATIONS, LAST_MIGRATION, upgrade
+from gateway.storage.sqlite_file import BUSY_SECONDS, begin_reading, tables_in, take_lock
 
 _T = TypeVar("_T")
 _WORDS = {"serial": "INTEGER", "blob": "BLOB", "clustered": "WITHOUT ROWID"}
-_BUSY_SECONDS = 2
 _READERS = 2
 _READS_WAITING = 256
 _ROOM_BYTES = 1024 * 1024
 # One statement for many rows: the thread has to win back the GIL after every statement that it runs.
 _ROWS_PER_STATEMENT = 256
-_PAGES_PER_COPY = 1024
 _ROWS_PER_PAGE = 5000
 _BYTES_PER_PAGE = 4 * 1024 * 1024
 
@@ -84,7 +81,7 @@ class Sqlite:
     def __init__(self, path: Path) -> None:
         if path.is_dir() or not path.parent.is_dir():
             raise StoreError(f"cannot open {path}: --db needs a file in a folder that exists")
-        self._lock = _lock(path, "stop it, or give another --db")
+        self._lock = take_lock(path, "stop it, or give another --db")
         try:
             writer = _connect(path)
             _migrate(writer)
@@ -122,7 +119,7 @@ class Sqlite:
 
 class SqliteSnapshot(_Connection):
     def __init__(self, path: Path) -> None:
-        connection, applied = _begin_reading(path)
+        connection, applied = begin_reading(path)
         try:
             if upgrade(applied, _WORDS):
                 raise StoreError("an earlier version wrote it; run `ordergate serve` once on it, or on a backup")
@@ -147,7 +144,7 @@ async def sole_snapshot(path: Path) -> AsyncIterator[SqliteSnapshot]:
     """A snapshot that stays the latest, since it keeps gateways out."""
     # First, so that a wrong path leaves no lock file.
     await SqliteSnapshot(path).close()
-    with closing(_lock(path, "stop it first")):
+    with closing(take_lock(path, "stop it first")):
         snapshot = SqliteSnapshot(path)
         try:
             yield snapshot
@@ -165,75 +162,14 @@ def _page(cursor: sqlite3.Cursor) -> list[Row]:
     return rows
 
 
-def copy_store(path: Path, empty_file: Path) -> tuple[int, list[str]]:
-    """Copy one moment of a store of any version, whoever is writing to it. Returns its last entry and its archives."""
-    source, _ = _begin_reading(path)
-    try:
-        with closing(source), closing(sqlite3.connect(empty_file, isolation_level=None)) as copy:
-            copy.execute("PRAGMA journal_mode = OFF")
-            # The open read keeps later commits from restarting the copy. The callback lets Ctrl-C through.
-            source.backup(copy, pages=_PAGES_PER_COPY, progress=lambda *_: None)
-            # Out of WAL mode it is one file, which can be read from read-only media.
-            copy.execute("PRAGMA journal_mode = DELETE")
-            if (fault := copy.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-                raise StoreError(f"cannot copy {path}: it is damaged ({' '.join(fault.split())})")
-            archives = [name for (name,) in copy.execute(FILE_NAMES)] if "archives" in _tables(copy) else []
-            return int(copy.execute("SELECT coalesce(max(seq), 0) FROM journal").fetchone()[0]), archives
-    except sqlite3.Error as error:
-        raise StoreError(f"cannot copy {path}: {error}") from error
-
-
-def _begin_reading(path: Path) -> tuple[sqlite3.Connection, int]:
-    """A connection inside a read transaction, and the store's last migration."""
-    connection = None
-    try:
-        if not path.is_file():
-            raise StoreError("there is no such file; give --db the store that `ordergate serve` uses")
-        uri = f"{path.resolve().as_uri()}?{_read_mode(path.resolve())}"
-        connection = sqlite3.connect(uri, _BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
-        connection.execute("PRAGMA query_only = ON")
-        connection.execute("BEGIN")
-        if not _tables(connection) >= OWN_TABLES:
-            raise StoreError("it is not an ordergate store")
-        return connection, connection.execute(LAST_MIGRATION).fetchone()[0]
-    except (OSError, sqlite3.Error, StoreError) as error:
-        if connection:
-            connection.close()
-        raise StoreError(f"cannot read {path}: {error}") from error
-
-
-def _read_mode(path: Path) -> str:
-    """Any reader of a WAL store needs two files beside it, and only one that could write removes them afterwards."""
-    if Path(f"{path}-wal").exists():
-        return "mode=ro"
-    return "mode=rw" if os.access(path, os.W_OK) and os.access(path.parent, os.W_OK) else "immutable=1"
-
-
-def _tables(connection: sqlite3.Connection) -> set[str]:
-    return {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
-
-
 def _connect(path: Path) -> sqlite3.Connection:
-    connection = sqlite3.connect(path.absolute(), _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+    connection = sqlite3.connect(path.absolute(), BUSY_SECONDS, isolation_level=None, check_same_thread=False)
     connection.execute("PRAGMA synchronous = FULL")
     return connection
 
 
-def _lock(path: Path, advice: str) -> sqlite3.Connection:
-    """An exclusive lock on a file beside the store. The system drops it when this process dies, however it dies."""
-    try:
-        lock = sqlite3.connect(f"{path.resolve()}-lock", timeout=0, isolation_level=None, check_same_thread=False)
-        lock.execute("PRAGMA journal_mode = OFF")
-        lock.execute("BEGIN EXCLUSIVE")
-    except sqlite3.Error as error:
-        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-            raise StoreError(f"another ordergate process is using {path}; {advice}") from None
-        raise StoreError(f"cannot open {path}: {error}") from error
-    return lock
-
-
 def _migrate(connection: sqlite3.Connection) -> None:
-    if (tables := _tables(connection)) and not tables >= OWN_TABLES:
+    if (tables := tables_in(connection)) and not tables >= OWN_TABLES:
         raise StoreError("it is another program's database; give --db a new file")
     connection.execute("PRAGMA journal_mode = WAL")
     with connection:

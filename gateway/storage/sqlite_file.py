@@ -1,0 +1,74 @@
+"""A SQLite store as a file: locking it, opening it to read, and copying it."""
+
+import os
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from gateway.storage.archives import FILE_NAMES
+from gateway.storage.database import OWN_TABLES, StoreError
+from gateway.storage.schema import LAST_MIGRATION
+
+BUSY_SECONDS = 2
+_PAGES_PER_COPY = 1024
+
+
+def take_lock(path: Path, advice: str) -> sqlite3.Connection:
+    """An exclusive lock on a file beside the store. The system drops it when this process dies, however it dies."""
+    try:
+        lock = sqlite3.connect(f"{path.resolve()}-lock", timeout=0, isolation_level=None, check_same_thread=False)
+        lock.execute("PRAGMA journal_mode = OFF")
+        lock.execute("BEGIN EXCLUSIVE")
+    except sqlite3.Error as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+            raise StoreError(f"another ordergate process is using {path}; {advice}") from None
+        raise StoreError(f"cannot open {path}: {error}") from error
+    return lock
+
+
+def copy_store(path: Path, empty_file: Path) -> tuple[int, list[str]]:
+    """Copy one moment of a store of any version, whoever is writing to it. Returns its last entry and its archives."""
+    source, _ = begin_reading(path)
+    try:
+        with closing(source), closing(sqlite3.connect(empty_file, isolation_level=None)) as copy:
+            copy.execute("PRAGMA journal_mode = OFF")
+            # The open read keeps later commits from restarting the copy. The callback lets Ctrl-C through.
+            source.backup(copy, pages=_PAGES_PER_COPY, progress=lambda *_: None)
+            # Out of WAL mode it is one file, which can be read from read-only media.
+            copy.execute("PRAGMA journal_mode = DELETE")
+            if (fault := copy.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+                raise StoreError(f"cannot copy {path}: it is damaged ({' '.join(fault.split())})")
+            archives = [name for (name,) in copy.execute(FILE_NAMES)] if "archives" in tables_in(copy) else []
+            return int(copy.execute("SELECT coalesce(max(seq), 0) FROM journal").fetchone()[0]), archives
+    except sqlite3.Error as error:
+        raise StoreError(f"cannot copy {path}: {error}") from error
+
+
+def begin_reading(path: Path) -> tuple[sqlite3.Connection, int]:
+    """A connection inside a read transaction, and the store's last migration."""
+    connection = None
+    try:
+        if not path.is_file():
+            raise StoreError("there is no such file; give --db the store that `ordergate serve` uses")
+        uri = f"{path.resolve().as_uri()}?{_read_mode(path.resolve())}"
+        connection = sqlite3.connect(uri, BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+        connection.execute("PRAGMA query_only = ON")
+        connection.execute("BEGIN")
+        if not tables_in(connection) >= OWN_TABLES:
+            raise StoreError("it is not an ordergate store")
+        return connection, connection.execute(LAST_MIGRATION).fetchone()[0]
+    except (OSError, sqlite3.Error, StoreError) as error:
+        if connection:
+            connection.close()
+        raise StoreError(f"cannot read {path}: {error}") from error
+
+
+def _read_mode(path: Path) -> str:
+    """Any reader of a WAL store needs two files beside it, and only one that could write removes them afterwards."""
+    if Path(f"{path}-wal").exists():
+        return "mode=ro"
+    return "mode=rw" if os.access(path, os.W_OK) and os.access(path.parent, os.W_OK) else "immutable=1"
+
+
+def tables_in(connection: sqlite3.Connection) -> set[str]:
+    return {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
