@@ -19,6 +19,7 @@ from typing import Any, get_args
 from gateway.config import parse_config
 from gateway.ledger.draft import Draft
 from gateway.ledger.journal import AnyEvent
+from gateway.logs import configure_logging
 from gateway.server import serving
 from tests.audit.stores import edit, process
 from tests.conversation.talk import Talk
@@ -176,6 +177,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
         with (work / "log").open("w") as log, redirect_stderr(log):
+            configure_logging()
             expected = asyncio.run(write(work))
         run("backup", copy := work / "copy.db", db=work / "gateway.db")
         check_is_complete(copy)

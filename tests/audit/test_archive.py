@@ -125,6 +125,9 @@ def test_only_what_is_old_goes_and_a_restored_part_can_go_again(tmp_path):
     assert "no file was written" in archive(db, files[0], "--before", "2026-03-03")[1]
     assert "Archived 2 raw" in archive(db, files[0], "--before", "2026-03-04T15:00:00Z")[1]
     assert "Archived 2 raw" in archive(db, files[1], "--before", "2026-03-05")[1]
+    (config := tmp_path / "other.toml").write_text(CONFIG)
+    later = ordergate("replay", "--db", db, "--config", config, "--since", "2026-03-05")
+    assert (later.exit_code, "Replayed 2 decisions" in later.output) == (0, True)
     assert base64.b64decode(lines(files[1])[1]["response_base64"]) == b"\xff\xff"
     assert ordergate("unarchive", files[0], "--db", db).exit_code == 0
     assert "Archived 4 raw" in archive(db, files[2], "--older-than", "0h")[1]
