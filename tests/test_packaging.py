@@ -70,6 +70,7 @@ def test_the_command_checks_a_response(installed, bot_folder):
 @pytest.mark.parametrize("command", ["ordergate", "python -m ordergate"])
 def test_the_demo_runs(installed, bot_folder, command):
     program, *arguments = command.split()
-    with running_demo(bot_folder, "--port", "0", command=(installed / program, *arguments), env=NO_CHECKOUT) as demo:
+    options = "--port", "0", "--history", "1"
+    with running_demo(bot_folder, *options, command=(installed / program, *arguments), env=NO_CHECKOUT) as demo:
         assert "pct 0 outside (0, 100] on sell" in demo.shown
         assert "30 at 500: filled" in demo.shown
