@@ -38,7 +38,7 @@ class Quarantine(Struct, frozen=True):
     window: Duration
 
 
-class Limits(TickerLimits, frozen=True):
+class Limits(TickerLimits, frozen=True, dict=True):
     min_cash_pct: Percent | None = None
     max_group_pct: dict[Name, Percent] = {}
     max_total_exposure: dict[Label, NonNegative] = {}
@@ -57,6 +57,11 @@ class Limits(TickerLimits, frozen=True):
 
     def is_shadow(self, name: str) -> bool:
         return self.shadow is not None and name in self.shadow
+
+    @cached_property
+    def in_force(self) -> frozenset[str]:
+        """The names of those that are set. A limit of 0 is one."""
+        return frozenset(name for name, value in asdict(self).items() if value or value == 0)
 
 
 LIMIT_NAMES = frozenset(Limits.__struct_fields__) - {"min_hold_loss_pct", "rules", "quarantine", "shadow", "tickers"}
