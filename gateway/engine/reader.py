@@ -10,7 +10,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import count
 from queue import PriorityQueue
-from time import perf_counter, sleep, thread_time
+from time import perf_counter, sleep
 from typing import Any, TypeVar
 
 from gateway.problems import Problem
@@ -76,7 +76,7 @@ class _Reader:
         _, _, work, result = self._queue.get()
         if not result.set_running_or_notify_cancel():
             return
-        usual, started = sys.getswitchinterval(), thread_time()
+        usual, started = sys.getswitchinterval(), perf_counter()
         sys.setswitchinterval(_SWITCH_SECONDS)
         try:
             result.set_result(work())
@@ -85,7 +85,7 @@ class _Reader:
         finally:
             sys.setswitchinterval(usual)
             del result
-        spent = thread_time() - started
+        spent = perf_counter() - started
         if spent > _SLOW_SECONDS and perf_counter() < self._wary_until:
             self._grow_wary()
         # One search of a megabyte never lets go of the GIL, so the loop gets as long to itself before the next.

@@ -7,6 +7,7 @@ from aiohttp import web
 
 from gateway.engine import Engine, Settings
 from gateway.http.access import identify
+from gateway.http.body import ARRIVALS, Arrivals
 from gateway.http.origin import check_origin
 from gateway.http.routes import ROUTES
 from gateway.http.routing import Call, Route, problem_response
@@ -49,6 +50,7 @@ def make_app(engine: Engine, metrics: Metrics, settings: Settings, stats: Stats,
         return handle
 
     app = web.Application()
+    app[ARRIVALS] = Arrivals()
     for route in ROUTES:
         for method in ("GET", "HEAD") if route.method == "GET" else (route.method,):
             # A ticker may hold a slash, as BTC/USD does.

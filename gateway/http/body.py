@@ -13,30 +13,28 @@ from gateway.problems import Problem
 
 _BODY_SECONDS = 30
 _MOST_ARRIVING = 64 * MAX_BYTES
-_ALWAYS_TAKEN = 16 * 1024
+_ALWAYS_TAKEN = 32 * 1024
 _WINDOW_BITS = {"gzip": 16 + zlib.MAX_WBITS, "deflate": zlib.MAX_WBITS}
 _TOO_LARGE = f"the body is larger than {MAX_BYTES} bytes"
 
 
-class _Arrivals:
-    """The bodies that have come in part. Together they hold a bounded number of bytes."""
+class Arrivals:
+    """The bodies that have come in part. Large ones are read in turns, and together hold a bounded number of bytes."""
 
     def __init__(self) -> None:
         self._held = 0
+        self._turn = asyncio.Lock()
 
     async def gather(self, content: StreamReader) -> bytes:
         body = bytearray()
         try:
             async with asyncio.timeout(_BODY_SECONDS):
-                while chunk := await content.readany():
+                while not content.at_eof() and len(body) <= MAX_BYTES:
+                    if content.total_bytes > _ALWAYS_TAKEN and not content.is_eof():
+                        await self._wait_for_room()
+                    chunk = await content.readany()
                     body += chunk
                     self._held += len(chunk)
-                    if len(body) > MAX_BYTES or content.at_eof():
-                        break
-                    if len(body) > _ALWAYS_TAKEN and self._held > _MOST_ARRIVING:
-                        raise Problem("overloaded", "too many large bodies are arriving; send this one again shortly")
-                    # What has arrived already would otherwise be parsed in one go, however tiny its chunks.
-                    await asyncio.sleep(0)
             return bytes(body)
         except TimeoutError:
             raise Problem("request_timeout", f"the body did not arrive within {_BODY_SECONDS} s") from None
@@ -44,14 +42,21 @@ class _Arrivals:
             self._held -= len(body)
             body.clear()
 
+    async def _wait_for_room(self) -> None:
+        """Hundreds of uploads, all read as fast as they come, would keep a halt's connection from being accepted."""
+        async with self._turn:
+            await asyncio.sleep(0)
+        if self._held > _MOST_ARRIVING:
+            raise Problem("overloaded", "too many large bodies are arriving; send this one again shortly")
 
-_arrivals = _Arrivals()
+
+ARRIVALS = web.AppKey("arrivals", Arrivals)
 
 
 async def read_body(request: web.Request) -> bytes:
     content = request.content
     try:
-        body = content.read_nowait() if content.is_eof() else await _arrivals.gather(content)
+        body = content.read_nowait() if content.is_eof() else await request.app[ARRIVALS].gather(content)
     except (web.RequestPayloadError, HttpProcessingError, ConnectionError):
         raise InvalidInput("the body was cut off") from None
     if len(body) > MAX_BYTES:

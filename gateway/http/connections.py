@@ -12,7 +12,7 @@ from gateway.problems import Problem
 
 _Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
-MOST_CONNECTIONS = 2048
+MOST_CONNECTIONS = 1024
 _MOST_UNSENT = 64 * 1024 * 1024
 _MOST_HEADERS = 64
 _READ_BUFFER = 32 * 1024
