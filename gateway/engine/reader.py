@@ -1,4 +1,4 @@
-"""Keeps costly reading off the event loop: one thread for the process, behind a bounded queue.
+"""Keeps costly reading off the event loop: one thread for all requests' bodies, behind a bounded queue.
 
 One, since each further thread would only take the GIL away from the loop.
 """
@@ -30,6 +30,7 @@ _PLACES = (256, 64, 8)
 _LEAST_SIZE = 1024
 # The loop gives up the GIL at every system call, and by default would wait 5 ms each time to get it back.
 _SWITCH_SECONDS = 0.0001
+_USUAL_SWITCH_SECONDS = sys.getswitchinterval()
 _LONG_SECONDS = 0.02
 _LONGEST_REST_SECONDS = 0.5
 
@@ -76,14 +77,14 @@ class _Reader:
         _, _, work, result = self._queue.get()
         if not result.set_running_or_notify_cancel():
             return
-        usual, started = sys.getswitchinterval(), perf_counter()
+        started = perf_counter()
         sys.setswitchinterval(_SWITCH_SECONDS)
         try:
             result.set_result(work())
         except Exception as error:
             result.set_exception(error)
         finally:
-            sys.setswitchinterval(usual)
+            sys.setswitchinterval(_USUAL_SWITCH_SECONDS)
             del result
         spent = perf_counter() - started
         if spent > _SLOW_SECONDS and perf_counter() < self._wary_until:
@@ -104,3 +105,5 @@ def _is_plain(body: bytes) -> bool:
 _reader = _Reader()
 reading = _reader.reading
 in_turn = _reader.in_turn
+looking_back = _Reader().in_turn
+"""For tracing a stored response, which can take seconds. No order waits behind that."""

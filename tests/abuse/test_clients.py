@@ -1,17 +1,19 @@
 """Clients that are too many, too slow, or gone."""
 
 import asyncio
+import os
 import resource
 import socket
 import struct
 from contextlib import ExitStack, asynccontextmanager, closing, suppress
+from select import select
 
 import pytest
 from aiohttp import web
 
 from gateway.http.connections import Connections
-from tests.abuse.abusers import ORDER, connect, head, reply_on, request, set_state
-from tests.harness import DECISIONS, Gateway, eventually
+from tests.abuse.abusers import ORDER, VERDICT_ROUTES, connect, head, reply_on, request, set_state
+from tests.harness import DECISIONS, Gateway, batch, buy, eventually
 
 FILES = 128
 PLACES = FILES // 2
@@ -113,3 +115,29 @@ def test_unread_replies_hold_a_bounded_number_of_bytes():
             return await left_after(1)
 
     assert asyncio.run(scenario()) == 1
+
+
+def test_a_log_that_nobody_reads_holds_up_no_order(tmp_path):
+    unread, log = os.pipe()
+    try:
+        with Gateway(tmp_path, before_start=lambda: os.dup2(log, 2)) as gateway:
+            for _ in range(3):
+                assert len(gateway.submit(*[{}] * 1000)["verdicts"]) == 1000
+            eventually(lambda: not select([], [log], [], 0)[1])
+            assert gateway.call("POST", DECISIONS, ORDER).status == set_state(gateway, "halted").status == 200
+    finally:
+        os.close(unread)
+        os.close(log)
+
+
+def test_tickers_and_model_names_add_no_series_past_the_cap(tmp_path):
+    def series_after(numbers):
+        for number in numbers:
+            actions = batch(*(buy(f"T{number}X{it}", pct=1) for it in range(20)))
+            assert gateway.call("POST", f"{VERDICT_ROUTES[number % 2]}?model=m{number}", actions).status == 200
+        assert gateway.call("PUT", "/v1/quotes", {f"Q{number}": "1" for number in numbers}).status == 200
+        return sum(not line.startswith("#") for line in gateway.get("/metrics").splitlines())
+
+    with Gateway(tmp_path) as gateway:
+        gateway.get("/metrics")
+        assert series_after(range(120)) == series_after(range(120, 200))

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from contracts.decisions import DecisionStatus
-from gateway.engine.reader import in_turn
+from gateway.engine.reader import looking_back
 from gateway.http.access import READERS
 from gateway.http.routing import Call, Routes
 from gateway.inputs.values import Label, Moment, Name, PageSize, matching
@@ -103,4 +103,6 @@ async def _source(store: Store, stored: StoredDecision) -> Source:
 async def _reread(store: Store, response: bytes | None, context: Context, account: str | None = None) -> Source:
     if response is None or (policy := await store.policy(context.revision)) is None:
         return Source()
-    return await in_turn(len(response), partial(source_of, response, policy.contract_rules(account, context.dialect)))
+    return await looking_back(
+        len(response), partial(source_of, response, policy.contract_rules(account, context.dialect))
+    )
