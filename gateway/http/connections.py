@@ -111,7 +111,12 @@ class _Connection(web.RequestHandler):
         self, request: web.BaseRequest, status: int = 500, exc: BaseException | None = None, message: str | None = None
     ) -> web.StreamResponse:
         # aiohttp would quote the line that it could not parse, which may be the Authorization header.
-        return super().handle_error(request, status, exc, message and "a line of the request is malformed or too long")
+        detail = "a line of the request is malformed or too long"
+        response = super().handle_error(request, status, exc, message and detail)
+        if status == 400:
+            response = problem_response(Problem("invalid_request", detail))
+            response.force_close()
+        return response
 
     def awaits_client(self) -> bool:
         """For a request, for the rest of one, or for a reply to be read."""

@@ -19,6 +19,7 @@ _COMPONENT = "#/components/schemas/{name}"
 _TEXT = {"type": "string"}
 _SEGMENT = _TEXT | {"minLength": 1}
 _HEADER = _TEXT | {"pattern": "^[ -~]{1,255}$"}
+_DURATION = {"description": "An ISO 8601 duration.", "pattern": r"^P([0-9]+D)?(T[0-9]+(\.[0-9]+)?S)?$"}
 _BEARER = {"type": "http", "scheme": "bearer", "description": "From `ordergate token`. Needed once any is configured."}
 _MEANINGS = {200: "Done.", 422: "The response was refused whole."}
 
@@ -36,6 +37,7 @@ class ProblemDetails(Struct):
 def describe(routes: Sequence[Route], *, has_tokens: bool) -> _Json:
     shapes = list({shape: None for route in routes for media in _replies(route).values() for shape in media.values()})
     references, components = msgspec.json.schema_components(shapes, ref_template=_COMPONENT)
+    components = _with_iso_durations(components)
     schemas = dict(zip(shapes, references, strict=True))
     paths: _Json = {}
     for route in routes:
@@ -54,6 +56,16 @@ def describe(routes: Sequence[Route], *, has_tokens: bool) -> _Json:
         "paths": paths,
         "components": {"schemas": components, "securitySchemes": {"token": _BEARER}},
     }
+
+
+def _with_iso_durations(schema: Any) -> Any:
+    """JSON Schema's format `duration` has no fractions of a second."""
+    if isinstance(schema, list):
+        return [_with_iso_durations(member) for member in schema]
+    if not isinstance(schema, dict):
+        return schema
+    rest = {key: _with_iso_durations(value) for key, value in schema.items() if (key, value) != ("format", "duration")}
+    return rest if len(rest) == len(schema) else rest | _DURATION
 
 
 def _parameters(route: Route) -> list[_Json]:

@@ -74,9 +74,11 @@ def matching(pattern: str, rule: str, fold: Callable[[str], str] = str) -> Parse
 def whole(lowest: int, highest: int) -> Parser[int]:
     def parse(value: Any) -> int:
         number = int(value) if isinstance(value, str) and re.fullmatch(_DIGITS, value) else value
-        if type(number) is not int or not lowest <= number <= highest:
+        # To JSON Schema, and to some encoders, 18.0 is a whole number.
+        is_number = type(number) is int or (type(number) is Decimal and number.is_finite())
+        if not is_number or not lowest <= number <= highest or number != int(number):
             raise ValueError(f"must be a whole number from {lowest} to {highest}, not {shown(value)}")
-        return number
+        return int(number)
 
     return Parser(parse, number_or_text({"type": "integer", "minimum": lowest, "maximum": highest}, _DIGITS))
 

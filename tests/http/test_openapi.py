@@ -124,7 +124,7 @@ BODIES = [
     ("POST transfers", {"amount": 1, "reason": "r"}, "unknown", [], [1]),
     ("POST messages", {}, "text", ["\nhelp\n"], ["\n\x1c", "a\0"]),
     ("PUT limits", {}, "max_position_pct", [100, "12.5", None], [101, -1, "-1", "x"]),
-    ("PUT limits", {}, "max_orders_per_day", [0, "5"], [-1, 1.5, 10**10]),
+    ("PUT limits", {}, "max_orders_per_day", [0, "5", 18.0], [-1, 1.5, 10**10]),
     ("PUT limits", {}, "min_hold", [90, "15m", "PT90S"], [0, "soon", []]),
     ("PUT limits", {}, "restricted", [["iwm"]], [[""], ["S P Y"], "SPY"]),
     ("PUT limits", {}, "max_group_pct", [{}], [{"": 5}]),
@@ -154,6 +154,16 @@ def test_the_schema_of_a_query_accepts_what_the_server_does(api, name, accepted,
             api.validator(schema).is_valid(value),
             api.call("GET", f"/v1/decisions?{name}={value}").status,
         ) == expected
+
+
+def test_a_duration_with_a_fraction_claims_no_format_that_forbids_one(api):
+    api.call("PUT", f"{PAPER}/limits", {"min_hold": 86400.5})
+    assert api.call("GET", f"{PAPER}/limits").body == {"min_hold": "P1DT0.5S"}
+    assert '"format": "duration"' not in json.dumps(api.description)
+
+
+def test_a_request_line_that_is_too_long_gets_a_described_reply(api):
+    assert api.call("GET", f"/v1/decisions?prompt={'x' * 9000}").status == 400
 
 
 def test_a_time_is_any_of_rfc_3339_within_the_years_that_are_kept(api):
