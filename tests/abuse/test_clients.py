@@ -12,8 +12,9 @@ import pytest
 from aiohttp import web
 
 from gateway.http.connections import Connections
+from gateway.model.models import MOST_IN_FLIGHT
 from tests.abuse.abusers import ORDER, VERDICT_ROUTES, connect, head, reply_on, request, set_state
-from tests.harness import DECISIONS, Gateway, batch, buy, eventually
+from tests.harness import CONFIG, DECISIONS, Gateway, batch, buy, eventually
 
 FILES = 128
 PLACES = FILES // 2
@@ -141,3 +142,14 @@ def test_tickers_and_model_names_add_no_series_past_the_cap(tmp_path):
     with Gateway(tmp_path) as gateway:
         gateway.get("/metrics")
         assert series_after(range(120)) == series_after(range(120, 200))
+
+
+def test_past_the_last_place_for_a_model_a_chat_completion_is_told_when_to_retry(tmp_path):
+    chat = request("POST", "/v1/chat/completions", b'{"messages": [{"role": "user", "content": "Decide."}]}')
+    with socket.create_server(("127.0.0.1", 0)) as silent, ExitStack() as stack:
+        model = f'\n[model]\nname = "silent"\nbase_url = "http://127.0.0.1:{silent.getsockname()[1]}/v1"\n'
+        gateway = stack.enter_context(Gateway(tmp_path, CONFIG + model))
+        clients = [stack.enter_context(connect(gateway, chat)) for _ in range(MOST_IN_FLIGHT + 1)]
+        (shed,) = select(clients, [], [], 20)[0]
+        status, body, wait = reply_on(shed)
+        assert (status, body["error"]["code"], wait) == (503, "overloaded", "1")

@@ -148,7 +148,9 @@ def _count(call: Call, account: str | None, labels: Labels, outcome: Outcome, di
 
 def _response(answer: chat.Answer) -> web.Response:
     response = json_response(json.dumps(answer.body).encode(), answer.status)
-    if answer.status not in (200, 503):
+    if answer.status == 503:
+        response.headers["Retry-After"] = "1"
+    elif answer.status != 200:
         # The loop has retried within its budget, and each retry by the SDK would spend a new one.
         response.headers["X-Should-Retry"] = "false"
     return response
