@@ -7,17 +7,11 @@ import pytest
 
 from tests.dialects.samples import CONFIG, NOFX, RESPONSES, SHORT, TEXTS, VALUECELL
 from tests.harness import DECISIONS, Gateway, eventually, outcomes
-from tests.model.scripted import ScriptedModel, calls, says
+from tests.model.scripted import calls, says
 
 ASKING = {"messages": [{"role": "user", "content": "Trade."}]}
 CHATS = ["/v1/chat/completions", "/v1/accounts/paper/chat/completions"]
 PROPOSALS = "/v1/accounts/paper/proposals"
-
-
-@pytest.fixture(scope="module")
-def model():
-    with ScriptedModel() as model:
-        yield model
 
 
 @pytest.fixture(scope="module")
