@@ -14,12 +14,17 @@ from contracts.dialects import SHIPPED, ContractField, Dialect
 from fuzz import ROOT
 from gateway.contract import in_dialect
 from tests.dialects.samples import DESK, RESPONSES
+from tests.reading.samples import BUY
 
 _DIALECTS = SHIPPED | msgspec.convert(tomllib.loads(DESK)["dialects"], dict[str, Dialect])
 _CONFIGURED = ContractRules({"GOLD": "GLD"}, frozenset({"horizon"}), frozenset({"place_orders"}), _DIALECTS)
 RULES = [ContractRules(), _CONFIGURED, *(in_dialect(name, _CONFIGURED) for name in _DIALECTS)]
 LONGEST = 2048
 
+_TERMS: tuple[dict[str, Any], ...] = (
+    {"order_type": "LMT", "limit_price": "$480", "time_in_force": "gtc", "stop_loss": "8%", "take_profit": 550},
+    {"order_type": "market", "limit_price": 0, "time_in_force": "", "quantity": 0},
+)
 _TESTS = ("reading/test_*.py", "contract/test_actions.py", "dialects/test_mapping.py")
 SYNTAX = (
     *"{}[]:,\"'“”„‘’＂｛｝［］，：#%$\ufeff\u200b\u00a0…",
@@ -57,6 +62,7 @@ def seeds() -> list[bytes]:
         if rules.dialect_name:
             text = RESPONSES[rules.dialect_name]
             inputs |= {bytes([at]) + it.encode() for it in (text, json.dumps(text), text.replace('"', "'"))}
+    inputs |= {b"\0" + json.dumps({"actions": [BUY | terms]}).encode() for terms in _TERMS}
     inputs.add(b"\0" + '[{"ticker": "SPY", "action": "buy", "pct": 10}]'.encode("utf-16"))
     return sorted(data for data in inputs if len(data) <= LONGEST)
 
