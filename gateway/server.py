@@ -10,7 +10,6 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
-from aiohttp import web
 from msgspec import Struct
 
 from gateway.brokers.connect import connect
@@ -18,7 +17,7 @@ from gateway.brokers.fleet import Fleet
 from gateway.config import Config
 from gateway.config.endpoints import is_loopback
 from gateway.engine import Engine, Settings, utc_now
-from gateway.http.app import make_app
+from gateway.http.app import App
 from gateway.http.listener import listening
 from gateway.logs import log
 from gateway.model import MissingKey, Models
@@ -71,7 +70,7 @@ async def serving(
         except (StoreError, Problem, MissingKey) as error:
             raise CannotStart(str(error)) from error
         stats = await stack.enter_async_context(Stats(engine).running())
-        app = make_app(engine, metrics, settings, stats, models)
+        app = App(engine, metrics, settings, stats, models)
         yield Server(await _listen(stack, app, host, port), engine, settings, stats)
 
 
@@ -122,7 +121,7 @@ async def _start_engine(stack: AsyncExitStack, db: str, clock: Callable[[], date
     return engine
 
 
-async def _listen(stack: AsyncExitStack, app: web.Application, host: str, port: int) -> str:
+async def _listen(stack: AsyncExitStack, app: App, host: str, port: int) -> str:
     try:
         return await stack.enter_async_context(listening(app, host, port))
     except OSError as error:

@@ -60,8 +60,10 @@ def _validated(draft: Draft, given: dict[str, Quote]) -> dict[str, Quote]:
         if _is_from_the_future(quote, draft):
             raise Problem("invalid_request", f"{written}.time lies in the future; check the feed's clock")
         quotes[ticker] = replace(quote, time=min(quote.time or draft.now, draft.now))
-    if len(draft.ledger.quotes) + sum(ticker not in draft.ledger.quotes for ticker in quotes) > MAX_QUOTES:
-        raise Problem("invalid_request", f"the gateway keeps quotes for at most {MAX_QUOTES} tickers")
+    # A feed that has filled the table with other tickers must not shut out a listed one.
+    new = [it for it in quotes if it not in draft.ledger.quotes and it not in draft.ledger.policy.instruments]
+    if new and len(draft.ledger.quotes) + len(new) > MAX_QUOTES:
+        raise Problem("invalid_request", f"the gateway keeps quotes for at most {MAX_QUOTES} tickers, unless listed")
     return quotes
 
 

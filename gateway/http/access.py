@@ -67,7 +67,7 @@ _LOCAL_OPERATOR = Caller(None, "operator")
 _ANONYMOUS = Caller(None, "anonymous", ())
 
 
-def identify(request: web.Request, tokens: dict[str, tuple[str, Token]]) -> Caller:
+def identify(request: web.BaseRequest, tokens: dict[str, tuple[str, Token]]) -> Caller:
     """`tokens` is keyed by hash, so the time that a look-up takes says nothing about a secret."""
     if not tokens:
         return _LOCAL_OPERATOR

@@ -3,7 +3,7 @@
 import asyncio
 import zlib
 
-from aiohttp import StreamReader, web
+from aiohttp import HttpVersion11, StreamReader, web
 from aiohttp.http import HttpProcessingError
 
 from contracts.reading import MAX_BYTES
@@ -50,19 +50,27 @@ class Arrivals:
             raise Problem("overloaded", "too many large bodies are arriving; send this one again shortly")
 
 
-ARRIVALS = web.AppKey("arrivals", Arrivals)
-
-
-async def read_body(request: web.Request) -> bytes:
+async def read_body(request: web.BaseRequest, arrivals: Arrivals) -> bytes:
     content = request.content
     try:
-        body = content.read_nowait() if content.is_eof() else await request.app[ARRIVALS].gather(content)
+        body = content.read_nowait() if content.is_eof() else await arrivals.gather(await _invited(request))
     except (web.RequestPayloadError, HttpProcessingError, ConnectionError):
         raise InvalidInput("the body was cut off") from None
     if len(body) > MAX_BYTES:
         raise Problem("too_large", _TOO_LARGE)
-    encoding = ",".join(request.headers.getall("Content-Encoding", ())).lower()
+    if "Content-Encoding" not in request.headers:
+        return body
+    encoding = ",".join(request.headers.getall("Content-Encoding")).lower()
     return body if encoding in ("", "identity") else await _unpacked(body, encoding)
+
+
+async def _invited(request: web.BaseRequest) -> StreamReader:
+    """A client may wait for leave to send its body, as curl does with a large one."""
+    if request.headers.get("Expect", "").lower() == "100-continue" and request.version == HttpVersion11:
+        await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        # aiohttp takes any output for a reply that has begun.
+        request.writer.output_size = 0
+    return request.content
 
 
 async def _unpacked(packed: bytes, encoding: str) -> bytes:

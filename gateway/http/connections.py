@@ -7,7 +7,7 @@ from typing import cast
 
 from aiohttp import web
 
-from gateway.http.routing import problem_response
+from gateway.http.responses import problem_response
 from gateway.problems import Problem
 
 _Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]

@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 
 from aiohttp import web
 
+from gateway.http.app import App
 from gateway.http.connections import MOST_CONNECTIONS, Connections
 
 _DRAIN_SECONDS = 5
@@ -15,9 +16,9 @@ _FILES_PER_CONNECTION = 2
 
 
 @asynccontextmanager
-async def listening(app: web.Application, host: str, port: int) -> AsyncIterator[str]:
+async def listening(app: App, host: str, port: int) -> AsyncIterator[str]:
     """Yields the URL. On the way out it stops accepting, then answers the requests in flight."""
-    loop, runner = asyncio.get_running_loop(), web.AppRunner(app, shutdown_timeout=_DRAIN_SECONDS)
+    loop, runner = asyncio.get_running_loop(), web.ServerRunner(web.Server(app.handle), shutdown_timeout=_DRAIN_SECONDS)
     async with AsyncExitStack() as stack:
         await runner.setup()
         stack.push_async_callback(runner.cleanup)

@@ -12,7 +12,7 @@ from gateway.model import Outcome
 from gateway.telemetry import log_rejections
 
 
-def caller_left(request: web.Request) -> Callable[[], bool]:
+def caller_left(request: web.BaseRequest) -> Callable[[], bool]:
     """aiohttp lets a handler run on after its connection has closed."""
     return lambda: request.transport is None or request.transport.is_closing()
 

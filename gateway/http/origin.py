@@ -9,7 +9,7 @@ from gateway.config.endpoints import is_loopback
 from gateway.problems import Problem
 
 
-def check_origin(request: web.Request, *, any_host: bool) -> None:
+def check_origin(request: web.BaseRequest, *, any_host: bool) -> None:
     headers = request.headers
     host = headers.get("Host", "localhost")
     # Another name for this address is how DNS rebinding arrives. Where tokens are needed, it gains nothing.

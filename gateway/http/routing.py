@@ -1,8 +1,10 @@
 """Routes as data. A handler's signature says what it takes, which gives both its validation and its OpenAPI entry."""
 
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
+from functools import lru_cache
 from typing import Any, TypeVar, get_type_hints
+from urllib.parse import parse_qsl
 
 from aiohttp import web
 from msgspec import Struct
@@ -11,7 +13,8 @@ from contracts.amounts import to_json
 from gateway.engine import Engine, Settings
 from gateway.engine.reader import reading
 from gateway.http.access import Caller, Roles, refuse_secrets
-from gateway.http.body import read_body
+from gateway.http.body import Arrivals, read_body
+from gateway.http.responses import JsonResponse
 from gateway.inputs import InvalidInput, convert, load_json
 from gateway.inputs.convert import shown
 from gateway.ledger.orders import TrackedOrder
@@ -24,13 +27,16 @@ from gateway.telemetry import Metrics
 _Handler = TypeVar("_Handler", bound=Callable[..., Awaitable[object]])
 # Any halt fits, however its reason is escaped.
 _NEVER_QUEUED = 4096
+_QUERIES_REMEMBERED = 1024
 _SWALLOWED = re.compile(r"[?&;,\s](\w+)=")
 
 
 class Call(Struct, frozen=True):
     """One request, and the gateway that it is for. Handlers reach accounts through it, which keeps them in scope."""
 
-    request: web.Request
+    request: web.BaseRequest
+    parameters: Mapping[str, str]
+    """Those in the path."""
     caller: Caller
     engine: Engine
     metrics: Metrics
@@ -40,11 +46,11 @@ class Call(Struct, frozen=True):
 
     @property
     def id(self) -> str:
-        return self.request.match_info["id"]
+        return self.parameters["id"]
 
     @property
     def account(self) -> str:
-        name = self.request.match_info["account"]
+        name = self.parameters["account"]
         self.engine.ledger.settings(name)
         return name
 
@@ -91,30 +97,31 @@ class Route(Struct, frozen=True):
     replies: dict[int, Any]
     headers: dict[str, str]
 
-    async def answer(self, call: Call) -> web.StreamResponse:
+    async def answer(self, call: Call, arrivals: Arrivals) -> web.StreamResponse:
         self._admit(call)
         arguments: dict[str, object] = {}
         try:
-            query = _query(call.request, self.query)
+            query = _query(call.request.rel_url.raw_query_string, self.query)
             if self.query is not NoQuery:
                 arguments["query"] = query
             if self.body is not None:
-                body = await read_body(call.request)
+                body = await read_body(call.request, arrivals)
                 refuse_secrets(body, "the body")
                 arguments["body"] = body if self.body is bytes else await _parsed(body, self.body)
             result = await self.handler(call, **arguments)
         except InvalidInput as error:
             raise Problem("invalid_request", str(error)) from None
-        return result if isinstance(result, web.StreamResponse) else json_response(to_json(result))
+        return result if isinstance(result, web.StreamResponse) else JsonResponse(to_json(result))
 
     def _admit(self, call: Call) -> None:
         request = call.request
         refuse_secrets(request.raw_path, "the URL")
         self.roles.admit(call.caller)
-        if (account := request.match_info.get("account")) is not None:
+        if (account := call.parameters.get("account")) is not None:
             call.caller.require(account)
         for name in self.headers:
-            refuse_secrets(request.headers.get(name, ""), name)
+            if name in request.headers:
+                refuse_secrets(request.headers[name], name)
 
 
 class Routes(list[Route]):
@@ -139,23 +146,6 @@ class Routes(list[Route]):
         return add
 
 
-def json_response(body: bytes, status: int = 200, content_type: str = "application/json") -> web.Response:
-    headers = {"Content-Type": content_type, "X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
-    return web.Response(body=body, status=status, headers=headers)
-
-
-def problem_response(problem: Problem) -> web.Response:
-    status = problem.status
-    members = {"type": "about:blank", "title": status.phrase, "status": status.value, "code": problem.code}
-    body = to_json(members | {"detail": problem.detail} | problem.members)
-    response = json_response(body, status, "application/problem+json")
-    if status == 503:
-        response.headers["Retry-After"] = "1"
-    elif status == 401:
-        response.headers["WWW-Authenticate"] = 'Bearer realm="ordergate"'
-    return response
-
-
 async def _parsed(body: bytes, shape: Any) -> object:
     def parse() -> object:
         return convert(load_json(body), shape)
@@ -163,9 +153,11 @@ async def _parsed(body: bytes, shape: Any) -> object:
     return parse() if len(body) <= _NEVER_QUEUED else await reading(body, parse)
 
 
-def _query(request: web.Request, shape: type[Struct]) -> Struct:
+@lru_cache(maxsize=_QUERIES_REMEMBERED)
+def _query(text: str, shape: type[Struct]) -> Struct:
+    """A bot sends the same one with every request."""
     given: dict[str, str] = {}
-    for name, value in request.query.items() if request.query_string else ():
+    for name, value in parse_qsl(text, keep_blank_values=True):
         if name in given:
             raise InvalidInput(f"the query parameter {shown(name)} is given twice")
         # `?model=m?dry_run=true` is a valid label, and would trade.

@@ -82,3 +82,14 @@ def test_fees_raised_under_a_resting_order_cannot_overdraw_the_account():
     core.configure(with_costs("fee_per_order = 5"))
     core.quote("SPY", "400")
     assert (core.portfolio().available_cash(), core.portfolio().quantity("SPY")) == (100000, 0)
+
+
+def test_a_feed_that_fills_the_table_of_quotes_cannot_shut_out_a_listed_ticker(monkeypatch):
+    monkeypatch.setattr("gateway.commands.quotes.MAX_QUOTES", 1)
+    core = Core()
+    core.quote("JUNK", "1")
+    with pytest.raises(Problem, match="at most 1 tickers"):
+        core.quote("MORE", "1")
+    core.quote("SPY", "501")
+    core.quote("JUNK", "2")
+    assert {ticker: quote.bid for ticker, quote in core.ledger.quotes.items()} == {"JUNK": 2, "SPY": 501}

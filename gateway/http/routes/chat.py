@@ -4,7 +4,6 @@ import json
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
 
-from aiohttp import web
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -13,7 +12,8 @@ from gateway.config.model import BudgetRequest
 from gateway.engine.reader import reading
 from gateway.http.access import TRADERS
 from gateway.http.looping import caller_left, report_loop
-from gateway.http.routing import Call, Routes, json_response
+from gateway.http.responses import JsonResponse
+from gateway.http.routing import Call, Routes
 from gateway.inputs import InvalidInput, convert
 from gateway.inputs.schema import schema_of, takes
 from gateway.inputs.values import Label, Name
@@ -78,18 +78,18 @@ class ChatQuery(Struct, frozen=True):
 
 
 @routes("POST", "/v1/chat/completions", TRADERS, replies=_REPLIES)
-async def complete_chat(call: Call, query: ChatQuery, body: _Request) -> web.Response:
+async def complete_chat(call: Call, query: ChatQuery, body: _Request) -> JsonResponse:
     """A chat completion that holds only the actions that passed the contract. Nothing is executed."""
     return await _as_the_sdk_reads_it(_complete(call, None, query, body))
 
 
 @routes("POST", "/v1/accounts/{account}/chat/completions", TRADERS, replies=_REPLIES)
-async def complete_chat_for_account(call: Call, query: ChatQuery, body: _Request) -> web.Response:
+async def complete_chat_for_account(call: Call, query: ChatQuery, body: _Request) -> JsonResponse:
     """A chat completion that holds only the actions that the account would admit. Nothing is executed."""
-    return await _as_the_sdk_reads_it(_complete(call, call.request.match_info["account"], query, body))
+    return await _as_the_sdk_reads_it(_complete(call, call.parameters["account"], query, body))
 
 
-async def _as_the_sdk_reads_it(response: Awaitable[web.Response]) -> web.Response:
+async def _as_the_sdk_reads_it(response: Awaitable[JsonResponse]) -> JsonResponse:
     """It shows an error's `message`, which an RFC 9457 problem lacks."""
     try:
         return await response
@@ -99,7 +99,7 @@ async def _as_the_sdk_reads_it(response: Awaitable[web.Response]) -> web.Respons
         return _response(chat.Answer(problem.status, chat.error_body(problem.code, problem.detail)))
 
 
-async def _complete(call: Call, account: str | None, query: ChatQuery, body: _Request) -> web.Response:
+async def _complete(call: Call, account: str | None, query: ChatQuery, body: _Request) -> JsonResponse:
     request, engine = chat.parse_request(body), call.engine
     labels = Labels(call.caller.as_bot(query.bot), request.model or call.models.name, query.prompt)
     task = Task(
@@ -122,7 +122,7 @@ async def _complete(call: Call, account: str | None, query: ChatQuery, body: _Re
         always=True,
     )
     if answer.status == 200 and request.stream:
-        return json_response(chat.events(answer.body, with_usage=request.stream_usage), 200, "text/event-stream")
+        return JsonResponse(chat.events(answer.body, with_usage=request.stream_usage), 200, "text/event-stream")
     return _response(answer)
 
 
@@ -146,8 +146,8 @@ def _count(call: Call, account: str | None, labels: Labels, outcome: Outcome, di
         call.stats.count(account, labels, decision)
 
 
-def _response(answer: chat.Answer) -> web.Response:
-    response = json_response(json.dumps(answer.body).encode(), answer.status)
+def _response(answer: chat.Answer) -> JsonResponse:
+    response = JsonResponse(json.dumps(answer.body).encode(), answer.status)
     if answer.status == 503:
         response.headers["Retry-After"] = "1"
     elif answer.status != 200:

@@ -12,7 +12,8 @@ from gateway.commands.decide import Submission, answer
 from gateway.contract import check
 from gateway.engine.reader import reading
 from gateway.http.access import OPERATORS, TRADERS
-from gateway.http.routing import Call, Routes, json_response
+from gateway.http.responses import JsonResponse
+from gateway.http.routing import Call, Routes
 from gateway.inputs.values import Flag, Label, Name
 from gateway.ledger.draft import Reply
 from gateway.ledger.records import Labels
@@ -47,7 +48,7 @@ class Choice(Struct, frozen=True):
 
 
 @routes("POST", "/v1/check", TRADERS, replies=_DECISION)
-async def check_response(call: Call, query: CheckQuery, body: bytes) -> web.Response:
+async def check_response(call: Call, query: CheckQuery, body: bytes) -> JsonResponse:
     """Apply the contract alone: nothing executed, and no wait for the disk. `account` lends its way of reading."""
     labels = Labels(call.caller.as_bot(query.bot), query.model, query.prompt)
     if query.account is not None:
@@ -67,7 +68,7 @@ async def check_response(call: Call, query: CheckQuery, body: bytes) -> web.Resp
     replies=_DECISION,
     headers={KEY: "A repeat with the same key, body and parameters returns the first decision."},
 )
-async def submit_response(call: Call, query: SubmitQuery, body: bytes) -> web.Response:
+async def submit_response(call: Call, query: SubmitQuery, body: bytes) -> JsonResponse:
     """Admit a model's response, record it and execute its orders."""
     labels = Labels(call.caller.as_bot(query.bot), query.model, query.prompt)
     submission = Submission(
@@ -79,7 +80,7 @@ async def submit_response(call: Call, query: SubmitQuery, body: bytes) -> web.Re
 
 
 @routes("POST", "/v1/questions/{id}/answer", TRADERS, replies={200: Decision})
-async def answer_question(call: Call, body: Choice) -> web.Response:
+async def answer_question(call: Call, body: Choice) -> JsonResponse:
     """Settle a question. Its action enters admission again, against the present state, as a new decision."""
     id, by = call.id, call.caller.name
     asking = await call.decision(id.partition("-")[0], "question")
@@ -92,20 +93,20 @@ async def answer_question(call: Call, body: Choice) -> web.Response:
     return stored(await call.engine.run(lambda draft: answer(draft, account, id, body.option, labels, by)))
 
 
-def idempotency_key(request: web.Request) -> str | None:
+def idempotency_key(request: web.BaseRequest) -> str | None:
     keys = request.headers.getall(KEY, ())
     if len(keys) > 1 or not all(map(_KEY_SHAPE.fullmatch, keys)):
         raise Problem("invalid_request", f"give one {KEY}, of 1 to 255 printable ASCII characters")
     return keys[0] if keys else None
 
 
-def _unstored(account: str, decision: Decision) -> web.Response:
+def _unstored(account: str, decision: Decision) -> JsonResponse:
     log_rejections(account, decision)
-    return json_response(to_json(decision), 422 if decision.status == "refused" else 200)
+    return JsonResponse(to_json(decision), 422 if decision.status == "refused" else 200)
 
 
-def stored(reply: Reply) -> web.Response:
-    response = json_response(reply.body, 422 if reply.refused else 200)
+def stored(reply: Reply) -> JsonResponse:
+    response = JsonResponse(reply.body, 422 if reply.refused else 200)
     if reply.repeated:
         response.headers["Idempotent-Replayed"] = "true"
     return response

@@ -4,7 +4,6 @@ from hashlib import sha256
 from typing import Annotated, Any
 
 import msgspec
-from aiohttp import web
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
@@ -14,6 +13,7 @@ from gateway.commands.decide import Origin, Submission, repeat, require_submitta
 from gateway.config.model import BudgetRequest
 from gateway.http.access import TRADERS
 from gateway.http.looping import caller_left, report_loop
+from gateway.http.responses import JsonResponse
 from gateway.http.routes.decisions import KEY, idempotency_key, stored
 from gateway.http.routing import Call, Routes
 from gateway.inputs.schema import takes
@@ -70,7 +70,7 @@ class ProposalRequest(Struct, frozen=True, omit_defaults=True):
     replies={200: Proposed, 422: Proposed, 501: {}},
     headers={KEY: "A repeat with the same key, body and parameters returns the first decision, and calls no model."},
 )
-async def propose(call: Call, query: ProposalQuery, body: ProposalRequest) -> web.Response:
+async def propose(call: Call, query: ProposalQuery, body: ProposalRequest) -> JsonResponse:
     """Ask the model for actions and have it correct the rejected ones. Then admit the result, and execute it."""
     account, key, store = call.account, idempotency_key(call.request), call.engine.store
     query = replace(query, bot=call.caller.as_bot(query.bot))
