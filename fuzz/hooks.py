@@ -18,6 +18,7 @@ _BEYOND_THE_SCHEMA = re.compile(
         (
             # It depends on what is configured or stored.
             r'"code": ?"(?:invalid_policy|invalid_option)"|there is no dialect|must be a time zone',
+            r"the other policy has no account",
             # It relates two values.
             r"since must be earlier|the bid is above|give fill_price|give config or policy|in two spellings",
             # It bounds what a text means, or counts decimals.

@@ -3,6 +3,7 @@
 import operator
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Annotated, Any
@@ -19,6 +20,7 @@ _UNSIGNED = r"[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?"
 _NUMBER = re.compile(f"-?{_UNSIGNED}")
 _DIGITS = "[0-9]{1,19}"
 _DURATION = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,6})?) ?(ms|s|m|h|d|w|)")
+_ISO_DURATION = r"P([0-9.]+D)?(T([0-9.]+H)?([0-9.]+M)?([0-9.]+S)?)?"
 _SECONDS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _LONGEST_DURATION = timedelta(days=3660)
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
@@ -106,7 +108,7 @@ def text(longest: int, *, one_line: bool = False) -> Parser[str]:
 @takes(
     **number_or_text(
         {"type": "number", "exclusiveMinimum": 0, "maximum": _LONGEST_DURATION.total_seconds()},
-        f"{_DURATION.pattern}|P[0-9.DTHMS]+",
+        f"{_DURATION.pattern}|{_ISO_DURATION}",
     ),
     description='Seconds, or a duration such as "90s", "15m", "2h", "3d" or "PT90S".',
 )
@@ -115,7 +117,8 @@ def _duration(value: Any) -> timedelta:
     if match := _DURATION.fullmatch(str(value)):
         length = timedelta(seconds=min(float(match[1]) * _SECONDS[match[2]], 1e9))
     elif isinstance(value, str) and value.startswith("P"):
-        length = msgspec.convert(value, timedelta)
+        with suppress(msgspec.ValidationError):
+            length = msgspec.convert(value, timedelta)
     if not timedelta(0) < length <= _LONGEST_DURATION:
         raise ValueError(f'must be a duration above zero, such as "90s", "15m", "2h" or "3d", not {shown(value)}')
     return length

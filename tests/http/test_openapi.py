@@ -125,7 +125,7 @@ BODIES = [
     ("POST messages", {}, "text", ["\nhelp\n"], ["\n\x1c", "a\0"]),
     ("PUT limits", {}, "max_position_pct", [100, "12.5", None], [101, -1, "-1", "x"]),
     ("PUT limits", {}, "max_orders_per_day", [0, "5", 18.0], [-1, 1.5, 10**10]),
-    ("PUT limits", {}, "min_hold", [90, "15m", "PT90S"], [0, "soon", []]),
+    ("PUT limits", {}, "min_hold", [90, "15m", "PT90S"], [0, "soon", "PSH2M3", []]),
     ("PUT limits", {}, "restricted", [["iwm"]], [[""], ["S P Y"], "SPY"]),
     ("PUT limits", {}, "max_group_pct", [{}], [{"": 5}]),
     ("POST proposals", {}, "messages", [SAID["messages"]], [[], [{}], [{"role": 5}]]),
