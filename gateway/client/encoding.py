@@ -6,6 +6,8 @@ from typing import Any, Protocol
 
 import msgspec
 
+from contracts.amounts import to_json_with_numbers
+
 
 class SdkObject(Protocol):
     """A pydantic model, as the OpenAI, Anthropic, Gemini and Ollama SDKs return."""
@@ -17,7 +19,6 @@ ModelResponse = str | bytes | Mapping[str, Any] | list[Any] | SdkObject
 
 # Gemini's SDK adds these to the provider's reply. They hold HTTP headers and the prompt.
 _NOT_FROM_THE_MODEL = {"sdk_http_response", "automatic_function_calling_history"}
-_encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
 def response_body(response: ModelResponse) -> bytes:
@@ -34,7 +35,9 @@ def response_body(response: ModelResponse) -> bytes:
 
 
 def json_body(value: object) -> bytes:
-    return _encode(_with_non_finite_kept(msgspec.to_builtins(value, builtin_types=[Decimal], enc_hook=_plain)))
+    return to_json_with_numbers(
+        _with_non_finite_kept(msgspec.to_builtins(value, builtin_types=[Decimal], enc_hook=_plain))
+    )
 
 
 def _plain(value: Any) -> Any:

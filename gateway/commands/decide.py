@@ -98,7 +98,7 @@ def decide(draft: Draft, submission: Submission, examined: Examined | None = Non
     checked = examined.result
     watch(draft, submission.account)
     desk = Desk(draft.ledger, submission.account, draft.now, draft.begin_decision(), submission.labels.bot)
-    if isinstance(checked, Finding):
+    if type(checked) is Finding:
         decision = refusal(checked, desk.decision_id)
     else:
         admission = admit(checked.entries, desk, atomic=submission.atomic, restraint=submission.restraint)
@@ -123,7 +123,7 @@ def decide(draft: Draft, submission: Submission, examined: Examined | None = Non
 @exactly
 def dry_run(ledger: Ledger, now: datetime, submission: Submission, examined: Examined | None = None) -> Decision:
     checked = prepare(ledger, submission, examined).result
-    if isinstance(checked, Finding):
+    if type(checked) is Finding:
         return replace(refusal(checked, _DRY_RUN), revision=ledger.revision)
     desk = Desk(ledger, submission.account, now, _DRY_RUN, submission.labels.bot)
     admission = admit(checked.entries, desk, atomic=submission.atomic, restraint=submission.restraint)

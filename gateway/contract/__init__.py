@@ -63,5 +63,5 @@ def check(body: bytes | str, rules: ContractRules = _DEFAULT_RULES) -> Decision:
     checked = examine(body, rules)
     if type(checked) is Finding:
         return refusal(checked)
-    verdicts = [verdict_on(entry) if isinstance(entry, Action) else entry for entry in checked.entries]
+    verdicts = [verdict_on(entry) if type(entry) is Action else entry for entry in checked.entries]
     return decision_of(verdicts, checked.notes)

@@ -44,7 +44,7 @@ class Engine:
         examined = await reading(
             submission.response, lambda: prepare(self.ledger, submission), always=submission.origin is not None
         )
-        actions = 0 if isinstance(examined.result, Finding) else len(examined.result.entries)
+        actions = 0 if type(examined.result) is Finding else len(examined.result.entries)
         return await self.run(
             lambda draft: decide(draft, submission, examined),
             key=submission.scoped_key,

@@ -63,7 +63,8 @@ class Account(Struct):
         return self.orders.get(order_id) or self.closed.get(order_id)
 
     def is_waiting(self, tracked: TrackedOrder) -> bool:
-        return not self.orders.keys().isdisjoint(tracked.order.funded_by)
+        sells = tracked.order.funded_by
+        return bool(sells) and not self.orders.keys().isdisjoint(sells)
 
     def keep(self, tracked: TrackedOrder) -> None:
         order_id = tracked.order.id

@@ -7,7 +7,8 @@ from contracts.reading import MAX_ACTIONS, MAX_BYTES
 
 # A step is about one value. The largest batch, with twenty fields an action and given twice, fits.
 _STEPS = 60_000
-_SKIMMING = 8 * MAX_BYTES
+_LEAST_SKIMMING = 64 * 1024
+_SKIMMING_A_BYTE = 8
 
 
 class Refusal(Exception):
@@ -41,7 +42,7 @@ class Budget:
     def __init__(self, body: bytes, steps: int = _STEPS) -> None:
         self._body = body
         self._left = steps
-        self.skimming = _SKIMMING
+        self.skimming = _LEAST_SKIMMING + _SKIMMING_A_BYTE * len(body)
         """How many characters may still be tried in vain as valid JSON, which costs no steps."""
 
     @classmethod

@@ -42,8 +42,8 @@ def writes_for(draft: Draft) -> Writes:
 
 def order_position(order_id: str) -> int:
     """An order's place among all orders: its decision's, then its action's."""
-    index = order_id.partition("-")[2]
-    return seq_of(order_id) * MAX_ACTIONS + int(index) if seq_of(order_id) and index.isdecimal() else 0
+    seq, index = seq_of(order_id), order_id.partition("-")[2]
+    return seq * MAX_ACTIONS + int(index) if seq and index.isdecimal() else 0
 
 
 def decision_row(record: Record) -> Row:

@@ -11,32 +11,24 @@ from gateway.telemetry.rejections import log_all_rejections
 
 def log_commit(draft: Draft) -> None:
     log_all_rejections((record.context.account, record.decision) for record in draft.records)
-    _log_exits(draft)
-    revision = draft.published.revision
+    revision, trigger = draft.published.revision, None
     for event in (event for entry in draft.entries for event in entry.events):
-        if isinstance(event, StateSet):
+        if type(event) is StateSet:
             it = event.control
             target = {"scope": it.target.scope, "name": it.target.name}
             log.warning("state_set", **target, state=it.state, by=it.by, reason=it.reason, tripped=it.tripped)
-        elif isinstance(event, PolicyChanged):
+        elif type(event) is PolicyChanged:
             revision += 1
             log.info("policy_changed", revision=revision, author=event.author, from_file=event.from_file)
-        elif isinstance(event, CashMoved):
+        elif type(event) is CashMoved:
             log.info("cash_moved", account=event.account, amount=plain(event.amount), by=event.by, reason=event.reason)
-
-
-def _log_exits(draft: Draft) -> None:
-    trigger = None
-    for event in (event for entry in draft.entries for event in entry.events):
-        if isinstance(event, ExitReached):
+        elif type(event) is ExitReached:
             trigger = event.trigger
-        elif isinstance(event, OrderPlaced) and event.exit_id:
-            order = event.order
+        elif type(event) is OrderPlaced and event.exit_id:
+            order, fired = event.order, {"account": event.account, "exit": event.exit_id, "trigger": trigger}
             sell = {"decision": event.decision_id, "ticker": order.ticker, "quantity": plain(order.quantity)}
-            log.info(
-                "exit_fired", account=event.account, exit=event.exit_id, trigger=trigger, **sell, bid=plain(order.price)
-            )
-        elif isinstance(event, ExitHeld) and event.code:
+            log.info("exit_fired", **fired, **sell, bid=plain(order.price))
+        elif type(event) is ExitHeld and event.code:
             log.warning("exit_held", account=event.account, exit=event.id, code=event.code)
-        elif isinstance(event, ExitRemoved):
+        elif type(event) is ExitRemoved:
             log.info("exit_removed", account=event.account, exit=event.id, by=event.by)

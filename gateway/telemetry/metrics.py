@@ -84,11 +84,11 @@ class Metrics:
         for entry in draft.entries:
             struck = ""
             for event in entry.events:
-                if isinstance(event, OrderReported):
+                if type(event) is OrderReported:
                     self._reports[event.account, event.report.status] += 1
-                elif isinstance(event, Struck):
+                elif type(event) is Struck:
                     struck = event.account
-                elif isinstance(event, StateSet) and (limit := event.control.tripped):
+                elif type(event) is StateSet and (limit := event.control.tripped):
                     # A quarantine counts under the account that struck the bot, whose name a caller may choose.
                     target = event.control.target
                     self._trips[target.name if target.scope == "account" else struck, limit] += 1
