@@ -35,10 +35,10 @@ _EVENT = re.compile(
 _CLOSING_BRACKET_TAG = re.compile(r"\[ *+/ *+([\w:-]{2,40}+) *+\]")
 # A bracket opens JSON if a container, or the end of the text, follows its scalars. `[1]` and `[0, 100)` are prose.
 _SCALARS = re.compile(
-    rf"""(?:{tokens.GAP}(?:{tokens.STRING}|[^\r\n,\[\]{{}}()"［］｛｝，]*+)\s*+[,，])*+{tokens.GAP}"""
+    rf"""(?>{tokens.GAP}(?:{tokens.STRING}|[^\r\n,\[\]{{}}()"［］｛｝，]*+)\s*+[,，])*+{tokens.GAP}"""
 )
-_LAST_SCALAR = re.compile(rf"""(?:{tokens.STRING}|"(?:[^"\\]++|\\.?)*+|[\w.+-]*+)\s*+(?:\Z|\{{)""")
-_LEADING_STRING = re.compile(r'\s*+(")(?:[^"\\]++|\\[\s\S]?)*+(?:"\s*+)?\Z')
+_LAST_SCALAR = re.compile(rf"""(?:{tokens.STRING}|"(?>[^"\\]++|\\.?)*+|[\w.+-]*+)\s*+(?:\Z|\{{)""")
+_LEADING_STRING = re.compile(r'\s*+(")(?>[^"\\]++|\\[\s\S]?)*+(?:"\s*+)?\Z')
 _UNESCAPED_QUOTE = re.compile(r'(?<!\\)"')
 _CHARACTERS_A_STEP = 128
 _STEPS_AN_EVENT = 3

@@ -27,7 +27,7 @@ _SETTING = re.compile(
 _ENDS_IN_ACTIONS_KEY = re.compile(r"""["']actions["']\s*+:\Z""", re.IGNORECASE)
 _PROMISES_MORE = re.compile(r"(?:\A,\s*+(?:\.\.\.|…)?|\A，|```json|<tool_call>|<function=[\w.]*+>?|\[TOOL_CALLS\])\Z")
 _INTRODUCES_AN_EXAMPLE = re.compile(
-    r"(?:\b(?:examples?(?: (?:json|format|output|response|only))*+|for instance|e\.g\.)[\s:,*]*+(?:```\w*+|`)?"
+    r"(?:\b(?:examples?(?> (?:json|format|output|response|only))*+|for instance|e\.g\.)[\s:,*]*+(?:```\w*+|`)?"
     r"|(?:\A|\n) *+(?://|~~))\Z",
     re.IGNORECASE,
 )

@@ -1,4 +1,7 @@
-"""The tokens of JSON as models write it. Repeats are possessive, so no pattern backtracks."""
+"""The tokens of JSON as models write it. Repeats are possessive, so no pattern backtracks.
+
+A group that repeats so is also atomic, `(?>...)*+`: before 3.11.5, Python gets any other kind wrong.
+"""
 
 import re
 from collections.abc import Iterator
@@ -12,18 +15,18 @@ COMMAS, COLONS = ",，", ":："
 QUOTES = "\"'“”„‘’＂"
 
 SPACE = r"[\s\ufeff\u200b-\u200d\u2060]"
-COMMENT = r"""//[^\r\n]*+|(?<![\w"'])\#(?!\d)[^\r\n]*+|/\*(?:[^*]++|\*(?!/))*+(?:\*/)?"""
-GAP = rf"(?:{SPACE}++|{COMMENT})*+"
+COMMENT = r"""//[^\r\n]*+|(?<![\w"'])\#(?!\d)[^\r\n]*+|/\*(?>[^*]++|\*(?!/))*+(?:\*/)?"""
+GAP = rf"(?>{SPACE}++|{COMMENT})*+"
 STRING = (
-    r'(?:"(?:[^"\\]++|\\[\s\S])*+"'
+    r'(?:"(?>[^"\\]++|\\[\s\S])*+"'
     # An apostrophe inside a word closes nothing.
-    r"|'(?:[^'\\]++|\\[\s\S]|(?<=\w)'(?=\w))*+'"
-    r"|[‘’](?:[^‘’'\\]++|\\[\s\S]|(?<=\w)[’'](?=\w))*+[‘’]"
+    r"|'(?>[^'\\]++|\\[\s\S]|(?<=\w)'(?=\w))*+'"
+    r"|[‘’](?>[^‘’'\\]++|\\[\s\S]|(?<=\w)[’'](?=\w))*+[‘’]"
     # A straight quote before punctuation may be the real end of a curly string, so it is no content.
-    r'|[“”„＂](?:[^“”„＂"\\]++|\\[\s\S]|"(?!\s*+[,:}\]]))*+[“”＂])'
+    r'|[“”„＂](?>[^“”„＂"\\]++|\\[\s\S]|"(?!\s*+[,:}\]]))*+[“”＂])'
 )
 BARE_KEY = r"[\w$^][\w$.\-/=]*+"
-WORD = r"""(?:[^\s,:{}\[\]"“”＂，：｛｝［］/<]++|/(?![/*])|<(?!/)|(?<=\d):(?=\d))++"""
+WORD = r"""(?>[^\s,:{}\[\]"“”＂，：｛｝［］/<]++|/(?![/*])|<(?!/)|(?<=\d):(?=\d))++"""
 
 LITERALS = {"true": True, "false": False, "null": None}
 PYTHON_LITERALS = {"True": True, "False": False, "None": None}

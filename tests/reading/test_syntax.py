@@ -1,3 +1,5 @@
+import re
+import sys
 from decimal import Decimal
 
 import pytest
@@ -151,3 +153,21 @@ def test_a_member_after_an_early_brace_is_not_lost(rest):
 @pytest.mark.parametrize("unit", ["{", "[", "<think>", '"', "'", "9", "`", '{"a":1}', "[„", "[x\n/*", '<think>{"a":"'])
 def test_a_megabyte_of_junk_is_refused(unit):
     assert isinstance(outcome(unit * (MAX_BYTES // len(unit.encode()))), str)
+
+
+def test_a_group_that_repeats_possessively_is_atomic():
+    """Before Python 3.11.5, as in Debian 12, any other such group may match wrongly, or raise SystemError."""
+    modules = [module for name, module in sys.modules.items() if name.startswith("gateway.")]
+    patterns = [it for module in modules for it in vars(module).values() if isinstance(it, re.Pattern)]
+    repeated = [body for it in patterns for body in possessively_repeated(re._parser.parse(it.pattern, it.flags))]
+    kinds = {kind.name for body in repeated for kind, _ in body}
+    assert "ATOMIC_GROUP" in kinds and kinds <= {"ATOMIC_GROUP", "IN", "LITERAL", "NOT_LITERAL", "ANY"}
+    assert {len(body) for body in repeated} == {1}
+
+
+def possessively_repeated(node):
+    if isinstance(node, tuple) and node[0] is re._parser.POSSESSIVE_REPEAT:
+        yield node[1][2]
+    if isinstance(node, tuple | list | re._parser.SubPattern):
+        for child in node:
+            yield from possessively_repeated(child)
