@@ -1,8 +1,10 @@
 """Starts a whole gateway, and stops it in order."""
 
 import asyncio
+import gc
 import os
 import signal
+import sys
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -27,6 +29,10 @@ from gateway.storage import StoreError, open_store
 from gateway.telemetry import Metrics, log_commit
 
 _T = TypeVar("_T")
+# The loop and SQLite's thread give up the GIL at each system call, and by default would wait 5 ms to get it back.
+_SWITCH_SECONDS = 0.0001
+# Nearly all that a commit allocates is freed when it ends, so a collection in the middle of one finds nothing.
+_ALLOCATIONS_A_COLLECTION = 20_000
 
 
 class CannotStart(Exception):
@@ -75,7 +81,9 @@ async def serving(
 
 
 def run(main: Coroutine[Any, Any, _T]) -> _T:
-    """`asyncio.run`, on uvloop where it is installed."""
+    """`asyncio.run`, on uvloop where it is installed, and with the interpreter set up for serving."""
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
     try:
         import uvloop
     except ImportError:

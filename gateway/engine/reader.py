@@ -4,7 +4,6 @@ One, since each further thread would only take the GIL away from the loop.
 """
 
 import asyncio
-import sys
 from bisect import bisect_left
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -28,9 +27,6 @@ _PLAIN_PIECES = 80
 _SIZES = (4 * 1024, 128 * 1024)
 _PLACES = (256, 64, 8)
 _LEAST_SIZE = 1024
-# The loop gives up the GIL at every system call, and by default would wait 5 ms each time to get it back.
-_SWITCH_SECONDS = 0.0001
-_USUAL_SWITCH_SECONDS = sys.getswitchinterval()
 _LONG_SECONDS = 0.02
 _LONGEST_REST_SECONDS = 0.5
 
@@ -78,13 +74,11 @@ class _Reader:
         if not result.set_running_or_notify_cancel():
             return
         started = perf_counter()
-        sys.setswitchinterval(_SWITCH_SECONDS)
         try:
             result.set_result(work())
         except Exception as error:
             result.set_exception(error)
         finally:
-            sys.setswitchinterval(_USUAL_SWITCH_SECONDS)
             del result
         spent = perf_counter() - started
         if spent > _SLOW_SECONDS and perf_counter() < self._wary_until:

@@ -3,11 +3,11 @@
 from time import perf_counter
 
 from aiohttp import web
-from msgspec import Struct, field
 
 from gateway.engine import Engine, Settings
 from gateway.http.access import identify
 from gateway.http.body import Arrivals
+from gateway.http.checklog import CheckLog
 from gateway.http.origin import check_origin
 from gateway.http.responses import problem_response
 from gateway.http.router import Router
@@ -24,13 +24,12 @@ from gateway.telemetry import Metrics
 _ROUTER = Router(ROUTES)
 
 
-class App(Struct, frozen=True):
-    engine: Engine
-    metrics: Metrics
-    settings: Settings
-    stats: Stats
-    models: Models
-    arrivals: Arrivals = field(default_factory=Arrivals)
+class App:
+    def __init__(self, engine: Engine, metrics: Metrics, settings: Settings, stats: Stats, models: Models) -> None:
+        self._metrics = metrics
+        self._settings = settings
+        self._parts = engine, metrics, settings, stats, models, CheckLog(metrics, stats)
+        self._arrivals = Arrivals()
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         started = perf_counter()
@@ -38,14 +37,13 @@ class App(Struct, frozen=True):
         if route is None:
             return _no_route(methods)
         try:
-            tokens = self.settings.config.tokens_by_hash
+            tokens = self._settings.config.tokens_by_hash
             check_origin(request, any_host=bool(tokens))
-            caller = identify(request, tokens)
-            call = Call(request, parameters, caller, self.engine, self.metrics, self.settings, self.stats, self.models)
-            response = await route.answer(call, self.arrivals)
+            call = Call(request, parameters, identify(request, tokens), *self._parts)
+            response = await route.answer(call, self._arrivals)
         except Exception as error:
             response = problem_response(_as_problem(error, route))
-        self.metrics.observe_request(route.path, response.status, perf_counter() - started)
+        self._metrics.observe_request(route.path, response.status, perf_counter() - started)
         return response
 
 

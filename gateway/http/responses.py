@@ -1,5 +1,6 @@
 """JSON replies, and RFC 9457 problems."""
 
+import asyncio
 import time
 from email.utils import formatdate
 from functools import lru_cache
@@ -19,6 +20,8 @@ class JsonResponse(web.StreamResponse):
         self.body = body
 
     async def prepare(self, request: web.BaseRequest) -> AbstractStreamWriter:
+        # The other requests of this turn are worked out first. A system call between each two slows them all.
+        await asyncio.sleep(0)
         writer, headers = request.writer, self.headers
         headers["Content-Length"] = str(len(self.body))
         if self._keep_alive is None:

@@ -14,6 +14,7 @@ from gateway.engine import Engine, Settings
 from gateway.engine.reader import reading
 from gateway.http.access import Caller, Roles, refuse_secrets
 from gateway.http.body import Arrivals, read_body
+from gateway.http.checklog import CheckLog
 from gateway.http.responses import JsonResponse
 from gateway.inputs import InvalidInput, convert, load_json
 from gateway.inputs.convert import shown
@@ -43,6 +44,7 @@ class Call(Struct, frozen=True):
     settings: Settings
     stats: Stats
     models: Models
+    checks: CheckLog
 
     @property
     def id(self) -> str:

@@ -3,6 +3,6 @@
 from gateway.telemetry.changes import log_commit
 from gateway.telemetry.known import CHECK_ACCOUNT
 from gateway.telemetry.metrics import Metrics
-from gateway.telemetry.rejections import log_rejections
+from gateway.telemetry.rejections import log_all_rejections, log_rejections
 
-__all__ = ["CHECK_ACCOUNT", "Metrics", "log_commit", "log_rejections"]
+__all__ = ["CHECK_ACCOUNT", "Metrics", "log_all_rejections", "log_commit", "log_rejections"]

@@ -18,7 +18,7 @@ from gateway.inputs.values import Flag, Label, Name
 from gateway.ledger.draft import Reply
 from gateway.ledger.records import Labels
 from gateway.problems import Problem
-from gateway.telemetry import CHECK_ACCOUNT, log_rejections
+from gateway.telemetry import log_rejections
 
 routes = Routes()
 
@@ -56,9 +56,8 @@ async def check_response(call: Call, query: CheckQuery, body: bytes) -> JsonResp
         call.engine.ledger.settings(query.account)  # An unknown one is a 404.
     rules = call.engine.ledger.policy.contract_rules(query.account, query.dialect)
     decision = await reading(body, lambda: check(body, rules))
-    call.metrics.count(CHECK_ACCOUNT, decision, labels)
-    call.stats.count_check(labels, decision, body, rules.dialect_name)
-    return _unstored(CHECK_ACCOUNT, decision)
+    call.checks.add(labels, decision, body, rules.dialect_name)
+    return _unstored(decision)
 
 
 @routes(
@@ -75,7 +74,8 @@ async def submit_response(call: Call, query: SubmitQuery, body: bytes) -> JsonRe
         call.account, body, labels, query.atomic, idempotency_key(call.request), dialect=query.dialect
     )
     if query.dry_run:
-        return _unstored(submission.account, await call.engine.dry_run(submission))
+        log_rejections(submission.account, decision := await call.engine.dry_run(submission))
+        return _unstored(decision)
     return stored(await call.engine.decide(submission))
 
 
@@ -100,8 +100,7 @@ def idempotency_key(request: web.BaseRequest) -> str | None:
     return keys[0] if keys else None
 
 
-def _unstored(account: str, decision: Decision) -> JsonResponse:
-    log_rejections(account, decision)
+def _unstored(decision: Decision) -> JsonResponse:
     return JsonResponse(to_json(decision), 422 if decision.status == "refused" else 200)
 
 
