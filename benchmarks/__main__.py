@@ -5,12 +5,14 @@ import platform
 import sqlite3
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
+from timeit import repeat
 
 import click
 
 from benchmarks import fill, in_process, served
-from benchmarks.report import HEADER, Row
+from benchmarks.report import HEADER, Row, duration
 
 _PARTS = ["check", "admission", "repair", "guardrails", "http", "durable", "postgres", "size", "command", "growth"]
 
@@ -29,10 +31,9 @@ def main(parts: tuple[str, ...], seconds: int, rounds: int, guardrails: Path | N
     """Measure PARTS, or all of them, and print a Markdown table. Stores are written under TMPDIR."""
     if million and not million.exists():
         fill.main([str(million)], standalone_mode=False)
-    machine = f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}"
-    click.echo(f"{machine}, Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}\n\n{HEADER}")
     with TemporaryDirectory(prefix="ordergate-bench-") as folder:
         rig = served.Rig(Path(folder), seconds, rounds)
+        click.echo(f"{_machine(rig.folder)}\n\n{HEADER}")
         measures: dict[str, Callable[[], Iterable[Row]]] = {
             "check": in_process.contract,
             "admission": in_process.admission,
@@ -48,6 +49,19 @@ def main(parts: tuple[str, ...], seconds: int, rounds: int, guardrails: Path | N
         for part in parts or _PARTS:
             for row in measures[part]():
                 click.echo(row)
+
+
+def _machine(folder: Path) -> str:
+    with (folder / "sync").open("wb", buffering=0) as file:
+        sync = median(
+            repeat(
+                lambda: os.fsync(file.fileno()), lambda: os.pwrite(file.fileno(), bytes(4096), 0), number=1, repeat=201
+            )
+        )
+    return (
+        f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}, Python {platform.python_version()},"
+        f" SQLite {sqlite3.sqlite_version}. The disk syncs a page in {duration(sync)}."
+    )
 
 
 def _skipped(option: str) -> list[Row]:

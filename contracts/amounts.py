@@ -62,6 +62,8 @@ def round_down(value: Decimal, step: Decimal) -> Decimal:
 def plain(value: Decimal) -> str:
     """`value` without an exponent or trailing zeros, unless writing it out would be absurd."""
     text = str(value)
+    if text.isdigit():
+        return text
     if "E" in text or "e" in text:
         if not value:
             return "0"

@@ -55,8 +55,8 @@ class Order(Struct, frozen=True, omit_defaults=True):
     """The gateway holds these itself. An executor never sends them."""
 
     def __post_init__(self) -> None:
-        limit = self.price if self.limit_price is None else self.limit_price
-        for amount in (self.quantity, self.price, limit):
+        limit = self.limit_price
+        for amount in (self.quantity, self.price) if limit is None else (self.quantity, self.price, limit):
             if type(amount) is not Decimal or not amount.is_finite() or amount <= ZERO:
                 raise ValueError(f"an order's quantity and prices must be positive Decimals, not {amount!r}")
         if self.side not in ("buy", "sell"):

@@ -80,7 +80,9 @@ class Gateway:
     def start(self):
         argv = [ORDERGATE, "serve", "--db", self.db, "--port", "0", *(["--config", self.config] if self.config else [])]
         with (self.folder / "log").open("ab") as log:
-            self.process = subprocess.Popen(argv, cwd=self.folder, env=self.env, stdout=subprocess.PIPE, stderr=log, preexec_fn=self.before_start)
+            self.process = subprocess.Popen(
+                argv, cwd=self.folder, env=self.env, stdout=subprocess.PIPE, stderr=log, preexec_fn=self.before_start
+            )
         banner = self.process.stdout.readline().decode()
         assert "listening" in banner, (self.folder / "log").read_text()
         self.url = banner.split()[-1]

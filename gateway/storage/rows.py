@@ -72,6 +72,8 @@ def _policy_rows(draft: Draft) -> list[Row]:
 
 
 def _control_rows(draft: Draft) -> list[Row]:
+    if draft.ledger.controls is draft.published.controls:
+        return []
     return [
         (link.seq * _CONTROLS_PER_ENTRY + index, control.target.scope, control.target.name, encode(control))
         for link, entry in zip(draft.links, draft.entries, strict=True)
