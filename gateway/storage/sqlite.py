@@ -85,6 +85,8 @@ class Sqlite:
         try:
             writer = _connect(path)
             _migrate(writer)
+            # A statement of many rows keeps an undo log, which would otherwise go to a file.
+            writer.execute("PRAGMA temp_store = MEMORY")
             self._writer = _Connection(writer)
             self._readers = [_Connection(_connect(path)) for _ in range(_READERS)]
         except (sqlite3.Error, StoreError) as error:
@@ -171,6 +173,8 @@ def _connect(path: Path) -> sqlite3.Connection:
 def _migrate(connection: sqlite3.Connection) -> None:
     if (tables := tables_in(connection)) and not tables >= OWN_TABLES:
         raise StoreError("it is another program's database; give --db a new file")
+    # For a new store. Half of a smaller page goes unused beside the record of a batch.
+    connection.execute("PRAGMA page_size = 8192")
     connection.execute("PRAGMA journal_mode = WAL")
     with connection:
         connection.execute("BEGIN IMMEDIATE")
