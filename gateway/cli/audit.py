@@ -9,7 +9,9 @@ from gateway.audit.archive_file import SUFFIX
 from gateway.audit.archiving import check_files
 from gateway.audit.verify import Head, Verified
 from gateway.audit.verify import verify as verify_history
-from gateway.cli.stores import db_option, progress_bar, say, with_history
+from gateway.cli.common import db_option
+from gateway.cli.stores import with_history
+from gateway.cli.terminal import progress_bar, say
 from gateway.storage.archives import Archived
 from gateway.storage.database import Difference
 from gateway.storage.history import History

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import click
 
+from gateway.cli.common import Misuse, db_option
 from gateway.cli.files import new_file
-from gateway.cli.serve import Misuse
-from gateway.cli.stores import db_option, say, say_archived
+from gateway.cli.stores import say_archived
+from gateway.cli.terminal import say
 from gateway.storage.database import StoreError
 from gateway.storage.sqlite_file import copy_store
 from gateway.storage.store import is_server

@@ -2,7 +2,7 @@
 
 import click
 
-from gateway.cli.serve import DEFAULT_PORT, Misuse
+from gateway.cli.common import DEFAULT_PORT, Misuse
 
 _ANY_FREE_PORT = 0
 

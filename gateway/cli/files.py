@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from gateway.cli.serve import Misuse
+from gateway.cli.common import Misuse
 
 
 @contextmanager

@@ -4,8 +4,8 @@ from importlib.util import find_spec
 
 import click
 
+from gateway.cli.common import Misuse
 from gateway.cli.remote import bad_settings_as_misuse, url_option
-from gateway.cli.serve import Misuse
 
 
 @click.command()

@@ -7,8 +7,9 @@ from pathlib import Path
 import click
 
 from contracts.findings import printable
-from gateway.cli.serve import DB_VARIABLE, Misuse
-from gateway.cli.stores import progress_bar, say, say_archived
+from gateway.cli.common import DB_VARIABLE, Misuse
+from gateway.cli.stores import say_archived
+from gateway.cli.terminal import progress_bar, say
 from gateway.storage.database import StoreError
 from gateway.storage.migrate import move_store
 from gateway.storage.store import is_server

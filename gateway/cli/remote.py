@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from gateway.cli.serve import Misuse
+from gateway.cli.common import Misuse
 from gateway.client.calls import Call
 from gateway.client.errors import Error
 from gateway.client.settings import DEFAULT_URL, BadUrl, settings_from

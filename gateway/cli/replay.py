@@ -8,8 +8,9 @@ from typing import Any
 import click
 
 from contracts.amounts import exactly, plain, to_json
-from gateway.cli.serve import Misuse
-from gateway.cli.stores import db_option, filter_options, progress_bar, say, with_history
+from gateway.cli.common import Misuse, db_option
+from gateway.cli.stores import filter_options, with_history
+from gateway.cli.terminal import progress_bar, say
 from gateway.config import ConfigError, Policy, load_config
 from gateway.config.coherence import check_policy
 from gateway.inputs import InvalidInput

@@ -5,25 +5,10 @@ from typing import TYPE_CHECKING
 
 import click
 
+from gateway.cli.common import DEFAULT_PORT, Misuse, db_option
+
 if TYPE_CHECKING:
     from gateway.config import Policy
-
-DEFAULT_PORT = 8470
-DB_VARIABLE = "ORDERGATE_DB"
-
-db_option = click.option(
-    "--db",
-    default="ordergate.db",
-    show_default=True,
-    envvar=DB_VARIABLE,
-    show_envvar=True,
-    metavar="PATH|URL",
-    help="The store: a SQLite file, or a postgresql:// URL.",
-)
-
-
-class Misuse(click.ClickException):
-    exit_code = 2
 
 
 @click.command()

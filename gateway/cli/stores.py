@@ -2,19 +2,17 @@
 
 import asyncio
 import sys
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from typing import Any, TypeVar
 
 import click
 from msgspec import DecodeError
-from rich.console import Console
-from rich.progress import Progress
 
 from contracts.findings import printable
-from gateway.cli.serve import Misuse
-from gateway.cli.serve import db_option as db_option
+from gateway.cli.common import Misuse
+from gateway.cli.terminal import say
 from gateway.inputs import InvalidInput, convert
 from gateway.inputs.values import Moment
 from gateway.storage.database import Difference, StoreError
@@ -80,23 +78,6 @@ def run_on_store(work: Coroutine[Any, Any, _T]) -> _T:
         raise Misuse(printable(str(error))) from None
     except DecodeError as error:
         raise Misuse(printable(f"a row cannot be read ({error}); run `ordergate audit verify`")) from None
-
-
-@contextmanager
-def progress_bar(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
-    """On standard error, and only if that is a terminal. It leaves no trace."""
-    if not sys.stderr.isatty():
-        yield lambda _: None
-        return
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
-        task = bar.add_task(label, total=total)
-        yield lambda done: bar.update(task, completed=done)
-
-
-def say(line: str) -> None:
-    """Stored text can hold escape sequences, and what the console cannot encode."""
-    encoding = sys.stdout.encoding or "utf-8"
-    print(printable(line).encode(encoding, "backslashreplace").decode(encoding))
 
 
 def say_archived(files: list[str]) -> None:

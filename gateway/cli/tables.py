@@ -11,7 +11,8 @@ import click
 from contracts.amounts import plain
 from contracts.codes import CODES
 from contracts.decisions import Decision, Verdict
-from contracts.findings import Finding, printable, shortened
+from contracts.findings import Finding, shortened
+from gateway.cli.terminal import as_text
 
 _COLOURS = {"admitted": "green", "rejected": "red", "pending": "yellow", "partial": "yellow", "refused": "red"}
 _HEADINGS = ("#", "Verdict", "Ticker", "Action", "Size")
@@ -22,16 +23,16 @@ _NARROWEST_DETAIL = 30
 def print_decision(decision: Decision) -> None:
     """Print one row a verdict, then the notes, the decision's status and the fixes."""
     lines = [*_table(decision.verdicts), ""] if decision.verdicts else []
-    lines += map(_as_text, _notes(decision.notes))
-    lines.append(click.style(_as_text(_summary(decision)), fg=_COLOURS[decision.status], bold=True))
+    lines += map(as_text, _notes(decision.notes))
+    lines.append(click.style(as_text(_summary(decision)), fg=_COLOURS[decision.status], bold=True))
     codes = dict.fromkeys([decision.code, *(verdict.code for verdict in decision.verdicts)])
-    lines += [click.style(_as_text(f"To fix {code}: {CODES[code].fix}"), dim=True) for code in codes if code in CODES]
+    lines += [click.style(as_text(f"To fix {code}: {CODES[code].fix}"), dim=True) for code in codes if code in CODES]
     click.echo("\n".join(lines))
 
 
 def _table(verdicts: Sequence[Verdict]) -> Iterator[str]:
     rows = [
-        [str(verdict.index), verdict.status, _as_text(verdict.ticker or ""), verdict.action or "", _terms(verdict)]
+        [str(verdict.index), verdict.status, as_text(verdict.ticker or ""), verdict.action or "", _terms(verdict)]
         for verdict in verdicts
     ]
     widths = [max(map(len, column)) + 2 for column in zip(_HEADINGS, *rows, strict=True)]
@@ -40,7 +41,7 @@ def _table(verdicts: Sequence[Verdict]) -> Iterator[str]:
     for verdict, row in zip(verdicts, rows, strict=True):
         cells = list(map(str.ljust, row, widths))
         cells[1] = click.style(cells[1], fg=_COLOURS[verdict.status])
-        details = [line for detail in _details(verdict) for line in _wrapped(_as_text(detail), indent)]
+        details = [line for detail in _details(verdict) for line in _wrapped(as_text(detail), indent)]
         yield ("".join(cells) + ("\n" + " " * indent).join(details)).rstrip()
 
 
@@ -84,9 +85,3 @@ def _wrapped(text: str, indent: int) -> list[str]:
     if not sys.stdout.isatty():
         return [text]
     return textwrap.wrap(text, max(shutil.get_terminal_size().columns - indent, _NARROWEST_DETAIL))
-
-
-def _as_text(text: str) -> str:
-    """`text` without escape sequences, and within what the console can encode."""
-    encoding = sys.stdout.encoding or "utf-8"
-    return printable(text).encode(encoding, "backslashreplace").decode(encoding)

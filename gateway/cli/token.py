@@ -6,7 +6,7 @@ from typing import get_args
 
 import click
 
-from gateway.cli.serve import Misuse
+from gateway.cli.common import Misuse
 from gateway.config.load import ConfigError, append_to_config, load_config
 from gateway.config.tokens import Role, hash_of, new_secret, read_tokens
 from gateway.inputs import InvalidInput

@@ -15,7 +15,7 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
-from gateway.cli.serve import DEFAULT_PORT
+from gateway.cli.common import DEFAULT_PORT
 from gateway.commands.decide import Submission, decide
 from gateway.demo.material import examples
 from gateway.demo.scenario import Scenario
