@@ -9,6 +9,8 @@ from contracts.findings import Finding
 MAX_BYTES = 1024 * 1024
 MAX_ACTIONS = 1000
 MAX_DEPTH = 64
+UNLISTED_TOOL = "is not listed under order_tools"
+"""In the refusal of a call to another tool. By it, the contract knows to look for a dialect that has that tool."""
 
 
 class Garbled(Struct, frozen=True):

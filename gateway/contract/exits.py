@@ -5,9 +5,9 @@ from typing import Any
 from contracts.actions import ActionWord
 from contracts.amounts import HUNDRED, ZERO, is_amount, plain
 from contracts.findings import Finding, finding
-from gateway.contract.numerals import is_blank, number_in
+from gateway.contract.fields import says_none
+from gateway.contract.numerals import number_in
 from gateway.contract.quoting import quoted
-from gateway.contract.words import folded
 
 EXIT_FIELDS = ("stop_loss", "take_profit")
 
@@ -20,7 +20,8 @@ def read_exits(stated: dict[str, Any], word: ActionWord, notes: list[Finding]) -
             continue
         value = stated[key]
         # On a buy, 0 may mean no stop or a stop that the model failed to work out, so it is not filler there.
-        if _says_none(value) or (word != "buy" and 0 in (number_in(value, "$"), number_in(value, "%"))):
+        is_zero = word != "buy" and 0 in (number_in(value, "$"), number_in(value, "%"))
+        if is_zero or value is False or says_none(value):
             notes.append(finding("filler_dropped", key=key, given=quoted(value), why="it changes nothing"))
         elif word != "buy":
             return finding("not_representable", what=f"{key} {quoted(value)} on a {word}")
@@ -44,7 +45,3 @@ def _level(key: str, value: object) -> str | None:
     if not is_distance:
         return plain(number)
     return f"{plain(number)}%" if key == "take_profit" or number < HUNDRED else None
-
-
-def _says_none(value: object) -> bool:
-    return value is False or is_blank(value) or (isinstance(value, str) and folded(value) in ("none", "n/a", "null"))

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any, get_args
 
-from contracts.dialects import ContractField
+from contracts.dialects import ContractField, folded
 from contracts.findings import Finding, finding
 from contracts.reading import Garbled, Repeated
 from gateway.contract.numerals import is_blank, number_in
 from gateway.contract.quoting import listed, quoted
-from gateway.contract.words import folded, means_short
+from gateway.contract.words import means_short
 from gateway.reading import qualifies
 
 CONTRACT_FIELDS = frozenset[str](get_args(ContractField))
@@ -30,12 +30,12 @@ def _says(value: object, *words: str) -> bool:
     return isinstance(value, str) and folded(value) in words
 
 
-def _says_none(value: object) -> bool:
-    return is_blank(value) or _says(value, "none", "n/a", "null")
+def says_none(value: object) -> bool:
+    return is_blank(value) or (isinstance(value, str) and folded(value) in ("none", "n/a", "null"))
 
 
 def _is_off(value: object) -> bool:
-    return value is False or _says(value, "false", "no") or _says_none(value) or number_in(value, "%") == 0
+    return value is False or _says(value, "false", "no") or says_none(value) or number_in(value, "%") == 0
 
 
 def _is_on(value: object) -> bool:
@@ -48,7 +48,7 @@ def _is_unlevered(value: object) -> bool:
 
 # The fields that change a trade and cannot be honoured, by the test for a value that changes nothing.
 _TRADE_CHANGING: dict[Callable[[object], bool], frozenset[str]] = {
-    _says_none: _names("""
+    says_none: _names("""
         condition conditions if only_if when only_when unless until after wait_for wait_until trigger
         entry_condition trigger_condition execute_if execute_when execute_at execute_after schedule scheduled_at
         expires_at expire_at expiry expiration expiration_date valid_until good_till good_till_date

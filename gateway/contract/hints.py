@@ -8,6 +8,7 @@ from contracts.actions import Action, ContractRules
 from contracts.decisions import Verdict
 from contracts.dialects import Dialect
 from contracts.findings import Finding
+from contracts.reading import UNLISTED_TOOL
 from gateway.contract.dialects import in_dialect, judge_in_dialect, members
 from gateway.contract.fields import canonical_key
 from gateway.reading import read
@@ -30,7 +31,7 @@ def refusal_with_hint(why: Finding, body: bytes | str, rules: ContractRules) -> 
     if why.code != "no_decision":
         return why
     text = body if isinstance(body, str) else body.replace(b"\0", b"").decode(errors="replace")
-    lowered, calls_tools = text.lower(), "order_tools" in why.message
+    lowered, calls_tools = text.lower(), UNLISTED_TOOL in why.message
     likely = [
         name
         for name, dialect in _others(rules)

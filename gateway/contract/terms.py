@@ -6,10 +6,10 @@ from typing import Any
 
 from contracts.actions import ActionWord, TimeInForce
 from contracts.amounts import AMOUNT_RULE, HUNDRED, ZERO, is_amount
+from contracts.dialects import folded
 from contracts.findings import Finding, finding
 from gateway.contract.numerals import Unit, is_blank, number_in
 from gateway.contract.quoting import quoted
-from gateway.contract.words import folded
 
 _UNITS: dict[str, Unit] = {"pct": "%", "quantity": "", "notional": "$", "limit_price": "$"}
 _TIMES_IN_FORCE: dict[str, TimeInForce] = {

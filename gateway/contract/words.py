@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from contracts.actions import ActionWord
-from contracts.dialects import folded as folded
+from contracts.dialects import folded
 from contracts.findings import Finding, finding
 from gateway.contract.quoting import quoted
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from contracts.actions import ContractRules
 from contracts.findings import Finding, finding
-from contracts.reading import Garbled, Layout, Reading, Repeated
+from contracts.reading import UNLISTED_TOOL, Garbled, Layout, Reading, Repeated
 from gateway.reading import _shapes as shapes
 from gateway.reading import _surroundings as surroundings
 from gateway.reading import _vocabulary as vocabulary
@@ -245,7 +245,7 @@ class Reader:
     def _carries_orders(self, tool: str) -> bool:
         if vocabulary.is_order_tool(tool, self._rules):
             return True
-        self._seen.why_none = f"it calls {tool[:80]!r}, which is not listed under order_tools"
+        self._seen.why_none = f"it calls {tool[:80]!r}, which {UNLISTED_TOOL}"
         return False
 
     def _is_bare_action(self, value: Any) -> bool:

@@ -109,6 +109,11 @@ def test_another_dialect_is_named_and_never_an_order(chosen):
         assert f'dialect = "{name}"' in (decision.reason or decision.verdicts[0].reason)
 
 
+def test_a_call_to_an_unlisted_tool_names_the_dialect_that_has_it():
+    reason = checked(None, {"name": "buy_crypto", "arguments": {"symbol": "BTC-USD", "amount": 1}}).reason
+    assert "'buy_crypto', which is not listed under order_tools; it looks like the dialect ai-trader" in reason
+
+
 @pytest.mark.parametrize(
     "body",
     [
