@@ -11,6 +11,7 @@ from contracts.orders import Order
 from gateway.admission.desk import Desk
 from gateway.admission.terms import Terms
 from gateway.config.policy import Instrument
+from gateway.ledger.days import midnight
 
 
 def size(action: Action, side: Side, terms: Terms, quote: Quote, desk: Desk) -> Order | Finding:
@@ -34,7 +35,7 @@ def size(action: Action, side: Side, terms: Terms, quote: Quote, desk: Desk) -> 
 
     expires_at = None
     if limit is not None and terms.in_force == "day":
-        expires_at = desk.settings.midnight(desk.settings.day_of(desk.now) + timedelta(days=1))
+        expires_at = midnight(desk.settings.timezone, desk.today().date + timedelta(days=1))
     reserved, funded_by = (value + fee, tuple(desk.proceeds)) if side == "buy" else (ZERO, ())
     order_id = f"{desk.decision_id}-{action.index}"
     return Order(

@@ -1,9 +1,8 @@
 """Everything that a verdict depends on, apart from the response, the books, the quotes and the time."""
 
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import timedelta
 from functools import cached_property
 from typing import Annotated, Literal
-from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -86,13 +85,6 @@ class AccountSettings(Struct, frozen=True, omit_defaults=True, dict=True):
         if self.is_paper and self.alpaca is None and self.ccxt is None:
             return None
         return self.executor, self.currency, self.alpaca, self.ccxt, self.options
-
-    def day_of(self, moment: datetime) -> date:
-        return moment.astimezone(ZoneInfo(self.timezone)).date()
-
-    def midnight(self, day: date) -> datetime:
-        """When `day` begins."""
-        return datetime.combine(day, time(), ZoneInfo(self.timezone)).astimezone(UTC)
 
     @property
     def is_paper(self) -> bool:

@@ -20,6 +20,7 @@ from gateway.conversation.turn import CarryOut, LookUp, RunReplay, Scene, Turn
 from gateway.engine import Engine
 from gateway.engine.reader import in_turn
 from gateway.language import Vocabulary
+from gateway.ledger.days import day_at
 from gateway.ledger.draft import Draft
 from gateway.problems import Problem
 from gateway.replay import CannotReplay
@@ -71,7 +72,7 @@ class Host(Struct, frozen=True):
 
     def _vocabulary(self) -> Vocabulary:
         ledger = self.engine.ledger
-        policy, today = ledger.policy, ledger.settings(self.actor.account).day_of(self.engine.clock())
+        policy, today = ledger.policy, day_at(ledger.settings(self.actor.account).timezone, self.engine.clock()).date
         tickers = frozenset(policy.instruments).union(ledger.quotes if policy.unlisted_step else ())
         return Vocabulary(tickers, today, policy.aliases, frozenset(policy.groups))
 

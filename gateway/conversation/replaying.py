@@ -8,6 +8,7 @@ from gateway.conversation import facts
 from gateway.conversation.effects import Actor, limited
 from gateway.conversation.turn import RunReplay
 from gateway.engine import Engine
+from gateway.ledger.days import midnight
 from gateway.replay import CannotReplay, Change, Replay, Summary
 from gateway.replay.serving import only_replay, stream_beside
 
@@ -28,9 +29,9 @@ async def run_replay(engine: Engine, actor: Actor, wanted: RunReplay) -> tuple[s
 
 
 def _prepared(engine: Engine, actor: Actor, wanted: RunReplay) -> Replay:
-    settings = engine.ledger.settings(actor.account)
+    zone = engine.ledger.settings(actor.account).timezone
     since, until = (
-        settings.midnight(date.fromisoformat(day) + timedelta(days=after)) if day else None
+        midnight(zone, date.fromisoformat(day) + timedelta(days=after)) if day else None
         for day, after in ((wanted.period.get("from"), 0), (wanted.period.get("to"), 1))
     )
     return Replay(limited(engine.ledger.policy, actor, wanted.limits), account=actor.account, since=since, until=until)

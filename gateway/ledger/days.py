@@ -1,6 +1,6 @@
 """An account's days and weeks, counted in quarters of an hour: every time zone's midnight falls on one."""
 
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
@@ -20,6 +20,11 @@ def day_at(zone: str, moment: datetime) -> Day:
     return _day_at(zone, int(moment.timestamp()) // QUARTER)
 
 
+def midnight(zone: str, day: date) -> datetime:
+    """When `day` begins."""
+    return datetime.combine(day, time(), ZoneInfo(zone)).astimezone(UTC)
+
+
 @lru_cache(maxsize=256)
 def _day_at(zone: str, quarter: int) -> Day:
     today = datetime.fromtimestamp(quarter * QUARTER, ZoneInfo(zone)).date()
@@ -28,4 +33,4 @@ def _day_at(zone: str, quarter: int) -> Day:
 
 
 def _first_quarter(zone: str, day: date) -> int:
-    return int(datetime.combine(day, time(), ZoneInfo(zone)).timestamp()) // QUARTER
+    return int(midnight(zone, day).timestamp()) // QUARTER
