@@ -1,12 +1,10 @@
-"""Keeps the marks that the loss limits measure from, and trips an account that reaches one."""
+"""Stops an account that reaches a loss limit or whose books are in doubt, and lets an operator resume it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from decimal import Decimal
 
 from msgspec.structs import replace
 
-from contracts.amounts import exactly, plain, trimmed
+from contracts.amounts import exactly
 from contracts.controls import Control, State, Target
 from gateway.admission.limits.loss import daily_loss, drawdown
 from gateway.admission.limits.proposal import Objection
@@ -15,7 +13,7 @@ from gateway.commands.controls import GATEWAY, set_control, tighten
 from gateway.ledger.controls import LOSS_LIMITS, STRICTNESS, Marks, marked
 from gateway.ledger.days import day_at
 from gateway.ledger.draft import Draft
-from gateway.ledger.risk_events import CashMoved, Marked
+from gateway.ledger.risk_events import Marked
 from gateway.problems import Problem
 
 DRIFT = "drift"
@@ -61,7 +59,7 @@ def _watch_losses(draft: Draft, name: str) -> None:
         if held is not None:
             draft.emit(Marked(name, None))
         return
-    if (equity := _equity(draft, name)) is None:
+    if (equity := latest_equity(draft, name)) is None:
         return
     marks = marked(held, day_at(draft.ledger.settings(name).timezone, draft.now).date, equity)
     if marks is not held:
@@ -89,53 +87,9 @@ def set_state(draft: Draft, target: Target, state: State, by: str, reason: str, 
     return draft.ledger.controls.get(target.key, control)
 
 
-@exactly
-def move_cash(draft: Draft, name: str, amount: Decimal, by: str, reason: str) -> None:
-    """A deposit, or a withdrawal when negative."""
-    draft.ledger.settings(name)
-    if amount < 0 and -amount > (available := draft.ledger.accounts[name].portfolio.available_cash()):
-        raise Problem("insufficient_cash", f"only {plain(available)} is available to withdraw")
-    with apart_from_pnl(draft, name):
-        draft.emit(CashMoved(name, amount, by, reason))
-
-
-@contextmanager
-def apart_from_pnl(draft: Draft, name: str) -> Iterator[None]:
-    """Moves the marks with whatever is done to the books inside, so that it is neither a gain nor a loss."""
-    watch(draft, name)
-    account = draft.ledger.accounts[name]
-    is_opening = not (account.is_paper or account.broker.opened)
-    before, worth = _equity(draft, name), _worth(draft, name)
-    yield
-    if (marks := draft.ledger.accounts[name].marks) is None:
-        return
-    if is_opening:
-        # They were taken from empty books, against which nothing is ever a loss.
-        draft.emit(Marked(name, None))
-        watch(draft, name)
-        return
-    amount = _worth(draft, name) - worth
-    day_start, peak = (_moved(mark, before, amount) for mark in (marks.day_start, marks.peak))
-    draft.emit(Marked(name, Marks(marks.day, day_start, peak)))
-
-
-def _worth(draft: Draft, name: str) -> Decimal:
-    """Equity, with cost standing in for a missing quote. Left out, a holding would be a gain at its first quote."""
-    market, books = Market(draft.ledger, name), draft.ledger.accounts[name].portfolio
-    held = ((position, market.quote(ticker)) for ticker, position in books.positions.items())
-    return sum((position.quantity * quote.mid if quote else position.cost for position, quote in held), books.cash)
-
-
-def _moved(mark: Decimal, equity: Decimal | None, amount: Decimal) -> Decimal:
-    """In proportion, which keeps the percentage lost as it was."""
-    if equity is None or equity <= 0 or mark == equity:
-        return mark + amount
-    return trimmed(mark * (equity + amount) / equity)
-
-
 def _start_afresh(draft: Draft, name: str) -> None:
     """An operator who lifts a breaker accepts the loss so far. Otherwise it would trip again at once."""
-    marks, equity = draft.ledger.accounts[name].marks, _equity(draft, name)
+    marks, equity = draft.ledger.accounts[name].marks, latest_equity(draft, name)
     if marks is None or equity is None:
         return
     limits = draft.ledger.policy.account_limits[name].general
@@ -155,6 +109,6 @@ def _reached(draft: Draft, name: str, marks: Marks, equity: Decimal) -> dict[str
     }
 
 
-def _equity(draft: Draft, name: str) -> Decimal | None:
+def latest_equity(draft: Draft, name: str) -> Decimal | None:
     """At the latest quotes, however old: a new day starts from the last prices of the one before."""
     return Market(draft.ledger, name).equity(draft.ledger.accounts[name].portfolio)

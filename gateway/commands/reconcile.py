@@ -5,8 +5,9 @@ from decimal import Decimal
 from contracts.amounts import HUNDRED, ONE, ZERO, exactly
 from contracts.brokers import AssetRules, Holding, Holdings
 from gateway.admission.market import Market
-from gateway.commands.breakers import DRIFT, apart_from_pnl, lift, watch
+from gateway.commands.breakers import DRIFT, lift, watch
 from gateway.commands.controls import GATEWAY
+from gateway.commands.transfers import apart_from_pnl
 from gateway.ledger.broker_events import Adopted, Reconciled, RulesLearned
 from gateway.ledger.brokers import Difference, Drift
 from gateway.ledger.draft import Draft

@@ -13,10 +13,11 @@ from msgspec.structs import replace
 from contracts.controls import Control
 from contracts.decisions import Decision
 from contracts.market import Quote
-from gateway.commands.breakers import apart_from_pnl, move_cash, set_state, watch
+from gateway.commands.breakers import set_state, watch
 from gateway.commands.controls import GATEWAY, count_strikes, set_control, tighten
 from gateway.commands.orders import EXPIRED, STALE, book, cancel, match
 from gateway.commands.policy import cancel_restricted
+from gateway.commands.transfers import apart_from_pnl, move_cash
 from gateway.config import Policy
 from gateway.ledger.broker_events import Adopted, CancelRequested, Reconciled, RulesLearned
 from gateway.ledger.controls import LOSS_LIMITS, QUARANTINE

@@ -10,10 +10,11 @@ import pytest
 
 from contracts.controls import Target
 from contracts.market import Quote
-from gateway.commands.breakers import move_cash, set_state
+from gateway.commands.breakers import set_state
 from gateway.commands.decide import Submission, decide
 from gateway.commands.orders import cancel
 from gateway.commands.quotes import take_quotes
+from gateway.commands.transfers import move_cash
 from gateway.ledger.records import Labels
 from gateway.problems import Problem
 from gateway.views.portfolio import portfolio_view

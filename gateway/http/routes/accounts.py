@@ -10,8 +10,8 @@ from contracts.actions import Action
 from contracts.decisions import Question
 from contracts.orders import OrderStatus
 from contracts.views import Headroom, OrderPage, OrderRecord, PortfolioView
-from gateway.commands.breakers import move_cash
 from gateway.commands.orders import cancel
+from gateway.commands.transfers import move_cash
 from gateway.http.access import OPERATORS, READERS, TRADERS
 from gateway.http.routing import Call, Routes
 from gateway.inputs.values import Flag, Label, Name, NonZero, PageSize, matching

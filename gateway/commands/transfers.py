@@ -1,0 +1,57 @@
+"""Changes to the books that are neither a gain nor a loss."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from decimal import Decimal
+
+from contracts.amounts import exactly, plain, trimmed
+from gateway.admission.market import Market
+from gateway.commands.breakers import latest_equity, watch
+from gateway.ledger.controls import Marks
+from gateway.ledger.draft import Draft
+from gateway.ledger.risk_events import CashMoved, Marked
+from gateway.problems import Problem
+
+
+@exactly
+def move_cash(draft: Draft, name: str, amount: Decimal, by: str, reason: str) -> None:
+    """A deposit, or a withdrawal when negative."""
+    draft.ledger.settings(name)
+    if amount < 0 and -amount > (available := draft.ledger.accounts[name].portfolio.available_cash()):
+        raise Problem("insufficient_cash", f"only {plain(available)} is available to withdraw")
+    with apart_from_pnl(draft, name):
+        draft.emit(CashMoved(name, amount, by, reason))
+
+
+@contextmanager
+def apart_from_pnl(draft: Draft, name: str) -> Iterator[None]:
+    """Moves the marks with whatever is done to the books inside, so that it is neither a gain nor a loss."""
+    watch(draft, name)
+    account = draft.ledger.accounts[name]
+    is_opening = not (account.is_paper or account.broker.opened)
+    before, worth = latest_equity(draft, name), _worth(draft, name)
+    yield
+    if (marks := draft.ledger.accounts[name].marks) is None:
+        return
+    if is_opening:
+        # They were taken from empty books, against which nothing is ever a loss.
+        draft.emit(Marked(name, None))
+        watch(draft, name)
+        return
+    amount = _worth(draft, name) - worth
+    day_start, peak = (_moved(mark, before, amount) for mark in (marks.day_start, marks.peak))
+    draft.emit(Marked(name, Marks(marks.day, day_start, peak)))
+
+
+def _worth(draft: Draft, name: str) -> Decimal:
+    """Equity, with cost standing in for a missing quote. Left out, a holding would be a gain at its first quote."""
+    market, books = Market(draft.ledger, name), draft.ledger.accounts[name].portfolio
+    held = ((position, market.quote(ticker)) for ticker, position in books.positions.items())
+    return sum((position.quantity * quote.mid if quote else position.cost for position, quote in held), books.cash)
+
+
+def _moved(mark: Decimal, equity: Decimal | None, amount: Decimal) -> Decimal:
+    """In proportion, which keeps the percentage lost as it was."""
+    if equity is None or equity <= 0 or mark == equity:
+        return mark + amount
+    return trimmed(mark * (equity + amount) / equity)
