@@ -17,6 +17,7 @@ from gateway.ledger.orders import TrackedOrder
 from gateway.ledger.records import Context, seq_of
 from gateway.storage.archives import Archived, archived
 from gateway.storage.database import Database, Difference, Row, from_micros
+from gateway.storage.history import decode_context, decode_decision
 from gateway.storage.outcomes import SHADOW
 from gateway.storage.rows import order_position
 from gateway.storage.sql import marks, time_range, where_all
@@ -26,8 +27,6 @@ SHARED_SCOPES = ("all", "ticker")
 """A control in these bears on every account, so every reader sees it."""
 
 _control = Decoder(Control).decode
-_context = Decoder(Context).decode
-_decision = Decoder(Decision).decode
 _order = Decoder(TrackedOrder).decode
 _policy = Decoder(Policy).decode
 
@@ -157,4 +156,4 @@ class Lookups:
 
 
 def stored_decision(row: Row) -> StoredDecision:
-    return StoredDecision(_context(row[0]), _decision(row[1]))
+    return StoredDecision(decode_context(row[0]), decode_decision(row[1]))

@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from contracts.amounts import to_json
 from gateway.config import Config, ConfigError, Policy
-from gateway.config.coherence import check_policy
 from gateway.config.load import policy_in, with_functions
+from gateway.engine import Settings
 from gateway.http.access import OPERATORS
 from gateway.http.looping import caller_left
 from gateway.http.routing import Call, Routes
@@ -53,7 +53,7 @@ async def replay_decisions(call: Call, body: ReplayRequest) -> web.StreamRespons
     """Run stored decisions again, and change nothing. Streams NDJSON, whose last line is a summary or an error."""
     engine = call.engine
     with only_replay(engine):
-        replay = await asyncio.to_thread(_prepared, body, call.settings.config)
+        replay = await asyncio.to_thread(_prepared, body, call.settings)
         if body.account is not None and body.account not in engine.ledger.accounts:
             raise Problem("unknown_account", f"the store has no account {body.account}")
         lines = _ending_in_words(stream_beside(engine, replay))
@@ -94,17 +94,16 @@ async def _ending_in_words(lines: AsyncGenerator[_Line]) -> AsyncGenerator[_Line
         yield Failure("the replay failed; the gateway's log says why")
 
 
-def _prepared(body: ReplayRequest, config: Config) -> Replay:
+def _prepared(body: ReplayRequest, settings: Settings) -> Replay:
     try:
         policy = body.policy if body.config is None else policy_in(body.config)
-        if policy is not None:
-            # First, since checking a rule imports it, and only whoever can edit the file may choose what code runs.
-            policy = with_functions(policy, config.named_function)
-            check_policy(policy)
     except (ConfigError, InvalidInput) as error:
         raise Problem("invalid_policy", str(error)) from None
+    if policy is not None:
+        policy = settings.checked(policy)
+    vet = partial(_vet, settings.config)
     try:
-        return Replay(policy, account=body.account, since=body.since, until=body.until, vet=partial(_vet, config))
+        return Replay(policy, account=body.account, since=body.since, until=body.until, vet=vet)
     except CannotReplay as error:
         raise Problem("invalid_request", str(error)) from None
 
