@@ -70,8 +70,8 @@ class Portfolio(Struct):
         self._add_reserved(asset, amount)
 
     @exactly
-    def book(self, fill: Fill) -> Decimal:
-        """Book a fill, which is a fact and never fails. Returns what it used beyond its order's reservation."""
+    def book(self, fill: Fill) -> None:
+        """Book a fill, which is a fact and never fails, even beyond its order's reservation."""
         if fill.side == "buy":
             quantity, value, used = fill.quantity, fill.value, fill.value + fill.fee
         else:
@@ -85,7 +85,7 @@ class Portfolio(Struct):
         self.cash -= value + fill.fee
         self.realised += realised
         self.fees += fill.fee
-        return used - self._consume(fill.order_id, used)
+        self._consume(fill.order_id, used)
 
     @exactly
     def transfer(self, amount: Decimal) -> None:
@@ -99,14 +99,13 @@ class Portfolio(Struct):
         if outstanding:
             self._add_reserved(asset, -outstanding)
 
-    def _consume(self, order_id: str, wanted: Decimal) -> Decimal:
+    def _consume(self, order_id: str, wanted: Decimal) -> None:
         if order_id not in self.reservations:
-            return ZERO
+            return
         asset, outstanding = self.reservations[order_id]
         consumed = wanted if wanted < outstanding else outstanding
         self.reservations[order_id] = asset, outstanding - consumed
         self._add_reserved(asset, -consumed)
-        return consumed
 
     def _add_reserved(self, asset: str, change: Decimal) -> None:
         if total := self.reserved.pop(asset, ZERO) + change:

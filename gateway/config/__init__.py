@@ -1,13 +1,12 @@
 """The configuration file, and the policy that it holds."""
 
 from gateway.config.load import Config, ConfigError, load_config, parse_config, sample_config
-from gateway.config.policy import AccountSettings, Instrument, Policy
+from gateway.config.policy import AccountSettings, Policy
 
 __all__ = [
     "AccountSettings",
     "Config",
     "ConfigError",
-    "Instrument",
     "Policy",
     "load_config",
     "parse_config",

@@ -18,9 +18,6 @@ class ExitReached(Event, frozen=True):
     trigger: Trigger
     quotes: dict[str, Quote]
 
-    def apply(self, ledger: Ledger, time: datetime) -> None:
-        pass
-
 
 class ExitHeld(Event, frozen=True):
     """Its level was reached and it cannot sell; or, without a code, that trouble is over."""

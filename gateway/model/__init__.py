@@ -1,6 +1,5 @@
 """Calls a language model: single requests, calls within a budget, and the repair loop on top of them."""
 
-from gateway.model.compose import write_json
 from gateway.model.models import Models
 from gateway.model.spending import Completion, Spending, encode_request
 from gateway.model.task import Examiner, Message, Outcome, Task, by_account, by_contract
@@ -18,5 +17,4 @@ __all__ = [
     "by_account",
     "by_contract",
     "encode_request",
-    "write_json",
 ]

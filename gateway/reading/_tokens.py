@@ -11,7 +11,7 @@ from typing import Any
 from contracts.reading import Garbled
 
 OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY = "{｛", "}｝", "[［", "]］"
-COMMAS, COLONS = ",，", ":："
+COMMAS = ",，"
 QUOTES = "\"'“”„‘’＂"
 
 SPACE = r"[\s\ufeff\u200b-\u200d\u2060]"

@@ -93,12 +93,8 @@ class Metrics:
                     target = event.control.target
                     self._trips[target.name if target.scope == "account" else struck, limit] += 1
 
-    def exposition(self) -> bytes:
-        self._start_series(self._engine.ledger.policy)
-        return generate_latest(self._registry)
-
     async def scrape(self) -> bytes:
-        """`exposition`, written off the event loop. Scrapes that overlap share one."""
+        """The exposition, written off the event loop. Scrapes that overlap share one."""
         if self._scraping is None or self._scraping.done():
             self._start_series(self._engine.ledger.policy)
             self._scraping = asyncio.create_task(in_turn(0, lambda: generate_latest(self._registry), always=True))

@@ -69,7 +69,7 @@ def test_an_impossible_order_raises_by_name_and_changes_nothing(impossible, erro
 def test_a_reservation_is_consumed_by_fills_and_the_rest_is_released():
     books = holding()
     books.reserve(order("buy", "8"))
-    assert books.book(fill("buy", "3", "27")) == 0
+    books.book(fill("buy", "3", "27"))
     assert (books.cash, books.available_cash()) == (73, 20)
     books.release("o")
     assert (books.available_cash(), books.reservations, books.reserved) == (73, {}, {})
@@ -78,9 +78,9 @@ def test_a_reservation_is_consumed_by_fills_and_the_rest_is_released():
 def test_a_fill_is_a_fact_even_beyond_the_cash_or_the_position():
     books = holding()
     books.reserve(order("buy", "10"))
-    assert books.book(fill("buy", "10", "120")) == 20
-    assert books.cash == -20
-    assert books.book(fill("sell", "22", "242", id="never reserved")) == 22
+    books.book(fill("buy", "10", "120"))
+    assert (books.cash, books.reserved) == (-20, {})
+    books.book(fill("sell", "22", "242", id="never reserved"))
     assert (books.positions["SPY"], books.realised) == (Position(D(-2), D(-22)), 20)
 
 

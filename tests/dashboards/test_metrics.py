@@ -1,5 +1,6 @@
 """What is counted and gauged, on the pure core and a hand-set clock."""
 
+import asyncio
 import json
 from datetime import timedelta
 from itertools import product
@@ -46,7 +47,7 @@ class Watched:
         """By label values, in the order of the labels' names."""
         return {
             tuple(value for _, value in sorted(sample.labels.items())): sample.value
-            for family in text_string_to_metric_families(self.metrics.exposition().decode())
+            for family in text_string_to_metric_families(asyncio.run(self.metrics.scrape()).decode())
             for sample in family.samples
             if sample.name == f"ordergate_{name}"
         }
