@@ -31,15 +31,8 @@ SYNTAX = (
     *("//", "/*", "*/", "<!--", "-->", "```", "```json\n", r"\"", r"\\", r"\n", r"\u003a", r"\u0061", r"\ud800"),
     *("true", "false", "null", "True", "None", "NaN", "-0", "1e2", "1e-19", "1e999999999", "100", "12,5", "1,250.00"),
     *("<think>", "</think>", "< think >", "[THINK]", "[/THINK]", "<|channel|>final", "<|end|>", "assistantfinal"),
-    *(
-        "<tool_call>",
-        "</tool_call>",
-        "<function=submit_actions>",
-        "</function>",
-        "submit_actions(",
-        "buy(",
-        "[TOOL_CALLS]",
-    ),
+    *("<tool_call>", "</tool_call>", "<function=submit_actions>", "</function>"),
+    *("submit_actions(", "buy(", "[TOOL_CALLS]"),
     *("for example", "<example>", '"dry_run": true', '"execute": false', '"pct": 5', '"stop_loss": "8%"', "GOLD"),
 )
 _KEYS = (
