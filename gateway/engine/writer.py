@@ -98,9 +98,9 @@ class Writer:
         """Publish what other nodes commit, until cancelled. A write still catches up, under the lock."""
         store = self._store
         while True:
-            await store.database.changed()
+            reader = await store.database.changed()
             try:
-                self._learn(await store.refresh(store.database, self.ledger))
+                self._learn(await store.refresh(reader, self.ledger))
             except Exception as error:
                 if not self.failing:
                     log.error("follow_failed", error=str(error), exc_info=not isinstance(error, StoreError))

@@ -12,6 +12,8 @@ Row = tuple[Any, ...]
 OWN_TABLES = frozenset({"migrations", "journal"})
 """A database that lacks these is not a store."""
 
+MOST_READS_WAITING = 512
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 
@@ -22,6 +24,9 @@ class StoreError(Exception):
 
 class StoreBusy(StoreError):
     """Too many reads are waiting. Nothing is wrong with the store."""
+
+    def __init__(self) -> None:
+        super().__init__("too many reads are waiting for the store")
 
 
 class Difference(Exception):
@@ -73,8 +78,8 @@ class Database(Reader, Protocol):
     async def leads(self, account: str) -> bool:
         """Whether this process is the one that talks to the account's broker. It becomes so when no other is."""
 
-    async def changed(self) -> None:
-        """Returns when another process may have committed since the last call."""
+    async def changed(self) -> Reader:
+        """Returns when another process may have committed since the last call, with a reader that is never busy."""
 
     async def close(self) -> None: ...
 

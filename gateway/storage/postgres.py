@@ -7,7 +7,16 @@ from contextlib import asynccontextmanager, suppress
 from secrets import token_hex
 from zlib import crc32
 
-from gateway.storage.database import OWN_TABLES, Row, StoreError, Transaction, Writes
+from gateway.storage.database import (
+    MOST_READS_WAITING,
+    OWN_TABLES,
+    Reader,
+    Row,
+    StoreBusy,
+    StoreError,
+    Transaction,
+    Writes,
+)
 from gateway.storage.schema import CREATE_MIGRATIONS, LAST_MIGRATION, upgrade
 from gateway.storage.sessions import LockTimeout, Session, Slot
 
@@ -104,13 +113,26 @@ class _Watch:
             await asyncio.sleep(_FROZEN_SECONDS / 5)
 
 
+class _Readers:
+    def __init__(self, url: str) -> None:
+        self.slots = [Slot(url, {}) for _ in range(_READERS)]
+
+    @property
+    def waiting(self) -> int:
+        return sum(slot.waiting for slot in self.slots)
+
+    async def fetch(self, sql: str, *parameters: object) -> list[Row]:
+        async with min(self.slots, key=lambda slot: slot.waiting).session() as session:
+            return await session.fetch(sql, *parameters)
+
+
 class Postgres:
     shared = True
 
     def __init__(self, url: str) -> None:
         self._node = token_hex(8)
         self._writer = writing_slot(url)
-        self._readers = [Slot(url, {}) for _ in range(_READERS)]
+        self._readers = _Readers(url)
         self._watch = _Watch(url, self._node)
 
     @classmethod
@@ -124,8 +146,9 @@ class Postgres:
         return cls(url)
 
     async def fetch(self, sql: str, *parameters: object) -> list[Row]:
-        async with min(self._readers, key=lambda reader: reader.waiting).session() as session:
-            return await session.fetch(sql, *parameters)
+        if self._readers.waiting >= MOST_READS_WAITING:
+            raise StoreBusy
+        return await self._readers.fetch(sql, *parameters)
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Transaction]:
@@ -140,15 +163,16 @@ class Postgres:
     async def leads(self, account: str) -> bool:
         return await self._watch.leads(account)
 
-    async def changed(self) -> None:
+    async def changed(self) -> Reader:
         # Whatever was announced while the listener was away is lost, so there is a poll behind it.
         with suppress(TimeoutError):
             async with asyncio.timeout(_POLL_SECONDS):
                 await self._watch.news.wait()
         self._watch.news.clear()
+        return self._readers
 
     async def close(self) -> None:
-        await asyncio.gather(self._watch.close(), self._writer.close(), *(it.close() for it in self._readers))
+        await asyncio.gather(self._watch.close(), self._writer.close(), *(it.close() for it in self._readers.slots))
 
 
 class PostgresSnapshot:

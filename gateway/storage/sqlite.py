@@ -9,14 +9,22 @@ from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
-from gateway.storage.database import OWN_TABLES, Row, StoreBusy, StoreError, Transaction, Writes
+from gateway.storage.database import (
+    MOST_READS_WAITING,
+    OWN_TABLES,
+    Reader,
+    Row,
+    StoreBusy,
+    StoreError,
+    Transaction,
+    Writes,
+)
 from gateway.storage.schema import CREATE_MIGRATIONS, LAST_MIGRATION, upgrade
 from gateway.storage.sqlite_file import BUSY_SECONDS, begin_reading, tables_in, take_lock
 
 _T = TypeVar("_T")
 _WORDS = {"serial": "INTEGER", "blob": "BLOB", "clustered": "WITHOUT ROWID"}
 _READERS = 2
-_READS_WAITING = 256
 _ROOM_BYTES = 1024 * 1024
 # One statement for many rows: the thread has to win back the GIL after every statement that it runs.
 _ROWS_PER_STATEMENT = 256
@@ -95,8 +103,8 @@ class Sqlite:
 
     async def fetch(self, sql: str, *parameters: object) -> list[Row]:
         reader = min(self._readers, key=lambda it: it.waiting)
-        if reader.waiting >= _READS_WAITING:
-            raise StoreBusy("too many reads are waiting for the store")
+        if reader.waiting >= MOST_READS_WAITING // _READERS:
+            raise StoreBusy
         return await reader.fetch(sql, *parameters)
 
     @asynccontextmanager
@@ -110,8 +118,9 @@ class Sqlite:
     async def leads(self, account: str) -> bool:
         return True
 
-    async def changed(self) -> None:
-        await asyncio.Event().wait()
+    async def changed(self) -> Reader:
+        """Never."""
+        return await asyncio.Future[Reader]()
 
     async def close(self) -> None:
         for connection in (*self._readers, self._writer):

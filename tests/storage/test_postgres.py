@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from contextlib import AsyncExitStack
 from decimal import Decimal
 
 import pytest
@@ -10,6 +11,7 @@ from contracts.market import Quote
 from gateway.commands.quotes import take_quotes
 from gateway.problems import Problem
 from gateway.storage import StoreError, open_store, postgres, sessions
+from gateway.storage.database import MOST_READS_WAITING, StoreBusy
 from gateway.storage.store import open_snapshot
 from tests.postgres import PASSWORD
 from tests.storage.test_store import cash, history, loaded, on_a_loop, opened, running, spend, tamper
@@ -72,7 +74,7 @@ async def test_a_slow_read_never_takes_the_ledger_back(postgres_url, monkeypatch
 
         async def slow(reader, published):
             found = await refresh(reader, published)
-            if reader is engine.store.database:
+            if reader is engine.store.database._readers:
                 reads.append(published)
                 await go_on.acquire()
             return found
@@ -197,3 +199,22 @@ def test_a_missing_driver_names_the_extra(postgres_url, monkeypatch):
     monkeypatch.setitem(sys.modules, "asyncpg", None)
     with pytest.raises(StoreError, match=r"ordergate\[postgres\]"):
         asyncio.run(loaded(postgres_url))
+
+
+@on_a_loop
+async def test_reads_wait_in_a_bounded_queue_that_keeps_no_node_from_following(postgres_url):
+    async with running(postgres_url) as one, running(postgres_url) as two, AsyncExitStack() as stack:
+        database = two.store.database
+        await one.decide(spend(10))
+        await until(lambda: cash(two.ledger) == 99_990)
+        for slot in database._readers.slots:
+            await stack.enter_async_context(slot.session())
+        room = MOST_READS_WAITING - database._readers.waiting
+        reads = [asyncio.create_task(database.fetch("SELECT 1")) for _ in range(600)]
+        await one.decide(spend(10))
+        await until(lambda: database._readers.waiting > len(database._readers.slots) + room)
+        await stack.aclose()
+        results = await asyncio.gather(*reads, return_exceptions=True)
+        assert [type(it) for it in results] == [list] * room + [StoreBusy] * (600 - room)
+        await until(lambda: cash(two.ledger) == 99_980)
+        assert not two.writer.failing
