@@ -123,7 +123,8 @@ class _Connection(web.RequestHandler):
         if self.unsent:
             return True
         if self._current_request is None:
-            return not self._messages
+            # A request is still in progress while its reply waits a turn to be written.
+            return not (self._messages or self._request_in_progress)
         return not self._current_request.content.is_eof()
 
     def is_still_stalled(self) -> bool:

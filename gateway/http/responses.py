@@ -25,7 +25,8 @@ class JsonResponse(web.StreamResponse):
         writer, headers = request.writer, self.headers
         headers["Content-Length"] = str(len(self.body))
         if self._keep_alive is None:
-            self._keep_alive = request.keep_alive
+            # A client that was not asked for its body may never send it, and its next request would be read as that.
+            self._keep_alive = request.keep_alive and (request.content.is_eof() or "Expect" not in request.headers)
         if not (self._keep_alive and request.version == HttpVersion11):
             headers["Connection"] = "keep-alive" if self._keep_alive else "close"
         await writer.write_headers(f"HTTP/1.1 {self.status} {self.reason}", headers)

@@ -7,11 +7,13 @@ import socket
 import struct
 from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from select import select
+from unittest.mock import Mock
 
 import pytest
 from aiohttp import web
 
 from gateway.http.connections import Connections
+from gateway.http.responses import JsonResponse
 from gateway.model.models import MOST_IN_FLIGHT
 from tests.abuse.abusers import ORDER, VERDICT_ROUTES, connect, head, reply_on, request, set_state
 from tests.harness import CONFIG, DECISIONS, Gateway, batch, buy, eventually
@@ -153,3 +155,23 @@ def test_past_the_last_place_for_a_model_a_chat_completion_is_told_when_to_retry
         (shed,) = select(clients, [], [], 20)[0]
         status, body, wait = reply_on(shed)
         assert (status, body["error"]["code"], wait) == (503, "overloaded", "1")
+
+
+def test_a_spare_connection_is_not_dropped_between_its_halt_and_the_reply():
+    async def scenario():
+        async def halt(_request):
+            # The newcomer is accepted in the turn between the handler's end and the reply.
+            loop.call_soon(connections.enter, newcomer)
+            return JsonResponse(b"{}")
+
+        server, loop = web.Server(halt), asyncio.get_running_loop()
+        connections, newcomer = Connections(server, 4), Mock(**{"awaits_client.return_value": True})
+        for _ in range(4):
+            connections.enter(Mock())
+        with closing(await loop.create_server(connections.new, "127.0.0.1", 0)) as listener:
+            incoming, outgoing = await asyncio.open_connection(*listener.sockets[0].getsockname())
+            with closing(outgoing):
+                outgoing.write(request("PUT", "/v1/state"))
+                return await incoming.readline(), newcomer.drop.called
+
+    assert asyncio.run(scenario()) == (b"HTTP/1.1 200 OK\r\n", True)

@@ -46,7 +46,11 @@ def test_a_client_that_waits_for_leave_gets_it_only_for_a_request_that_can_be_se
     head = b"POST %b HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n"
     with connection(gateway) as (send, incoming):
         send(head % (path, len(BODY)))
-        assert head_of(incoming)[0] == first_status
+        status, headers = head_of(incoming)
+        assert status == first_status
         if first_status == 100:
             send(BODY)
             assert head_of(incoming)[0] == 200
+        else:
+            # The body may never come, so what follows on this connection could not be told from it.
+            assert headers["Connection"] == "close"
