@@ -3,6 +3,7 @@
 import atexit
 import logging
 import os
+import select
 import stat
 import sys
 import threading
@@ -56,7 +57,8 @@ class _Relay:
         self._descriptor = descriptor
         self._backlog = bytearray()
         self._dropped = 0
-        self._lock = threading.Lock()
+        # A collection can run a finalizer that logs, in a thread that holds this already.
+        self._lock = threading.RLock()
         self._wanted = threading.Event()
         self._is_ending = False
         self._thread = threading.Thread(target=self._keep_writing, name="log", daemon=True)
@@ -83,10 +85,17 @@ class _Relay:
                 note = {"count": dropped, "event": "log_lines_dropped", "level": "error", "time": datetime.now(UTC)}
                 lines += _encode_lines([note])
             with suppress(OSError):
-                while lines:
-                    del lines[: os.write(self._descriptor, lines)]
+                self._write_all(lines)
             if is_last:
                 return
+
+    def _write_all(self, lines: bytearray) -> None:
+        while lines:
+            try:
+                del lines[: os.write(self._descriptor, lines)]
+            except BlockingIOError:
+                # Whoever shares the pipe or the terminal may have set it not to block.
+                select.select([], [self._descriptor], [])
 
     def _drain(self) -> None:
         self._is_ending = True

@@ -34,3 +34,11 @@ def test_half_a_surrogate_pair_is_escaped_and_the_rest_of_the_line_is_kept():
     line = json.loads(subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stderr)
     assert line.pop("time").endswith("Z")
     assert line == {"event": "odd", "level": "warning", "text": "é\\ud800", "count": 2}
+
+
+def test_a_full_pipe_that_does_not_block_loses_no_line():
+    """A parent, such as Node, may hand on a pipe in that mode."""
+    code = """import os; from gateway.logs import *
+os.set_blocking(2, False); configure_logging(); write_lines([{"number": it} for it in range(100_000)])"""
+    lines = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stderr.splitlines()
+    assert lines == [b'{"number":%d}' % it for it in range(100_000)]
