@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from gateway.audit.archive_file import read_file
-from gateway.storage.archives import Archived, archived, put_back, remove
+from gateway.storage.archives import Archived, archived, put_back, remove, with_responses
 from gateway.storage.database import Reader, StoreError
 from gateway.storage.guest import Guest
 from gateway.storage.history import History
@@ -81,7 +81,7 @@ async def check_files(history: History, paths: Iterable[Path]) -> tuple[dict[Pat
         async for run in read_file(history, path):
             counts[path] += len(run.texts)
             unseen = [rest for span in unseen for rest in span.without(run.first, run.last)]
-    return counts, unseen
+    return counts, await with_responses(history.reader, unseen)
 
 
 def _forget_cached(path: Path) -> None:

@@ -57,6 +57,12 @@ async def archived(reader: Reader, first: int = -_ANY_SEQ, last: int = _ANY_SEQ)
     return found
 
 
+async def with_responses(reader: Reader, spans: list[Archived]) -> list[Archived]:
+    """What lies between two files' responses may have none: only other entries, and answers to questions."""
+    sql = "SELECT 1 FROM decisions WHERE seq BETWEEN ? AND ? AND parent IS NULL LIMIT 1"
+    return [span for span in spans if await reader.fetch(sql, span.first, span.last)]
+
+
 async def remove(transaction: Transaction, span: Archived, responses: int, steps: int) -> None:
     """Delete the rows of `span`, which must be just as many as its file was seen to hold."""
     count = "(SELECT count(*) FROM {} WHERE seq BETWEEN ? AND ?)".format
@@ -75,7 +81,7 @@ async def put_back(transaction: Transaction, first: int, last: int, texts: Seque
     """`texts` are all that the entries from `first` to `last` have. Returns how many of them were archived."""
     if not (spans := await archived(transaction, first, last)):
         return 0
-    left = [rest for span in spans for rest in span.without(first, last)]
+    left = await with_responses(transaction, [rest for span in spans for rest in span.without(first, last)])
     wanted = [it for it in texts if any(span.holds(it.seq) for span in spans)]
     await transaction.commit(
         [

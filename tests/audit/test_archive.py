@@ -11,8 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from contracts.amounts import ONE
 from gateway.audit import archive_file, archiving
 from gateway.commands.decide import Submission
+from gateway.ledger.risk_events import CashMoved
 from gateway.storage import schema
 from tests.audit.stores import LIMITED, edit, ordergate, process, seq, verify
 from tests.conversation.talk import Talk
@@ -310,3 +312,21 @@ def test_a_store_from_before_archives_is_upgraded(kind, request, tmp_path, file,
     assert "run `ordergate serve` once" in archive(db, file)[1]
     asyncio.run(loaded(db))
     assert archive(db, file)[0] == verify(db, "--archive", file, "--require-archives")[0] == 0
+
+
+def test_once_every_response_is_back_from_any_files_nothing_is_left_archived(tmp_path):
+    async def two_days_with_a_transfer_between():
+        async with running(db) as engine:
+            for day in (3, 4):
+                engine.writer._clock = lambda day=day: engine.clock().replace(day=day)
+                await engine.run(lambda draft: draft.emit(CashMoved("paper", ONE, "test", "between")))
+                await engine.decide(spend(day))
+
+    db, (first, second, both, again) = str(tmp_path / "gateway.db"), (tmp_path / f"{it}.jsonl.gz" for it in "abcd")
+    asyncio.run(two_days_with_a_transfer_between())
+    assert archive(db, first, "--before", "2026-03-04")[0] == archive(db, second)[0] == 0
+    assert ordergate("unarchive", first, second, "--db", db).exit_code == archive(db, both)[0] == 0
+    assert verify(db, "--archive", first, "--archive", second, "--require-archives")[0] == 0
+    assert verify(db, "--archive", first, "--require-archives")[0] == 1
+    assert ordergate("unarchive", first, second, "--db", db).output.count("Restored 1 raw") == 2
+    assert verify(db, "--require-archives")[0] == archive(db, again)[0] == 0
