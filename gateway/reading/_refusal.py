@@ -3,7 +3,7 @@
 from typing import Self
 
 from contracts.findings import Finding, finding
-from contracts.reading import MAX_ACTIONS, MAX_BYTES
+from contracts.reading import MAX_ACTIONS
 
 # A step is about one value. The largest batch, with twenty fields an action and given twice, fits.
 _STEPS = 60_000
@@ -47,8 +47,8 @@ class Budget:
 
     @classmethod
     def for_tracing(cls, body: bytes) -> Self:
-        """Tracing also walks the valid JSON that `read` left to msgspec."""
-        return cls(body, _STEPS + MAX_BYTES)
+        """Tracing also walks the valid JSON that `read` left to msgspec. A megabyte of that would take seconds."""
+        return cls(body, 3 * _STEPS)
 
     def spend(self, steps: int) -> None:
         self._left -= steps

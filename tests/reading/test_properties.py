@@ -115,6 +115,12 @@ def test_every_located_span_holds_the_value_that_was_read(batch, style, wrapper,
         assert written_at(location.span).endswith("}")
 
 
+def test_the_largest_batch_is_located_and_a_megabyte_of_values_is_not():
+    action = {"ticker": "SPY", "action": "buy", "pct": 1} | {f"note_{it}": "x" for it in range(17)}
+    assert None not in locate(json.dumps({"actions": [action] * 1000}).encode(), RULES)
+    assert locate(json.dumps({"actions": [action], "reasoning": [0] * 300_000}).encode(), RULES) == [None]
+
+
 def test_faulty_values_are_located_too():
     body = b"[{pct: 10 ~ 15, action: 'buy', action: 'sell'}, 'hold']"
     location, not_an_object = locate(body, RULES)
