@@ -14,7 +14,7 @@ help:
 	@echo "make demo     run a gateway with its console, and send it traffic (ARGS='--port 9000')"
 	@echo "make test     run the tests (ARGS='-k reading')"
 	@echo "make lint     check style, formatting, types and the import rules"
-	@echo "make bench    measure the gateway beside its peers; needs wrk (ARGS=--help)"
+	@echo "make bench    measure the gateway beside its peers; needs wrk and PostgreSQL (ARGS=--help)"
 	@echo "make fuzz     fuzz the reader and the API, and run the property tests at length (ARGS=--help)"
 	@echo "make pin      write requirements.txt from pyproject.toml (ARGS=--upgrade for newer releases)"
 	@echo "make install  only set up $(BIN)/ordergate"
