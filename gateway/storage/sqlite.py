@@ -174,7 +174,7 @@ def _page(cursor: sqlite3.Cursor) -> list[Row]:
 
 
 def _connect(path: Path) -> sqlite3.Connection:
-    connection = sqlite3.connect(path.absolute(), BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+    connection = sqlite3.connect(path.absolute(), timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
     connection.execute("PRAGMA synchronous = FULL")
     return connection
 

@@ -51,7 +51,7 @@ def begin_reading(path: Path) -> tuple[sqlite3.Connection, int]:
         if not path.is_file():
             raise StoreError("there is no such file; give --db the store that `ordergate serve` uses")
         uri = f"{path.resolve().as_uri()}?{_read_mode(path.resolve())}"
-        connection = sqlite3.connect(uri, BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+        connection = sqlite3.connect(uri, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
         connection.execute("PRAGMA query_only = ON")
         connection.execute("BEGIN")
         if not tables_in(connection) >= OWN_TABLES:
