@@ -18,7 +18,10 @@ _NOT_UNDERSTOOD = frozenset(
     {"action_not_an_object", "ticker_missing", "action_missing", "unknown_action", "unknown_field"}
 )
 _WORTH_A_HINT = _NOT_UNDERSTOOD | {"not_representable"}
+# A hint is a courtesy, and must not multiply what a costly response takes to refuse.
 _MOST_REREADS = 3
+_LONGEST_REREAD = 256 * 1024
+_STEPS_A_REREAD = 3000
 _MOST_ITEMS = 20
 _MOST_FIELDS = 40
 
@@ -28,7 +31,7 @@ def hints_at_dialect(reason: str | None) -> bool:
 
 
 def refusal_with_hint(why: Finding, body: bytes | str, rules: ContractRules) -> Finding:
-    if why.code != "no_decision":
+    if why.code != "no_decision" or len(body) > _LONGEST_REREAD:
         return why
     text = body if isinstance(body, str) else body.replace(b"\0", b"").decode(errors="replace")
     lowered, calls_tools = text.lower(), UNLISTED_TOOL in why.message
@@ -40,7 +43,7 @@ def refusal_with_hint(why: Finding, body: bytes | str, rules: ContractRules) -> 
     ]
     for name in likely[:_MOST_REREADS]:
         other = in_dialect(name, rules)
-        if isinstance(reading := read(body, other), Finding):
+        if isinstance(reading := read(body, other, _STEPS_A_REREAD), Finding):
             continue
         entries = [judge_in_dialect(0, item, other) for item in reading.items[:_MOST_ITEMS]]
         if not entries or any(map(_is_understood, entries)):

@@ -7,7 +7,7 @@ from contracts.reading import MAX_ACTIONS, MAX_BYTES, Location, Reading, Span
 from gateway.reading._decisions import Reader
 from gateway.reading._encoding import decode, decode_with_notes
 from gateway.reading._qualifiers import qualifies
-from gateway.reading._refusal import Budget, Refusal
+from gateway.reading._refusal import STEPS, Budget, Refusal
 from gateway.reading._strict import NOT_STRICT, parse_strict
 from gateway.reading._tracing import TracedObject, TracedText
 from gateway.reading._vocabulary import ACTIONS_KEY, TICKER_KEY, is_action_tool, is_order_tool
@@ -15,8 +15,8 @@ from gateway.reading._vocabulary import ACTIONS_KEY, TICKER_KEY, is_action_tool,
 __all__ = ["decode", "is_action_tool", "is_order_tool", "locate", "qualifies", "read"]
 
 
-def read(body: bytes | str, rules: ContractRules) -> Reading | Finding:
-    """The actions of a response, or the finding that refuses all of it. Never raises."""
+def read(body: bytes | str, rules: ContractRules, steps: int = STEPS) -> Reading | Finding:
+    """The actions of a response, or the finding that refuses all of it. Never raises. A step is about one value."""
     if isinstance(body, str):
         body = body.encode("utf-8", "surrogatepass")
     if len(body) > MAX_BYTES:
@@ -34,9 +34,9 @@ def read(body: bytes | str, rules: ContractRules) -> Reading | Finding:
                 return Reading(items, (), value or None)
     try:
         if value is not NOT_STRICT:
-            return Reader(rules, Budget(body)).read_value(value)
+            return Reader(rules, Budget(body, steps)).read_value(value)
         text, notes = decode_with_notes(body)
-        return Reader(rules, Budget(body), notes).read_text(text)
+        return Reader(rules, Budget(body, steps), notes).read_text(text)
     except Refusal as refusal:
         return refusal.finding
 

@@ -6,7 +6,7 @@ from contracts.findings import Finding, finding
 from contracts.reading import MAX_ACTIONS
 
 # A step is about one value. The largest batch, with twenty fields an action and given twice, fits.
-_STEPS = 60_000
+STEPS = 60_000
 _LEAST_SKIMMING = 64 * 1024
 _SKIMMING_A_BYTE = 8
 
@@ -39,7 +39,7 @@ class Budget:
 
     __slots__ = ("_body", "_left", "skimming")
 
-    def __init__(self, body: bytes, steps: int = _STEPS) -> None:
+    def __init__(self, body: bytes, steps: int = STEPS) -> None:
         self._body = body
         self._left = steps
         self.skimming = _LEAST_SKIMMING + _SKIMMING_A_BYTE * len(body)
@@ -48,7 +48,7 @@ class Budget:
     @classmethod
     def for_tracing(cls, body: bytes) -> Self:
         """Tracing also walks the valid JSON that `read` left to msgspec. A megabyte of that would take seconds."""
-        return cls(body, 3 * _STEPS)
+        return cls(body, 3 * STEPS)
 
     def spend(self, steps: int) -> None:
         self._left -= steps

@@ -115,6 +115,17 @@ def test_a_call_to_an_unlisted_tool_names_the_dialect_that_has_it():
 
 
 @pytest.mark.parametrize(
+    ("padding", "is_hinted"),
+    [("", True), ('{"a": 1} and ' * 1000, False), ("words " * 50_000, False)],
+    ids=["none", "many pieces", "long"],
+)
+def test_a_costly_response_is_not_read_again_for_a_hint(padding, is_hinted):
+    decision = check(padding + json.dumps({"name": "buy_crypto", "arguments": {"symbol": "BTC-USD", "amount": 1}}))
+    assert decision.code == "no_decision"
+    assert ("it looks like the dialect" in decision.reason) == is_hinted
+
+
+@pytest.mark.parametrize(
     "body",
     [
         [{"symbol": "SPY", "action": "buy", "amount": 5}],
