@@ -66,7 +66,7 @@ class Console:
 
     async def overview(self, period: _Query, filters: _Query) -> None:
         await self.shell()
-        if worst := (await self.get("stats", period | filters))["by"]["bot"]:
+        if worst := [it for it in (await self.get("stats", period | filters))["by"]["bot"] if it["name"]]:
             await self.get("stats", period | filters | {"bot": worst[0]["name"]})
         if filters:
             await self.get("stats", period)
