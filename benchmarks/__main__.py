@@ -25,7 +25,7 @@ _PARTS = ["check", "admission", "repair", "guardrails", "http", "durable", "post
 @click.option(
     "--million",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="The store for `growth`, which adds to it. If missing, it is filled first: 3 GB, in about 10 minutes.",
+    help="The store for `growth`, which adds to it. If missing, it is filled first: 3 GB, in 10 to 20 minutes.",
 )
 def main(parts: tuple[str, ...], seconds: int, rounds: int, guardrails: Path | None, million: Path | None) -> None:
     """Measure PARTS, or all of them, and print a Markdown table. Stores are written under TMPDIR."""

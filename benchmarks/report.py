@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-HEADER = "| Work | ordergate | Beside | Which took | Result | Aim | |\n|---|--:|---|--:|--:|--:|---|"
+HEADER = "| Work | ordergate | Beside | Its figure | Result | Aim | |\n|---|--:|---|--:|--:|--:|---|"
 
 
 class Row(NamedTuple):
