@@ -9,7 +9,7 @@ from urllib.request import Request, urlopen
 
 import schemathesis
 from schemathesis import Case, HookContext, Response
-from schemathesis.core.failures import Failure
+from schemathesis.core.failures import Failure, ServerError
 from schemathesis.openapi.checks import RejectedPositiveData
 
 # A request that fits the schema may be refused for these reasons alone, which JSON Schema cannot state.
@@ -31,7 +31,20 @@ _BEYOND_THE_SCHEMA = re.compile(
 
 @schemathesis.hook
 def filter_failure(context: HookContext, failure: Failure, case: Case[Any], response: Response) -> bool:
+    if isinstance(failure, RejectedPositiveData | ServerError) and _met_its_own_deadline(case, response):
+        return False
     return not (isinstance(failure, RejectedPositiveData) and _BEYOND_THE_SCHEMA.search(response.text))
+
+
+def _met_its_own_deadline(case: Case[Any], response: Response) -> bool:
+    """A request may allow the model less time than any call takes, and 504 is the documented answer."""
+    budget = case.body.get("budget") if isinstance(case.body, dict) else None
+    return (
+        response.status_code == 504
+        and "model_timeout" in response.text
+        and isinstance(budget, dict)
+        and "seconds" in budget
+    )
 
 
 @schemathesis.deserializer("application/x-ndjson")
