@@ -42,7 +42,7 @@ def mark(desk: Desk, ticker: str) -> Decimal:
     if quote.time is not None:
         limits = desk.limits.of(ticker)
         oldest = limits.max_quote_age
-        if oldest and (old := desk.now - quote.time) > oldest and not limits.is_shadow("max_quote_age"):
+        if oldest and (old := age(quote, desk.now)) > oldest and not limits.is_shadow("max_quote_age"):
             raise MissingData(finding("stale_quote", ticker=ticker, observed=seconds(old), limit=seconds(oldest)))
     return quote.mid
 

@@ -12,6 +12,7 @@ from contracts.amounts import exactly
 from contracts.decisions import Decision, Verdict, decision_of, refusal
 from contracts.findings import Finding
 from contracts.loop import UNRESTRAINED, Loop, Restraint, state_of
+from contracts.orders import Order, OrderView
 from gateway.admission import Admission, Desk, admit, admit_answer, restrained
 from gateway.admission.asking import SIGN_OFFS
 from gateway.commands.breakers import watch
@@ -20,7 +21,7 @@ from gateway.commands.orders import place
 from gateway.contract import Checked, examine
 from gateway.ledger.draft import Draft, Key, Reply
 from gateway.ledger.events import QuestionAsked, QuestionClosed
-from gateway.ledger.orders import view_of
+from gateway.ledger.orders import TrackedOrder
 from gateway.ledger.records import Answer, Context, Labels
 from gateway.ledger.state import Ledger
 from gateway.problems import Problem
@@ -128,7 +129,7 @@ def dry_run(ledger: Ledger, now: datetime, submission: Submission, examined: Exa
     desk = Desk(ledger, submission.account, now, _DRY_RUN, submission.labels.bot)
     admission = admit(checked.entries, desk, atomic=submission.atomic, restraint=submission.restraint)
     verdicts = [
-        replace(verdict, order=view_of(order)) if (order := admission.orders.get(verdict.index)) else verdict
+        replace(verdict, order=_unplaced(order, desk)) if (order := admission.orders.get(verdict.index)) else verdict
         for verdict in admission.verdicts
     ]
     return replace(decision_of(verdicts, checked.notes, _DRY_RUN), revision=ledger.revision)
@@ -160,6 +161,10 @@ def repeat(first: Reply, fingerprint: bytes | None) -> Reply:
         detail = f"this Idempotency-Key was used for decision {first.id}, with another body or other parameters"
         raise Problem("key_reused", f"{detail}; use a new key for a new response", decision_id=first.id)
     return replace(first, repeated=True)
+
+
+def _unplaced(order: Order, desk: Desk) -> OrderView:
+    return replace(TrackedOrder(order, desk.name, desk.decision_id, desk.now).view(), status="dry_run")
 
 
 def _blamable(decision: Decision) -> Decision:

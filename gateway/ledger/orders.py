@@ -114,20 +114,3 @@ class TrackedOrder(Struct, frozen=True, omit_defaults=True):
         if not (quantity or fee or fee_quantity):
             return None
         return Fill(self.order.id, self.order.ticker, self.order.side, quantity, value, fee, fee_quantity)
-
-
-def view_of(order: Order) -> OrderView:
-    """An order that was never placed."""
-    return OrderView(
-        order.id,
-        order.ticker,
-        order.side,
-        order.quantity,
-        order.price,
-        "dry_run",
-        order.time_in_force,
-        ZERO,
-        order.limit_price,
-        expires_at=order.expires_at,
-        funded_by=order.funded_by,
-    )
