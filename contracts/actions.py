@@ -56,3 +56,4 @@ class ContractRules(Struct, frozen=True):
     dialect: Dialect | None = None
     dialect_name: str | None = None
     """The chosen one of them, which `gateway.contract.in_dialect` sets."""
+    reads_prose: bool = True

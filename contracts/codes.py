@@ -34,6 +34,11 @@ _RESPONSE = {
         "Give exactly one decision, and keep drafts and examples inside <think> tags.",
     ),
     "response_malformed": Code("reject", "the response cannot be read: {detail}", "Answer with valid JSON."),
+    "prose_refused": Code(
+        "reject",
+        "the decision stands in prose, which this account does not read",
+        "Answer with a tool call, or with the decision and nothing else. Keep reasoning inside <think> tags.",
+    ),
     "model_refused": Code(
         "block", "the model gave no usable answer: {detail}", "Read the provider's stop reason and review the prompt."
     ),
@@ -56,6 +61,11 @@ _NOTES = {
     "filler_dropped": Code("repair", "dropped {key} {given}: {why}", "Leave out a field that has no value."),
     "quantity_rounded": Code(
         "repair", "rounded quantity {given} down to {quantity}, a multiple of {step}", "State a multiple of the step."
+    ),
+    "quantity_as_shown": Code(
+        "repair",
+        "traded the {quantity} that was approved, though the action now comes to {sized}",
+        "Submit a new action for the rest.",
     ),
     "price_rounded": Code(
         "repair",
@@ -83,6 +93,11 @@ _CONTRACT = {
     "pct_out_of_range": Code(
         "reject", "pct {pct} outside (0, 100] on {action}", "Give a pct above 0 and at most 100. To do nothing, hold."
     ),
+    "unit_ambiguous": Code(
+        "reject",
+        "{key} {given} has more than one reading: {why}",
+        'Give pct in percent, so 15 for 15%. Give a level as a price, or as a distance such as "5%".',
+    ),
     "size_missing": Code(
         "reject", "{action} has no size", "Give one of pct, quantity or notional. To sell everything, give pct 100."
     ),
@@ -107,6 +122,11 @@ _ACCOUNT = {
         "ask", "{ticker} has no exchange suffix and could mean {listings}", "Answer the question, or name the listing."
     ),
     "declined": Code("block", "the question about this action was answered with reject", "Submit a new action."),
+    "not_as_shown": Code(
+        "block",
+        "the order for {ticker} is not the one that was confirmed: {why}",
+        "Ask for it again, and confirm that.",
+    ),
     "too_many_open": Code(
         "block", "the account already has {limit} {what}", "Cancel or settle some, or let them expire."
     ),
@@ -134,6 +154,11 @@ _ACCOUNT = {
         "block",
         "the quote for {ticker} is {observed} s old, over the max_quote_age of {limit} s",
         "Check the quote feed.",
+    ),
+    "suspect_quote": Code(
+        "block",
+        "{ticker} was last quoted at {price}, too far from {believed} to be believed yet",
+        "Check the feed. If the move is real, wait for two more quotes or confirm it with PUT /v1/quotes?confirm=true.",
     ),
     "no_position": Code("block", "the account holds no {ticker}", "Sell only what the account holds."),
     "insufficient_position": Code(

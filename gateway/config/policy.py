@@ -1,6 +1,7 @@
 """Everything that a verdict depends on, apart from the response, the books, the quotes and the time."""
 
 from datetime import timedelta
+from decimal import Decimal
 from functools import cached_property
 from typing import Annotated, Literal
 
@@ -78,6 +79,10 @@ class AccountSettings(Struct, frozen=True, omit_defaults=True, dict=True):
     cash_tolerance: NonNegative = ONE
     position_tolerance_pct: Percent = ZERO
     dialect: Name | None = None
+    prose: Literal["read", "refuse"] = "read"
+    """Whether a decision that stands in prose is read."""
+    market_buy_margin_pct: Percent = Decimal(2)
+    """The most that a market buy at a broker may cost over the amount that was admitted."""
 
     @property
     def connection(self) -> tuple[object, ...] | None:
@@ -107,6 +112,9 @@ class Policy(Struct, frozen=True, omit_defaults=True, dict=True):
     ignore_fields: tuple[FieldName, ...] = ()
     order_tools: tuple[Label, ...] = ()
     dialects: dict[Name, Dialect] = {}
+    max_quote_jump_pct: Positive = Decimal(50)
+    approval_tolerance_pct: Percent = Decimal("0.5")
+    """The amount that a person is asked to approve allows for this rise in the price."""
 
     def instrument(self, ticker: str) -> Instrument | None:
         return self.instruments.get(ticker) or self._unlisted
@@ -159,6 +167,7 @@ class Policy(Struct, frozen=True, omit_defaults=True, dict=True):
             frozenset(self.ignore_fields + account.ignore_fields),
             frozenset(self.order_tools + account.order_tools),
             self.dialects | SHIPPED,
+            reads_prose=account.prose == "read",
         )
         try:
             return in_dialect(dialect or account.dialect, rules)

@@ -39,3 +39,5 @@ class BrokerState(Struct, frozen=True, omit_defaults=True):
     drift: Drift | None = None
     foreign_orders: frozenset[str] = frozenset()
     """Open at the broker, not the gateway's, and known to an operator."""
+    restored: bool = False
+    """The books came from a backup, so the broker may only be read until an operator resumes the account."""
