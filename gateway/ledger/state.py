@@ -41,6 +41,8 @@ class OpenQuestion(Struct, frozen=True, omit_defaults=True):
     """The index of an order that its atomic batch has already lost."""
     exit_up_to: Decimal | None = None
     """For a repaired action, the largest full exit that an answer covers."""
+    quantity: Decimal | None = None
+    """The quantity that the question showed, which an answer never exceeds."""
 
 
 class Account(Struct):
