@@ -44,7 +44,7 @@ class Dispatcher:
         working = line.account.orders
         self._visits = {id: visit for id, visit in self._visits.items() if id in working}
         sent = [tracked for tracked in working.values() if tracked.status != "new"]
-        if cancelled := next((it for it in sent if it.cancel_reason and not self._visit_of(it).cancel_asked), None):
+        if cancelled := next((it for it in sent if self._may_cancel(it) and not self._visit_of(it).cancel_asked), None):
             await self._visit(cancelled, _FIRST_WAIT)
         elif not self._rulebook.has_asked:
             # Before the first comparison: some exchanges list open orders only for the markets that were named.
@@ -63,7 +63,7 @@ class Dispatcher:
         return True
 
     def _next_to_send(self) -> TrackedOrder | None:
-        if not self._reconciler.is_settled:
+        if not self._reconciler.is_settled or self._line.account.broker.restored:
             return None
         account = self._line.account
         return next((it for it in account.orders.values() if it.status == "new" and not account.is_waiting(it)), None)
@@ -76,8 +76,8 @@ class Dispatcher:
 
     async def _visit(self, tracked: TrackedOrder, wait: timedelta) -> None:
         line, order = self._line, tracked.order
-        self._visits[order.id] = _Visit(line.engine.clock() + wait, wait, tracked.cancel_reason is not None)
-        if tracked.cancel_reason is not None:
+        self._visits[order.id] = _Visit(line.engine.clock() + wait, wait, self._may_cancel(tracked))
+        if self._may_cancel(tracked):
             with suppress(BrokerError):
                 await line.cancel(order)
         try:
@@ -87,6 +87,9 @@ class Dispatcher:
         except BrokerError as error:
             why = str(error)
         await line.book(order, Report("unknown", reason=why))
+
+    def _may_cancel(self, tracked: TrackedOrder) -> bool:
+        return tracked.cancel_reason is not None and not self._line.account.broker.restored
 
     def _visit_of(self, tracked: TrackedOrder) -> _Visit:
         return self._visits.get(tracked.order.id) or _Visit(tracked.placed_at, _FIRST_WAIT, False)

@@ -61,7 +61,7 @@ class Reconciler:
         if found:
             for tracked in self._related(found):
                 # An operator ended it, and it turned up after all.
-                if not tracked.is_working and tracked.order.id in holdings.open_orders:
+                if not tracked.is_working and tracked.order.id in holdings.open_orders and not broker.restored:
                     await line.cancel(tracked.order)
                 await line.refresh(tracked.order)
             if not broker.drift and is_owed_to_doubt(line.account, found):

@@ -18,7 +18,7 @@ def claim(draft: Draft, name: str, order_id: str) -> Order | None:
     watch(draft, name)
     account = draft.ledger.accounts[name]
     tracked = account.orders.get(order_id)
-    if tracked is None or tracked.status != "new" or account.is_waiting(tracked):
+    if tracked is None or tracked.status != "new" or account.is_waiting(tracked) or account.broker.restored:
         return None
     refusal = _why_not_now(draft, tracked)
     book(draft, tracked, refusal or Report("sent"))

@@ -72,6 +72,8 @@ def consider(draft: Draft, name: str, armed: Exit) -> bool:
 
 def obstacle_to(draft: Draft, name: str, armed: Exit) -> str | None:
     """What would reject its sell even with resting sells out of the way. Nothing is recorded, and nothing cancelled."""
+    if draft.ledger.accounts[name].broker.restored:
+        return "restored"
     ledger = draft.ledger.fork()
     for order_id in _in_the_way(ledger.accounts[name], armed):
         ledger.edit(name).portfolio.release(order_id)
