@@ -1,4 +1,4 @@
-// Sends what a button asks for, once, and says how it went.
+// Names what a button is about to do, sends it once, and says how it went.
 
 import { h, patch } from "./dom.js";
 import { sentence } from "./format.js";
@@ -8,56 +8,55 @@ import { field } from "./widgets.js";
 const TOAST_MS = 8000;
 let toastTimer;
 
-/** A click handler. `work` returns the words that report its result. */
-export function action(work) {
-  return async ({ currentTarget: button, detail: clicks }) => {
-    // The second half of a double click could land on whatever has moved under the pointer.
-    if (clicks > 1 || button.ariaDisabled) return;
-    button.ariaDisabled = "true";
-    try {
-      toast(await work());
-    } catch (error) {
-      toast(failure(error), "rejected");
-    }
-    await refresh();
-    button.ariaDisabled = null;
-  };
-}
-
-/** Asks for a reason, then runs `work(reason)`. A failure leaves the dialog open, with what was typed. */
-export function askWhy({ title, effect, verb, tone, fields }, work) {
+/**
+ * Asks before it runs `work`, which may return the words that report its result. No update reaches the dialog, so `work`
+ * acts on what it names. A failure leaves it open, with what was typed.
+ */
+export function ask({ title, effect, verb, tone = "", details }, work) {
   const problem = h("p", { class: "loss", role: "alert" });
-  const reason = h("input", { required: true, maxlength: 200, pattern: ".*\\S.*", autocomplete: "off" });
-  const confirm = h("button", { class: `primary ${tone}` }, verb);
+  // The dialog may open under the second half of a double click.
+  const once = (event) => {
+    if (event.detail > 1) event.preventDefault();
+  };
+  const confirm = h("button", { class: `primary ${tone}`, onclick: once }, verb);
   const onsubmit = async (event) => {
     event.preventDefault();
     confirm.disabled = true;
     try {
-      toast(await work(reason.value.trim()));
+      const words = await work();
+      if (words) toast(words);
       dialog.close();
-      refresh();
     } catch (error) {
       patch(problem, failure(error));
     }
     confirm.disabled = false;
+    refresh();
   };
+  // Back comes first and takes the focus, so a key that is held down confirms nothing.
   const dialog = h("dialog", { class: "panel", "aria-label": title, onclose: () => dialog.remove() },
     h("form", { class: "stack", onsubmit },
-      h("h1", null, title), h("p", { class: "muted" }, effect), fields, field("Reason", reason), problem,
+      h("h1", null, title), effect && h("p", { class: "muted" }, effect), details, problem,
       h("div", { class: "row end" }, h("button", { type: "button", onclick: () => dialog.close() }, "Back"), confirm),
     ),
   );
   document.body.append(dialog);
   dialog.showModal();
+  dialog.querySelector("input, button").focus();
+}
+
+/** As `ask`, with a reason, which `work` is given. */
+export function askWhy(about, work) {
+  const reason = h("input", { required: true, maxlength: 200, pattern: ".*\\S.*", autocomplete: "off" });
+  ask({ ...about, details: [about.details, field("Reason", reason)] }, () => work(reason.value.trim()));
 }
 
 export function failure(error) {
   return sentence(error.message) + (error.status === 0 ? " It may have taken effect: look before you try again." : "");
 }
 
-function toast(words, tone = "") {
+function toast(words) {
   const place = document.getElementById("toast");
-  patch(place, h("p", { class: tone }, words));
+  patch(place, h("p", null, words));
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => patch(place), TOAST_MS);
 }

@@ -6,6 +6,7 @@ import { h } from "./dom.js";
 import { exact } from "./format.js";
 import { href } from "./router.js";
 import { isOperator } from "./session.js";
+import { placed } from "./verdicts.js";
 import { field, link, muted, panel, table, time } from "./widgets.js";
 
 export function brokerPanel(account, { executor, opened, drift, orders_in_doubt: doubtful, error }, caller) {
@@ -28,21 +29,22 @@ function differences(account, drift, caller) {
     ["Broker", (row) => figure(row, "broker"), "number"],
   ];
   const effect = "The broker's cash and positions become the books, as a journal entry. It is not counted as P&L.";
+  const figures = () => table(columns, drift.differences, { key: (row) => `${row.kind} ${row.name}` });
   const adopt = () =>
-    askWhy({ title: `Adopt the broker's figures for ${account}`, effect, verb: "Adopt", tone: "" }, async (reason) => {
-      await send("POST", path`/v1/accounts/${account}/adopt`, { reason });
+    askWhy({ title: `Adopt the broker's figures for ${account}`, effect, verb: "Adopt", details: figures() }, async (reason) => {
+      await send("POST", path`/v1/accounts/${account}/adopt`, { reason, seen: { time: drift.time } });
       return "The books now hold the broker's figures.";
     });
   return [
     h("p", { class: "loss" }, "The books differed from the broker at ", time(drift.time), ". Nothing can be bought."),
-    table(columns, drift.differences, { key: (row) => `${row.kind} ${row.name}` }),
+    figures(),
     isOperator(caller) && h("div", { class: "row end" }, h("button", { onclick: adopt }, "Adopt the broker's figures")),
   ];
 }
 
 function inDoubt(orders, caller) {
   const columns = [
-    ["Unknown order", (row) => link(href("decisions", {}, row.decision_id), `${row.side} ${exact(row.quantity)} ${row.ticker}`)],
+    ["Unknown order", (row) => link(href("decisions", {}, row.decision_id), placed(row))],
     ["Client order id", (row) => row.id, "optional"],
     ["Why", (row) => row.reason, "grow optional"],
     isOperator(caller) && ["Action", (row) => h("button", { onclick: () => resolve(row) }, "Resolve"), "number"],
@@ -53,11 +55,12 @@ function inDoubt(orders, caller) {
 function resolve(order) {
   const amount = (required) => h("input", { required, inputmode: "decimal", autocomplete: "off" });
   const inputs = { filled_quantity: amount(true), fill_price: amount(false), fees: amount(false) };
-  const fields = [field("Filled quantity", inputs.filled_quantity), field("Fill price", inputs.fill_price), field("Fees", inputs.fees)];
+  const details = [field("Filled quantity", inputs.filled_quantity), field("Fill price", inputs.fill_price), field("Fees", inputs.fees)];
   const effect = `Look up ${order.id} at the broker first. An order that never arrived has a filled quantity of 0.`;
-  askWhy({ title: "Resolve an unknown order", effect, verb: "Resolve", tone: "", fields }, async (reason) => {
+  const seen = { status: order.status, filled_quantity: order.filled_quantity };
+  askWhy({ title: `Resolve the order to ${placed(order)}`, effect, verb: "Resolve", details }, async (reason) => {
     const given = Object.entries(inputs).map(([name, input]) => [name, input.value.trim()]).filter(([, value]) => value);
-    const { status } = await send("POST", path`/v1/orders/${order.id}/resolve`, { reason, ...Object.fromEntries(given) });
+    const { status } = await send("POST", path`/v1/orders/${order.id}/resolve`, { reason, seen, ...Object.fromEntries(given) });
     return `The order is ${status}.`;
   });
 }

@@ -6,6 +6,7 @@ const POINTER_REST_MS = 1200;
 let load, draw, timer;
 let turn = 0;
 let pointerMoved = -Infinity;
+let isTouch = false;
 
 /** `loader` fetches a state and never throws. `drawer(state, paused)` shows it; with no state, the last one. */
 export function keepLive(loader, drawer) {
@@ -14,6 +15,7 @@ export function keepLive(loader, drawer) {
   addEventListener("pointermove", (event) => {
     if (event.target.closest?.("tbody, .question")) pointerMoved = performance.now();
   });
+  addEventListener("pointerover", (event) => (isTouch = event.pointerType === "touch"));
   document.addEventListener("visibilitychange", () => document.hidden || update(true));
   refresh();
 }
@@ -36,12 +38,16 @@ async function update(isPoll) {
   }
 }
 
-/** Whether text is selected, or the viewer is aiming at a row that an update could move. */
+/** Whether text is selected, or the viewer is aiming at a row or a button that an update could move. */
 function isInUse() {
   const selection = getSelection();
   return (
     (!selection.isCollapsed && document.getElementById("page").contains(selection.anchorNode)) ||
     document.querySelector(".stream :focus-visible") !== null ||
-    performance.now() - pointerMoved < POINTER_REST_MS
+    performance.now() - pointerMoved < POINTER_REST_MS ||
+    isAtButton()
   );
 }
+
+/** However long the pointer has rested there. A finger rests nowhere, though what it tapped keeps `:hover`. */
+const isAtButton = () => !isTouch && document.querySelector("#page :is(td, .row):has(button):hover") !== null;

@@ -47,8 +47,8 @@ async function load(isPoll) {
 }
 
 function draw(state = shown, paused = false) {
-  const isHeld = paused && !state.error && state.hash === shown.hash;
-  drawShell(PAGES, state, isHeld);
+  const isHeld = paused && state.data && shown.data && state.hash === shown.hash;
+  drawShell(PAGES, state, isHeld && shown.time);
   if (isHeld) return;
   const hasMoved = state.place !== shown.place;
   const isFirst = !shown.place;

@@ -9,7 +9,7 @@ import { questionCard } from "./questions.js";
 import { href } from "./router.js";
 import { isOperator, maySet } from "./session.js";
 import { stated } from "./verdicts.js";
-import { badge, empty, field, heading, link, muted, pager, panel, select, table, targetName, time } from "./widgets.js";
+import { badge, empty, facts, field, heading, link, muted, pager, panel, select, table, targetName, time } from "./widgets.js";
 
 export const title = "Control";
 
@@ -57,30 +57,32 @@ function states(bots, { accounts, controls, caller }) {
     ...bots.map((name) => ({ scope: "bot", name })),
   ].map((target) => ({ target, state: "active" }));
   const rows = [...new Map([...known, ...controls].map((it) => [targetName(it.target), it])).values()];
-  const button = ({ target, state: from }, to) =>
-    from !== to && maySet(caller, target, from, to) && stateButton(target, to);
+  const button = (row, to) => row.state !== to && maySet(caller, row.target, row.state, to) && stateButton(row, to);
   const buttons = (row) =>
     h("div", { class: "row end" }, ["active", "reducing", "halted"].map((to) => button(row, to)));
   const columns = [
     ["Scope", (row) => h("strong", null, targetName(row.target)), "name"],
     ["State", (row) => badge(row.state), "tight"],
-    ["Why", (row) => (row.reason ? [row.reason, muted(` · ${row.by}, `, time(row.time))] : NONE), "grow optional"],
+    ["Why", (row) => why(row) ?? NONE, "grow optional"],
     caller.role !== "viewer" && ["Set", buttons, "number"],
   ];
   return table(columns, rows, { key: (row) => targetName(row.target) });
 }
 
-function stateButton(target, state) {
+const why = (control) => control.reason && [control.reason, muted(` · ${control.by}, `, time(control.time))];
+
+function stateButton(control, state) {
   const { verb } = STATES[state];
-  const onclick = () => change(target, state);
-  return h("button", { key: state, class: state, "aria-label": `${verb} ${targetName(target)}`, onclick }, verb);
+  const onclick = () => change(control, state);
+  return h("button", { key: state, class: state, "aria-label": `${verb} ${targetName(control.target)}`, onclick }, verb);
 }
 
 function anyTarget() {
   const onsubmit = (event) => {
     event.preventDefault();
     const { scope, name } = Object.fromEntries(new FormData(event.target));
-    change({ scope, name: name.trim() }, event.submitter.value);
+    // This form shows no control, so it may loosen none.
+    change({ target: { scope, name: name.trim() }, state: "active" }, event.submitter.value);
   };
   return h("form", { class: "filters any-target", onsubmit },
     field("Another", select({ name: "scope" }, [["ticker", "ticker"], ["bot", "bot"]])),
@@ -90,12 +92,15 @@ function anyTarget() {
   );
 }
 
-function change(target, state) {
+function change(shown, state) {
+  const { target } = shown;
   const { verb, effect } = STATES[state];
   const route = target.scope === "all" ? "/v1/state" : path`/v1/${target.scope}s/${target.name}/state`;
-  askWhy({ title: `${verb} ${targetName(target)}`, effect, verb, tone: state }, async (reason) => {
+  const seen = { state: shown.state, time: shown.time };
+  const details = shown.reason && facts([["Replaces", badge(shown.state)], ["Why", why(shown)]]);
+  askWhy({ title: `${verb} ${targetName(target)}`, effect, verb, tone: state, details }, async (reason) => {
     // The reply has the last word: a resumed account whose loss limit is reached comes back as reducing.
-    const control = await send("PUT", route, { state, reason });
+    const control = await send("PUT", route, { state, reason, seen });
     return sentence(`${targetName(control.target)} is ${control.state}`);
   });
 }

@@ -1,7 +1,7 @@
 // One account's books, equity curve, open orders and limits.
 
 import { accountTabs, chosenAccount, noAccounts } from "./accounts.js";
-import { action } from "./actions.js";
+import { ask } from "./actions.js";
 import { get, path, send } from "./api.js";
 import { brokerPanel } from "./broker.js";
 import { lineChart } from "./charts.js";
@@ -11,7 +11,8 @@ import { period, rangePicker } from "./filters.js";
 import { NONE, duration, exact, money, price, rounded, sign, signedMoney } from "./format.js";
 import { href } from "./router.js";
 import { mayTrade } from "./session.js";
-import { badge, code, empty, heading, link, meter, muted, pager, panel, table, tile, time } from "./widgets.js";
+import { placed } from "./verdicts.js";
+import { badge, code, empty, facts, heading, link, meter, muted, pager, panel, table, tile, time } from "./widgets.js";
 
 export const title = "Portfolio";
 
@@ -87,20 +88,32 @@ function positions(held) {
 }
 
 function orders(rows, caller) {
-  const cancel = (order) => async () => {
-    const { status } = await send("DELETE", path`/v1/orders/${order.id}`);
-    return `The order to ${order.side} ${order.ticker} is ${status === "cancelled" ? status : "being cancelled"}.`;
-  };
   const columns = [
     ["Placed", (row) => link(href("decisions", {}, row.decision_id), time(row.placed_at)), "tight"],
-    ["Order", (row) => `${row.side} ${exact(row.quantity)} ${row.ticker}`],
-    ["Limit", (row) => (row.limit_price ? exact(row.limit_price) : "market"), "number"],
+    ["Order", placed],
+    ["Limit", limitOf, "number"],
     ["Filled", (row) => exact(row.filled_quantity), "number optional"],
     ["Status", (row) => [badge(row.status), muted(` ${row.time_in_force}`)], "optional"],
-    mayTrade(caller) && ["Action", (row) => h("button", { onclick: action(cancel(row)) }, "Cancel"), "number"],
+    mayTrade(caller) && ["Action", (row) => h("button", { onclick: () => cancel(row) }, "Cancel"), "number"],
   ];
   const none = empty("No open orders", "An order stays here until it fills or ends.");
   return table(columns, rows, { key: (row) => row.id, none });
+}
+
+const limitOf = (order) => (order.limit_price ? exact(order.limit_price) : "market");
+
+function cancel(order) {
+  const title = `Cancel the order to ${placed(order)}`;
+  const details = facts([
+    ["Account", order.account],
+    ["Limit", limitOf(order)],
+    ["Filled", exact(order.filled_quantity)],
+    ["Placed", time(order.placed_at)],
+  ]);
+  ask({ title, effect: "Whatever has filled by then stays filled.", verb: "Cancel the order", details }, async () => {
+    const { status } = await send("DELETE", path`/v1/orders/${order.id}`);
+    return `The order to ${placed(order)} is ${status === "cancelled" ? status : "being cancelled"}.`;
+  });
 }
 
 function gauges(limits) {

@@ -19,7 +19,8 @@ export async function load({ page, id }) {
   const record = await get(path`/v1/${page}/${id}`);
   const hasAsked = page === "decisions" && record.verdicts.some((verdict) => verdict.question);
   const { questions } = hasAsked ? await get(path`/v1/accounts/${record.account}/questions`) : { questions: [] };
-  return { record, open: questions.filter((it) => it.decision_id === record.id) };
+  const own = questions.filter((it) => it.decision_id === record.id);
+  return { record, open: own.map((it) => ({ ...it, account: record.account })) };
 }
 
 export function isSettled({ record, open }) {

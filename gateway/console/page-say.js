@@ -1,7 +1,7 @@
 // Plain-language instructions: what was understood, whose each value is, and a confirmation of exactly that.
 
 import { accountTabs, chosenAccount, noAccounts } from "./accounts.js";
-import { failure } from "./actions.js";
+import { ask, failure } from "./actions.js";
 import { path, send } from "./api.js";
 import { h } from "./dom.js";
 import { redraw } from "./live.js";
@@ -11,6 +11,8 @@ import { badge, code, empty, field, heading, link, muted, panel, table, time } f
 export const title = "Say";
 
 const MOST_TURNS = 30;
+const CONFIRM = "confirm";
+const NO_DRAFT = "none";
 // A model may be asked, and a replay may run.
 const PATIENCE_MS = 120_000;
 const FIELD_COLUMNS = [
@@ -56,15 +58,15 @@ function form(chat) {
   );
 }
 
-/** The newest turn stands first. Each message names the draft on the screen, so a yes can confirm no other. */
-async function say(chat, text) {
+/** The newest turn stands first. Each message names the draft on the screen, or none, so a yes confirms no other. */
+async function say(chat, text, clicked) {
   if (chat.isBusy) return false;
   Object.assign(chat, { isBusy: true, error: null });
   redraw();
   try {
-    const body = { conversation: chat.turns[0]?.conversation, text, draft: chat.turns[0]?.draft?.id };
+    const body = { conversation: chat.turns[0]?.conversation, text, draft: chat.turns[0]?.draft?.id ?? NO_DRAFT };
     const reply = await send("POST", path`/v1/accounts/${chat.account}/messages`, body, PATIENCE_MS);
-    chat.turns = [{ ...reply, text, number: ++chat.count }, ...chat.turns].slice(0, MOST_TURNS);
+    chat.turns = [{ ...reply, text, clicked, number: ++chat.count }, ...chat.turns].slice(0, MOST_TURNS);
   } catch (error) {
     chat.error = failure(error);
   }
@@ -73,9 +75,19 @@ async function say(chat, text) {
   return !chat.error;
 }
 
-function turnPanel(chat, { number, text, reply, fields, question, draft, decision }, isLatest) {
-  const button = (words, label, kind) =>
-    h("button", { class: kind, onclick: ({ detail: clicks }) => clicks > 1 || say(chat, words) }, label);
+function turnPanel(chat, { number, text, clicked, reply, fields, question, draft, decision }, isLatest) {
+  const button = (words, label, kind) => {
+    const onclick = (event) => {
+      if (event.detail > 1 || chat.isBusy) return;
+      const box = event.currentTarget.getBoundingClientRect();
+      const sendIt = () => void say(chat, words, box);
+      // This reply put Confirm where the last button was, so the click may have been meant for that one.
+      if (words === CONFIRM && isInside(event, clicked)) {
+        ask({ title: "Confirm this draft", verb: label, details: h("p", { class: "note reply" }, reply) }, sendIt);
+      } else sendIt();
+    };
+    return h("button", { class: kind, "aria-disabled": chat.isBusy && "true", onclick }, label);
+  };
   return h("article", { class: "panel stack", key: number },
     h("strong", { class: "note" }, text),
     h("p", { class: "note reply", role: isLatest && "status" }, reply),
@@ -83,6 +95,8 @@ function turnPanel(chat, { number, text, reply, fields, question, draft, decisio
     decision?.id && h("p", null, link(href("decisions", {}, decision.id), "Open the decision")),
     isLatest && question && h("div", { class: "row" }, question.options.map((option) => button(option, option))),
     isLatest && draft && !question && h("div", { class: "row" },
-      button("confirm", "Confirm", "primary"), button("cancel", "Discard"), muted("Until ", time(draft.expires_at))),
+      button(CONFIRM, "Confirm", "primary"), button("cancel", "Discard"), muted("Until ", time(draft.expires_at))),
   );
 }
+
+const isInside = ({ clientX: x, clientY: y }, box) => box && box.left <= x && x <= box.right && box.top <= y && y <= box.bottom;

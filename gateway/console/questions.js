@@ -1,17 +1,19 @@
 // A question that only a person can settle, with its options as buttons.
 
-import { action } from "./actions.js";
+import { ask } from "./actions.js";
 import { path, send } from "./api.js";
 import { h } from "./dom.js";
 import { mayAnswer } from "./session.js";
 import { stated } from "./verdicts.js";
-import { muted, time } from "./widgets.js";
+import { facts, muted, time } from "./widgets.js";
 
 const DECLINE = "reject";
+const VERBS = new Map([["approve", "Approve"], [DECLINE, "Reject"]]);
 
-export function questionCard({ question, code }, caller, about) {
+export function questionCard(asked, caller, about) {
+  const { question, code } = asked;
   const button = (option) =>
-    h("button", { class: option !== DECLINE && "primary", onclick: action(() => answer(question, option)) }, option);
+    h("button", { class: option !== DECLINE && "primary", onclick: () => answer(asked, option) }, option);
   return h("div", { class: "question", key: question.id },
     h("div", null, h("strong", null, question.text),
       h("p", { class: "muted" }, about, "Open until ", time(question.expires_at))),
@@ -20,7 +22,12 @@ export function questionCard({ question, code }, caller, about) {
   );
 }
 
-async function answer(question, option) {
-  const { verdicts } = await send("POST", path`/v1/questions/${question.id}/answer`, { option });
-  return verdicts.map((it) => `${stated(it)}: ${it.status}${it.reason ? `, ${it.reason}` : ""}`).join(". ");
+function answer({ question, action, account, bot }, option) {
+  const verb = VERBS.get(option) ?? `Choose ${option}`;
+  const effect = option === DECLINE ? "No order is placed." : "The order is placed at once, if the limits admit it.";
+  const details = facts([["Stated as", stated(action)], ["Account", account], ["Bot", bot]]);
+  ask({ title: question.text, effect, verb, details }, async () => {
+    const { verdicts } = await send("POST", path`/v1/questions/${question.id}/answer`, { option });
+    return verdicts.map((it) => `${stated(it)}: ${it.status}${it.reason ? `, ${it.reason}` : ""}`).join(". ");
+  });
 }

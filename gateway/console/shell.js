@@ -11,25 +11,32 @@ import { badge, targetName } from "./widgets.js";
 
 const THEME = "ordergate.theme";
 const MOST_BANNERS = 3;
+const STALE_MS = 5000;
 const root = document.documentElement;
 
 root.dataset.theme = localStorage.getItem(THEME) ?? "";
 
-export function drawShell(pages, state, isPaused) {
+/** `heldSince` is the time of the page's data, while its updates are held back. */
+export function drawShell(pages, state, heldSince) {
   const { caller, controls = [] } = state.context;
+  // A banner must show at once. While the page is held it lies over it, and does not push it down.
+  const top = document.getElementById("top");
+  top.style.height = heldSince ? `${top.getBoundingClientRect().height}px` : "";
   root.classList.toggle("lost", Boolean(state.isLost));
   patch(document.getElementById("header"),
     h("button", { class: "skip", onclick: () => document.getElementById("page").focus() }, "Skip to the page"),
     h("a", { class: "brand", href: "#/" }, h("img", { src: "console/icon.svg", alt: "" }), "ordergate"),
     caller && navigation(pages, state.context),
     h("div", { class: "tools" },
-      connection(state, isPaused),
+      connection(state, Boolean(heldSince)),
       caller?.name && h("span", { class: "muted" }, `${caller.name} · ${caller.role}`),
       caller && token.get() && h("button", { class: "quiet", key: "out", onclick: signOut }, "Sign out"),
       h("button", { class: "quiet", onclick: switchTheme }, isDark() ? "Light" : "Dark"),
     ),
   );
   patch(document.getElementById("banners"), state.isLost && lostBanner(state), haltBanners(controls));
+  patch(document.getElementById("paused"), heldSince && state.time - heldSince > STALE_MS &&
+    h("p", { class: "pending" }, `This page is as of ${second(heldSince)}. It stays still while you point at it or select from it.`));
 }
 
 function navigation(pages, { page: current, params, accounts = [] }) {

@@ -13,6 +13,9 @@ export function stated({ action, ticker, pct, quantity, notional, limit_price: l
   return [action, ticker, size, limit && `at ${exact(limit)}`].filter(Boolean).join(" ") || "unreadable action";
 }
 
+/** An order as it was sized, such as `buy 30 SPY`. */
+export const placed = ({ side, quantity, ticker }) => `${side} ${exact(quantity)} ${ticker}`;
+
 /** `page` is where a row leads, and `params` go with it for the way back. */
 export function decisionTable(rows, page, params, none) {
   const columns = [

@@ -11,6 +11,10 @@ def button(within, name):
     return within.get_by_role("button", name=name, exact=True)
 
 
+def confirm(page, verb):
+    button(page.get_by_role("dialog"), verb).click()
+
+
 def poll_now(page):
     """As on coming back to the tab, which spares the wait for the next poll."""
     page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")

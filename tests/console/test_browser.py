@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect
 
-from tests.console.pages import MARKUP, button, poll_now, region
+from tests.console.pages import MARKUP, button, confirm, poll_now, region
 from tests.harness import CONFIG, DECISIONS, Gateway, batch, buy, eventually, outcomes, sell
 from tests.http.team import ACCOUNTS, TOKENS, acting_as, entries
 
@@ -94,6 +94,7 @@ def test_a_question_is_answered_with_a_button(page, gateway):
     gateway.submit(buy("SAN", notional=800))
     page.goto(f"{gateway.url}/#/control")
     button(page, "SAN.PA").click()
+    confirm(page, "Choose SAN.PA")
     expect(page.locator("#toast")).to_contain_text("buy SAN.PA for 800: admitted")
     expect(region(page, "Open questions")).to_contain_text("Nothing is waiting")
     assert gateway.get("/v1/accounts/paper/portfolio")["positions"]["SAN.PA"]["quantity"] == "10"
@@ -129,6 +130,7 @@ def test_the_portfolio_shows_limits_and_cancels_an_order(page, gateway):
     expect(region(page, "Positions").get_by_role("row", name="GLD")).to_contain_text("20,000.00")
     expect(region(page, "Limits").get_by_role("row", name="GLD")).to_contain_text("50%")
     button(page, "Cancel").click()
+    confirm(page, "Cancel the order")
     expect(region(page, "Open orders")).to_contain_text("No open orders")
     assert gateway.get("/v1/accounts/paper/orders")["orders"][0]["status"] == "cancelled"
 

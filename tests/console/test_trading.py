@@ -6,7 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.console.pages import MARKUP, region
+from tests.console.pages import MARKUP, confirm, region
 from tests.executors.alpaca import Alpaca
 from tests.executors.standin import KEYS
 from tests.harness import CONFIG, Gateway, buy, eventually
@@ -74,8 +74,8 @@ def test_an_exit_is_shown_armed_then_held_up_and_can_be_removed(page, gateway):
     gateway.call("PUT", "/v1/accounts/guarded/state", {"state": "halted", "reason": "test"})
     gateway.call("PUT", "/v1/quotes", {"QQQ": "360"})
     expect(exits).to_contain_text("held up by halted")
-    page.once("dialog", lambda dialog: dialog.accept())
     exits.get_by_role("button", name="Remove").click()
+    confirm(page, "Remove")
     expect(exits).to_have_count(0)
     assert gateway.get("/v1/accounts/guarded/portfolio")["exits"] == []
 
@@ -91,13 +91,23 @@ def test_an_unknown_order_is_resolved_and_a_drift_is_adopted(page, gateway, alpa
     expect(broker.get_by_role("row", name="cash")).to_contain_text("100,000100,250")
 
     broker.get_by_role("button", name="Resolve").click()
+    expect(page.get_by_role("dialog")).to_contain_text("buy 0.1 BTC-USD")
     page.get_by_label("Filled quantity").fill("0")
     page.get_by_label("Reason").fill("not in the broker's blotter")
     page.keyboard.press("Enter")
     expect(page.locator("#toast")).to_contain_text("The order is cancelled.")
 
     broker.get_by_role("button", name="Adopt").click()
+    alpaca.cash -= 50
+    eventually(lambda: gateway.get("/v1/accounts/main/broker")["drift"]["holdings"]["cash"] == "100200")
+    page.keyboard.type("a dividend\n")
+    expect(page.get_by_role("dialog")).to_contain_text(re.compile("100,250.*reported other figures"))
+    assert gateway.get("/v1/accounts/main/portfolio")["cash"] == "100000"
+    expect(page.locator("main")).to_contain_text("100,200")
+    confirm(page, "Back")
+
+    broker.get_by_role("button", name="Adopt").click()
     page.keyboard.type("a dividend\n")
     expect(broker).to_contain_text("No difference from the broker")
-    assert gateway.get("/v1/accounts/main/portfolio")["available_cash"] == "100250"
+    assert gateway.get("/v1/accounts/main/portfolio")["available_cash"] == "100200"
     assert gateway.get("/v1/accounts/main/state")["state"] == "active"

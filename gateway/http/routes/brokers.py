@@ -6,10 +6,13 @@ from contracts.amounts import ZERO
 from contracts.views import OrderRecord, PortfolioView
 from gateway.commands.dispatch import resolve
 from gateway.commands.reconcile import adopt
+from gateway.commands.seen import SeenDrift, SeenOrder, require_drift, require_order
 from gateway.http.access import OPERATORS, READERS
 from gateway.http.routing import Call, Routes
 from gateway.inputs.values import Label, NonNegative, Positive
 from gateway.ledger.brokers import Drift
+from gateway.ledger.draft import Draft
+from gateway.ledger.orders import TrackedOrder
 from gateway.views.orders import order_record
 from gateway.views.portfolio import portfolio_view
 
@@ -28,6 +31,7 @@ class BrokerView(Struct, frozen=True):
 
 class Adoption(Struct, frozen=True):
     reason: Label
+    seen: SeenDrift | None = None
 
 
 class Resolution(Struct, frozen=True):
@@ -37,6 +41,7 @@ class Resolution(Struct, frozen=True):
     filled_quantity: NonNegative
     fill_price: Positive | None = None
     fees: NonNegative = ZERO
+    seen: SeenOrder | None = None
 
     def __post_init__(self) -> None:
         if bool(self.filled_quantity) != bool(self.fill_price) or (self.fees and not self.filled_quantity):
@@ -56,7 +61,12 @@ async def get_broker(call: Call) -> BrokerView:
 async def adopt_figures(call: Call, body: Adoption) -> PortfolioView:
     """End a drift by taking the broker's cash and positions as the books."""
     name = call.account
-    await call.engine.run(lambda draft: adopt(draft, name, call.caller.author, body.reason), urgent=True)
+
+    def command(draft: Draft) -> None:
+        require_drift(draft.ledger.accounts[name], body.seen)
+        adopt(draft, name, call.caller.author, body.reason)
+
+    await call.engine.run(command, urgent=True)
     return portfolio_view(call.engine.ledger, name)
 
 
@@ -65,6 +75,9 @@ async def resolve_order(call: Call, body: Resolution) -> OrderRecord:
     """End an order that the broker cannot account for, after checking it there by hand."""
     name, by = (await call.order(call.id)).account, call.caller.author
     filled = (body.filled_quantity, body.fill_price, body.fees) if body.fill_price else None
-    return order_record(
-        await call.engine.run(lambda draft: resolve(draft, name, call.id, filled, by, body.reason), urgent=True)
-    )
+
+    def command(draft: Draft) -> TrackedOrder:
+        require_order(draft.ledger.accounts[name], call.id, body.seen)
+        return resolve(draft, name, call.id, filled, by, body.reason)
+
+    return order_record(await call.engine.run(command, urgent=True))

@@ -5,6 +5,7 @@ from msgspec import Struct
 from contracts.controls import Control, Scope, State
 from gateway.admission import Desk
 from gateway.commands.breakers import set_state
+from gateway.commands.seen import SeenControl, require_control
 from gateway.http.access import OPERATORS, READERS, TRADERS
 from gateway.http.routing import Call, Routes
 from gateway.http.targets import find_target, visible_targets
@@ -16,8 +17,11 @@ routes = Routes()
 
 
 class NewState(Struct, frozen=True):
+    """With `seen`, it loosens no other control than that one."""
+
     state: State
     reason: Label
+    seen: SeenControl | None = None
 
 
 class AccountState(Struct, frozen=True):
@@ -104,6 +108,7 @@ async def _set(call: Call, scope: Scope, wanted: NewState) -> Control:
 
     def command(draft: Draft) -> Control:
         target = find_target(draft.ledger, tokens, scope, written, wanted.state)
+        require_control(draft.ledger, target, wanted.state, wanted.seen)
         return set_state(
             draft, target, wanted.state, caller.author, wanted.reason, may_loosen=caller.role == "operator"
         )
