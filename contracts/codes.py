@@ -215,6 +215,11 @@ _LIMITS = {
     "trading_hours": Code(
         "block", "{ticker} trades on {calendar}, which is closed", "Submit it when the market is open."
     ),
+    "calendar_ended": Code(
+        "block",
+        "{ticker} trades on {calendar}, whose holidays are known only until {last_day}",
+        "Upgrade exchange_calendars and restart, or name another calendar. Protective exits still sell.",
+    ),
     "review_above_notional": Code(
         "ask",
         "the order for {ticker} is worth {observed}, and above {limit} an operator must approve it",

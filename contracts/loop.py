@@ -1,5 +1,6 @@
 """What the repair loop reports, and what it tells admission."""
 
+from decimal import Decimal
 from typing import Literal
 
 from msgspec import Struct
@@ -81,8 +82,16 @@ class Proposed(Decision, frozen=True, kw_only=True):
     loop: Loop
 
 
+class Shown(Struct, frozen=True):
+    """The order that a person saw, and so the most that their word covers."""
+
+    quantity: Decimal
+    amount: Decimal | None = None
+    """With the tolerance for a rise in the price."""
+
+
 class Restraint(Struct, frozen=True, omit_defaults=True):
-    """What a loop adds to a response, by the index of each action. It can hold an action back, and never admit one."""
+    """What a loop or a confirmation adds to a response, by action index. It can hold one back, and never admit one."""
 
     repaired: frozenset[int] = frozenset()
     """A person must confirm any of these that comes to a full exit."""
@@ -91,6 +100,8 @@ class Restraint(Struct, frozen=True, omit_defaults=True):
     """The actions that the judge passed, as it saw them. None without a judge."""
     bar: Finding | None = None
     """Why nothing at all may be admitted or asked about."""
+    shown: dict[int, Shown] | None = None
+    """The orders that a person confirmed. None when no confirmation was asked for."""
 
     def objection(self, index: int, status: VerdictStatus) -> Finding | None:
         """To an action that would otherwise get `status`."""

@@ -12,11 +12,29 @@ _BASIS_POINT = Decimal("0.0001")
 _HALF = Decimal("0.5")
 
 
-class Quote(Struct, frozen=True):
+class Suspect(Struct, frozen=True):
+    """The latest of the quotes that lie too far from the believed one."""
+
+    bid: Decimal
+    ask: Decimal
+    time: datetime | None
+    """As the feed gave it."""
+    confirmations: int = 0
+
+    def furthest_from(self, believed: "Quote") -> tuple[Decimal, Decimal]:
+        """Its bid or its ask, whichever moved more, and the believed price on that side."""
+        return max((self.bid, believed.bid), (self.ask, believed.ask), key=lambda pair: max(pair) / min(pair))
+
+
+class Quote(Struct, frozen=True, omit_defaults=True):
     bid: Decimal
     ask: Decimal
     time: datetime | None = None
     """None for a price that the configuration fixes, which never grows stale."""
+    feed_time: datetime | None = None
+    """The feed's own time, where that lay ahead of the gateway's clock. `time` is then when the quote arrived."""
+    suspect: Suspect | None = None
+    """While it is set, nothing trades on this ticker."""
 
     @property
     def mid(self) -> Decimal:

@@ -53,6 +53,8 @@ class Order(Struct, frozen=True, omit_defaults=True):
     stop_loss: str | None = None
     take_profit: str | None = None
     """The gateway holds these itself. An executor never sends them."""
+    max_price: Decimal | None = None
+    """For a market buy that a person approved: the price at which it comes to the amount that they saw."""
 
     def __post_init__(self) -> None:
         limit = self.limit_price

@@ -85,9 +85,11 @@ class OrderPage(Struct, frozen=True):
     """Give it as `before` for the page after this one."""
 
 
-class QuotesTaken(Struct, frozen=True):
+class QuotesTaken(Struct, frozen=True, omit_defaults=True):
     accepted: int
     outdated: tuple[str, ...]
     """Not applied: the gateway holds a later quote."""
     unlisted: tuple[str, ...]
     """Kept, but no account can trade them until they are listed."""
+    suspect: tuple[str, ...] = ()
+    """Not applied: too far from the last believed quote. Nothing trades on these until that is settled."""

@@ -144,7 +144,12 @@ class Core:
         return json.loads(self.run(answer, account, verdict["question"]["id"], option, Labels(), by).body)
 
     def quote(self, ticker, bid, ask=None):
-        self.run(take_quotes, {ticker: Quote(Decimal(bid), Decimal(ask or bid))})
+        """A real price, believed however far it has moved."""
+        self.run(take_quotes, {ticker: Quote(Decimal(bid), Decimal(ask or bid))}, confirm=True)
+
+    def tick(self, ticker, bid, ask=None, time=None, take=take_quotes):
+        """What a feed says."""
+        return self.run(take, {ticker: Quote(Decimal(bid), Decimal(ask or bid), time)})
 
     def wait(self, **duration):
         self.now += timedelta(**duration)

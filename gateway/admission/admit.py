@@ -12,14 +12,15 @@ from contracts.controls import Control
 from contracts.decisions import Verdict, verdict_on
 from contracts.findings import Finding, finding
 from contracts.limits import Breach
-from contracts.loop import UNRESTRAINED, Restraint
+from contracts.loop import UNRESTRAINED, Restraint, Shown
 from contracts.orders import Order
 from gateway.admission.asking import REVIEW, Asker
 from gateway.admission.desk import Desk
 from gateway.admission.exits import with_usable_exits
 from gateway.admission.limits import Ruling, rule_on
 from gateway.admission.limits.proposal import Proposal
-from gateway.admission.sizing import size
+from gateway.admission.shown import beyond, capped, most_of, shown_of
+from gateway.admission.sizing import noting_growth, size
 from gateway.admission.terms import terms_of
 from gateway.ledger.controls import LOSS_LIMITS
 from gateway.ledger.state import OpenQuestion
@@ -34,6 +35,14 @@ class Admission(Struct, frozen=True):
     orders: dict[int, Order] = {}
     """By the index of their action."""
     questions: list[OpenQuestion] = []
+    proposals: list[Proposal] = []
+    """Of the orders."""
+    asked: dict[int, Shown] = {}
+    """The orders that the questions show."""
+
+    def shown(self) -> dict[int, Shown]:
+        """What to show a person who is to confirm the batch."""
+        return self.asked | {it.action.index: shown_of(it) for it in self.proposals}
 
 
 @exactly
@@ -49,7 +58,7 @@ def admit(
     """An operator has signed off up to the notional `approved`, and on full exits up to the quantities in `exits`."""
     asker = Asker(entries, desk, restraint, exits or dict.fromkeys(restraint.repaired, ZERO))
     verdicts = [_judge(entry, desk, asker, approved) if type(entry) is Action else entry for entry in entries]
-    admission = Admission(verdicts, desk.orders, asker.questions)
+    admission = Admission(verdicts, desk.orders, asker.questions and asker.with_rungs(), asker.taken, asker.shown)
     return _all_or_none(entries, admission) if atomic else admission
 
 
@@ -57,16 +66,20 @@ def _judge(action: Action, desk: Desk, asker: Asker, approved: Decimal) -> Verdi
     if action.action == "hold":
         return verdict_on(action, asker.restraint.objection(action.index, "admitted"))
     control = desk.control(action.ticker)
-    if control and (why := _stopped_by(control, action.action)) and control.tripped not in LOSS_LIMITS:
+    why = control and _stopped_by(control, action.action)
+    # Only its size says whether a buy does no more than cover a short.
+    may_cover = why and why.code == "reduce_only" and desk.short_left(action.ticker) > ZERO
+    if control and why and not may_cover and control.tripped not in LOSS_LIMITS:
         return verdict_on(action, why)
     if listings := desk.policy.listings.get(action.ticker):
         return asker.which_listing(action, listings)
-    proposal = _propose(action, action.action, desk)
+    shown = asker.restraint.shown
+    proposal = _propose(action, action.action, desk, most_of(action, shown.get(action.index)) if shown else None)
     if type(proposal) is Finding:
         return verdict_on(action, proposal)
     ruling = rule_on(proposal)
     # While the loss that tripped a breaker lasts, the limit itself says more than the state that it led to.
-    if control and why and not (ruling.breach and ruling.breach.name in LOSS_LIMITS):
+    if why and not (may_cover and proposal.is_cover) and not (ruling.breach and ruling.breach.name in LOSS_LIMITS):
         return verdict_on(action, why)
     return _conclude(proposal, ruling, asker, approved)
 
@@ -77,7 +90,7 @@ def _stopped_by(control: Control, side: Side) -> Finding | None:
     return finding("reduce_only", what=control.target, by=control.by, why=control.reason) if side == "buy" else None
 
 
-def _propose(action: Action, side: Side, desk: Desk) -> Proposal | Finding:
+def _propose(action: Action, side: Side, desk: Desk, most: Decimal | None = None) -> Proposal | Finding:
     ticker = action.ticker
     if (instrument := desk.policy.instrument(ticker)) is None:
         return finding("unknown_ticker", ticker=ticker)
@@ -91,13 +104,18 @@ def _propose(action: Action, side: Side, desk: Desk) -> Proposal | Finding:
         return finding("no_position", ticker=ticker)
     if (quote := desk.market.quote(ticker)) is None:
         return finding("no_quote", ticker=ticker)
+    if quote.suspect:
+        price, believed = quote.suspect.furthest_from(quote)
+        return finding("suspect_quote", ticker=ticker, price=price, believed=believed)
     if len(desk.account.orders) + len(desk.orders) >= MAX_OPEN_ORDERS and not desk.exit_id:
         return finding("too_many_open", limit=MAX_OPEN_ORDERS, what="open orders")
     if action.stop_loss or action.take_profit:
         if isinstance(protected := with_usable_exits(action, terms.limit_price, quote, desk), Finding):
             return protected
         action = protected
-    if type(order := size(action, side, terms, quote, desk)) is Finding:
+    if most is not None:
+        action = noting_growth(action, side, terms, quote, desk, most)
+    if type(order := size(action, side, terms, quote, desk, most)) is Finding:
         return order
     # A sell that is priced under the bid trades at the bid, so a low limit never makes it look small.
     notional = order.quantity * (quote.bid if side == "sell" and order.price < quote.bid else order.price)
@@ -109,18 +127,24 @@ def _conclude(proposal: Proposal, ruling: Ruling, asker: Asker, approved: Decima
     action, threshold = proposal.action, None if proposal.desk.exit_id else proposal.limits.review_above_notional
     if ruling.why:
         return replace(verdict_on(action, ruling.why), breach=ruling.breach, shadow=ruling.shadow)
-    shadow, order = ruling.shadow, proposal.order
+    shadow, order, shown = ruling.shadow, proposal.order, asker.restraint.shown
+    changed = None if shown is None else beyond(proposal, shown.get(action.index))
+    # An operator's approval that no longer fits is asked for again, below. A confirmation has no way to ask.
+    if changed and not (approved or asker.exits):
+        return verdict_on(action, changed)
     if action.index in asker.exits and order.quantity > asker.exits[action.index] and _is_full_exit(proposal, asker):
         return replace(asker.confirm_exit(action, order), shadow=shadow)
     notional = proposal.notional
-    if threshold is not None and notional > approved and (observed := proposal.earlier_rungs + notional) > threshold:
+    is_approved = notional <= approved and not changed
+    if threshold is not None and not is_approved and (observed := proposal.earlier_rungs + notional) > threshold:
         breach = Breach(REVIEW, threshold, observed)
         if not proposal.limits.is_shadow(REVIEW):
-            return replace(asker.sign_off(action, order, notional, breach), breach=breach, shadow=shadow)
+            return replace(asker.sign_off(proposal, breach), breach=breach, shadow=shadow)
         shadow += (breach,)
-    if objection := asker.restraint.objection(action.index, "admitted"):
+    if objection := changed or asker.restraint.objection(action.index, "admitted"):
         return verdict_on(action, objection)
-    proposal.desk.take(action, order, notional, proposal.limits)
+    asker.taken.append(proposal)
+    proposal.desk.take(action, capped(order, shown[action.index]) if shown else order, notional, proposal.limits)
     verdict = verdict_on(_noting_rounding(proposal) if action.quantity or action.limit_price else action)
     return replace(verdict, shadow=shadow) if shadow else verdict
 

@@ -6,6 +6,7 @@ from contracts.actions import Action
 from contracts.amounts import ZERO
 from contracts.decisions import Verdict, verdict_on
 from contracts.findings import finding
+from contracts.loop import UNRESTRAINED, Restraint, Shown
 from gateway.admission.admit import Admission, admit
 from gateway.admission.asking import DECLINE, SIGN_OFFS
 from gateway.admission.desk import Desk
@@ -14,8 +15,13 @@ from gateway.ledger.state import OpenQuestion
 
 
 def admit_answer(asked: OpenQuestion, option: str, desk: Desk) -> Admission:
-    exits = None if asked.exit_up_to is None else {asked.action.index: asked.exit_up_to}
-    admission = admit([_settled(asked, option)], desk, approved=asked.amount or ZERO, exits=exits)
+    index = asked.action.index
+    desk.notionals |= asked.rungs
+    exits = None if asked.exit_up_to is None else {index: asked.exit_up_to}
+    restraint = (
+        UNRESTRAINED if asked.quantity is None else Restraint(shown={index: Shown(asked.quantity, asked.amount)})
+    )
+    admission = admit([_settled(asked, option)], desk, restraint=restraint, approved=asked.amount or ZERO, exits=exits)
     follow_ups = [replace(question, decision_id=asked.decision_id) for question in admission.questions]
     return replace(admission, questions=follow_ups)
 

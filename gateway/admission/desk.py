@@ -57,6 +57,7 @@ class Desk:
         self.marks: Marks | None = None
         self.counts: dict[str, int] = {}
         """These three spare `measures` from working a figure out again for each action."""
+        self.seconds_in_rules = 0.0
         self._buying: dict[str, Decimal] | None = None
         self._today: Day | None = None
 
@@ -82,6 +83,16 @@ class Desk:
 
     def quantity_left(self, ticker: str) -> Decimal:
         return self.portfolio.free_quantity(ticker) - self.selling.get(ticker, ZERO)
+
+    def short_left(self, ticker: str) -> Decimal:
+        """How much of a short position no buy is covering yet. The gateway opens none, but can adopt one."""
+        if (held := self.portfolio.quantity(ticker)) >= ZERO:
+            return ZERO
+        return (
+            -held
+            - self.account.being_bought(ticker)
+            - sum(it.quantity for it in self.orders.values() if (it.side, it.ticker) == ("buy", ticker))
+        )
 
     def can_deliver(self, ticker: str, more: Decimal = ZERO) -> bool:
         """Whether every sell of `ticker` is covered, at the broker too where its count is known to differ."""

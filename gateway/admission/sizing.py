@@ -3,6 +3,8 @@
 from datetime import timedelta
 from decimal import Decimal
 
+from msgspec.structs import replace
+
 from contracts.actions import Action, Side
 from contracts.amounts import PERCENT, ZERO, plain, round_down, trimmed
 from contracts.findings import Finding, finding
@@ -14,13 +16,15 @@ from gateway.config.policy import Instrument
 from gateway.ledger.days import midnight
 
 
-def size(action: Action, side: Side, terms: Terms, quote: Quote, desk: Desk) -> Order | Finding:
+def size(action: Action, side: Side, terms: Terms, quote: Quote, desk: Desk, most: Decimal | None) -> Order | Finding:
+    """`most` is the quantity that a person approved."""
     costs, limit, instrument = desk.settings.costs, terms.limit_price, terms.instrument
     price = quote.price(side) if limit is None else limit
     worst_price = costs.slipped(price, side) if limit is None else limit
-    quantity = _to_buy(action, instrument, worst_price, desk) if side == "buy" else _to_sell(action, terms, price, desk)
-    if type(quantity) is Finding:
+    if type(quantity := _quantity(action, side, terms, quote, desk)) is Finding:
         return quantity
+    if most is not None and quantity > most:
+        quantity = most
     if why := too_small(quantity, price, instrument):
         return finding("order_too_small", ticker=action.ticker, why=why)
     if terms.rules and terms.rules.max_quantity and quantity > terms.rules.max_quantity:
@@ -52,6 +56,21 @@ def size(action: Action, side: Side, terms: Terms, quote: Quote, desk: Desk) -> 
         action.stop_loss,
         action.take_profit,
     )
+
+
+def noting_growth(action: Action, side: Side, terms: Terms, quote: Quote, desk: Desk, most: Decimal) -> Action:
+    sized = _quantity(action, side, terms, quote, desk)
+    if isinstance(sized, Finding) or sized <= most:
+        return action
+    return replace(action, notes=(*action.notes, finding("quantity_as_shown", quantity=most, sized=sized)))
+
+
+def _quantity(action: Action, side: Side, terms: Terms, quote: Quote, desk: Desk) -> Decimal | Finding:
+    limit = terms.limit_price
+    if side == "buy":
+        return _to_buy(action, terms.instrument, limit or desk.settings.costs.slipped(quote.ask, side), desk)
+    # A sell that is priced under the bid trades at the bid, so that is what turns its amount into shares.
+    return _to_sell(action, terms, limit if limit and limit > quote.bid else quote.bid, desk)
 
 
 def _to_buy(action: Action, instrument: Instrument, price: Decimal, desk: Desk) -> Decimal | Finding:

@@ -29,8 +29,9 @@ def replay(db: str, config: Path | None, as_json: bool, **filters: Any) -> None:
     """Run stored decisions again, with their recorded quotes and times.
 
     Nothing is written, and it is safe beside a running gateway. Without --config each decision runs under its own
-    policy, and the exit status is 1 if any verdict differs. With it, the portfolio is carried forward under that
-    policy, and the verdicts that change are shown with both final equities. The status is 2 when it could not finish.
+    policy, and the exit status is 1 if any verdict differs, unless a rule changed between releases. With it, the
+    portfolio is carried forward under that policy, and the verdicts that change are shown with both final equities.
+    The status is 2 when it could not finish.
     """
 
     async def run(history: History) -> int:
@@ -40,7 +41,7 @@ def replay(db: str, config: Path | None, as_json: bool, **filters: Any) -> None:
                 if isinstance(line, Progress):
                     progress(line.done)
                     continue
-                changed += isinstance(line, Change)
+                changed += isinstance(line, Change) and not line.rule_changed
                 if as_json:
                     click.echo(to_json(line))
                 else:
@@ -69,7 +70,7 @@ def _change(change: Change) -> str:
     what = " ".join(filter(None, (change.account, change.action, change.ticker)))
     before, after = _outcome(change.before), _outcome(change.after)
     how = f"{before}, with another {' and '.join(change.differs)}" if before == after else f"{before} -> {after}"
-    return f"{change.time:%Y-%m-%d %H:%M:%S}Z  {where}  {what}: {how}"
+    return f"{change.time:%Y-%m-%d %H:%M:%S}Z  {where}  {what}: {how}{' (a rule changed)' * change.rule_changed}"
 
 
 def _outcome(outcome: Outcome) -> str:
@@ -80,7 +81,8 @@ def _summary(summary: Summary, config: Path | None) -> list[str]:
     counts = f"Replayed {summary.decisions} decisions with {summary.verdicts} verdicts"
     notes = [f"Note: {note}" for note in summary.notes]
     if config is None:
-        return [f"{counts}: {f'{summary.changed} NOT reproduced' if summary.changed else 'all reproduced'}.", *notes]
+        sound = "all reproduced" + ", except where a rule changed" * bool(summary.rule_changes)
+        return [f"{counts}: {f'{summary.changed} NOT reproduced' if summary.changed else sound}.", *notes]
     return [f"{counts} under {config}: {summary.changed} changed.", *map(_equities, summary.accounts), *notes]
 
 

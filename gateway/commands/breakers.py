@@ -15,6 +15,7 @@ from gateway.ledger.days import day_at
 from gateway.ledger.draft import Draft
 from gateway.ledger.risk_events import Marked
 from gateway.problems import Problem
+from portfolio import Portfolio
 
 DRIFT = "drift"
 ORDER_UNKNOWN = "order_unknown"
@@ -59,14 +60,24 @@ def _watch_losses(draft: Draft, name: str) -> None:
         if held is not None:
             draft.emit(Marked(name, None))
         return
-    if (equity := latest_equity(draft, name)) is None:
-        return
-    marks = marked(held, day_at(draft.ledger.settings(name).timezone, draft.now).date, equity)
+    market, books = Market(draft.ledger, name), draft.ledger.accounts[name].portfolio
+    equity, unquoted = market.worth(books)
+    today = day_at(draft.ledger.settings(name).timezone, draft.now).date
+    marks = marked(_with_first_quotes(held, market, books) if held and held.unquoted else held, today, equity)
+    if marks.unquoted != unquoted:
+        marks = replace(marks, unquoted=unquoted)
     if marks is not held:
         draft.emit(Marked(name, marks))
     for limit, objection in _reached(draft, name, marks, equity).items():
         if not limits.is_shadow(limit):
             _trip(draft, name, limit, objection.why.message)
+
+
+def _with_first_quotes(marks: Marks, market: Market, books: Portfolio) -> Marks:
+    """A holding's first quote shows what it was worth all along, which is neither a gain nor a loss."""
+    held = ((books.positions[it], market.quote(it)) for it in marks.unquoted if it in books.positions)
+    found = sum(position.quantity * quote.mid - position.cost for position, quote in held if quote)
+    return replace(marks, day_start=marks.day_start + found, peak=marks.peak + found) if found else marks
 
 
 @exactly
@@ -90,7 +101,7 @@ def set_state(draft: Draft, target: Target, state: State, by: str, reason: str, 
 def _start_afresh(draft: Draft, name: str) -> None:
     """An operator who lifts a breaker accepts the loss so far. Otherwise it would trip again at once."""
     marks, equity = draft.ledger.accounts[name].marks, latest_equity(draft, name)
-    if marks is None or equity is None:
+    if marks is None:
         return
     limits = draft.ledger.policy.account_limits[name].general
     starts = {"max_daily_loss_pct": "day_start", "max_drawdown_pct": "peak"}
@@ -109,6 +120,6 @@ def _reached(draft: Draft, name: str, marks: Marks, equity: Decimal) -> dict[str
     }
 
 
-def latest_equity(draft: Draft, name: str) -> Decimal | None:
-    """At the latest quotes, however old: a new day starts from the last prices of the one before."""
-    return Market(draft.ledger, name).equity(draft.ledger.accounts[name].portfolio)
+def latest_equity(draft: Draft, name: str) -> Decimal:
+    """At the latest quotes, however old, or else at cost: one missing quote must not hide a loss on the rest."""
+    return Market(draft.ledger, name).worth(draft.ledger.accounts[name].portfolio)[0]

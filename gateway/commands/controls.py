@@ -15,9 +15,12 @@ GATEWAY = "ordergate"
 MAX_CONTROLS = 10_000
 
 # A bot is not to blame for these.
-_NO_STRIKE = frozenset(
-    {"halted", "reduce_only", "batch_rejected", "no_quote", "stale_quote", "no_equity", "rule_failed", *LOSS_LIMITS}
-)
+_NO_STRIKE = frozenset({"halted", "reduce_only", "batch_rejected", "no_equity", "rule_failed", *LOSS_LIMITS}) | {
+    "no_quote",
+    "stale_quote",
+    "suspect_quote",
+    "not_as_shown",
+}
 
 
 @exactly
@@ -30,6 +33,8 @@ def set_control(draft: Draft, control: Control) -> None:
 
     def is_barred(tracked: TrackedOrder) -> bool:
         if tracked.exit_id and control.tripped == QUARANTINE:
+            return False
+        if control.state == "reducing" and draft.ledger.accounts[tracked.account].is_covering(tracked.order.ticker):
             return False
         return tracked.order.side in sides and control.covers(tracked.account, tracked.bot, tracked.order.ticker)
 

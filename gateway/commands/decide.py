@@ -11,7 +11,7 @@ from contracts.actions import ContractRules
 from contracts.amounts import exactly
 from contracts.decisions import Decision, Verdict, decision_of, refusal
 from contracts.findings import Finding
-from contracts.loop import UNRESTRAINED, Loop, Restraint, state_of
+from contracts.loop import UNRESTRAINED, Loop, Restraint, Shown, state_of
 from contracts.orders import Order, OrderView
 from gateway.admission import Admission, Desk, admit, admit_answer, restrained
 from gateway.admission.asking import SIGN_OFFS
@@ -20,10 +20,10 @@ from gateway.commands.controls import count_strikes
 from gateway.commands.orders import place
 from gateway.contract import Checked, examine
 from gateway.ledger.draft import Draft, Key, Reply
-from gateway.ledger.events import QuestionAsked, QuestionClosed
+from gateway.ledger.events import QuestionAsked, QuestionClosed, RungPlaced
 from gateway.ledger.orders import TrackedOrder
-from gateway.ledger.records import Answer, Context, Labels
-from gateway.ledger.state import Ledger
+from gateway.ledger.records import RULES, Answer, Context, Labels
+from gateway.ledger.state import Ledger, OpenQuestion
 from gateway.problems import Problem
 
 _DRY_RUN = "dry-run"
@@ -121,18 +121,25 @@ def decide(draft: Draft, submission: Submission, examined: Examined | None = Non
     return reply
 
 
-@exactly
 def dry_run(ledger: Ledger, now: datetime, submission: Submission, examined: Examined | None = None) -> Decision:
+    return preview(ledger, now, submission, examined)[0]
+
+
+@exactly
+def preview(
+    ledger: Ledger, now: datetime, submission: Submission, examined: Examined | None = None
+) -> tuple[Decision, dict[int, Shown]]:
+    """A dry run, and the most that a confirmation of it would cover."""
     checked = prepare(ledger, submission, examined).result
     if type(checked) is Finding:
-        return replace(refusal(checked, _DRY_RUN), revision=ledger.revision)
+        return replace(refusal(checked, _DRY_RUN), revision=ledger.revision), {}
     desk = Desk(ledger, submission.account, now, _DRY_RUN, submission.labels.bot)
     admission = admit(checked.entries, desk, atomic=submission.atomic, restraint=submission.restraint)
     verdicts = [
         replace(verdict, order=_unplaced(order, desk)) if (order := admission.orders.get(verdict.index)) else verdict
         for verdict in admission.verdicts
     ]
-    return replace(decision_of(verdicts, checked.notes, _DRY_RUN), revision=ledger.revision)
+    return replace(decision_of(verdicts, checked.notes, _DRY_RUN), revision=ledger.revision), admission.shown()
 
 
 @exactly
@@ -146,14 +153,22 @@ def answer(draft: Draft, account: str, question_id: str, option: str, labels: La
     if asked.code in SIGN_OFFS and by is not None and by == asked.bot:
         raise Problem("forbidden", "an order cannot be reviewed by whoever submitted it; ask another operator")
     watch(draft, account)
-    decision_id = draft.begin_decision()
-    draft.emit(QuestionClosed(account, question_id, "answered"))
-    desk = Desk(draft.ledger, account, draft.now, decision_id, asked.bot)
-    decision = decision_of(carry_out(draft, desk, admit_answer(asked, option, desk)), (), decision_id)
+    desk, decision = settle(draft, account, asked, option, draft.begin_decision())
     context = replace(context_of(desk, labels), answer=Answer(question_id, option, asked.decision_id, by))
     reply = draft.end_decision(context, decision, None)
     watch(draft, account)
     return reply
+
+
+def settle(draft: Draft, account: str, asked: OpenQuestion, option: str, decision_id: str) -> tuple[Desk, Decision]:
+    draft.emit(QuestionClosed(account, asked.question.id, "answered"))
+    desk = Desk(draft.ledger, account, draft.now, decision_id, asked.bot)
+    admission = admit_answer(asked, option, desk)
+    decision = decision_of(carry_out(draft, desk, admission), (), decision_id)
+    if any(it.decision_id == asked.decision_id for it in desk.account.questions.values()):
+        for placed in admission.proposals:
+            draft.emit(RungPlaced(account, asked.decision_id, placed.order.ticker, placed.notional))
+    return desk, decision
 
 
 def repeat(first: Reply, fingerprint: bytes | None) -> Reply:
@@ -183,4 +198,4 @@ def carry_out(draft: Draft, desk: Desk, admission: Admission) -> list[Verdict]:
 
 
 def context_of(desk: Desk, labels: Labels) -> Context:
-    return Context(desk.decision_id, desk.now, desk.name, desk.ledger.revision, labels, desk.market.seen)
+    return Context(desk.decision_id, desk.now, desk.name, desk.ledger.revision, labels, desk.market.seen, rules=RULES)

@@ -10,6 +10,7 @@ from executors.protocol import Simulator
 from gateway.admission import Desk
 from gateway.admission.limits.market import is_closed
 from gateway.admission.market import Market
+from gateway.admission.measures import staleness
 from gateway.ledger.broker_events import CancelRequested
 from gateway.ledger.draft import Draft
 from gateway.ledger.events import OrderPlaced, OrderReported
@@ -35,7 +36,7 @@ def place(draft: Draft, desk: Desk, order: Order) -> TrackedOrder:
 
 
 def match(draft: Draft, tracked: TrackedOrder, quote: Quote) -> None:
-    """Offer a paper order this quote, if its market is open."""
+    """Offer a paper order this quote, if its market is open and the quote is good."""
     account, order = draft.ledger.accounts[tracked.account], tracked.order
     # An earlier fill may have ended this order, or set it going.
     if account.orders.get(order.id) is not tracked or account.is_waiting(tracked):
@@ -44,10 +45,18 @@ def match(draft: Draft, tracked: TrackedOrder, quote: Quote) -> None:
         book(draft, tracked, EXPIRED)
     elif order.funded_by and tracked.status == "new" and not is_backed(account, tracked):
         book(draft, tracked, SHORT_OF_CASH)
-    elif not is_closed(draft.ledger.policy, tracked.account, order.ticker, draft.now):
+    elif _can_trade_on(draft, tracked, quote):
         simulator: Simulator = PaperExecutor(draft.ledger.settings(tracked.account).costs)
         if (report := simulator.match(order, quote)).status != tracked.status:
             book(draft, tracked, report)
+
+
+def _can_trade_on(draft: Draft, tracked: TrackedOrder, quote: Quote) -> bool:
+    policy, name, ticker = draft.ledger.policy, tracked.account, tracked.order.ticker
+    if quote.suspect or staleness(ticker, quote, policy.account_limits[name].of(ticker), draft.now):
+        return False
+    # Admission has passed an exit's sell, which it does even where the calendar has ended.
+    return bool(tracked.exit_id) or not is_closed(policy, name, ticker, draft.now)
 
 
 def book(draft: Draft, tracked: TrackedOrder, report: Report) -> TrackedOrder:

@@ -1,12 +1,11 @@
 """Takes in quotes, and lets resting paper orders meet them."""
 
-from datetime import timedelta
-
-from msgspec.structs import replace
+from decimal import Decimal
 
 from contracts.amounts import exactly
 from contracts.market import Quote
 from contracts.views import QuotesTaken
+from gateway.commands.believing import aged, is_ahead, is_outdated, taken
 from gateway.commands.breakers import watch, watch_all
 from gateway.commands.exits import fire_exits
 from gateway.commands.orders import match
@@ -14,16 +13,41 @@ from gateway.ledger.draft import Draft
 from gateway.problems import Problem
 
 MAX_QUOTES = 50_000
-_CLOCK_SKEW = timedelta(seconds=5)
 
 
 @exactly
-def take_quotes(draft: Draft, given: dict[str, Quote]) -> QuotesTaken:
-    ledger = draft.ledger
-    quotes = _validated(draft, given)
-    outdated = [ticker for ticker, quote in quotes.items() if _is_older(quote, ledger.quotes.get(ticker))]
-    for ticker in outdated:
-        del quotes[ticker]
+def take_quotes(draft: Draft, given: dict[str, Quote], *, confirm: bool = False) -> QuotesTaken:
+    """With `confirm`, an operator vouches for them."""
+    for written, quote in given.items():
+        if is_ahead(quote.time, draft.now):
+            raise Problem("invalid_request", f"{written}.time lies in the future; check the feed's clock")
+    return _take(draft, given, None if confirm else draft.ledger.policy.max_quote_jump_pct)
+
+
+@exactly
+def take_feed(draft: Draft, given: dict[str, Quote]) -> QuotesTaken:
+    """A broker's quotes are taken even from the future: nobody would send them again, and stops depend on them."""
+    return _take(draft, given, draft.ledger.policy.max_quote_jump_pct)
+
+
+def age_quotes(draft: Draft) -> None:
+    for ticker, held in draft.ledger.quotes.items():
+        if (older := aged(held, draft.now)) is not held:
+            draft.set_quote(ticker, older)
+
+
+def usable(draft: Draft, quotes: dict[str, Quote]) -> dict[str, Quote]:
+    return {ticker: quote for ticker, quote in quotes.items() if not is_ahead(quote.time, draft.now)}
+
+
+def _take(draft: Draft, given: dict[str, Quote], band: Decimal | None) -> QuotesTaken:
+    ledger, quotes, outdated = draft.ledger, {}, []
+    for ticker, quote in _by_ticker(draft, given).items():
+        held = aged(ledger.quotes[ticker], draft.now) if ticker in ledger.quotes else None
+        if is_outdated(quote, held, draft.now):
+            outdated.append(ticker)
+        else:
+            quotes[ticker] = taken(quote, held, draft.now, band)
     # Before, so that a new day starts from the old prices. After, so that a trip cancels buys before they can fill.
     watch_all(draft)
     for ticker, quote in quotes.items():
@@ -38,34 +62,19 @@ def take_quotes(draft: Draft, given: dict[str, Quote]) -> QuotesTaken:
                     watch(draft, name)
     fire_exits(draft)
     unlisted = tuple(ticker for ticker in quotes if not ledger.policy.instrument(ticker))
-    return QuotesTaken(len(quotes), tuple(outdated), unlisted)
+    suspect = tuple(ticker for ticker, quote in quotes.items() if quote.suspect)
+    return QuotesTaken(len(quotes) - len(suspect), tuple(outdated), unlisted, suspect)
 
 
-def usable(draft: Draft, quotes: dict[str, Quote]) -> dict[str, Quote]:
-    """A broker's feed loses only its bad quotes, since nobody is there to send the others again."""
-    return {ticker: quote for ticker, quote in quotes.items() if not _is_from_the_future(quote, draft)}
-
-
-def _is_from_the_future(quote: Quote, draft: Draft) -> bool:
-    """Such a quote would never grow stale, and would shut out every later one."""
-    return quote.time is not None and quote.time > draft.now + _CLOCK_SKEW
-
-
-def _validated(draft: Draft, given: dict[str, Quote]) -> dict[str, Quote]:
+def _by_ticker(draft: Draft, given: dict[str, Quote]) -> dict[str, Quote]:
     quotes: dict[str, Quote] = {}
     for written, quote in given.items():
         ticker = draft.ledger.policy.aliases.get(written, written)
         if ticker in quotes:
             raise Problem("invalid_request", f"{ticker} is quoted twice, once by an alias")
-        if _is_from_the_future(quote, draft):
-            raise Problem("invalid_request", f"{written}.time lies in the future; check the feed's clock")
-        quotes[ticker] = replace(quote, time=min(quote.time or draft.now, draft.now))
+        quotes[ticker] = quote
     # A feed that has filled the table with other tickers must not shut out a listed one.
     new = [it for it in quotes if it not in draft.ledger.quotes and it not in draft.ledger.policy.instruments]
     if new and len(draft.ledger.quotes) + len(new) > MAX_QUOTES:
         raise Problem("invalid_request", f"the gateway keeps quotes for at most {MAX_QUOTES} tickers, unless listed")
     return quotes
-
-
-def _is_older(quote: Quote, held: Quote | None) -> bool:
-    return bool(held and held.time and quote.time and quote.time < held.time)

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 
+from msgspec.structs import replace
+
 from contracts.amounts import exactly, plain, trimmed
-from gateway.admission.market import Market
 from gateway.commands.breakers import latest_equity, watch
-from gateway.ledger.controls import Marks
 from gateway.ledger.draft import Draft
 from gateway.ledger.risk_events import CashMoved, Marked
 from gateway.problems import Problem
@@ -29,7 +29,7 @@ def apart_from_pnl(draft: Draft, name: str) -> Iterator[None]:
     watch(draft, name)
     account = draft.ledger.accounts[name]
     is_opening = not (account.is_paper or account.broker.opened)
-    before, worth = latest_equity(draft, name), _worth(draft, name)
+    before = latest_equity(draft, name)
     yield
     if (marks := draft.ledger.accounts[name].marks) is None:
         return
@@ -38,20 +38,13 @@ def apart_from_pnl(draft: Draft, name: str) -> Iterator[None]:
         draft.emit(Marked(name, None))
         watch(draft, name)
         return
-    amount = _worth(draft, name) - worth
+    amount = latest_equity(draft, name) - before
     day_start, peak = (_moved(mark, before, amount) for mark in (marks.day_start, marks.peak))
-    draft.emit(Marked(name, Marks(marks.day, day_start, peak)))
+    draft.emit(Marked(name, replace(marks, day_start=day_start, peak=peak)))
 
 
-def _worth(draft: Draft, name: str) -> Decimal:
-    """Equity, with cost standing in for a missing quote. Left out, a holding would be a gain at its first quote."""
-    market, books = Market(draft.ledger, name), draft.ledger.accounts[name].portfolio
-    held = ((position, market.quote(ticker)) for ticker, position in books.positions.items())
-    return sum((position.quantity * quote.mid if quote else position.cost for position, quote in held), books.cash)
-
-
-def _moved(mark: Decimal, equity: Decimal | None, amount: Decimal) -> Decimal:
+def _moved(mark: Decimal, equity: Decimal, amount: Decimal) -> Decimal:
     """In proportion, which keeps the percentage lost as it was."""
-    if equity is None or equity <= 0 or mark == equity:
+    if equity <= 0 or mark == equity:
         return mark + amount
     return trimmed(mark * (equity + amount) / equity)

@@ -4,6 +4,7 @@ from datetime import date
 from decimal import Decimal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from contracts.controls import State
 
@@ -12,12 +13,14 @@ QUARANTINE = "quarantine"
 LOSS_LIMITS = ("max_daily_loss_pct", "max_drawdown_pct")
 
 
-class Marks(Struct, frozen=True):
+class Marks(Struct, frozen=True, omit_defaults=True):
     """Equity when the account's day began, and at its highest. Both are scaled for deposits and withdrawals."""
 
     day: date
     day_start: Decimal
     peak: Decimal
+    unquoted: frozenset[str] = frozenset()
+    """The holdings that both count at cost, for want of a quote."""
 
 
 def marked(held: Marks | None, today: date, equity: Decimal) -> Marks:
@@ -25,5 +28,5 @@ def marked(held: Marks | None, today: date, equity: Decimal) -> Marks:
     if held is None:
         return Marks(today, equity, equity)
     if today > held.day:
-        return Marks(today, equity, max(held.peak, equity))
-    return Marks(held.day, held.day_start, equity) if equity > held.peak else held
+        return replace(held, day=today, day_start=equity, peak=max(held.peak, equity))
+    return replace(held, peak=equity) if equity > held.peak else held

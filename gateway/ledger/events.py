@@ -115,3 +115,19 @@ class QuestionClosed(Event, frozen=True):
 
     def apply(self, ledger: Ledger, time: datetime) -> None:
         del ledger.edit(self.account).questions[self.id]
+
+
+class RungPlaced(Event, frozen=True):
+    """An answer placed an order, which counts towards the ladder of each question that its batch still has open."""
+
+    account: str
+    decision_id: str
+    ticker: str
+    notional: Decimal
+
+    def apply(self, ledger: Ledger, time: datetime) -> None:
+        questions = ledger.edit(self.account).questions
+        for id, asked in questions.items():
+            if asked.decision_id == self.decision_id:
+                total = asked.rungs.get(self.ticker, ZERO) + self.notional
+                questions[id] = replace(asked, rungs=asked.rungs | {self.ticker: total})

@@ -17,6 +17,7 @@ from gateway.ledger.events import (
     PolicyChanged,
     QuestionAsked,
     QuestionClosed,
+    RungPlaced,
 )
 from gateway.ledger.exit_events import ExitHeld, ExitReached, ExitRemoved
 from gateway.ledger.risk_events import CashMoved, Marked, StateSet, Struck
@@ -30,6 +31,7 @@ AnyEvent = (
     | OrderReported
     | QuestionAsked
     | QuestionClosed
+    | RungPlaced
     | StateSet
     | Marked
     | CashMoved

@@ -10,6 +10,9 @@ from contracts.decisions import Decision
 from contracts.loop import UNRESTRAINED, Loop, Restraint
 from contracts.market import Quote
 
+RULES = 2
+"""The version of the rules of reading and admission. Raise it in a release that changes any verdict."""
+
 _ID = re.compile(r"[0-9a-f]{24}(-q?[0-9]{1,4})?")
 
 
@@ -51,6 +54,8 @@ class Context(Struct, frozen=True, omit_defaults=True):
     """Of the loop's steps, which are stored apart, so that a list never reads them."""
     dialect: str | None = None
     """The one that the response was read in, whether the request or the account chose it."""
+    rules: int = 1
+    """The version of the rules that judged it."""
 
 
 class Record(Struct, frozen=True):

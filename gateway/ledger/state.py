@@ -7,6 +7,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from contracts.actions import Action
+from contracts.amounts import ZERO
 from contracts.controls import Control
 from contracts.decisions import Question
 from contracts.exits import Exit
@@ -43,6 +44,8 @@ class OpenQuestion(Struct, frozen=True, omit_defaults=True):
     """For a repaired action, the largest full exit that an answer covers."""
     quantity: Decimal | None = None
     """The quantity that the question showed, which an answer never exceeds."""
+    rungs: dict[str, Decimal] = {}
+    """The notional that its batch has placed, by ticker, through other answers too."""
 
 
 class Account(Struct):
@@ -67,6 +70,14 @@ class Account(Struct):
     def is_waiting(self, tracked: TrackedOrder) -> bool:
         sells = tracked.order.funded_by
         return bool(sells) and not self.orders.keys().isdisjoint(sells)
+
+    def being_bought(self, ticker: str) -> Decimal:
+        buys = (it for it in self.orders.values() if (it.order.side, it.order.ticker) == ("buy", ticker))
+        return sum((max(ZERO, it.order.quantity - it.filled_quantity) for it in buys), ZERO)
+
+    def is_covering(self, ticker: str) -> bool:
+        """Whether the working buys of `ticker` do no more than close a short position."""
+        return (held := self.portfolio.quantity(ticker)) < ZERO and self.being_bought(ticker) <= -held
 
     def keep(self, tracked: TrackedOrder) -> None:
         order_id = tracked.order.id

@@ -4,12 +4,11 @@ from msgspec.structs import replace
 
 from contracts.decisions import Decision, decision_of, refusal
 from contracts.findings import Finding
-from gateway.admission import Admission, Desk, admit, admit_answer, restrained
-from gateway.commands.decide import carry_out
+from gateway.admission import Admission, Desk, admit, restrained
+from gateway.commands.decide import carry_out, settle
 from gateway.commands.exits import sell_of
 from gateway.contract import examine
 from gateway.ledger.draft import Draft
-from gateway.ledger.events import QuestionClosed
 from gateway.ledger.records import Answer, Context, Record
 from gateway.replay.report import CannotReplay
 
@@ -43,9 +42,7 @@ def _answer_again(draft: Draft, context: Context, answer: Answer) -> Decision | 
     asked = draft.ledger.accounts[context.account].questions.get(answer.question_id)
     if asked is None or context.time >= asked.question.expires_at or answer.option not in asked.question.options:
         return None
-    draft.emit(QuestionClosed(context.account, answer.question_id, "answered"))
-    desk = Desk(draft.ledger, context.account, context.time, context.id, asked.bot)
-    return _placed(draft, desk, admit_answer(asked, answer.option, desk))
+    return settle(draft, context.account, asked, answer.option, context.id)[1]
 
 
 def _exit_again(draft: Draft, context: Context, exit_id: str) -> Decision | None:

@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 
 from contracts.actions import ActionWord
 from contracts.decisions import Decision, Verdict, VerdictStatus
-from gateway.ledger.records import Record
+from gateway.ledger.records import RULES, Record
 
 
 class CannotReplay(Exception):
@@ -33,7 +33,7 @@ class Progress(Struct, frozen=True, tag="progress"):
     total: int
 
 
-class Change(Struct, frozen=True, tag="change"):
+class Change(Struct, frozen=True, omit_defaults=True, tag="change"):
     """`index` is null where neither side has a verdict, as when a refusal changes."""
 
     decision_id: str
@@ -46,6 +46,8 @@ class Change(Struct, frozen=True, tag="change"):
     after: Outcome
     differs: list[str]
     """The fields that differ."""
+    rule_changed: bool = False
+    """Another release judged it, and its own policy gives another verdict under this release's rules."""
 
 
 class Equities(Struct, frozen=True):
@@ -56,13 +58,15 @@ class Equities(Struct, frozen=True):
     equity_after: Decimal | None
 
 
-class Summary(Struct, frozen=True, tag="summary"):
+class Summary(Struct, frozen=True, omit_defaults=True, tag="summary"):
     decisions: int
     verdicts: int
     changed: int
     accounts: list[Equities]
     notes: list[str]
     """What this replay could not know."""
+    rule_changes: int = 0
+    """Verdicts that differ because a rule changed. `changed` leaves them out."""
 
 
 class Failure(Struct, frozen=True, tag="error"):
@@ -72,6 +76,7 @@ class Failure(Struct, frozen=True, tag="error"):
 def changes(record: Record, again: Decision | None, *, in_full: bool) -> list[Change]:
     """`in_full` compares everything but wording. Otherwise only the ticker, status, code and quantity count."""
     context, first, found = record.context, record.decision, []
+    by_rule = in_full and context.rules != RULES
     pairs = list(zip_longest(first.verdicts, again.verdicts if again else ())) or [(None, None)]
     for old, new in pairs:
         if old and old == new:
@@ -84,9 +89,8 @@ def changes(record: Record, again: Decision | None, *, in_full: bool) -> list[Ch
         if differs:
             shown = old if old and (old.ticker or not new) else new
             index, ticker, action = (shown.index, shown.ticker, shown.action) if shown else (None, None, None)
-            found.append(
-                Change(context.id, context.time, context.account, index, ticker, action, before, after, differs)
-            )
+            where = context.id, context.time, context.account
+            found.append(Change(*where, index, ticker, action, before, after, differs, by_rule))
     return found
 
 

@@ -14,7 +14,7 @@ from gateway.config import Policy
 from gateway.ledger.draft import Draft
 from gateway.ledger.events import OrderReported, PolicyChanged
 from gateway.ledger.journal import Entry
-from gateway.ledger.records import Record
+from gateway.ledger.records import RULES, Record
 from gateway.ledger.state import Ledger
 from gateway.replay.again import decide_again
 from gateway.replay.prices import Prices, quote_behind
@@ -49,7 +49,7 @@ class Replay:
         self._real, self._prices = Ledger(), Prices()
         self._what_if: WhatIf | None = None
         self._has_begun = since is None
-        self._vetted_revision = self._decisions = self._verdicts = self._changed = 0
+        self._vetted_revision = self._decisions = self._verdicts = self._changed = self._rule_changes = self._older = 0
         self._left_out: set[str] = set()
         self._archived: Counter[str] = Counter()
 
@@ -88,7 +88,7 @@ class Replay:
                 market = Market(replace(other, policy=policy, quotes=self._prices.known), name)
                 after = market.equity(other.accounts[name].portfolio)
                 accounts.append(Equities(name, market.equity(account.portfolio), after))
-        return Summary(self._decisions, self._verdicts, self._changed, accounts, self._notes())
+        return Summary(self._decisions, self._verdicts, self._changed, accounts, self._notes(), self._rule_changes)
 
     def _can_judge(self, record: Record, archived_in: str | None) -> bool:
         """A what-if carries its own books forward, so it cannot pass over a decision."""
@@ -116,7 +116,9 @@ class Replay:
         found = changes(record, again, in_full=self._policy is None)
         self._decisions += 1
         self._verdicts += max(len(record.decision.verdicts), len(again.verdicts) if again else 0, len(found))
-        self._changed += len(found)
+        self._rule_changes += (by_rule := sum(it.rule_changed for it in found))
+        self._changed += len(found) - by_rule
+        self._older += bool(found) and record.context.rules != RULES
         return found
 
     def _under_its_own_policy(self, record: Record) -> Decision | None:
@@ -146,8 +148,13 @@ class Replay:
     def _notes(self) -> list[str]:
         notes = [f"{name}: not replayed, since the other policy has no such account" for name in sorted(self._left_out)]
         notes += [f"{count} decisions not replayed: archived in {file}" for file, count in self._archived.items()]
+        if self._rule_changes:
+            why = "a rule changed since the release that judged them; the store is sound"
+            notes.append(f"{self._rule_changes} verdicts would come out differently today: {why}")
         if not self._what_if:
             return notes
+        if self._older:
+            notes.append(f"{self._older} changed decisions are of another release, so a rule may be the cause")
         counted = {
             "real breaker trips at quotes that were not recorded, and might have tripped this policy too": (
                 self._what_if.unseen_trips

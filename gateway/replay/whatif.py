@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from contracts.controls import Control
 from contracts.decisions import Decision
 from contracts.market import Quote
+from gateway.admission.market import Market
 from gateway.commands.breakers import set_state, watch
 from gateway.commands.controls import GATEWAY, count_strikes, set_control, tighten
 from gateway.commands.orders import EXPIRED, STALE, book, cancel, match
@@ -147,7 +148,10 @@ class WhatIf:
 
     def _watch(self) -> None:
         for name in self._twins.loss_rules:
-            if name in self.ledger.accounts and not self._twins.is_in_step(name):
+            if name not in self.ledger.accounts or self._twins.is_in_step(name):
+                continue
+            # A holding with no recorded price did have a quote, so its cost is no stand-in here.
+            if Market(self.ledger, name).equity(self.ledger.accounts[name].portfolio) is not None:
                 watch(self._draft, name)
 
     def _keep_executors(self) -> None:

@@ -130,7 +130,8 @@ class PaperAccount(RuleBasedStateMachine):
                 cash * F(action["pct"]) / 100 if "pct" in action else F(action["notional"])
             )
         elif "notional" in action:
-            assert quantity * (limit or self.quotes[ticker][0]) <= F(action["notional"])
+            # It brings in at least its limit, and at least the bid.
+            assert all(quantity * price <= F(action["notional"]) for price in (limit or 0, self.quotes[ticker][0]))
         else:
             assert quantity == free if action["pct"] == "100" else quantity <= free * F(action["pct"]) / 100
 

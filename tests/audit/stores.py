@@ -28,7 +28,7 @@ def busy_day(gateway):
     """Limits, both kinds of question, a resting order, a breaker, a halt and a deposit. Returns decisions by name."""
 
     def quote(**prices):
-        assert gateway.call("PUT", "/v1/quotes", prices).status == 200
+        assert gateway.call("PUT", "/v1/quotes?confirm=true", prices).status == 200
 
     def answer(decision, index, option):
         path = f"/v1/questions/{decision['verdicts'][index]['question']['id']}/answer"

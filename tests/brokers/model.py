@@ -14,6 +14,7 @@ class Placed:
     ticker: str
     holds: Decimal
     funded_by: list[str]
+    size: Decimal
     is_sent: bool = False
     ending: str | None = None
     reason: str = ""
@@ -75,7 +76,8 @@ class Model:
                 self.states[control["target"]["scope"]] = control["state"]
             case {"type": "OrderPlaced", "order": order}:
                 holds = Decimal(order["reserved_cash" if order["side"] == "buy" else "quantity"])
-                self.orders[order["id"]] = Placed(order["side"], order["ticker"], holds, order.get("funded_by", []))
+                funders, size = order.get("funded_by", []), Decimal(order["quantity"])
+                self.orders[order["id"]] = Placed(order["side"], order["ticker"], holds, funders, size)
             case {"type": "OrderReported", "order_id": id, "report": {"status": "sent"}}:
                 self._claim(self.orders[id])
             case {"type": "OrderReported", "order_id": id, "report": report}:
@@ -83,13 +85,16 @@ class Model:
 
     def _claim(self, order):
         assert not order.is_sent and not order.ending, "duplicate order: it was claimed twice, or after it ended"
-        barring = {"halted", "reducing"} if order.side == "buy" else {"halted"}
+        barring = {"halted", "reducing"} if order.side == "buy" and not self._only_covers(order) else {"halted"}
         assert not barring & set(self.states.values()), "an order was sent during a halt"
         assert all(self.orders[id].ending == "filled" for id in order.funded_by), "a buy went ahead of its sells"
         order.is_sent = True
         if order.side == "buy":
             promised = sum(it.outstanding for it in self.orders.values() if it.is_sent and it.side == "buy")
             assert promised <= self.cash, "a buy was sent without its cash"
+
+    def _only_covers(self, order):
+        return order.size <= -self.positions[order.ticker]
 
     def _report(self, order, report):
         quantity, value, fees = (Decimal(report.get(key, 0)) for key in ("filled_quantity", "filled_value", "fees"))

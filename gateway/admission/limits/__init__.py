@@ -26,7 +26,8 @@ class _Limit(Struct, frozen=True):
     sides: tuple[str, ...]
 
 
-_BUYS, _SELLS, _BOTH = ("buy",), ("sell",), ("buy", "sell")
+_BUYS, _SELLS, _BOTH = ("buy",), ("sell",), ("buy", "sell", "cover")
+"""A cover is a buy that only closes a short position, so it is an exit."""
 
 # In order of precedence. No sell exceeds its position, so a limit that must never trap an exit is for buys alone.
 _LIMITS = (
@@ -63,7 +64,8 @@ _CLEAR = Ruling()
 
 def rule_on(proposal: Proposal) -> Ruling:
     limits, objections = proposal.limits, {}
-    for name, check in _applying(limits.in_force, proposal.order.side, proposal.desk.exit_id is not None):
+    side = "cover" if proposal.is_cover else proposal.order.side
+    for name, check in _applying(limits.in_force, side, proposal.desk.exit_id is not None):
         try:
             if objection := check(proposal, getattr(limits, name)):
                 objections[name] = objection

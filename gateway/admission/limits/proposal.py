@@ -27,6 +27,16 @@ class Proposal(Struct, frozen=True):
     earlier_rungs: Decimal
     """The notional of the batch's earlier orders for this ticker. A ladder is one order in pieces."""
 
+    @property
+    def amount(self) -> Decimal:
+        """The notional, with the slippage that a market buy is allowed."""
+        is_market_buy = self.order.side == "buy" and self.order.limit_price is None
+        return self.desk.settings.costs.slipped(self.notional, "buy") if is_market_buy else self.notional
+
+    @property
+    def is_cover(self) -> bool:
+        return self.order.side == "buy" and self.order.quantity <= self.desk.short_left(self.order.ticker)
+
 
 class Objection(Struct, frozen=True):
     why: Finding

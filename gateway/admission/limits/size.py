@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from decimal import ROUND_DOWN, Decimal
 
+from msgspec.structs import replace
+
 from contracts.amounts import PERCENT
 from contracts.findings import finding
 from gateway.admission.limits.proposal import Objection, Proposal
-from gateway.admission.measures import equity, exposure, exposure_in, members, percent, total_exposure
+from gateway.admission.measures import equity, exposure, exposure_in, members, percent, removed_accounts, total_exposure
 
 
 def max_order_notional(it: Proposal, limit: Decimal) -> Objection | None:
@@ -44,6 +46,7 @@ def max_total_exposure(it: Proposal, limits: dict[str, Decimal]) -> Objection | 
         before = total_exposure(it.desk, tickers)
         if (observed := before + it.notional) > limit:
             why = finding("max_total_exposure", scope=scope, observed=observed, limit=limit)
+            why = replace(why, message=why.message + removed_accounts(it.desk, tickers))
             objections.append(Objection(why, limit, observed, (limit - before) / it.order.price))
     return _tightest(objections)
 

@@ -7,11 +7,14 @@ from msgspec import Struct
 from contracts.market import Quote
 from contracts.views import QuotesTaken
 from gateway.commands.quotes import take_quotes
-from gateway.http.access import ANY_TOKEN, FEEDS
+from gateway.http.access import ANY_TOKEN, FEEDS, OPERATORS
 from gateway.http.routing import Call, Routes
-from gateway.inputs.values import Moment, Positive, Ticker
+from gateway.inputs.values import Flag, Moment, Positive, Ticker
+from gateway.logs import log
 
 routes = Routes()
+
+_MOST_LOGGED = 100
 
 
 class BidAndAsk(Struct, frozen=True):
@@ -25,18 +28,28 @@ class BidAndAsk(Struct, frozen=True):
             raise ValueError("the bid is above the ask")
 
 
+class QuotesQuery(Struct, frozen=True):
+    confirm: Flag = False
+    """An operator's word that these prices are real, however far they lie from the last ones."""
+
+
 @routes("PUT", "/v1/quotes", FEEDS)
-async def put_quotes(call: Call, body: dict[Ticker, Positive | BidAndAsk]) -> QuotesTaken:
+async def put_quotes(call: Call, query: QuotesQuery, body: dict[Ticker, Positive | BidAndAsk]) -> QuotesTaken:
     """Set quotes, all or none. Resting paper orders that they cross are filled."""
+    if query.confirm:
+        OPERATORS.admit(call.caller)
     quotes = {
         ticker: Quote(it, it) if isinstance(it, Decimal) else Quote(it.bid, it.ask, it.time)
         for ticker, it in body.items()
     }
-    return await call.engine.run(lambda draft: take_quotes(draft, quotes), weight=len(quotes) // 4)
+    taken = await call.engine.run(lambda it: take_quotes(it, quotes, confirm=query.confirm), weight=len(quotes) // 4)
+    if query.confirm:
+        log.info("quotes_confirmed", by=call.caller.author, tickers=sorted(quotes)[:_MOST_LOGGED])
+    return taken
 
 
 @routes("GET", "/v1/quotes", ANY_TOKEN)
 async def get_quotes(call: Call) -> dict[str, Quote]:
-    """The latest quotes. One without a time is a fixed price from the configuration, for paper accounts only."""
+    """The believed quotes. One without a time is a fixed price from the configuration, for paper accounts only."""
     ledger = call.engine.ledger
     return ledger.policy.fixed_quotes | ledger.quotes

@@ -1,0 +1,53 @@
+"""Which quotes are believed: a feed's glitches and clocks are settled here, before anything trades on them."""
+
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+from msgspec.structs import replace
+
+from contracts.amounts import HUNDRED
+from contracts.market import Quote, Suspect
+
+CLOCK_SKEW = timedelta(seconds=5)
+_CONFIRMATIONS = 2
+
+
+def is_ahead(time: datetime | None, now: datetime) -> bool:
+    return time is not None and time > now + CLOCK_SKEW
+
+
+def aged(held: Quote, now: datetime) -> Quote:
+    """A quote from before the clock stepped back, as old as it lay ahead, so that it never looks fresh again."""
+    return replace(held, time=now - (held.time - now)) if held.time and is_ahead(held.time, now) else held
+
+
+def is_outdated(given: Quote, held: Quote | None, now: datetime) -> bool:
+    return bool(held and held.time and given.time and given.time < min(held.time, now))
+
+
+def taken(given: Quote, held: Quote | None, now: datetime, band: Decimal | None) -> Quote:
+    """What to hold once `given` has arrived. With no `band`, it is believed wherever it lies."""
+    feed_time = given.time if is_ahead(given.time, now) else None
+    fresh = Quote(given.bid, given.ask, min(given.time or now, now), feed_time)
+    if held is None or band is None:
+        return fresh
+    if _agree(given, held, band):
+        # A feed that is ahead and has stopped keeps giving its last quote, which must be left to grow stale.
+        return held if _repeats(given, replace(held, time=held.feed_time)) else fresh
+    if (suspect := held.suspect) and _repeats(given, suspect):
+        return held
+    confirmations = suspect.confirmations + 1 if suspect and _agree(given, suspect, band) else 0
+    if confirmations >= _CONFIRMATIONS:
+        return fresh
+    return replace(held, suspect=Suspect(given.bid, given.ask, given.time, confirmations))
+
+
+def _agree(one: Quote, other: Quote | Suspect, band: Decimal) -> bool:
+    """Side by side, since a glitch in the bid alone moves the mid by less than half."""
+    sides = (one.bid, other.bid), (one.ask, other.ask)
+    return all(max(pair) * HUNDRED <= min(pair) * (HUNDRED + band) for pair in sides)
+
+
+def _repeats(given: Quote, earlier: Quote | Suspect) -> bool:
+    """Whether the feed was only asked again. The same tick twice is no second quote."""
+    return given.time is not None and (given.bid, given.ask, given.time) == (earlier.bid, earlier.ask, earlier.time)
