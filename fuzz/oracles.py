@@ -7,6 +7,8 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
+from msgspec.structs import replace
+
 from contracts.actions import Action, ContractRules
 from contracts.amounts import to_json
 from contracts.codes import CODES
@@ -22,7 +24,7 @@ from gateway.reading._tracing import TracedText
 
 _TICKER = re.compile(r"\^?[A-Z0-9][-A-Z0-9./:=_&]{0,31}")
 _ESCAPE = re.compile(r"""\\(?:u([0-9a-fA-F]{4})|[nrtf]|([\\/"']))""")
-_AROUND_A_VALUE = re.compile(r"""\A[\s"'“”„‘’$]+|[\s"'“”„‘’%]+\Z""")
+_AROUND_A_VALUE = re.compile(r"""\A(?:<\|"\|>|<escape>|[\s"'“”„‘’$])+|(?:<\|"\|>|<escape>|[\s"'“”„‘’%])+\Z""")
 # A comma or a point may part thousands or decimals.
 _NOTATIONS: tuple[dict[int, str], ...] = ({}, {ord(","): "."}, {ord(","): ""}, {ord("."): "", ord(","): "."})
 
@@ -39,12 +41,15 @@ def examine(body: bytes, rules: ContractRules) -> None:
     locations = locate(body, rules)
     if isinstance(reading, Finding):
         _require(decision.status == "refused" and not locations, "a refused response has actions", decision)
+        strict = read(body, replace(rules, reads_prose=False))
+        _require(isinstance(strict, Finding), "refusing prose reads more", strict)
         return
     indexes = [verdict.index for verdict in decision.verdicts]
     _require(indexes == list(range(len(reading.items))), "verdicts are out of order", indexes)
     _slow_judge_agrees(decision, reading, rules)
     _require(len(locations) == len(indexes), "locate disagrees with read", locations)
     text = decode(body)
+    _refusing_prose_only_refuses(body, rules, reading)
     for item, location, verdict in zip(reading.items, locations, decision.verdicts, strict=True):
         _require((location is not None) == isinstance(item, dict), "locate disagrees with read", item)
         if location is not None and verdict.status == "admitted":
@@ -81,6 +86,14 @@ def _slow_reader_agrees(body: bytes, rules: ContractRules, reading: Reading | Fi
         _require(is_spent, "only the slow reader accepts it", reading)
     else:
         _require(_exact(slow.items) == _exact(reading.items), "the readers disagree", (reading, slow))
+
+
+def _refusing_prose_only_refuses(body: bytes, rules: ContractRules, reading: Reading) -> None:
+    strict = read(body, replace(rules, reads_prose=False))
+    if isinstance(strict, Finding):
+        _require(strict.code == "prose_refused", "refusing prose gives another refusal", strict)
+    else:
+        _require(_exact(strict.items) == _exact(reading.items), "refusing prose changes the actions", strict)
 
 
 def _exact(value: Any) -> Any:

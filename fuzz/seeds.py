@@ -15,6 +15,7 @@ from fuzz import ROOT
 from gateway.contract import in_dialect
 from tests.dialects.samples import DESK, RESPONSES
 from tests.reading.samples import BUY
+from tests.reading.test_written_calls import SYNTAXES
 
 _DIALECTS = SHIPPED | msgspec.convert(tomllib.loads(DESK)["dialects"], dict[str, Dialect])
 _CONFIGURED = ContractRules({"GOLD": "GLD"}, frozenset({"horizon"}), frozenset({"place_orders"}), _DIALECTS)
@@ -25,6 +26,7 @@ _TERMS: tuple[dict[str, Any], ...] = (
     {"order_type": "LMT", "limit_price": "$480", "time_in_force": "gtc", "stop_loss": "8%", "take_profit": 550},
     {"order_type": "market", "limit_price": 0, "time_in_force": "", "quantity": 0},
 )
+_ARGUMENTS = (BUY, {"actions": [BUY], "dry_run": False})
 _TESTS = ("reading/test_*.py", "contract/test_actions.py", "dialects/test_mapping.py")
 SYNTAX = (
     *"{}[]:,\"'“”„‘’＂｛｝［］，：#%$\ufeff\u200b\u00a0…",
@@ -32,7 +34,9 @@ SYNTAX = (
     *("true", "false", "null", "True", "None", "NaN", "-0", "1e2", "1e-19", "1e999999999", "100", "12,5", "1,250.00"),
     *("<think>", "</think>", "< think >", "[THINK]", "[/THINK]", "<|channel|>final", "<|end|>", "assistantfinal"),
     *("<tool_call>", "</tool_call>", "<function=submit_actions>", "</function>"),
-    *("submit_actions(", "buy(", "[TOOL_CALLS]"),
+    *("submit_actions(", "buy(", "[TOOL_CALLS]", '<invoke name="submit_actions">', "</invoke>", "call:submit_actions"),
+    *("<parameter=actions>", "<parameter=dry_run>", "</parameter>", "<arg_key>", "</arg_key><arg_value>", '<|"|>'),
+    *("<|im_end|>", "\nUser:", "\nObservation:", "<tool_response>", "Do not execute this:", "Wait, ", '"vetoed": true'),
     *("for example", "<example>", '"dry_run": true', '"execute": false', '"pct": 5', '"stop_loss": "8%"', "GOLD"),
 )
 _KEYS = (
@@ -56,6 +60,7 @@ def seeds() -> list[bytes]:
             text = RESPONSES[rules.dialect_name]
             inputs |= {bytes([at]) + it.encode() for it in (text, json.dumps(text), text.replace('"', "'"))}
     inputs |= {b"\0" + json.dumps({"actions": [BUY | terms]}).encode() for terms in _TERMS}
+    inputs |= {b"\0" + write("submit_actions", it).encode() for write in SYNTAXES.values() for it in _ARGUMENTS}
     inputs.add(b"\0" + '[{"ticker": "SPY", "action": "buy", "pct": 10}]'.encode("utf-16"))
     return sorted(data for data in inputs if len(data) <= LONGEST)
 

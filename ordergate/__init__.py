@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from contracts.actions import ContractRules
 from contracts.controls import Control
@@ -72,6 +72,7 @@ def check(
     ignore_fields: Iterable[str] = (),
     order_tools: Iterable[str] = (),
     dialect: str | None = None,
+    prose: Literal["read", "refuse"] = "read",
 ) -> Decision:
     """Give each action in a model's response a verdict, by the contract alone. Nothing is executed.
 
@@ -83,6 +84,7 @@ def check(
         ignore_fields: Fields of your own that never change a trade, to treat as commentary.
         order_tools: Tools whose calls carry orders, beside `submit_actions`.
         dialect: One of the shipped dialects, such as `"nofx"`. An unknown name raises ValueError.
+        prose: With `"refuse"`, only tool calls and replies that are nothing but the decision are read.
 
     >>> check('{"ticker": "GLD", "action": "sell", "pct": 0}').verdicts[0].reason
     'pct 0 outside (0, 100] on sell'
@@ -92,8 +94,10 @@ def check(
             f"check() takes the response as str or bytes, not {type(text).__name__}; "
             "pass the raw text, or an SDK object's model_dump_json()"
         )
-    if not (aliases or ignore_fields or order_tools) and dialect is None:
+    if not (aliases or ignore_fields or order_tools) and dialect is None and prose == "read":
         return _contract.check(text)
+    if prose not in ("read", "refuse"):
+        raise ValueError(f'prose takes "read" or "refuse", not {prose!r}')
     if not isinstance(aliases, Mapping | None):
         raise TypeError(f'aliases takes a mapping such as {{"BTCUSD": "BTC-USD"}}, not {type(aliases).__name__}')
     aliases = aliases or {}
@@ -102,6 +106,7 @@ def check(
         aliases={name.upper(): ticker.upper() for name, ticker in zip(names, tickers, strict=True)},
         ignore_fields=frozenset(name.lower() for name in _strings("ignore_fields", ignore_fields)),
         order_tools=frozenset(_strings("order_tools", order_tools)),
+        reads_prose=prose == "read",
     )
     return _contract.check(text, rules if dialect is None else _contract.in_dialect(dialect, rules))
 

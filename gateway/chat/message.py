@@ -60,7 +60,7 @@ def _holders(message: Json, rules: ContractRules) -> list[_Holder]:
     whole = read(_encoded(message), rules)
     total = len(whole.items) if isinstance(whole, Reading) else 0
     sources: dict[int | None, bytes] = {
-        place: _source(_inner(call).get(_ARGUMENTS[_kind(call)]))
+        place: _encoded({"name": _name(call), "arguments": _inner(call).get(_ARGUMENTS[_kind(call)])})
         for place, call in enumerate(_calls(message))
         if _carries_orders(call, rules)
     }

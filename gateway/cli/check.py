@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import click
+from msgspec.structs import replace
 
 from contracts.actions import ContractRules
 from contracts.amounts import to_json
@@ -21,16 +22,28 @@ from gateway import contract
     help="Take aliases, ignore_fields, order_tools and dialects from this configuration.",
 )
 @click.option("--dialect", metavar="NAME", help="Read the response in this dialect, such as nofx.")
-def check(file: BinaryIO, as_json: bool, config: Path | None, dialect: str | None) -> None:
+@click.option("--account", metavar="NAME", help="Read as this account of --config does, with its dialect and prose.")
+@click.option(
+    "--prose",
+    type=click.Choice(["read", "refuse"]),
+    help="Whether a decision that stands in prose is read. The default is the account's setting, or read.",
+)
+def check(
+    file: BinaryIO, as_json: bool, config: Path | None, dialect: str | None, account: str | None, prose: str | None
+) -> None:
     """Check a model's response against the contract.
 
     FILE holds the response, or is - for standard input. Nothing is executed. The exit status is 0 when every action
     is admitted, 1 when any is rejected or the response is refused, and 2 on misuse.
     """
+    if account is not None and config is None:
+        raise click.UsageError("--account needs --config, the file that describes the account")
     try:
-        rules = contract.in_dialect(dialect, None if config is None else _rules_in(config))
+        rules = contract.in_dialect(dialect) if config is None else _rules_in(config, account, dialect)
     except contract.UnknownDialect as error:
         raise click.BadParameter(str(error), param_hint="--dialect") from error
+    if prose is not None:
+        rules = replace(rules, reads_prose=prose == "read")
     try:
         # One byte over the limit is enough for the reader to refuse it.
         body = file.read(MAX_BYTES + 1)
@@ -46,10 +59,15 @@ def check(file: BinaryIO, as_json: bool, config: Path | None, dialect: str | Non
     sys.exit(0 if decision.status == "admitted" else 1)
 
 
-def _rules_in(path: Path) -> ContractRules:
+def _rules_in(path: Path, account: str | None, dialect: str | None) -> ContractRules:
     from gateway.config import ConfigError, load_config
 
     try:
-        return load_config(path).policy.contract_rules()
+        policy = load_config(path).policy
     except ConfigError as error:
         raise click.BadParameter(str(error), param_hint="--config") from error
+    if account is not None and account not in policy.accounts:
+        known = ", ".join(sorted(policy.accounts)) or "none"
+        raise click.BadParameter(f"there is no account {account!r}; the file has {known}", param_hint="--account")
+    contract.in_dialect(dialect, policy.contract_rules())  # Raises for an unknown one.
+    return policy.contract_rules(account, dialect)

@@ -1,9 +1,9 @@
 """What each key of an action means."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, get_args
 
-from contracts.dialects import ContractField, folded
+from contracts.dialects import SIZES, ContractField, folded
 from contracts.findings import Finding, finding
 from contracts.reading import Garbled, Repeated
 from gateway.contract.numerals import is_blank, number_in
@@ -62,7 +62,7 @@ _TRADE_CHANGING: dict[Callable[[object], bool], frozenset[str]] = {
         conditional delay post_only reduce_only all_or_none extended_hours max_price min_price
         dry_run simulate simulation hypothetical cancel cancelled
     """),
-    _is_unlevered: _names("leverage"),
+    _is_unlevered: _names("leverage lev leverage_ratio leverage_factor leverage_multiplier"),
     _is_on: _names("execute enabled"),
 }
 
@@ -77,6 +77,13 @@ _KINDS_OF_TRADE = frozenset({"side", "direction", "position", "positionside", "p
 _CONTRACT_FIELD_BY_FOLD = {folded(field): field for field in CONTRACT_FIELDS} | {"symbol": "ticker"}
 _COMMENTARY_FOLDS = frozenset(map(folded, COMMENTARY))
 _HARMLESS_BY_FOLD = {folded(field): test for test, fields in _TRADE_CHANGING.items() for field in fields}
+# The contract's own terms are not read from inside another field, so an order would go out without them.
+_NESTED_TERMS: dict[str, Callable[[object], bool]] = {
+    **dict.fromkeys(map(folded, (*SIZES, "limit_price", "stop_loss", "take_profit")), _is_off),
+    "ordertype": lambda value: says_none(value) or _says(value, "market"),
+    "timeinforce": lambda value: says_none(value) or _says(value, "day"),
+}
+_LONGEST_PATH = 48
 
 
 def canonical_key(written: str) -> str | None:
@@ -120,22 +127,19 @@ def sort_fields(item: dict[str, Any], notes: list[Finding]) -> tuple[dict[str, A
 
 
 def judge_other_fields(others: dict[str, Any], ignored: frozenset[str], notes: list[Finding]) -> Finding | None:
-    """The objection to the fields outside the contract, if any. `ignored` silences only unknown ones."""
+    """The objection to the fields outside the contract, if any. `ignore_fields` silences only unknown ones."""
     unknown, blank, garbled = [], [], []
     for written, value in others.items():
-        name = folded(written)
-        is_harmless = _HARMLESS_BY_FOLD.get(name)
-        if is_harmless and is_harmless(value):
+        is_remark, is_ignored = is_commentary(written), written.lower() in ignored
+        if not is_remark and (change := next(_changes(written, value, is_ignored), None)):
+            return finding("not_representable", what=change)
+        if folded(written.rpartition(".")[2]) in _HARMLESS_BY_FOLD:
             notes.append(finding("filler_dropped", key=quoted(written), given=quoted(value), why="it changes nothing"))
-        elif is_harmless or (name in _KINDS_OF_TRADE and (means_short(value) or _means_stop(value))):
-            return finding("not_representable", what=f"{quoted(written)}: {quoted(value)}")
-        elif name in _COMMENTARY_FOLDS or written.lower() in ignored:
+        elif is_remark or is_ignored:
             if type(value) is Garbled:
                 garbled.append(written)
         elif is_blank(value):
             blank.append(written)
-        elif qualifies(written, value):
-            return finding("not_representable", what=f"{quoted(written)}: {quoted(value)}")
         else:
             unknown.append(written)
     if unknown:
@@ -145,3 +149,26 @@ def judge_other_fields(others: dict[str, Any], ignored: frozenset[str], notes: l
     if garbled:
         notes.append(finding("field_dropped", key=listed(garbled), why="it is commentary that cannot be read"))
     return None
+
+
+def _changes(path: str, value: Any, is_ignored: bool) -> Iterator[str]:
+    """Each field that changes the trade, at `path` or at any depth below it."""
+    if _is_a_change(path.rpartition(".")[2], value, is_ignored):
+        yield f"{quoted(path)}: {quoted(value)}"
+    holders = list(value.values) if isinstance(value, Repeated) else [value]
+    while holders:
+        if isinstance(holder := holders.pop(), list):
+            holders += holder
+        for key, given in holder.items() if isinstance(holder, dict) else ():
+            if given is not None and not is_commentary(key):
+                # The message is cut short anyway, and a long path must not be copied for every member.
+                yield from _changes(f"{path[:_LONGEST_PATH]}.{key}", given, is_ignored=True)
+
+
+def _is_a_change(key: str, value: Any, is_ignored: bool) -> bool:
+    name = folded(key)
+    if is_harmless := _HARMLESS_BY_FOLD.get(name) or _NESTED_TERMS.get(name):
+        return not is_harmless(value)
+    if name in _KINDS_OF_TRADE and (means_short(value) or _means_stop(value)):
+        return True
+    return not is_blank(value) and qualifies(key, value, ignored=is_ignored)

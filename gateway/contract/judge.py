@@ -8,10 +8,12 @@ from contracts.amounts import ZERO, is_amount
 from contracts.decisions import Verdict
 from contracts.findings import Finding, finding
 from gateway.contract.exits import read_exits
-from gateway.contract.fields import COMMENTARY, judge_other_fields, sort_fields
+from gateway.contract.fields import COMMENTARY, is_commentary, judge_other_fields, sort_fields
 from gateway.contract.quoting import quoted
 from gateway.contract.terms import note_unused_terms, pct_objection, read_choices, read_limit_price, read_pct, read_size
+from gateway.contract.units import unit_objection
 from gateway.contract.words import ACTION_WORDS, LONGEST_TICKER, has_ticker_shape, read_action_word, read_ticker
+from gateway.reading import Vetoes
 
 _ORDINARY_KEYS = {size: COMMENTARY | {"ticker", "action", size} for size in ("pct", "quantity", "notional")}
 _ORDINARY_TYPES = frozenset({str, int, Decimal})
@@ -31,11 +33,13 @@ def judge_ordinary(index: int, item: Any, rules: ContractRules) -> Action | Verd
     if ticker in rules.aliases or (len(item) > 3 and not _rest_is_commentary(item, key)):
         return None
     if type(size) is int:
-        if action and key == "pct" and 0 < size <= 100:
+        if action and key == "pct" and 1 < size <= 100:
             return Action(index, ticker, action, _WHOLE_PCTS[size])
         size = Decimal(size)
     elif type(size) is not Decimal or not size.is_finite():
         return None
+    if len(item) > 3 and key == "pct" and 0 < size <= 1:
+        return None  # Its reason may show it to be a fraction.
     notes: list[Finding] = []
     if action is None:
         if type(word) is not str:
@@ -80,6 +84,8 @@ def _read_terms(
     stated: dict[str, Any], others: dict[str, Any], word: ActionWord, rules: ContractRules, notes: list[Finding]
 ) -> dict[str, Any] | Finding:
     """The fields of an Action beyond its ticker and its word."""
+    if others and word != "hold" and (veto := _veto_in(others, stated, rules)):
+        return veto
     choices = {} if word == "hold" else read_choices(stated, notes)
     if type(choices) is Finding:
         return choices
@@ -97,10 +103,18 @@ def _read_terms(
     size = read_size(stated, word, notes)
     if type(size) is Finding:
         return size
+    if "pct" in size and (objection := unit_objection(size["pct"], stated["pct"], others)):
+        return objection
     price = read_limit_price(stated.get("limit_price"), choices.get("order_type"), notes)
     if type(price) is Finding:
         return price
     return {**size, **exits, "limit_price": price, "time_in_force": choices.get("time_in_force")}
+
+
+def _veto_in(others: dict[str, Any], stated: dict[str, Any], rules: ContractRules) -> Finding | None:
+    fields = {key.rpartition(".")[2]: value for key, value in others.items() if not is_commentary(key)}
+    path = next(Vetoes([stated], rules).within(fields), None) if fields else None
+    return finding("not_representable", what=f"the veto in {quoted(path)}") if path else None
 
 
 def _rejected(index: int, why: Finding, notes: list[Finding], ticker: str | None, word: ActionWord | None) -> Verdict:

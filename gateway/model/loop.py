@@ -151,7 +151,7 @@ class _Run:
     def _ending_without_decision(self, reply: bytes, decision: Decision) -> Ending | None:
         """For a bot with its own executor, some replies that hold no decision must not be generated again."""
         task = self._task
-        if not task.passes_other_tools or decision.code != "no_decision":
+        if not task.passes_other_tools or decision.code not in ("no_decision", "prose_refused"):
             return None
         if hints_at_dialect(decision.reason):
             # The bot would carry out these orders unchecked, and could not parse them in another shape.

@@ -10,9 +10,10 @@ from gateway.reading._qualifiers import qualifies
 from gateway.reading._refusal import STEPS, Budget, Refusal
 from gateway.reading._strict import NOT_STRICT, parse_strict
 from gateway.reading._tracing import TracedObject, TracedText
+from gateway.reading._vetoes import Vetoes
 from gateway.reading._vocabulary import ACTIONS_KEY, TICKER_KEY, is_action_tool, is_order_tool
 
-__all__ = ["decode", "is_action_tool", "is_order_tool", "locate", "qualifies", "read"]
+__all__ = ["Vetoes", "decode", "is_action_tool", "is_order_tool", "locate", "qualifies", "read"]
 
 
 def read(body: bytes | str, rules: ContractRules, steps: int = STEPS) -> Reading | Finding:

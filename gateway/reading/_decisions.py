@@ -6,20 +6,24 @@ from typing import Any
 from contracts.actions import ContractRules
 from contracts.findings import Finding, finding
 from contracts.reading import UNLISTED_TOOL, Garbled, Layout, Reading, Repeated
+from gateway.reading import _disowning as disowning
 from gateway.reading import _shapes as shapes
 from gateway.reading import _surroundings as surroundings
+from gateway.reading import _turns as turns
 from gateway.reading import _vocabulary as vocabulary
-from gateway.reading._calls import Call, action_of, arguments_in, as_call, flat_call, tool_named_in
+from gateway.reading._calls import Call, action_of, as_call, flat_call, orders_argument, tool_named_in
 from gateway.reading._envelopes import Answer, Envelope, open_envelope, refuse_cut_off
 from gateway.reading._evidence import Candidate, Evidence
-from gateway.reading._prose import scan
+from gateway.reading._prose import Scan, scan
 from gateway.reading._qualifiers import refuse_qualifiers
-from gateway.reading._refusal import Budget, Refusal, ambiguous, malformed, no_decision
+from gateway.reading._refusal import Budget, Refusal, ambiguous, malformed, no_decision, truncated
 
 _MAX_TEXTS_IN_TEXTS = 6
 _STEPS_A_TEXT = 12
 _STEPS_A_VALUE = 4
 _ARRAY, _MAP, _OBJECTS = Layout("array", None), Layout("map", None), Layout("objects", None)
+
+_Found = tuple[surroundings.Run, list[Candidate]]
 
 
 class Reader:
@@ -31,6 +35,7 @@ class Reader:
         self._budget = budget
         self._seen = Evidence(rules, budget, notes)
         self._text_depth = 0
+        self._reads_prose = rules.reads_prose
 
     def read_text(self, text: str) -> Reading:
         if not text.strip():
@@ -44,47 +49,88 @@ class Reader:
         if self._text_depth == _MAX_TEXTS_IN_TEXTS:
             raise malformed("it is encoded as a string too many times over")
         self._budget.spend(_STEPS_A_TEXT + len(text) // 256)
-        scanned = scan(text, self._budget)
+        scanned, invented = turns.split_at_turn(turns.without_reasoning(scan(text, self._rules, self._budget)))
         self._text_depth += 1
-        runs = surroundings.runs(scanned, self._rules, self._budget)
-        decisions = [decision for run in runs for decision in self._run(run)]
+        decisions = self._turn(scanned)
+        if invented is not None:
+            if decisions and not self._reads_prose and (invented.pieces or surroundings.has_prose(invented, None)):
+                raise Refusal(finding("prose_refused"))
+            self._invented_turns(invented)
         self._text_depth -= 1
-        if not decisions:
+        return decisions
+
+    def _turn(self, scanned: Scan) -> list[Candidate]:
+        found = [(run, self._run(run)) for run in surroundings.runs(scanned, self._budget)]
+        stating = [at for at, (_, decisions) in enumerate(found) if decisions]
+        if not stating:
             if scanned.had_reasoning:
                 self._seen.why_none = "no JSON outside its reasoning holds actions"
             return []
-        prose = "".join([*(piece.before for piece in scanned.pieces), scanned.after])
+        if not self._reads_prose and self._stands_in_prose(scanned, found):
+            raise Refusal(finding("prose_refused"))
+        decisions = [decision for _, own in found for decision in own]
+        prose = "".join(scanned.stretches())
         if scanned.had_reasoning:
             self._seen.note("left out the model's reasoning")
         if prose.strip():
             surroundings.require_finished(scanned, prose, open_ended=decisions[-1].bare)
             for setting in surroundings.settings_in(prose):
                 self._check_qualifiers(setting)
+            if self._seen.agree(decisions):
+                self._refuse_disowned(found, stating)
             if prose.strip(" \t\r\n,…"):
                 self._seen.note("took the decision out of the text around it")
         return decisions
 
+    def _stands_in_prose(self, scanned: Scan, found: list[_Found]) -> bool:
+        if surroundings.has_prose(scanned, self._rules.dialect.tag if self._rules.dialect else None):
+            return True
+        # A value beside the decision can say whatever prose can.
+        values = [value for run, _ in found for value in run.values]
+        return len(values) > 1 and not all(
+            isinstance(value, Call) or as_call(value) or self._keys.holds_actions(value) for value in values
+        )
+
+    def _refuse_disowned(self, found: list[_Found], stating: list[int]) -> None:
+        """Doubts after a decision are settled by stating it again. One call of a batch is not stated again."""
+        for at in stating:
+            (run, decisions), is_last = found[at], at == stating[-1]
+            after = "\n".join(later.after for later, _ in found[at:]) if is_last else run.after
+            self._budget.spend(disowning.steps_for(run.before, after))
+            if is_last:
+                disowning.refuse_unfinished_thought(run.before, after)
+            disowning.refuse_introduction(run.before, is_last=is_last)
+            if is_last or (decisions[0].called and decisions[0].bare):
+                has_orders = any(vocabulary.makes_an_order(it, self._rules) for it in decisions[0].items)
+                disowning.refuse_sequel(after, has_orders=has_orders)
+
+    def _invented_turns(self, scanned: Scan) -> None:
+        """They are no source of orders, but one that states others leaves the answer in doubt."""
+        for run in surroundings.runs(scanned, self._budget):
+            if not turns.introduces_a_result(run.before):
+                self._seen.invented += self._run(run)
+        if scanned.pieces:
+            self._seen.why_none = "the model went on past the end of its turn, and nothing before that holds actions"
+        if scanned.pieces or scanned.after.strip():
+            self._seen.note("left out what follows the end of the model's turn")
+
     def _run(self, run: surroundings.Run) -> list[Candidate]:
-        if run.tool is not None and not self._carries_orders(run.tool):
-            return []
         if run.values == [[]] and not run.is_framed():
             # In a sentence it is data, as in "Open orders: []". On a line of its own it might be the answer.
             self._seen.in_doubt |= run.could_be_the_answer()
             return []
-        if run.tool is not None and vocabulary.is_action_tool(run.tool, self._rules):
-            decisions = self._call(Call(run.tool, run.sole_argument(self._budget)))
-        else:
-            decisions = self._values(run.values)
-        if not decisions:
+        if not (decisions := self._values(run.values)):
             return []
+        if run.is_aside and not self._reads_prose:
+            raise Refusal(finding("prose_refused"))
         if run.is_aside:
             self._seen.in_doubt = True
-            self._seen.why_none = "its actions stand in an example or a comment"
+            self._seen.why_none = "its actions stand in an example, a comment or a tool's result"
             return []
         if not all(decision.wrapped or decision.called for decision in decisions):
             run.require_whole()
         self._seen.note_repairs(run.repairs)
-        return decisions if run.tool is None else [decision._replace(called=True) for decision in decisions]
+        return decisions
 
     def _values(self, values: list[Any]) -> list[Candidate]:
         """Neighbouring values: bare actions among them form one batch, and other objects are commentary."""
@@ -110,6 +156,8 @@ class Reader:
 
     def _value(self, value: Any) -> list[Candidate]:
         self._budget.spend(_STEPS_A_VALUE + (len(value) if isinstance(value, dict) else 0))
+        if isinstance(value, Call):
+            return self._call(value)
         if isinstance(value, dict):
             return self._object(value)
         if isinstance(value, list):
@@ -222,25 +270,48 @@ class Reader:
         return self._seen.noted(stated, f"took the decision out of the {envelope.name} reply")
 
     def _answer(self, answer: Answer) -> Candidate | None:
+        # Beside a call that carries orders, the text can only contradict the decision.
+        reads_prose = self._reads_prose
+        self._reads_prose |= any(vocabulary.is_order_tool(call.name, self._rules) for call in answer.calls)
         written = self._seen.only([decision for text in answer.texts for decision in self._text(text)])
+        self._reads_prose = reads_prose
         called = self._seen.only([decision for call in answer.calls for decision in self._call(call)])
         return self._seen.only(
             [decision._replace(called=False) for decision in (called, written) if decision is not None]
         )
 
     def _call(self, call: Call) -> list[Candidate]:
+        """Judges every call, whether a provider parsed it or the model wrote it out as text."""
+        if not call.complete:
+            raise truncated(f"a call to {call.name} is never closed")
         if not self._carries_orders(call.name):
             return []
-        arguments = call.arguments
+        arguments = self._arguments(call)
         if vocabulary.is_action_tool(call.name, self._rules):
-            fields, repairs = arguments_in(call, self._budget)
-            self._seen.note_repairs(repairs)
-            action = Candidate([action_of(call.name, fields)], bare=True, called=True)
+            if not isinstance(arguments, dict):
+                raise malformed(f"the arguments of {call.name} are not one object")
+            action = Candidate([action_of(call.name, arguments)], bare=True, called=True)
             return self._seen.noted([action], f"read a call to {call.name} as one action")
+        own_key = None if self._keys.holds_actions(arguments) else orders_argument(arguments)
+        if own_key is not None:
+            arguments = {vocabulary.ACTIONS_KEY if key == own_key else key: it for key, it in arguments.items()}
         decision = self._seen.only(self._text(arguments) if isinstance(arguments, str) else self._value(arguments))
         if decision is None:
             raise no_decision(f"a call to {call.name} holds no actions")
+        if own_key is not None:
+            decision = decision._replace(layout=Layout(decision.layout.form, own_key))
         return self._seen.noted([decision._replace(called=True)], f"read the arguments of {call.name}")
+
+    def _arguments(self, call: Call) -> Any:
+        """Parsed, where a provider gives one object as a string."""
+        if not isinstance(call.arguments, str):
+            return call.arguments
+        self._budget.spend(_STEPS_A_VALUE + len(call.arguments) // 256)
+        scanned = scan(call.arguments, self._rules, self._budget)
+        if len(scanned.pieces) != 1 or "".join(scanned.stretches()).strip():
+            return call.arguments
+        self._seen.note_repairs(scanned.pieces[0].repairs)
+        return scanned.pieces[0].value
 
     def _carries_orders(self, tool: str) -> bool:
         if vocabulary.is_order_tool(tool, self._rules):
@@ -256,3 +327,4 @@ class Reader:
 
     def _check_qualifiers(self, beside: dict[str, Any]) -> None:
         refuse_qualifiers(beside, self._rules, self._budget)
+        self._seen.beside.append(beside)

@@ -1,5 +1,6 @@
 """Opens the replies of model providers: checks the stop reason, and keeps only answer text and tool calls."""
 
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -18,11 +19,19 @@ _COMPLETE = {
     "Gemini": {"stop"},
     "Ollama": {"stop"},
 }
+_ANY_COMPLETE = set[str]().union(*_COMPLETE.values())
 _CUT_OFF = {
     *("length", "model_length", "max_tokens", "max_output_tokens", "max_messages", "model_context_window_exceeded"),
     *("incomplete", "in_progress", "queued", "reasoning_deadline_exceeded", "steered", "pause_turn", "continuation"),
 }
-_STOP_KEYS = ("finish_reason", "finishReason", "native_finish_reason", "stop_reason", "done_reason")
+_STOPPED = re.compile(
+    r"refus(?:al|ed)|(?:\w+_)?(?:safety|recitation|prohibited_content|error)|content_filter(?:ed)?|guardrail_intervened"
+    r"|block(?:ed|list)|spii|sensitive|model_armor|malformed_\w+|(?:schema_enforcement_)?failed|abort(?:ed)?|cancell?ed"
+)
+# A router gives the provider's own reason beside its own, which is `stop` for whatever it does not know.
+_NATIVE_KEYS = ("native_finish_reason", "nativeFinishReason")
+_NATIVE_COMPLETE = {"eos", "eos_token", "end", "complete", "finished", "normal", "success", "tool_call", "stop_word"}
+_STOP_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason")
 _TEXT_BLOCKS = (None, "text", "output_text")
 _CALL_BLOCKS = ("tool_use", "function_call", "custom_tool_call")
 
@@ -44,17 +53,28 @@ def open_envelope(value: _Object, budget: Budget) -> Envelope | None:
     _refuse_error(value)
     for name, recognises, answers in _PROVIDERS:
         if recognises(value):
-            return Envelope(name, answers(_Opener(name, budget), value))
+            envelope = Envelope(name, answers(_Opener(name, budget), value))
+            _refuse_stop_reasons(value)
+            return envelope
     return None
 
 
 def refuse_cut_off(holder: _Object) -> None:
     """Raise if a field that a router or a bot passed along says that the answer is not whole."""
-    for key in _STOP_KEYS:
-        if isinstance(reason := holder.get(key), str) and reason.lower() in _CUT_OFF:
-            raise truncated(f"the stop reason is {_told(reason)}")
+    _refuse_stop_reasons(holder)
     if holder.get("truncated") is True or holder.get("status") == "incomplete":
         raise truncated("it says that it is incomplete")
+
+
+def _refuse_stop_reasons(holder: _Object) -> None:
+    for key in (*_STOP_KEYS, *_NATIVE_KEYS):
+        if isinstance(reason := holder.get(key), Repeated):
+            raise ambiguous(f"the reply gives {key} more than once")
+        if isinstance(reason, str) and (word := reason.lower().removeprefix("finishreason.")):
+            if word in _CUT_OFF:
+                raise truncated(f"the stop reason is {_told(reason)}")
+            if _STOPPED.fullmatch(word) or (key in _NATIVE_KEYS and word not in _ANY_COMPLETE | _NATIVE_COMPLETE):
+                raise _not_complete(reason)
 
 
 def _refuse_error(holder: _Object) -> None:
@@ -123,6 +143,7 @@ class _Opener:
     def lone_message(self, message: _Object) -> list[Answer]:
         """Like plain text, a message taken out of its reply usually has no stop reason to check."""
         for holder in (message, _field(message, dict, "response_metadata") or {}):
+            _refuse_stop_reasons(holder)
             for key in (*_STOP_KEYS, "status"):
                 if (reason := _field(holder, str, key)) is not None:
                     self._require_complete(reason)
@@ -131,6 +152,7 @@ class _Opener:
     def _message(self, message: _Object) -> Answer:
         if _field(message, str, "role") not in (None, "assistant"):
             raise no_decision("the message is not the model's")
+        _refuse_stop_reasons(message)
         if refusal := _field(message, str, "refusal"):
             raise _refused(f"it refused: {_told(refusal)}")
         calls = [_call(call) for call in self._objects(message, "tool_calls")]
@@ -143,7 +165,7 @@ class _Opener:
             kind = _field(block, str, "type")
             if kind == "refusal":
                 raise _refused(f"it refused: {_told(block.get('refusal'))}")
-            if kind in _CALL_BLOCKS:
+            if kind in _CALL_BLOCKS or block.get("toolUse") is not None:
                 calls.append(_call(block))
             elif kind in _TEXT_BLOCKS and not block.get("thought"):
                 texts.append(_field(block, str, "text") or "")
@@ -154,9 +176,9 @@ class _Opener:
             raise truncated("the reply has no stop reason")
         if reason.lower() in _CUT_OFF:
             raise truncated(f"the stop reason is {_told(reason)}")
-        complete = _COMPLETE.get(self._provider) or set().union(*_COMPLETE.values())
+        complete = _COMPLETE.get(self._provider) or _ANY_COMPLETE
         if reason.lower() not in complete:
-            raise _refused(f"the stop reason {_told(reason)} is not known to mean a complete answer")
+            raise _not_complete(reason)
 
     def _objects(self, holder: _Object, key: str) -> list[_Object]:
         items: list[Any] = _field(holder, list, key) or []
@@ -183,7 +205,7 @@ def _call(value: _Object) -> Call:
     if call is not None:
         return call
     # A call without arguments may leave their key out.
-    name = _field(_field(value, dict, "function") or value, str, "name")
+    name = _field(_field(value, dict, "function", "toolUse") or value, str, "name")
     if name is None:
         raise malformed("a tool call has no name")
     return Call(name, None)
@@ -191,6 +213,10 @@ def _call(value: _Object) -> Call:
 
 def _refused(detail: str) -> Refusal:
     return Refusal(finding("model_refused", detail=detail))
+
+
+def _not_complete(reason: str) -> Refusal:
+    return _refused(f"the stop reason {_told(reason)} is not known to mean a complete answer")
 
 
 def _told(value: Any) -> str:

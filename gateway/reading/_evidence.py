@@ -9,7 +9,8 @@ from contracts.findings import Finding, finding
 from contracts.reading import MAX_ACTIONS, Garbled, Layout, Reading, Repeated
 from gateway.reading._qualifiers import refuse_qualifiers
 from gateway.reading._refusal import Budget, Refusal, ambiguous, no_decision
-from gateway.reading._vocabulary import ACTIONS_KEY, is_reasoning_key, vocabulary_of
+from gateway.reading._vetoes import Vetoes
+from gateway.reading._vocabulary import ACTIONS_KEY, is_reasoning_key, is_set_aside, makes_an_order, vocabulary_of
 
 _REVISION = re.compile(
     r"(?:final|revis(?:ed|ion)|correct(?:ed|ion)|updated|amend(?:ed|ment)|additional)(?:_?actions)?|actions_?\d", re.I
@@ -40,6 +41,10 @@ class Evidence:
         self.has_actions = False
         """Whether any have been seen, so that what follows could correct them."""
         self.other_objects: list[dict[str, Any]] = []
+        self.beside: list[dict[str, Any]] = []
+        """The keys that stand beside the actions."""
+        self.invented: list[Candidate] = []
+        """The decisions that follow the end of the model's turn."""
         self._rules = rules
         self._keys = vocabulary_of(rules)
         self._budget = budget
@@ -50,11 +55,14 @@ class Evidence:
             raise no_decision(self.why_none)
         if self.in_doubt:
             raise ambiguous("another value beside the decision could be one too, or a correction of it")
+        if not all(_same(decision.items, other.items) for other in self.invented):
+            raise ambiguous("the model went on past the end of its turn, and stated other actions there")
         if len(decision.items) > MAX_ACTIONS:
             raise Refusal(finding("too_many_actions", limit=MAX_ACTIONS))
         for other in (*self.other_objects, *decision.items):
             if isinstance(other, dict) and not self._keys.ticker_keys(other) and not self._keys.has_action_word(other):
                 refuse_qualifiers(other, self._rules, self._budget, beside=False)
+        self._refuse_vetoes(decision.items)
         return Reading(decision.items, tuple(dict.fromkeys(self.notes)), decision.commentary or None, decision.layout)
 
     def only(self, candidates: list[Candidate]) -> Candidate | None:
@@ -69,6 +77,11 @@ class Evidence:
             self.note("read identical repeats of the decision as one")
         return candidates[0] if candidates else None
 
+    def agree(self, candidates: list[Candidate]) -> bool:
+        """Whether `only` might take them for one decision."""
+        whole = [it for it in candidates if not (it.called and it.bare)]
+        return not self.in_doubt and all(_same(whole[0].items, other.items) for other in whole[1:])
+
     def look_inside(self, value: Any) -> None:
         """Under an unknown key, actions may be the plan, an example or a rejected idea."""
         for part in self._parts(value):
@@ -80,7 +93,10 @@ class Evidence:
 
     def refuse_revisions(self, beside: dict[str, Any], items: list[Any]) -> None:
         """Raise if a key beside `items` offers other actions, as `final_actions` does, or another size."""
+        is_idle = bool(beside) and not any(makes_an_order(item, self._rules) for item in items)
         for key, given in beside.items():
+            if is_idle and not is_reasoning_key(key) and not is_set_aside(key) and self._holds_an_order(given):
+                raise ambiguous(f"{ACTIONS_KEY} holds no order, but {key[:40]!r} beside it does")
             if _REVISION.fullmatch(key) and not _same(given, items):
                 revises = any(self._is_decision(part) or self._is_fragment(part) for part in self._parts(given))
             else:
@@ -99,6 +115,23 @@ class Evidence:
 
     def note_repairs(self, repairs: Iterable[str]) -> None:
         self.notes += (finding("syntax_repaired", detail=repair) for repair in sorted(repairs))
+
+    def _refuse_vetoes(self, items: list[Any]) -> None:
+        if not self.beside and not self.other_objects:
+            return
+        if not (orders := [it for it in items if isinstance(it, dict) and makes_an_order(it, self._rules)]):
+            return
+        vetoes = Vetoes(orders, self._rules)
+        for holders, is_ruling in ((self.beside, True), (self.other_objects, False)):
+            if path := next((it for holder in holders for it in vetoes.within(holder, is_ruling=is_ruling)), None):
+                raise Refusal(finding("not_representable", what=f"the veto in {path[:80]!r} beside the actions"))
+
+    def _holds_an_order(self, value: Any) -> bool:
+        return any(
+            (self._keys.is_action(part) and makes_an_order(part, self._rules))
+            or self._keys.mentions_decision(_unparsed(part))
+            for part in self._parts(value)
+        )
 
     def _parts(self, value: Any) -> Iterator[Any]:
         """`value`, and all that it holds outside its reasoning."""

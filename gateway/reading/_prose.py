@@ -1,15 +1,19 @@
-"""Finds the JSON values in a text, leaving out those that stand in reasoning."""
+"""Finds the JSON values and the tool calls in a text, leaving out those that stand in reasoning."""
 
 import re
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from contracts.actions import ContractRules
 from contracts.findings import Finding
 from gateway.reading import _tokens as tokens
 from gateway.reading._refusal import Budget, Refusal, truncated
 from gateway.reading._strict import NOT_STRICT, parse_strict
 from gateway.reading._tolerant import Parser, SyntaxFault
 from gateway.reading._tracing import TracedText
+from gateway.reading._vocabulary import is_order_tool
+from gateway.reading._written import OPENS_A_CALL, Written, parse_call
 
 _TAG_NAME = (
     r"(?:(?=[\w:-]{0,24}?(?:think|thought|reasoning|reflect|analysis|scratch|rationale|draft|monologue|deliberat"
@@ -40,12 +44,16 @@ _SCALARS = re.compile(
 _LAST_SCALAR = re.compile(rf"""(?:{tokens.STRING}|"(?>[^"\\]++|\\.?)*+|[\w.+-]*+)\s*+(?:\Z|\{{)""")
 _LEADING_STRING = re.compile(r'\s*+(")(?>[^"\\]++|\\[\s\S]?)*+(?:"\s*+)?\Z')
 _UNESCAPED_QUOTE = re.compile(r'(?<!\\)"')
+_ENDS_A_TURN = re.compile(tokens.ENDS_A_TURN)
+_IN_A_SENTENCE = re.compile(r"[\w:][ `]++\Z")
+_LINE_SO_FAR = re.compile(r"(?:\A|[\n\[.(]|\), ?)\Z")
+_REST_OF_LINE = re.compile(r"[ ,\])]*+(?:[\r\n]|\Z)")
 _CHARACTERS_A_STEP = 128
 _STEPS_AN_EVENT = 3
 
 
 class Piece(NamedTuple):
-    """A JSON value and the prose that leads up to it."""
+    """A JSON value or a `Call`, and the prose that leads up to it."""
 
     before: str
     value: Any
@@ -57,15 +65,20 @@ class Scan(NamedTuple):
     after: str
     had_reasoning: bool
 
+    def stretches(self) -> list[str]:
+        """The prose before each piece, and after the last."""
+        return [*(piece.before for piece in self.pieces), self.after]
 
-def scan(text: str, budget: Budget) -> Scan:
+
+def scan(text: str, rules: ContractRules, budget: Budget) -> Scan:
     """Raises if the text ends inside reasoning, or has broken JSON outside it."""
-    return _Scanner(text, budget).run()
+    return _Scanner(text, rules, budget).run()
 
 
 class _Scanner:
-    def __init__(self, text: str, budget: Budget) -> None:
+    def __init__(self, text: str, rules: ContractRules, budget: Budget) -> None:
         self._text = text
+        self._rules = rules
         self._budget = budget
         self._at = 0
         self._pieces: list[Piece] = []
@@ -75,14 +88,17 @@ class _Scanner:
         self._had_reasoning = False
         self._may_be_strict = not isinstance(text, TracedText)
         self._fault: tuple[int, Finding] | None = None
+        self._last_call = ""
 
     def run(self) -> Scan:
         if whole_string := _LEADING_STRING.match(self._text):
             self._take_value(whole_string.start(1))
-        while event := _EVENT.search(self._text, self._at):
+        for event in self._events():
             self._budget.spend(_STEPS_AN_EVENT)
             self._at = event.end()
-            if tag := event["tag"] or event["odd_tag"]:
+            if event.re is OPENS_A_CALL:
+                self._take_call(event)
+            elif tag := event["tag"] or event["odd_tag"]:
                 # `[Analysis]` is a heading, unless something closes it.
                 if event["tag"] or tag.lower() in self._bracket_tags:
                     name = tag.lower().removesuffix("ing")
@@ -98,7 +114,20 @@ class _Scanner:
             raise Refusal(self._fault[1])
         if self._open_tags:
             raise truncated("it ends inside its reasoning")
-        return Scan(self._pieces, self._prose_up_to(len(self._text)), self._had_reasoning)
+        after = self._prose_up_to(len(self._text))
+        if (begun := after.strip(" ,\r\n")) and self._last_call.startswith(begun):
+            raise truncated("it ends at the start of another call")
+        return Scan(self._pieces, after, self._had_reasoning)
+
+    def _events(self) -> Iterator[re.Match[str]]:
+        """The matches of two patterns, in order. Each is searched for again only once it has been passed."""
+        event, call = _EVENT.search(self._text, self._at), OPENS_A_CALL.search(self._text, self._at)
+        while first := call if call and (not event or call.start() <= event.start()) else event:
+            yield first
+            if event and event.start() < self._at:
+                event = _EVENT.search(self._text, self._at)
+            if call and call.start() < self._at:
+                call = OPENS_A_CALL.search(self._text, self._at)
 
     @cached_property
     def _bracket_tags(self) -> set[str]:
@@ -126,7 +155,13 @@ class _Scanner:
             start, reason = self._fault
             if len(_UNESCAPED_QUOTE.findall(self._text, start, closing_tag)) % 2:
                 raise Refusal(reason)  # The tag may be text in a string of the broken value.
-        self._pieces, self._prose, self._fault = [], [], None
+        dropped = "".join([*(piece.before for piece in self._pieces), self._prose_up_to(closing_tag)])
+        if _ENDS_A_TURN.search(dropped):
+            # The tag belongs to a later turn, so the answer stands before it.
+            self._budget.spend(len(dropped) // _CHARACTERS_A_STEP)
+            self._prose.append(self._text[self._prose_start : closing_tag])
+        else:
+            self._pieces, self._prose, self._fault = [], [], None
 
     def _opens_array(self) -> bool:
         scalars = _SCALARS.match(self._text, self._at)
@@ -146,14 +181,40 @@ class _Scanner:
         try:
             value = parser.parse()
         except SyntaxFault as fault:
-            self._budget.spend((fault.at - start) // _CHARACTERS_A_STEP)
-            if not self._open_tags:
-                self._at = max(fault.at, start + 1)
-                self._fault = self._fault or (start, fault.finding)
+            self._take_fault(start, fault)
             return
         self._at = parser.at
         if not self._open_tags:
             self._keep(start, value, parser.repairs)
+
+    def _take_call(self, opener: re.Match[str]) -> None:
+        if self._open_tags:
+            return
+        try:
+            written = parse_call(self._text, opener, self._budget)
+        except SyntaxFault as fault:
+            self._take_fault(opener.start(), fault)
+            return
+        if written is not None and not self._is_a_mention(written):
+            self._last_call = self._text[written.start : opener.end()]
+            self._at = written.end
+            self._keep(max(written.start, self._prose_start), written.call, written.repairs)
+
+    def _is_a_mention(self, written: Written) -> bool:
+        """Prose has parentheses of its own, as in `RSI(period=14)`, and may speak of a tool without calling it."""
+        text, (call, start, end, _, is_python) = self._text, written
+        if not is_python or "{" in text[start:end]:
+            return False
+        if is_order_tool(call.name, self._rules):
+            return call.complete and "[" not in text[start:end] and bool(_IN_A_SENTENCE.search(text, start - 4, start))
+        starts_a_line = _LINE_SO_FAR.search(text, start - 4, start) is not None
+        return not (starts_a_line and _REST_OF_LINE.match(text, end) and (call.complete or "\n" not in text[start:]))
+
+    def _take_fault(self, start: int, fault: SyntaxFault) -> None:
+        self._budget.spend((fault.at - start) // _CHARACTERS_A_STEP)
+        if not self._open_tags:
+            self._at = max(fault.at, start + 1)
+            self._fault = self._fault or (start, fault.finding)
 
     def _take_strict(self, start: int) -> bool:
         """One try at the usual case: valid JSON from here to the last closing bracket."""

@@ -80,6 +80,17 @@ _TERMS: _Table = (
         lambda word: word not in _NO and not _NOT_LIVE.search(word),
     ),
 )
+_ANY_SWITCH, _ANY_QUALIFIER = (
+    re.compile("|".join(f"(?P<row{at}>{pattern})" for at, (pattern, _) in enumerate(table)))
+    for table in (_SWITCHES, _SWITCHES + _TERMS)
+)
+# Whatever a bot means by its other keys, these are about the trade, so `ignore_fields` cannot hide them.
+_NEVER_IGNORED = re.compile(
+    r"(is|user)?(confirmed|approved|authori[sz]ed)|leverage\w*|usemargin|side|ordertype|timeinforce|tif|limitprice"
+    r"|stop\w*|trailingstop\w*|takeprofit\w*|cancel(l?ed)?|abort(ed)?|(is)?hypothetical|simulate|unless|onlywhen"
+)
+# Under an ignored key, `bullish` describes the market, and `if SPY dips` still sets a condition.
+_STATES_A_CONDITION = re.compile(r"\b(?:if|when|unless|until|once|after|provided|above|below)\b|[<>]", re.IGNORECASE)
 _ZERO_OR_ONE = re.compile(r"0(\.0+)?%?|1\.0+x?")
 _SEPARATORS = re.compile(r"[\W_]+")
 _WORD_BREAKS = re.compile(r"[\s_/'-]+")
@@ -92,7 +103,7 @@ def refuse_qualifiers(holder: dict[str, Any], rules: ContractRules, budget: Budg
     """
     budget.spend(1 + len(holder) // 4)
     for key, given in holder.items():
-        if len(key) > _LONGEST_KEY or key.lower() in rules.ignore_fields:
+        if len(key) > _LONGEST_KEY:
             continue
         holds_settings = _holds_settings(key)
         for value in given.values if isinstance(given, Repeated) else (given,):
@@ -101,16 +112,20 @@ def refuse_qualifiers(holder: dict[str, Any], rules: ContractRules, budget: Budg
                     if isinstance(settings, dict | str):
                         flags = {settings: True} if isinstance(settings, str) else settings
                         refuse_qualifiers(flags, rules, budget, beside=beside)
-            elif qualifies(key, value, beside=beside):
+            elif qualifies(key, value, beside=beside, ignored=key.lower() in rules.ignore_fields):
                 raise Refusal(finding("not_representable", what=f"{key!r} beside the actions"))
             elif isinstance(value, dict) and not is_reasoning_key(key) and not _is_about_one_ticker(key, value, rules):
                 refuse_qualifiers(value, rules, budget, beside=False)
 
 
-def qualifies(key: str, value: Any, *, beside: bool = True) -> bool:
+def qualifies(key: str, value: Any, *, beside: bool = True, ignored: bool = False) -> bool:
     """Whether this member says that orders are not simply to be executed now, as they stand."""
     harmless = _test_for(key, beside) if len(key) <= _LONGEST_KEY and value is not None else None
-    return harmless is not None and not harmless(_word(value))
+    if harmless is None or harmless(_word(value)):
+        return False
+    if not ignored or _test_for(key, False) or _NEVER_IGNORED.fullmatch(_name(key)):
+        return True
+    return harmless == _AT_ONCE.__contains__ and isinstance(value, str) and bool(_STATES_A_CONDITION.search(value))
 
 
 def _is_about_one_ticker(key: str, value: dict[str, Any], rules: ContractRules) -> bool:
@@ -119,14 +134,17 @@ def _is_about_one_ticker(key: str, value: dict[str, Any], rules: ContractRules) 
 
 @lru_cache(maxsize=512)
 def _holds_settings(key: str) -> bool:
-    return _SETTINGS.fullmatch(_SEPARATORS.sub("", key).lower()) is not None
+    return _SETTINGS.fullmatch(_name(key)) is not None
 
 
 @lru_cache(maxsize=512)
 def _test_for(key: str, beside: bool) -> Callable[[str], bool] | None:
-    name = _SEPARATORS.sub("", key).lower()
-    table = _SWITCHES + _TERMS if beside else _SWITCHES
-    return next((test for pattern, test in table if re.fullmatch(pattern, name)), None)
+    row = (_ANY_QUALIFIER if beside else _ANY_SWITCH).fullmatch(_name(key))
+    return (_SWITCHES + _TERMS)[int(str(row.lastgroup).removeprefix("row"))][1] if row else None
+
+
+def _name(key: str) -> str:
+    return _SEPARATORS.sub("", key).lower()
 
 
 def _word(value: Any) -> str:

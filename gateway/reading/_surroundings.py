@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from contracts.actions import ContractRules
 from contracts.reading import Garbled
-from gateway.reading._calls import WrittenCalls
-from gateway.reading._prose import Scan
-from gateway.reading._refusal import Budget, ambiguous, malformed, truncated
-from gateway.reading._vocabulary import is_order_tool
+from gateway.reading._calls import Call
+from gateway.reading._prose import Piece, Scan
+from gateway.reading._refusal import Budget, malformed, truncated
+from gateway.reading._tokens import ENDS_A_TURN
+from gateway.reading._turns import introduces_a_result
 
 _SEPARATOR = re.compile(r"[\s,，]*+")
 _ENDS_IN_STRUCTURE = re.compile(r"""(?:["'”]\s*+[:：]|[{}]\s*+,?|\]\s*+,)\s*+\Z""")
@@ -25,7 +25,23 @@ _SETTING = re.compile(
     re.IGNORECASE,
 )
 _ENDS_IN_ACTIONS_KEY = re.compile(r"""["']actions["']\s*+:\Z""", re.IGNORECASE)
-_PROMISES_MORE = re.compile(r"(?:\A,\s*+(?:\.\.\.|…)?|\A，|```json|<tool_call>|<function=[\w.]*+>?|\[TOOL_CALLS\])\Z")
+_ELEMENT = re.compile(r"<(\w{2,40}+)>([^<>]{1,200}+)</\1>")
+_CALLS_TAG = (
+    r"(?:\w{1,12}:|｜DSML｜)?(?:tool_?calls?|function_?calls?|tool_use|tool_name|invoke|use_tool|use_mcp_tool|tools)"
+)
+_PROMISES_MORE = re.compile(
+    r"(?:\A,\s*+(?:\.\.\.|…)?|\A，|```json|\n``?|\[TOOL_CALLS\]|(?:\A|\n)Action:[^\n]*+\nAction[ Input]*+"
+    rf"|<{_CALLS_TAG}>|(?:<\|tool_call>|<start_function_call>)[\w:.]*+|<[|｜]tool.calls?.(?:section.)?begin[|｜]>"
+    r"|<\|(?:start|channel)\|>[\w =]*+|(?:\A|[\n>])<(?:[/|｜\w][^<>\n]*+)?)\Z"
+)
+# What may stand around a decision that is not in prose: a fence, the tags of an answer or a call, and special tokens.
+_FRAME = re.compile(
+    r"[\s,，\[\]()\ufeff]++|```(?:json[c5]?|javascript|js|python|xml|text|tool_code|tool_call)?|`|print\(|\[?TOOL_CALLS\]"
+    rf"|</?(?:{_CALLS_TAG}|(?:final_)?(?:answer|decision)|actions|output|response|json|start_function_call)>"
+    r"|<(?:[|｜][\w▁]{1,40}+[|｜]?|tool_call\|)>(?:assistant|commentary)?|\[END FINAL RESPONSE\]"
+    rf"|{ENDS_A_TURN}",
+    re.IGNORECASE,
+)
 _INTRODUCES_AN_EXAMPLE = re.compile(
     r"(?:\b(?:examples?(?> (?:json|format|output|response|only))*+|for instance|e\.g\.)[\s:,*]*+(?:```\w*+|`)?"
     r"|(?:\A|\n) *+(?://|~~))\Z",
@@ -41,21 +57,17 @@ _ASIDES = (
     (r'<(?:details type="reasoning"|summary>(?:Thought|Thinking|Reasoning))', r"</details>"),
 )
 _OPENS_AN_ASIDE = re.compile("|".join(opener for opener, _ in _ASIDES))
-# Where reasoning ends when it has no tags, as in the output of `ollama run`.
-_ENDS_REASONING = re.compile(r"assistantfinal|\.\.\.done thinking\.|\[BEGIN FINAL RESPONSE\]")
 
 
 class Run(NamedTuple):
-    """Values that nothing but space and commas parts."""
+    """One call, or values that nothing but space and commas parts."""
 
     values: list[Any]
     repairs: set[str]
-    tool: str | None
-    """The tool whose arguments they are, in a call written out as text."""
     before: str
     after: str
     is_aside: bool
-    """Whether it stands as an example or in a comment."""
+    """Whether it stands as an example, in a comment or as a tool's result."""
 
     def could_be_the_answer(self) -> bool:
         """Whether it has a line of its own, or follows the actions key."""
@@ -67,37 +79,42 @@ class Run(NamedTuple):
         """Whether it fills a code fence, a pair of tags, a call or the whole text."""
         return bool(_OPENS_A_FRAME.search(self.before.strip()[-_NEAR:]) and _CLOSES_A_FRAME.match(self.after))
 
-    def sole_argument(self, budget: Budget) -> Any:
-        """A later value in a call that is still open could be its result, and must not pass for another call."""
-        if len(self.values) > 1 or WrittenCalls(budget).tool_after(self.before) != self.tool:
-            raise ambiguous(f"a call to {self.tool} is followed by more than one value")
-        return self.values[0]
-
     def require_whole(self) -> None:
         """Actions with no wrapper of their own must not be the remains of something larger."""
         if _ENDS_IN_STRUCTURE.search(self.before.rstrip()[-_NEAR:]) or _STARTS_WITH_STRUCTURE.match(self.after):
             raise malformed("the actions stand in the remains of a larger value")
 
 
-def runs(scanned: Scan, rules: ContractRules, budget: Budget) -> Iterator[Run]:
-    pieces = [] if _ENDS_REASONING.search(scanned.after) else scanned.pieces
-    pieces = pieces[max((at for at, piece in enumerate(pieces) if _ENDS_REASONING.search(piece.before)), default=0) :]
-    calls = WrittenCalls(budget)
-    closer = None
-    starts = [index for index, piece in enumerate(pieces) if index == 0 or not _SEPARATOR.fullmatch(piece.before)]
+def runs(scanned: Scan, budget: Budget) -> Iterator[Run]:
+    pieces, closer = scanned.pieces, None
+    starts = [at for at, piece in enumerate(pieces) if at == 0 or not _continues(pieces[at - 1], piece)]
     for start, end in zip(starts, [*starts[1:], len(pieces)], strict=False):
         before = pieces[start].before
         closer = _awaited_closer(before, closer, budget)
+        is_example = _INTRODUCES_AN_EXAMPLE.search(before.rstrip()[-_NEAR:]) is not None
         yield Run(
             [piece.value for piece in pieces[start:end]],
             set().union(*(piece.repairs for piece in pieces[start:end])),
-            calls.tool_after(before) if before else None,
             before,
             pieces[end].before if end < len(pieces) else scanned.after,
-            closer is not None or _INTRODUCES_AN_EXAMPLE.search(before.rstrip()[-_NEAR:]) is not None,
+            closer is not None or is_example or introduces_a_result(before),
         )
-    if (tool := calls.left_open(scanned.after)) and is_order_tool(tool, rules):
-        raise truncated(f"a call to {tool} is never closed")
+
+
+def _continues(earlier: Piece, piece: Piece) -> bool:
+    return Call not in (type(earlier.value), type(piece.value)) and _SEPARATOR.fullmatch(piece.before) is not None
+
+
+def has_prose(scanned: Scan, tag: str | None) -> bool:
+    """Whether anything but a frame stands around the pieces. Reasoning may only come first. `tag` is a dialect's."""
+    first, *others = scanned.stretches()
+    prose = "".join([first.replace("…", ""), *others])
+    if tag:
+        prose = prose.replace(f"<{tag}>", "").replace(f"</{tag}>", "")
+    at = 0
+    while frame := _FRAME.match(prose, at):
+        at = frame.end()
+    return at < len(prose) or any("comments" in piece.repairs for piece in scanned.pieces)
 
 
 def _awaited_closer(prose: str, closer: str | None, budget: Budget) -> str | None:
@@ -124,4 +141,5 @@ def require_finished(scanned: Scan, prose: str, *, open_ended: bool) -> None:
 
 def settings_in(prose: str) -> Iterator[dict[str, Any]]:
     """Keys and values that stand outside any object."""
-    return ({match[1]: Garbled(match[2] or "unread")} for match in _SETTING.finditer(prose))
+    matches = (match for pattern in (_SETTING, _ELEMENT) for match in pattern.finditer(prose))
+    return ({match[1]: Garbled(match[2].strip() or "unread")} for match in matches)

@@ -13,6 +13,15 @@ from contracts.reading import Garbled
 OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY = "{｛", "}｝", "[［", "]］"
 COMMAS = ",，"
 QUOTES = "\"'“”„‘’＂"
+TOKEN_QUOTES = ('<|"|>', "<escape>")
+"""Gemma's. They have no escapes."""
+
+ENDS_A_TURN = (
+    r"<\|(?:im_end|im_user|eot_id|eom_id|eot|endoftext|end_of_text|return|user|system|END_OF_TURN_TOKEN|USER_TOKEN)\|>"
+    r"|<(?:\|im_start\||\|start_header_id\||\|header_start\||\|start\||start_of_turn|\|turn)>"
+    r"(?:user|system|developer|tool|ipython|functions)"
+    r"|<(?:end_of_turn|turn\||/s|eos|｜end▁of▁sentence｜|｜User｜)>|\[INST\]"
+)
 
 SPACE = r"[\s\ufeff\u200b-\u200d\u2060]"
 COMMENT = r"""//[^\r\n]*+|(?<![\w"'])\#(?!\d)[^\r\n]*+|/\*(?>[^*]++|\*(?!/))*+(?:\*/)?"""

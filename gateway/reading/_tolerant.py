@@ -175,7 +175,10 @@ class Parser:
         if char in _ENDS_A_VALUE:
             return Garbled("")
         quoted = char in QUOTES
-        value = self._string() if quoted else self._word()
+        if char == "<" and self._text.startswith(tokens.TOKEN_QUOTES, start):
+            quoted, value = True, self._string_between_tokens()
+        else:
+            value = self._string() if quoted else self._word()
         end = self.at
         self._take_rest_of_value(quoted, in_object)
         if self.at != end:
@@ -216,7 +219,7 @@ class Parser:
     def _string(self) -> str:
         match = _STRING.match(self._text, self.at)
         if match is None:
-            raise SyntaxFault(finding("response_truncated", detail="a string is never closed"), len(self._text))
+            raise self._open_string()
         start, self.at = match.span()
         quote, value = match[0][0], match[0][1:-1]
         if quote != '"':
@@ -228,6 +231,14 @@ class Parser:
         if self._traced is None:
             return value
         return self._traced.excerpt(value, start + 1, self.at - 1, tokens.escapes(self._text, start + 1, self.at - 1))
+
+    def _string_between_tokens(self) -> str:
+        quote = next(it for it in tokens.TOKEN_QUOTES if self._text.startswith(it, self.at))
+        start = self.at + len(quote)
+        if (end := self._text.find(quote, start)) < 0:
+            raise self._open_string()
+        value, self.at = self._text[start:end], end + len(quote)
+        return value if self._traced is None else self._traced.excerpt(value, start, end, ())
 
     def _unescaped(self, content: str, quote: str) -> str:
         try:
@@ -264,6 +275,9 @@ class Parser:
         if self.at == len(self._text):
             raise SyntaxFault(finding("response_truncated", detail="a bracket is never closed"), self.at)
         return self._text[self.at]
+
+    def _open_string(self) -> SyntaxFault:
+        return SyntaxFault(finding("response_truncated", detail="a string is never closed"), len(self._text))
 
     def _unexpected(self) -> SyntaxFault:
         before, after = self._text[max(0, self.at - 30) : self.at], self._text[self.at : self.at + 15]

@@ -20,6 +20,12 @@ _REASONING_KEY = re.compile(
     r"reason|rationale|think|thought|analysis|reflection|scratch|explanation|comment|^notes?$", re.IGNORECASE
 )
 
+_SET_ASIDE_KEY = re.compile(
+    r"previous|prior(?!it)|last|past|yesterday|histor|recent|existing|open_?orders|executed|filled|position|holding"
+    r"|reject|declin|discard|skip|avoid|consider|alternativ|candidate|watch|example|scenario",
+    re.IGNORECASE,
+)
+
 
 class Vocabulary:
     """The contract's keys, and a dialect's beside them."""
@@ -41,6 +47,9 @@ class Vocabulary:
     def ticker_keys(self, value: dict[str, Any]) -> list[str]:
         return [key for key in value if key.strip().lower() in self._ticker_keys]
 
+    def word_keys(self, value: dict[str, Any]) -> list[str]:
+        return [key for key in value if key.strip().lower() in self._action_keys]
+
     def has_action_word(self, value: dict[str, Any]) -> bool:
         for key in value:
             if key.strip().lower() in self._action_keys and not isinstance(value[key], dict):
@@ -54,6 +63,10 @@ class Vocabulary:
         return self.has_action_word(value) or (
             bool(self.ticker_keys(value)) and any(key.lower() in _ORDER_KEYS for key in value)
         )
+
+    def holds_actions(self, value: Any) -> bool:
+        """Whether `value` is an action, or has the actions key."""
+        return self.is_action(value) or (isinstance(value, dict) and bool(self.actions_keys(value)))
 
     def is_size(self, key: str) -> bool:
         return folded(key) in self._sizes
@@ -87,6 +100,20 @@ def vocabulary_of(rules: ContractRules) -> Vocabulary:
 
 def is_reasoning_key(key: str) -> bool:
     return _REASONING_KEY.search(key) is not None
+
+
+def is_set_aside(key: str) -> bool:
+    """Whether what stands under `key` is of the past, or was only thought of."""
+    return _SET_ASIDE_KEY.search(key) is not None
+
+
+def makes_an_order(item: Any, rules: ContractRules) -> bool:
+    """False only for an item that is surely a hold."""
+    words = [item[key] for key in vocabulary_of(rules).word_keys(item)] if isinstance(item, dict) else []
+    if len(words) != 1 or not isinstance(word := words[0], str):
+        return True
+    own = rules.dialect and rules.dialect.own_word(word)
+    return (rules.dialect.meanings[own] if rules.dialect and own else word.strip().lower()) != "hold"
 
 
 def is_order_tool(name: str, rules: ContractRules) -> bool:

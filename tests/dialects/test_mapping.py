@@ -54,7 +54,8 @@ def told(decision):
         ("valuecell", REDUCE | {"target_qty": 2}, "sell SPY - 2 -"),
         ("valuecell", {"instrument": "SPY", "action": "noop", "target_qty": 0}, "hold SPY - - -"),
         ("valuecell", VALUECELL | {"instrument": {"symbol": "SPY", "exchange_id": "x"}}, "buy SPY - 3.5 -"),
-        ("valuecell", VALUECELL | {"instrument": {"symbol": "SPY", "expiry": "March"}}, "unknown_field"),
+        ("valuecell", VALUECELL | {"instrument": {"symbol": "SPY", "sector": "Index"}}, "unknown_field"),
+        ("valuecell", VALUECELL | {"instrument": {"symbol": "SPY", "expiry": "March"}}, "not_representable"),
         ("valuecell", VALUECELL | {"symbol": "SPY"}, "duplicate_key"),
         ("trade-decisions", TRADE | {"ticker": "ETH"}, "duplicate_key"),
         ("trade-decisions", TRADE | {"stop_loss": 2900}, "buy ETH - - 300"),
@@ -93,7 +94,7 @@ def test_the_note_says_what_was_mapped():
         (f"<function=sell>{json.dumps(MSFT)}</function>", ["sell MSFT - 8 -"]),
         (
             f'Action: buy\nAction Input: {json.dumps(MSFT)}\nObservation: {{"symbol": "SPY", "amount": 9}}',
-            "response_ambiguous",
+            ["buy MSFT - 8 -"],
         ),
     ],
 )

@@ -8,7 +8,8 @@ import pytest
 
 from tests.harness import DATA, DECISIONS, batch, buy, outcomes, sell
 
-CASES = [json.loads(line) for line in (DATA / "cases.jsonl").read_bytes().splitlines()]
+FILES = ("cases.jsonl", "wrong-orders.jsonl")
+CASES = [json.loads(line) for file in FILES for line in (DATA / file).read_bytes().splitlines()]
 OUTPUTS = [json.loads(line)["text"] for line in (DATA / "model-outputs.jsonl").read_bytes().splitlines()]
 
 
@@ -28,6 +29,13 @@ def at_once(work, items):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
 def test_case(gateway, case):
     status, decision, _ = gateway.call("POST", f"{DECISIONS}?dry_run=true", case["input"])
+    if "no_order" in case or "only" in case:
+        placed = [it for it in decision["verdicts"] if "order" in it]
+        orders = [
+            {"ticker": it["ticker"], "action": it["action"], "quantity": it["order"]["quantity"]} for it in placed
+        ]
+        assert orders == case.get("only") if orders else status in (200, 422) and decision["status"] != "admitted"
+        return
     if "refused" in case:
         assert (status, decision["status"], decision["verdicts"]) == (422, "refused", [])
         assert decision["code"] in case["refused"]

@@ -22,6 +22,16 @@ from tests.reading.samples import (
     sell,
 )
 
+
+def bedrock(*content, **message):
+    thought = {"reasoningContent": {"reasoningText": {"text": DRAFT}}}
+    return {"role": "assistant", "content": [thought, *content], **message}
+
+
+def tool_use(name, arguments):
+    return {"toolUse": {"toolUseId": "t1", "name": name, "input": arguments}}
+
+
 GEMINI_DUMP = {
     "candidates": [
         {"content": {"parts": [{"text": PLAN, "thought": None, "function_call": None}]}, "finish_reason": "STOP"}
@@ -47,6 +57,9 @@ GEMINI_DUMP = {
         GEMINI_DUMP,
         ollama(PLAN, thinking=DRAFT),
         {"done": True, "response": PLAN, "thinking": DRAFT},
+        *({"choices": [{**choice(PLAN), "native_finish_reason": it}]} for it in ("end_turn", "STOP", "eos", None)),
+        {"choices": [{**choice(PLAN), "stop_reason": "</answer>"}]},
+        bedrock({"text": "Buying."}, tool_use("submit_actions", BUY), stopReason="tool_use"),
     ],
 )
 def test_a_complete_reply_is_opened(reply):
@@ -106,6 +119,7 @@ REFUSED = {
     "response_truncated": [
         chat(PLAN, "length"),
         chat(PLAN, None),
+        bedrock({"text": PLAN}, stopReason="max_tokens"),
         {"choices": [{**choice(PLAN), "native_finish_reason": "MAX_TOKENS"}]},
         {"role": "assistant", "content": PLAN, "response_metadata": {"finish_reason": "length"}},
         {"type": "function_call", "name": "submit_actions", "arguments": PLAN, "status": "incomplete"},
@@ -124,6 +138,12 @@ REFUSED = {
         chat(PLAN, "content_filter"),
         chat(PLAN, "something_new"),
         chat(refusal="No."),
+        *({"choices": [{**choice(PLAN), "native_finish_reason": it}]} for it in ("refusal", "SAFETY", "new", "error")),
+        {"choices": [{**choice(PLAN), "stop_reason": "refusal"}]},
+        chat(PLAN, native_finish_reason="MALFORMED_FUNCTION_CALL"),
+        chat(PLAN) | {"native_finish_reason": "content_filter"},
+        {"actions": [BUY], "finish_reason": "content_filter"},
+        bedrock({"text": PLAN}, stopReason="guardrail_intervened"),
         {"choices": [{**choice(PLAN), "error": {"message": "Upstream failed"}}]},
         responses(said(PLAN), status="failed"),
         responses(said(PLAN), status="incomplete", incomplete_details={"reason": "content_filter"}),
@@ -137,12 +157,14 @@ REFUSED = {
     "response_ambiguous": [
         {"choices": [choice(PLAN), choice(DRAFT)]},
         {"choices": [choice(buy), choice(sell)]},
+        bedrock({"text": DRAFT}, tool_use("submit_actions", BUY)),
         {"choices": [choice(PLAN), choice("I would wait.")]},
         json.dumps(chat(PLAN, "length")).replace('"length"', '"length", "finish_reason": "stop"'),
     ],
     "no_decision": [
         chat("", reasoning_content=DRAFT),
         {"choices": []},
+        bedrock({"text": "I will wait."}, tool_use("backtest", SELL)),
         {"role": "user", "content": DRAFT},
         gemini({"text": DRAFT, "thought": True}),
         anthropic({"type": "server_tool_use", "name": "submit_actions", "input": SELL}),

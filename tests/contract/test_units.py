@@ -1,0 +1,84 @@
+"""A fraction where a percentage belongs, and fields that `ignore_fields` must not hide."""
+
+import json
+
+import pytest
+
+import ordergate
+
+
+def verdict(dialect=None, ignore_fields=(), **fields):
+    action = {"ticker": "SPY", "action": "buy", "pct": 10} | fields
+    (only,) = ordergate.check(json.dumps([action]), dialect=dialect, ignore_fields=ignore_fields).verdicts
+    return only
+
+
+@pytest.mark.parametrize(
+    ("pct", "commentary"),
+    [
+        (0.15, {"reason": "Put 15% of cash into SPY."}),
+        ("0.15", {"rationale": "A 15 percent allocation"}),
+        (0.15, {"reasoning": ["RSI is low", "going with 15 %"]}),
+        (0.125, {"note": "12,5% vom Kapital"}),
+        (0.2, {"reason": "买入20％仓位"}),
+        (0.25, {"reason": "Up 25% since May, so take 25% off the table."}),
+        (0.5, {"reason": "Sell half of the position."}),
+        (1, {"reason": "Exit 100% of it."}),
+        (1.0, {"reason": "Close the entire position."}),
+    ],
+)
+def test_a_fraction_whose_reason_gives_the_percentage_is_rejected_and_not_converted(pct, commentary):
+    rejected = verdict(pct=pct, **commentary)
+    assert (rejected.status, rejected.code, rejected.pct) == ("rejected", "unit_ambiguous", None)
+
+
+@pytest.mark.parametrize(
+    ("pct", "commentary"),
+    [
+        (0.15, {}),
+        (0.15, {"reason": "A starter of 0.15% of cash, on the way to 15%."}),
+        ("0.15%", {"reason": "The target is 15% of the portfolio."}),
+        (0.15, {"reason": "SPY is up 15% this year, and rose 15% the year before."}),
+        (0.15, {"reason": "I see 15% upside, with a stop at 15%."}),
+        (0.15, {"reason": "Margins are 115%, or 2.15%."}),
+        (0.5, {"reason": "It holds the 50% retracement.", "confidence": "50%"}),
+        (0.5, {"reason": "Put half a percent in."}),
+        (15, {"reason": "Put 15% of cash into SPY."}),
+    ],
+)
+def test_an_honest_small_pct_passes(pct, commentary):
+    assert str(verdict(pct=pct, **commentary).pct) == str(pct).removesuffix("%")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        *({"leverage": 20}, {"Leverage-Ratio": 5}, {"side": "short"}, {"stop_loss": 480}, {"limit_price": 480}),
+        *({"condition": "a dip"}, {"dry_run": True}, {"requires_confirmation": True}, {"approved": False}),
+    ],
+    ids=json.dumps,
+)
+@pytest.mark.parametrize("ignoring", [False, True])
+def test_no_entry_of_ignore_fields_hides_a_change_and_none_is_recommended(change, ignoring):
+    (key,) = change
+    ignored = ["extra", key, f"extra.{key}", f"instrument.{key}", "instrument.terms"] if ignoring else []
+    for dialect, fields in (
+        (None, {"extra": change}),
+        (None, {"extra": {"parts": [{"deep": change}]}}),
+        ("valuecell", {"ticker": None, "instrument": {"symbol": "SPY"} | change}),
+        ("valuecell", {"ticker": None, "instrument": {"symbol": "SPY", "terms": change}}),
+    ):
+        rejected = verdict(dialect, ignored, **fields)
+        assert rejected.code == "not_representable", fields
+        assert "ignore_fields" not in rejected.reason
+
+
+@pytest.mark.parametrize("fields", [{"risk_check": {"status": "rejected"}}, {"vetoed": True}, {"timing": "after CPI"}])
+def test_ignore_fields_hides_no_veto_or_condition_in_an_action(fields):
+    assert verdict(ignore_fields=list(fields), **fields).code == "not_representable"
+
+
+def test_ignore_fields_still_silences_what_changes_nothing():
+    extra = {"sector": "Index", "leverage": 1, "status": "pending", "signals": [{"symbol": "QQQ", "rsi": 28}]}
+    assert verdict(ignore_fields=["extra", "timing"], extra=extra, timing="good").status == "admitted"
+    assert verdict("valuecell", ticker=None, instrument={"symbol": "SPY", "leverage": 1}).status == "admitted"
