@@ -9,6 +9,7 @@ import click
 
 from contracts.findings import printable
 from gateway.cli.remote import call, url_option
+from gateway.cli.shown import LastShown
 
 
 @click.command()
@@ -19,16 +20,15 @@ from gateway.cli.remote import call, url_option
 def say(text: str | None, account: str, conversation: str | None, url: str) -> None:
     """Give orders or limits in plain language. Without TEXT, it reads one message a line."""
     path = f"/v1/accounts/{quote(account, safe='', errors='replace')}/messages"
+    shown = LastShown(url, account, conversation)
     if text is not None:
-        reply = _send(url, path, text, conversation, None)
+        reply = _send(url, path, text, shown)
         if conversation is None and (reply["draft"] or reply["question"]):
             click.echo(f"To answer, add --conversation {printable(shlex.quote(reply['conversation']))}")
         return
-    draft = None
     while line := _next_line():
         if line.strip():
-            reply = _send(url, path, line.strip(), conversation, draft)
-            conversation, draft = reply["conversation"], reply["draft"] and reply["draft"]["id"]
+            _send(url, path, line.strip(), shown)
 
 
 def _next_line() -> str:
@@ -37,8 +37,12 @@ def _next_line() -> str:
     return sys.stdin.readline()
 
 
-def _send(url: str, path: str, text: str, conversation: str | None, draft: str | None) -> dict[str, Any]:
-    reply = call(url, "POST", path, {"conversation": conversation, "text": text, "draft": draft})
+def _send(url: str, path: str, text: str, shown: LastShown) -> dict[str, Any]:
+    body = {"conversation": shown.conversation, "text": text, "draft": shown.draft}
+    if shown.draft is None:
+        shown.keep(shown.conversation, None)  # Should the reply be lost, the next run finds that nothing was shown.
+    reply = call(url, "POST", path, body)
     for line in reply["reply"].split("\n"):
         click.echo(printable(line))
+    shown.keep(reply["conversation"], reply["draft"] and reply["draft"]["id"])
     return reply

@@ -12,13 +12,15 @@ from msgspec.structs import replace
 from contracts.amounts import to_json, to_json_with_numbers
 from contracts.controls import Target
 from contracts.decisions import Decision
+from contracts.loop import Restraint
 from gateway.commands.breakers import set_state
-from gateway.commands.decide import Submission, decide, dry_run
+from gateway.commands.decide import Submission, decide, preview
 from gateway.commands.policy import adopt_policy
+from gateway.commands.seen import changed
 from gateway.config import Policy
 from gateway.config.limits import EVERY_TICKER, Limits, TickerLimits
-from gateway.conversation.facts import decision_lines, setting
-from gateway.conversation.state import Item, Plan
+from gateway.conversation.facts import decision_lines, preview_lines, setting
+from gateway.conversation.state import Figures, Item, Plan
 from gateway.conversation.wording import name_of
 from gateway.inputs import InvalidInput, convert, load_json
 from gateway.language import SIZES
@@ -44,6 +46,14 @@ class Done(Struct, frozen=True):
     lines: list[str]
     """They come from the books, so they are for the person alone."""
     decision: Decision | None = None
+
+
+class Rehearsal(Struct, frozen=True):
+    """What confirming a draft would do, or else why it cannot be done."""
+
+    lines: tuple[str, ...] = ()
+    figures: Figures | None = None
+    obstacle: str | None = None
 
 
 def action_of(values: dict[str, str]) -> dict[str, Any]:
@@ -88,18 +98,27 @@ def _submission(plan: Plan, actor: Actor) -> Submission:
     return Submission(actor.account, to_json_with_numbers(response), Labels(actor.bot, prompt=_PROMPT), key=plan.key)
 
 
-def rehearse(ledger: Ledger, now: datetime, plan: Plan, actor: Actor) -> list[str]:
+def rehearse(ledger: Ledger, now: datetime, plan: Plan, actor: Actor) -> Rehearsal:
     """What a confirmation would do at this moment. Raises the `Problem` that it would."""
-    draft, lines = Draft(ledger, now), []
+    draft = Draft(ledger, now)
     if plan.limits:
         adopt_policy(draft, limited(ledger.policy, actor, plan.limits), actor.author)
-        for item in plan.limits:
-            before, after = (_in_force(it.policy, actor.account, item) for it in (ledger, draft.ledger))
-            change = f"stays {after}" if before == after else f"goes from {before} to {after}"
-            lines.append(f"- {name_of(item)} {change}")
+    figures = Figures(limits=_changes(ledger.policy, draft.ledger.policy, actor.account, plan))
+    lines = [f"- {change}" for change in figures.limits]
     if plan.orders:
-        lines += decision_lines(dry_run(draft.ledger, now, _submission(plan, actor)))
-    return ["If confirmed now:", *lines] if lines else []
+        decision, shown = preview(draft.ledger, now, _submission(plan, actor))
+        currency, tolerance = ledger.accounts[actor.account].currency, ledger.policy.approval_tolerance_pct
+        lines += preview_lines(decision, shown, currency, tolerance)
+        figures = replace(figures, orders=shown)
+    return Rehearsal(("If confirmed now:", *lines) if lines else (), figures)
+
+
+def _changes(old: Policy, new: Policy, account: str, plan: Plan) -> tuple[str, ...]:
+    def change(item: Item) -> str:
+        before, after = _in_force(old, account, item), _in_force(new, account, item)
+        return f"stays {after}" if before == after else f"goes from {before} to {after}"
+
+    return tuple(f"{name_of(item)} {change(item)}" for item in plan.limits)
 
 
 def _in_force(policy: Policy, account: str, item: Item) -> str:
@@ -112,14 +131,18 @@ def _in_force(policy: Policy, account: str, item: Item) -> str:
 
 
 def carry_out(draft: Draft, plan: Plan, actor: Actor) -> Done:
-    """The limits go first, so that the orders beside them are held to them."""
-    lines, decision = [], None
+    """No more than its figures. The limits go first, so that the orders beside them are held to them."""
+    lines, decision, figures = [], None, plan.figures or Figures()
     draft.ledger.settings(actor.account)  # Raises if the account was removed meanwhile.
     if plan.limits:
-        revision = adopt_policy(draft, limited(draft.ledger.policy, actor, plan.limits), actor.author)
+        policy = limited(draft.ledger.policy, actor, plan.limits)
+        if _changes(draft.ledger.policy, policy, actor.account, plan) != figures.limits:
+            raise changed("the limits in force have changed")
+        revision = adopt_policy(draft, policy, actor.author)
         lines.append(f"The policy is at revision {revision}.")
     if plan.orders:
-        decision = msgspec.json.decode(decide(draft, _submission(plan, actor)).body, type=Decision)
+        submission = replace(_submission(plan, actor), restraint=Restraint(shown=figures.orders))
+        decision = msgspec.json.decode(decide(draft, submission).body, type=Decision)
         lines += [f"Decision {decision.id}:", *decision_lines(decision)]
     if plan.pauses:
         target = Target("account", actor.account)

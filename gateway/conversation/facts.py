@@ -7,6 +7,7 @@ from msgspec.structs import asdict
 
 from contracts.amounts import plain, trimmed
 from contracts.decisions import Decision, Verdict
+from contracts.loop import Shown
 from gateway.admission import Desk
 from gateway.language import Topic
 from gateway.replay import Change, Summary
@@ -22,6 +23,21 @@ def decision_lines(decision: Decision) -> list[str]:
     if decision.status == "refused":
         return [f"- Refused, {decision.code}: {decision.reason}"]
     return [_verdict_line(verdict) for verdict in decision.verdicts]
+
+
+def preview_lines(decision: Decision, shown: dict[int, Shown], currency: str, tolerance: Decimal) -> list[str]:
+    """A dry run, with the most that a confirmation covers."""
+    if not shown:
+        return decision_lines(decision)
+    lines = [_verdict_line(it) + _at_most(shown.get(it.index), currency) for it in decision.verdicts]
+    return [*lines, f"A yes trades no more than that, which allows for a rise of {plain(tolerance)}% in the market."]
+
+
+def _at_most(shown: Shown | None, currency: str) -> str:
+    if shown is None:
+        return ""
+    worth = f", worth up to {plain(shown.amount)} {currency}" if shown.amount else ""
+    return f" (at most {plain(shown.quantity)}{worth})"
 
 
 def _verdict_line(verdict: Verdict) -> str:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from gateway.admission import Desk
 from gateway.conversation import facts
-from gateway.conversation.effects import Actor, Done, carry_out, rehearse
+from gateway.conversation.effects import Actor, Done, Rehearsal, carry_out, rehearse
 from gateway.conversation.hearing import Heard, hear
 from gateway.conversation.machine import forbidden_to, take_turn
 from gateway.conversation.replaying import run_replay
@@ -41,6 +41,8 @@ class Host(Struct, frozen=True):
     role: str
     name: str
     consult: Consult | None
+    has_left: Callable[[], bool]
+    """Whether the speaker has hung up, and so will see no reply."""
 
     async def say(self, text: str, pinned: str | None) -> MessageReply:
         engine, speaker = self.engine, (self.actor.account, self.actor.author)
@@ -53,9 +55,11 @@ class Host(Struct, frozen=True):
         ttl = engine.ledger.policy.question_ttl
         scene = Scene(engine.clock(), self.role, vocabulary, secrets.token_hex(12), ttl, pinned)
         turn, found = await self._look(take_turn(conversation, heard, scene))
-        if isinstance(turn.effect, CarryOut) and turn.effect.plan.limits and self._rehearse(turn.effect.plan)[1]:
-            turn = Turn(conversation, "confirm", ("Nothing was done.",), shown=conversation.plan)
-        rehearsal, obstacle = self._rehearse(turn.conversation.plan)
+        if isinstance(turn.effect, CarryOut) and self._limits_have_moved(turn.effect.plan):
+            said = "Nothing was done. The limits have changed since they were read back."
+            turn = Turn(conversation, "confirm", (said,), shown=conversation.plan)
+        rehearsal = self._rehearse(turn.conversation.plan)
+        turn = replace(turn, conversation=turn.conversation.showing(rehearsal.figures, scene.fresh_id))
         confirmed = turn.effect.plan if isinstance(turn.effect, CarryOut) else None
 
         def commit(draft: Draft) -> Done:
@@ -63,12 +67,14 @@ class Host(Struct, frozen=True):
             done = carry_out(draft, confirmed, self.actor) if confirmed else Done(found)
             kept = turn.conversation.after(text, spoken(turn))
             kept = replace(kept, last_decision=done.decision.id) if done.decision else kept
+            # Not even a yes that names no draft may confirm one whose read-back reached nobody.
+            kept = kept.showing(None, scene.fresh_id) if self.has_left() else kept
             draft.keep_conversation(speaker, self.name, msgspec.json.encode(kept))
             return done
 
         key = (self.actor.account, confirmed.key) if confirmed else None
         done = await engine.run(commit, key=key, speaker=speaker, urgent=bool(confirmed and confirmed.pauses))
-        return reply_to(self.name, turn, done.lines, rehearsal, obstacle, done.decision)
+        return reply_to(self.name, turn, done.lines, rehearsal, done.decision)
 
     def _vocabulary(self) -> Vocabulary:
         ledger = self.engine.ledger
@@ -76,15 +82,21 @@ class Host(Struct, frozen=True):
         tickers = frozenset(policy.instruments).union(ledger.quotes if policy.unlisted_step else ())
         return Vocabulary(tickers, today, policy.aliases, frozenset(policy.groups))
 
-    def _rehearse(self, plan: Plan | None) -> tuple[list[str], str | None]:
-        """What confirming would do, or else why it cannot be done."""
+    def _limits_have_moved(self, plan: Plan) -> bool:
+        """So that the speaker gets a fresh read-back. `carry_out` has the last word, inside the commit."""
+        if not (plan.limits and plan.figures):
+            return False
+        figures = self._rehearse(plan).figures
+        return figures is None or figures.limits != plan.figures.limits
+
+    def _rehearse(self, plan: Plan | None) -> Rehearsal:
         refusal = forbidden_to(self.role, *(item.kind for item in plan.items)) if plan else None
         if plan is None or plan.open_gap or refusal:
-            return [], refusal
+            return Rehearsal(obstacle=refusal)
         try:
-            return rehearse(self.engine.ledger, self.engine.clock(), plan, self.actor), None
+            return rehearse(self.engine.ledger, self.engine.clock(), plan, self.actor)
         except Problem as problem:
-            return [], f"{problem.detail}."
+            return Rehearsal(obstacle=f"{problem.detail}.")
 
     async def _look(self, turn: Turn) -> tuple[Turn, list[str]]:
         """Runs an effect that only reads."""

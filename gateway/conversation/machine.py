@@ -54,12 +54,15 @@ def forbidden_to(role: str, *kinds: str) -> str | None:
 def _confirm(conversation: Conversation, scene: Scene) -> Turn:
     if (plan := conversation.plan) is None:
         return Turn(conversation, "confirm", (f"There is no draft to confirm. {conversation.closed}".strip(),))
-    if scene.pinned not in (None, plan.id):
-        why = "The draft has changed since the one that you confirmed."
+    # A stale view never keeps anyone from halting.
+    if scene.pinned not in (None, plan.id) and not plan.only_pauses:
+        why = wording.NOT_SHOWN
     elif plan.open_gap:
         why = "The draft has an open question."
     elif refusal := forbidden_to(scene.role, *(item.kind for item in plan.items)):
         why = refusal
+    elif plan.figures is None and not plan.only_pauses:
+        why = wording.NOT_SHOWN
     elif plan.unheeded and not plan.pauses:
         why = f'{wording.quoted(plan.unheeded)} did not change the draft. Say "yes" again to confirm it as it stands.'
         conversation = replace(conversation, plan=replace(plan, unheeded=None))

@@ -8,6 +8,7 @@ from msgspec.structs import asdict, replace
 from contracts.decisions import Decision
 from contracts.findings import printable
 from gateway.conversation import wording
+from gateway.conversation.effects import Rehearsal
 from gateway.conversation.state import Plan, Value
 from gateway.conversation.turn import CarryOut, Heading, Turn
 
@@ -49,12 +50,10 @@ def spoken(turn: Turn) -> str:
     return "\n".join(lines) or "Answered from the gateway's data, which is not shown here."
 
 
-def reply_to(
-    name: str, turn: Turn, found: list[str], rehearsal: list[str], obstacle: str | None, decision: Decision | None
-) -> MessageReply:
-    """`found` is what the turn's effect has to say. `obstacle` is why the open draft cannot be confirmed."""
-    plan = turn.conversation.plan
-    lines = [*turn.said, *found, *(wording.read_back(turn.shown) if turn.shown else ()), *rehearsal]
+def reply_to(name: str, turn: Turn, found: list[str], rehearsal: Rehearsal, decision: Decision | None) -> MessageReply:
+    """`found` is what the turn's effect has to say, and `rehearsal` is of the open draft."""
+    plan, obstacle = turn.conversation.plan, rehearsal.obstacle
+    lines = [*turn.said, *found, *(wording.read_back(turn.shown) if turn.shown else ()), *rehearsal.lines]
     if obstacle:
         lines.append(f'This draft cannot be confirmed. {obstacle} Remove that term, or say "no" to discard it all.')
     if plan and (plan.open_gap or not obstacle):

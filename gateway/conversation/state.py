@@ -1,4 +1,4 @@
-"""What is kept of a conversation. None of it comes from the books."""
+"""What is kept of a conversation. Only a draft's figures come from the books."""
 
 from datetime import datetime
 from typing import Literal
@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from contracts.findings import Finding, shortened
+from contracts.loop import Shown
 from gateway.language import Field, Gap, Span
 
 Phase = Literal["idle", "asking", "confirming"]
@@ -76,8 +77,17 @@ class Item(Struct, frozen=True):
         return next((gap.finding for gap in self.gaps if gap.finding.disposition != "ask"), None)
 
 
+class Figures(Struct, frozen=True):
+    """What a read-back said that a confirmation would do, and so all that it may do."""
+
+    orders: dict[int, Shown] = {}
+    """By their place among the draft's orders."""
+    limits: tuple[str, ...] = ()
+    """Each change, from the value in force."""
+
+
 class Plan(Struct, frozen=True):
-    """What people know as the draft. Any change to it makes another, with another id."""
+    """What people know as the draft. Any change to it, or to its figures, makes another, with another id."""
 
     id: str
     expires_at: datetime
@@ -89,6 +99,8 @@ class Plan(Struct, frozen=True):
     """The messages that made it."""
     unheeded: str | None = None
     """Later words that may have been meant to change it, and did not."""
+    figures: Figures | None = None
+    """None until it has been read back as ready to confirm."""
 
     @property
     def key(self) -> str:
@@ -111,6 +123,10 @@ class Plan(Struct, frozen=True):
     @property
     def pauses(self) -> bool:
         return any(item.kind == "pause" for item in self.items)
+
+    @property
+    def only_pauses(self) -> bool:
+        return all(item.kind == "pause" for item in self.items)
 
 
 class Memory(Struct, frozen=True):
@@ -146,6 +162,11 @@ class Conversation(Struct, frozen=True):
         if self.plan and now >= self.plan.expires_at:
             return replace(self, plan=None, closed="The last draft expired, and nothing was done. Say it again.")
         return self
+
+    def showing(self, figures: Figures | None, fresh_id: str) -> "Conversation":
+        if self.plan is None or self.plan.figures == figures:
+            return self
+        return replace(self, plan=replace(self.plan, id=fresh_id, figures=figures))
 
     def after(self, text: str, reply: str) -> "Conversation":
         said = Line("person", shortened(text, _LONGEST_LINE)), Line("gateway", shortened(reply, _LONGEST_LINE))

@@ -20,7 +20,7 @@ class Scene(Struct, frozen=True):
     """For a draft that this turn makes."""
     ttl: timedelta
     pinned: str | None = None
-    """The draft that the speaker was shown, if they say."""
+    """The draft that the speaker was shown, if they say. `none` is the id of no draft."""
 
 
 class CarryOut(Struct, frozen=True):

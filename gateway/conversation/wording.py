@@ -10,6 +10,7 @@ HELP = (
     " what I understood, and nothing happens until you confirm."
 )
 CONFIRM = 'Nothing has happened yet. Say "yes" to confirm, "no" to discard it, or change a term.'
+NOT_SHOWN = "This draft has not been shown to you as it stands."
 
 _WHOSE = {"derived": "from an earlier message", "defaulted": "by default", "unsupported": "unsupported"}
 _PCT_OF = {"buy": " of available cash", "sell": " of the position"}

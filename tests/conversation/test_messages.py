@@ -319,10 +319,10 @@ def test_two_nodes_share_a_conversation_and_confirm_it_once(tmp_path, postgres_u
         assert len(talks[0].decisions()) == 1
 
 
-def test_the_command_line(say):
+def test_the_command_line(say, tmp_path):
     def run(*words, typed=None):
         argv = [ORDERGATE, "say", *words, "--account", say.account, "--url", say.gateway.url]
-        env = os.environ | {"ORDERGATE_TOKEN": TOKENS["operator"]}
+        env = os.environ | {"ORDERGATE_TOKEN": TOKENS["operator"], "XDG_CONFIG_HOME": str(tmp_path)}
         return subprocess.run(argv, input=typed, env=env, capture_output=True, text=True, check=True).stdout
 
     name = run("buy 3 SPY").split()[-1]

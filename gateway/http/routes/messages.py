@@ -25,7 +25,7 @@ _Message = Annotated[str, text(LONGEST_MESSAGE)]
 
 
 class MessageRequest(Struct, frozen=True):
-    """Without `conversation`, a new one starts. `draft` pins a confirmation to the draft that was shown."""
+    """Without `conversation`, a new one starts. `draft` is the id of the draft that was last shown, or `none`."""
 
     text: _Message
     conversation: Label | None = None
@@ -38,7 +38,8 @@ async def send_message(call: Call, body: MessageRequest) -> MessageReply:
     caller = call.caller
     actor = Actor(call.account, caller.author, caller.as_bot(None), call.settings.checked)
     name = body.conversation or secrets.token_hex(8)
-    host = Host(call.engine, actor, caller.role, name, partial(_consult, call) if call.models.settings else None)
+    consulting = partial(_consult, call) if call.models.settings else None
+    host = Host(call.engine, actor, caller.role, name, consulting, caller_left(call.request))
     return await host.say(body.text, body.draft)
 
 
