@@ -4,7 +4,7 @@ from decimal import Decimal
 
 from msgspec import Struct
 
-from contracts.actions import TimeInForce
+from contracts.actions import Side, TimeInForce
 from contracts.amounts import ZERO
 
 
@@ -37,3 +37,15 @@ class Holdings(Struct, frozen=True):
     positions: dict[str, Holding]
     open_orders: frozenset[str]
     """Their client order ids."""
+
+
+class PastOrder(Struct, frozen=True):
+    """An order in a broker's records, whatever became of it."""
+
+    id: str
+    """Its client order id."""
+    ticker: str
+    side: Side
+    quantity: Decimal
+    filled_quantity: Decimal
+    is_open: bool

@@ -16,16 +16,18 @@ from msgspec import Struct
 
 from gateway.brokers.connect import connect
 from gateway.brokers.fleet import Fleet
+from gateway.commands.restore import Copy
 from gateway.config import Config
 from gateway.config.endpoints import is_loopback
 from gateway.engine import Engine, Settings, utc_now
+from gateway.engine.settings import check_brokers
 from gateway.http.app import App
 from gateway.http.listener import listening
 from gateway.logs import log
 from gateway.model import MissingKey, Models
 from gateway.problems import Problem
 from gateway.stats import Stats
-from gateway.storage import StoreError, open_store
+from gateway.storage import Store, StoreError, open_store
 from gateway.telemetry import Metrics, log_commit
 
 _T = TypeVar("_T")
@@ -56,6 +58,8 @@ async def serving(
     *,
     config_path: Path | None = None,
     stopwatch: Callable[[], float] = time.monotonic,
+    force: bool = False,
+    restored: bool = False,
 ) -> AsyncIterator[Server]:
     """On the way out, requests in flight are answered and their commits finish before the store closes."""
     if not config.tokens and not is_loopback(host):
@@ -63,13 +67,18 @@ async def serving(
         raise CannotStart(f"cannot listen on {host}: {why}")
     async with AsyncExitStack() as stack:
         try:
-            engine = await _start_engine(stack, db, clock)
+            await check_brokers(config.policy)
+            store = await open_store(db)
+            stack.push_async_callback(store.close)
+            ledger, copy = await store.load(), await _copy_of(store, restored, clock())
+            engine = Engine(store, ledger, clock)
+            stack.push_async_callback(engine.stop)
             metrics = Metrics(engine, has_model=config.model is not None)
             models = Models(config.model, metrics.models.count_call, stopwatch)
             stack.push_async_callback(models.close)
             settings = Settings(engine, config, config_path)
             engine.writer.listeners += [metrics.count_commit, log_commit]
-            await settings.start()
+            await settings.start(copy, force=force)
             fleet = Fleet(engine, connect)
             stack.push_async_callback(fleet.stop)
             await fleet.start()
@@ -121,12 +130,9 @@ def _set_on(*signals: str) -> asyncio.Event:
     return event
 
 
-async def _start_engine(stack: AsyncExitStack, db: str, clock: Callable[[], datetime]) -> Engine:
-    store = await open_store(db)
-    stack.push_async_callback(store.close)
-    engine = Engine(store, await store.load(), clock)
-    stack.push_async_callback(engine.stop)
-    return engine
+async def _copy_of(store: Store, is_declared: bool, now: datetime) -> Copy | None:
+    name = await store.database.copy_name()
+    return Copy(name, await store.last_written() or now, is_declared) if name or is_declared else None
 
 
 async def _listen(stack: AsyncExitStack, app: App, host: str, port: int) -> str:

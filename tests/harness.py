@@ -63,9 +63,9 @@ class Response(NamedTuple):
 class Gateway:
     """A real server process on loopback, with its files in `folder`."""
 
-    def __init__(self, folder, config=CONFIG, db="gateway.db", env=None, before_start=None):
+    def __init__(self, folder, config=CONFIG, db="gateway.db", env=None, before_start=None, options=()):
         self.folder, self.db, self.env, self.before_start = folder, db, env, before_start
-        self.token = None
+        self.token, self.options = None, options
         folder.mkdir(parents=True, exist_ok=True)
         self.config = None if config is None else folder / "gateway.toml"
         if self.config:
@@ -79,6 +79,7 @@ class Gateway:
 
     def start(self):
         argv = [ORDERGATE, "serve", "--db", self.db, "--port", "0", *(["--config", self.config] if self.config else [])]
+        argv += self.options
         with (self.folder / "log").open("ab") as log:
             self.process = subprocess.Popen(
                 argv, cwd=self.folder, env=self.env, stdout=subprocess.PIPE, stderr=log, preexec_fn=self.before_start

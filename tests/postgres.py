@@ -61,6 +61,12 @@ class Cluster:
         self.sql(self.url(), f"CREATE DATABASE {(name := f'store{next(self._names)}')} {options}")
         return self.url(name)
 
+    def restored(self, url):
+        """A new database, from a dump of this one."""
+        self._run("pg_dump", "--format", "custom", "--file", "dump", url)
+        self._run("pg_restore", "--dbname", copy := self.new_database(), "dump")
+        return copy
+
     def sql(self, url, statement):
         return self._run("psql", "--no-psqlrc", "--no-align", "--tuples-only", "--command", statement, url).strip()
 

@@ -2,12 +2,13 @@
 
 import asyncio
 from collections.abc import Awaitable, Collection, Iterable
+from datetime import datetime
 from decimal import Decimal
 from typing import Literal, TypeVar
 
 from msgspec.structs import replace
 
-from contracts.brokers import AssetRules, Holdings
+from contracts.brokers import AssetRules, Holdings, PastOrder
 from contracts.findings import printable, shortened
 from contracts.market import Quote
 from contracts.orders import TRANSITIONS, Order, Report
@@ -66,6 +67,14 @@ class Line:
         _check_amounts([holdings.cash, *(it.quantity for it in positions)], signed=True)
         _check_amounts(it.avg_price for it in positions if it.avg_price is not None)
         return holdings
+
+    async def history(self, since: datetime) -> list[PastOrder] | None:
+        """None when the executor cannot list past orders."""
+        if (listing := getattr(self._broker, "history", None)) is None:
+            return None
+        orders: list[PastOrder] = await self._call("holdings", listing(since))
+        _check_amounts(amount for it in orders for amount in (it.quantity, it.filled_quantity))
+        return orders
 
     async def rules(self, tickers: Collection[str]) -> dict[str, AssetRules]:
         rules = await self._call("rules", self._broker.rules(tickers))

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from contracts.brokers import Holdings
 from executors.protocol import BrokerError
 from gateway.brokers.line import Line
+from gateway.brokers.recovery import Recovery
 from gateway.commands.reconcile import differences, is_owed_to_doubt, reconcile
 from gateway.ledger.brokers import Difference
 from gateway.ledger.orders import TrackedOrder
@@ -18,6 +19,7 @@ class Reconciler:
     def __init__(self, line: Line) -> None:
         self.has_run = self.has_failed = False
         self._line = line
+        self._recovery = Recovery(line)
         self._due = line.engine.clock()
         self._suspect: Holdings | None = None
         self._looks = 0
@@ -56,6 +58,7 @@ class Reconciler:
     async def _compare(self) -> bool:
         """Drift is real when the broker says the same twice, with every order that could explain it booked between."""
         line = self._line
+        await self._recovery.run()
         holdings, broker = await line.holdings(), line.account.broker
         found = differences(line.engine.ledger, line.name, holdings) if broker.opened else ()
         if found:
@@ -72,7 +75,7 @@ class Reconciler:
             if not (is_known or is_stable) or line.account.broker.drift is not broker.drift:
                 self._suspect = holdings
                 return False
-        if found or broker.drift or not broker.opened:
+        if found or broker.drift or broker.restored or not broker.opened:
             await line.engine.run(lambda draft: reconcile(draft, line.name, holdings, found), urgent=True)
         return True
 

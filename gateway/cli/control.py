@@ -45,12 +45,18 @@ def resume(**options: Any) -> None:
 
 
 @click.command()
+@click.option("--force", is_flag=True, help="Even if it leaves positions, stops, orders or a halt unprotected.")
+@click.option("--file-only", is_flag=True, help="Drop the changes that were made over HTTP or in plain language.")
 @url_option
-def reload(url: str) -> None:
+def reload(url: str, **flags: bool) -> None:
     """Make a gateway read its configuration file again."""
-    reply = call(url, "POST", "/v1/policy/reload")
+    query = "&".join(f"{name}=true" for name, is_set in flags.items() if is_set)
+    reply = call(url, "POST", f"/v1/policy/reload?{query}".removesuffix("?"))
     policy = "is now at" if reply["changed"] else "stays at"
     click.echo(f"Reloaded. The policy {policy} revision {reply['revision']}.")
+    for label, key in (("Kept on top of the file", "kept"), ("Warning", "warnings")):
+        for line in reply.get(key, ()):
+            click.echo(printable(f"{label}: {line}"))
 
 
 def _set_state(state: str, reason: str, url: str, everything: bool, **named: tuple[str, ...]) -> None:

@@ -17,13 +17,16 @@ if TYPE_CHECKING:
 @click.option("--host", default="127.0.0.1", show_default=True, help="Any but loopback needs tokens.")
 @click.option("--port", type=click.IntRange(0, 65535), default=DEFAULT_PORT, show_default=True, help="0 picks one.")
 @click.option("--roll-back", is_flag=True, help="On PostgreSQL, apply a configuration that a later one replaced.")
-def serve(config: Path | None, db: str, host: str, port: int, roll_back: bool) -> None:
+@click.option("--force", is_flag=True, help="Let go of accounts and instruments that the file lacks, stops and all.")
+@click.option("--restored", is_flag=True, help="The store was restored in a way that it cannot tell: halt it.")
+def serve(config: Path | None, db: str, host: str, port: int, roll_back: bool, force: bool, restored: bool) -> None:
     """Run the gateway until SIGTERM or Ctrl-C. SIGHUP reloads the configuration."""
     import asyncio
     import gc
 
     from gateway import server
     from gateway.config import ConfigError, load_config, sample_config
+    from gateway.ledger.controls import RESTORED
     from gateway.logs import configure_logging
     from gateway.storage import StoreError
 
@@ -32,7 +35,9 @@ def serve(config: Path | None, db: str, host: str, port: int, roll_back: bool) -
         loaded = load_config(config) if config else sample_config()
         if not roll_back:
             await _refuse_older_file(db, loaded.policy, is_sample=config is None)
-        async with server.serving(loaded, db, host, port, config_path=config) as running:
+        async with server.serving(
+            loaded, db, host, port, config_path=config, force=force, restored=restored
+        ) as running:
             # A full collection would otherwise walk every loaded module, and pause admission for some 50 ms.
             gc.freeze()
             click.echo(f"ordergate is listening on {running.url}")
@@ -40,6 +45,8 @@ def serve(config: Path | None, db: str, host: str, port: int, roll_back: bool) -
                 click.echo("No --config was given: the account 'paper' trades at sample prices, not market data.")
             elif not running.engine.ledger.policy.accounts:
                 click.echo(f"{config} has no [accounts], so nothing can trade; POST /v1/check works.")
+            if held := [it.target.name for it in running.engine.ledger.controls.values() if it.tripped == RESTORED]:
+                click.echo(f"This store is a restored backup. Halted until an operator resumes them: {', '.join(held)}")
             reloading = asyncio.create_task(server.keep_reloading(running.settings, reload))
             await stop.wait()
             reloading.cancel()

@@ -10,6 +10,7 @@ from gateway.admission.limits.loss import daily_loss, drawdown
 from gateway.admission.limits.proposal import Objection
 from gateway.admission.market import Market
 from gateway.commands.controls import GATEWAY, set_control, tighten
+from gateway.commands.restore import end_recovery
 from gateway.ledger.controls import LOSS_LIMITS, STRICTNESS, Marks, marked
 from gateway.ledger.days import day_at
 from gateway.ledger.draft import Draft
@@ -85,6 +86,8 @@ def set_state(draft: Draft, target: Target, state: State, by: str, reason: str, 
     """Returns the control in force on `target`."""
     control, held = Control(target, state, by, reason, draft.now), draft.ledger.controls.get(target.key)
     if may_loosen:
+        if target.scope == "account" and state != "halted":
+            end_recovery(draft, target.name)
         set_control(draft, control)
     elif state == "active" or (held and STRICTNESS[state] < STRICTNESS[held.state]):
         raise Problem("forbidden", "only an operator can resume or loosen a state")

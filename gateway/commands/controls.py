@@ -1,10 +1,13 @@
 """Halts and resumes, by a person or by a quarantine."""
 
+from msgspec.structs import replace
+
 from contracts.amounts import exactly
 from contracts.controls import Control, Target
 from contracts.decisions import Decision
 from gateway.commands.orders import cancel_each
-from gateway.ledger.controls import LOSS_LIMITS, QUARANTINE, STRICTNESS
+from gateway.config.tokens import Token
+from gateway.ledger.controls import LOSS_LIMITS, QUARANTINE, STRICTNESS, UNCONFIGURED
 from gateway.ledger.draft import Draft
 from gateway.ledger.orders import TrackedOrder
 from gateway.ledger.risk_events import StateSet, Struck
@@ -45,8 +48,16 @@ def set_control(draft: Draft, control: Control) -> None:
 def tighten(draft: Draft, control: Control) -> None:
     """Set `control`, unless one as strict is in force already."""
     held = draft.ledger.controls.get(control.target.key)
-    if STRICTNESS[control.state] > STRICTNESS[held.state if held else "active"]:
+    if held is None or _rank(control) > _rank(held):
         set_control(draft, control)
+
+
+def follow_renamed_bots(draft: Draft, before: dict[str, Token], after: dict[str, Token]) -> None:
+    """A bot goes by its token's name, so a new name for the same token would shed its halt."""
+    names = {token.sha256: name for name, token in after.items()}
+    for name, token in before.items():
+        if (held := draft.ledger.controls.get(Target("bot", name).key)) and token.sha256 in names:
+            tighten(draft, replace(held, target=Target("bot", names[token.sha256])))
 
 
 def count_strikes(draft: Draft, account: str, bot: str | None, decision: Decision) -> None:
@@ -67,6 +78,11 @@ def count_strikes(draft: Draft, account: str, bot: str | None, decision: Decisio
     if is_out:
         reason = f"quarantined after {len(times)} rejections within {quarantine.window} on {account}"
         tighten(draft, Control(target, "halted", GATEWAY, reason, draft.now, QUARANTINE))
+
+
+def _rank(control: Control) -> tuple[int, bool]:
+    """The bar on what the file lacks lifts by itself, so it must not stand in for one that does not."""
+    return STRICTNESS[control.state], control.tripped != UNCONFIGURED
 
 
 def _has_room(draft: Draft, control: Control) -> bool:

@@ -18,12 +18,14 @@ from gateway.admission.asking import SIGN_OFFS
 from gateway.commands.breakers import watch
 from gateway.commands.controls import count_strikes
 from gateway.commands.orders import place
+from gateway.commands.restore import refuse_missed_key
 from gateway.contract import Checked, examine
 from gateway.ledger.draft import Draft, Key, Reply
 from gateway.ledger.events import QuestionAsked, QuestionClosed, RungPlaced
 from gateway.ledger.orders import TrackedOrder
 from gateway.ledger.records import RULES, Answer, Context, Labels
 from gateway.ledger.state import Ledger, OpenQuestion
+from gateway.ledger.tags import key_tag, tag_in
 from gateway.problems import Problem
 
 _DRY_RUN = "dry-run"
@@ -95,10 +97,12 @@ def decide(draft: Draft, submission: Submission, examined: Examined | None = Non
     fingerprint = submission.fingerprint() if key else None
     if key and (first := draft.replies.get(key)):
         return repeat(first, fingerprint)
+    refuse_missed_key(draft.ledger, submission.account, submission.key)
     examined = prepare(draft.ledger, submission, examined)
     checked = examined.result
     watch(draft, submission.account)
-    desk = Desk(draft.ledger, submission.account, draft.now, draft.begin_decision(), submission.labels.bot)
+    decision_id = draft.begin_decision(key_tag(*key) if key else "")
+    desk = Desk(draft.ledger, submission.account, draft.now, decision_id, submission.labels.bot)
     if type(checked) is Finding:
         decision = refusal(checked, desk.decision_id)
     else:
@@ -153,7 +157,7 @@ def answer(draft: Draft, account: str, question_id: str, option: str, labels: La
     if asked.code in SIGN_OFFS and by is not None and by == asked.bot:
         raise Problem("forbidden", "an order cannot be reviewed by whoever submitted it; ask another operator")
     watch(draft, account)
-    desk, decision = settle(draft, account, asked, option, draft.begin_decision())
+    desk, decision = settle(draft, account, asked, option, draft.begin_decision(tag_in(asked.decision_id)))
     context = replace(context_of(desk, labels), answer=Answer(question_id, option, asked.decision_id, by))
     reply = draft.end_decision(context, decision, None)
     watch(draft, account)

@@ -18,6 +18,7 @@ from gateway.ledger.draft import Draft
 from gateway.ledger.exit_events import ExitHeld, ExitReached, ExitRemoved
 from gateway.ledger.records import Labels
 from gateway.ledger.state import Account
+from gateway.ledger.tags import exit_tag
 from gateway.problems import Problem
 
 # After each sell that ends short: time for a late fill to show, and no flood at a broker that keeps refusing.
@@ -111,7 +112,7 @@ def _fire(draft: Draft, name: str, armed: Exit, trigger: Trigger) -> bool:
         return False
     # Through a retry it still counts as held up, so that the alert lasts as long as the trouble.
     _hold(draft, name, armed, _UNFILLED if armed.attempts else None)
-    desk = Desk(draft.ledger, name, draft.now, draft.begin_decision(), armed.bot, armed.id)
+    desk = Desk(draft.ledger, name, draft.now, draft.begin_decision(exit_tag(armed.id)), armed.bot, armed.id)
     decision = decision_of(carry_out(draft, desk, admit([sell_of(armed)], desk)), (), desk.decision_id)
     context = replace(context_of(desk, Labels(armed.bot)), exit_id=armed.id)
     draft.end_decision(context, decision, _response(armed, trigger))

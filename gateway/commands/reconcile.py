@@ -7,6 +7,7 @@ from contracts.brokers import AssetRules, Holding, Holdings
 from gateway.admission.market import Market
 from gateway.commands.breakers import DRIFT, lift, watch
 from gateway.commands.controls import GATEWAY
+from gateway.commands.restore import spend_exits
 from gateway.commands.transfers import apart_from_pnl
 from gateway.ledger.broker_events import Adopted, Reconciled, RulesLearned
 from gateway.ledger.brokers import Difference, Drift
@@ -64,7 +65,8 @@ def reconcile(draft: Draft, name: str, holdings: Holdings, confirmed: tuple[Diff
     if found != confirmed:
         return
     is_known = known and known.is_current and (known.differences, known.holdings) == (found, holdings)
-    if (found or known) and not is_known:
+    is_awaited = broker.restored and broker.restore and not broker.restore.is_compared
+    if is_awaited or ((found or known) and not is_known):
         draft.emit(Reconciled(name, Drift(draft.now, holdings, found) if found else None))
         watch(draft, name)
 
@@ -77,7 +79,9 @@ def adopt(draft: Draft, name: str, by: str, reason: str) -> None:
     # Its fills would be counted twice: once in the broker's figures, and once when it is found.
     if doubtful := [id for id, tracked in account.orders.items() if tracked.is_in_doubt]:
         raise Problem("order_in_doubt", f"order {doubtful[0]} may be part of the difference; resolve it first")
-    with apart_from_pnl(draft, name):
+    spend_exits(draft, name, drift.holdings)
+    # What a backup missed was trading, and its losses must not be forgiven.
+    with apart_from_pnl(draft, name, counting_losses=account.broker.restored):
         draft.emit(_adoption(draft, name, drift.holdings, by, reason))
     lift(draft, name, DRIFT, by, reason)
 

@@ -24,7 +24,7 @@ def move_cash(draft: Draft, name: str, amount: Decimal, by: str, reason: str) ->
 
 
 @contextmanager
-def apart_from_pnl(draft: Draft, name: str) -> Iterator[None]:
+def apart_from_pnl(draft: Draft, name: str, *, counting_losses: bool = False) -> Iterator[None]:
     """Moves the marks with whatever is done to the books inside, so that it is neither a gain nor a loss."""
     watch(draft, name)
     account = draft.ledger.accounts[name]
@@ -39,6 +39,8 @@ def apart_from_pnl(draft: Draft, name: str) -> Iterator[None]:
         watch(draft, name)
         return
     amount = latest_equity(draft, name) - before
+    if counting_losses and amount < 0:
+        return
     day_start, peak = (_moved(mark, before, amount) for mark in (marks.day_start, marks.peak))
     draft.emit(Marked(name, replace(marks, day_start=day_start, peak=peak)))
 

@@ -12,6 +12,7 @@ from gateway.config.dialects import dialect_faults
 from gateway.config.functions import load_function
 from gateway.config.limits import EVERY_TICKER, LIMIT_NAMES, AccountLimits, Limits
 from gateway.config.policy import AccountSettings, Policy
+from gateway.config.spelling import likely_meant
 from gateway.inputs import InvalidInput
 
 
@@ -66,7 +67,8 @@ def _broker_faults(account: AccountSettings, where: str) -> Iterator[str]:
 def _untradable(ticker: str, policy: Policy, where: str) -> Iterator[str]:
     yield from _misnamed(ticker, policy, where)
     if policy.instrument(ticker) is None:
-        yield f"{where}: {ticker} is not listed; add it under [instruments]"
+        guess = f"did you mean {meant}? If not, " if (meant := likely_meant(ticker, policy)) else ""
+        yield f"{where}: {ticker} is not listed; {guess}add it under [instruments]"
 
 
 def _misnamed(ticker: str, policy: Policy, where: str) -> Iterator[str]:

@@ -37,7 +37,8 @@ class Engine:
 
     @property
     def ledger(self) -> Ledger:
-        return self.writer.ledger
+        """What has been committed, and the halts that could not be."""
+        return self.writer.unstored.over(self.writer.ledger)
 
     async def decide(self, submission: Submission) -> Reply:
         # A response that a model was paid for is not turned away for want of a reader.

@@ -6,17 +6,19 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from executors.protocol import BrokerError
 from gateway.brokers.connect import check_connections
-from gateway.commands.policy import adopt_policy
+from gateway.commands.controls import follow_renamed_bots
+from gateway.commands.policy import Adopted, IfAtStake, adopt_policy, apply_file, left_behind
+from gateway.commands.restore import Copy, mark_restored
 from gateway.config import Config, ConfigError, Policy, load_config
 from gateway.config.calendars import is_open
 from gateway.config.coherence import check_policy
 from gateway.config.limits import Limits
 from gateway.config.load import with_functions
+from gateway.config.spelling import doubtful_tickers
 from gateway.engine.engine import Engine
 from gateway.inputs import InvalidInput
 from gateway.ledger.draft import Draft
@@ -28,13 +30,6 @@ FILE = "configuration file"
 """The author of a revision that start-up or SIGHUP made."""
 
 
-class Adopted(Struct, frozen=True):
-    """The revision in force. `changed` is false when no new one was needed."""
-
-    revision: int
-    changed: bool
-
-
 class Settings:
     def __init__(self, engine: Engine, config: Config, path: Path | None = None) -> None:
         self.config = config
@@ -43,18 +38,37 @@ class Settings:
         self._path = path
         self._changing = asyncio.Lock()
 
-    async def start(self) -> None:
-        await _check_brokers(self.config.policy)
-        await self._adopt(lambda _: self.config.policy, FILE, from_file=True)
+    async def start(self, copy: Copy | None = None, *, force: bool = False) -> None:
+        """`copy` names the store if it is one. No other command may run before this, or a spent stop could fire."""
+
+        def command(draft: Draft) -> Adopted:
+            adopted = _apply(draft, self.config, FILE, "force" if force else "keep")
+            if copy:
+                mark_restored(draft, copy)
+            return adopted
+
+        await self._commit(command)
+        for control in self._engine.ledger.controls.values():
+            if control.target.scope == "bot" and self.config.tokens and control.target.name not in self.config.tokens:
+                detail = f"{control.target} is {control.state} and has no token; if it was renamed, halt the new name"
+                log.warning("policy_warning", detail=detail)
         await asyncio.to_thread(_warm_calendars, self._engine.ledger.policy, self._engine.clock())
 
-    async def reload(self, author: str = FILE) -> Adopted:
+    async def reload(self, author: str = FILE, *, force: bool = False, file_only: bool = False) -> Adopted:
         """Read the file again. Its tokens apply only once its policy has been committed."""
+
+        def command(draft: Draft) -> Adopted:
+            # What start-up kept must not stand in the way of a change of tokens.
+            is_same = config.policy == self.config.policy
+            adopted = _apply(draft, config, author, "force" if force else "keep" if is_same else "refuse", file_only)
+            follow_renamed_bots(draft, self.config.tokens, config.tokens)
+            return adopted
+
         async with self._changing:
             try:
                 config = await asyncio.to_thread(self._read)
-                await _check_brokers(config.policy)
-                adopted = await self._adopt(lambda _: config.policy, author, from_file=True)
+                await check_brokers(config.policy)
+                adopted = await self._commit(command)
             except Problem as problem:
                 log.error("reload_refused", by=author, reason=problem.detail)
                 raise
@@ -62,8 +76,8 @@ class Settings:
         log.info("reloaded", by=author, revision=adopted.revision, tokens=sorted(config.tokens))
         return adopted
 
-    async def set_policy(self, policy: Policy, author: str) -> Adopted:
-        return await self._change(lambda _: policy, author)
+    async def set_policy(self, policy: Policy, author: str, *, force: bool = False) -> Adopted:
+        return await self._change(lambda _: policy, author, force=force)
 
     async def set_limits(self, account: str, limits: Limits, author: str) -> Adopted:
         def edited(ledger: Ledger) -> Policy:
@@ -72,29 +86,30 @@ class Settings:
 
         return await self._change(edited, author)
 
-    async def _change(self, build: Callable[[Ledger], Policy], author: str) -> Adopted:
+    def checked(self, policy: Policy) -> Policy:
+        return _checked(policy, self.config)
+
+    async def _change(self, build: Callable[[Ledger], Policy], author: str, *, force: bool = False) -> Adopted:
+        def command(draft: Draft) -> Adopted:
+            before = draft.ledger.revision
+            revision = adopt_policy(draft, self.checked(build(draft.ledger)), author, force=force)
+            return Adopted(revision, revision != before, tuple(left_behind(draft.ledger)))
+
         async with self._changing:
             # A rehearsal in a thread does the slow imports, which leaves the writer a quick check.
             ledger, now = self._engine.ledger, self._engine.clock()
             await asyncio.to_thread(lambda: _warm_calendars(self.checked(build(ledger)), now))
-            return await self._adopt(lambda latest: self.checked(build(latest)), author)
+            return await self._commit(command)
 
-    async def _adopt(self, build: Callable[[Ledger], Policy], author: str, *, from_file: bool = False) -> Adopted:
-        def command(draft: Draft) -> Adopted:
-            before = draft.ledger.revision
-            revision = adopt_policy(draft, build(draft.ledger), author, from_file=from_file)
-            return Adopted(revision, revision != before)
-
-        return await self._engine.run(command, urgent=True)
-
-    def checked(self, policy: Policy) -> Policy:
-        try:
-            # First, since checking a rule imports it, and only whoever can edit the file may choose what code runs.
-            policy = with_functions(policy, self.config.named_function)
-            check_policy(policy)
-        except InvalidInput as error:
-            raise Problem("invalid_policy", str(error)) from None
-        return policy
+    async def _commit(self, command: Callable[[Draft], Adopted]) -> Adopted:
+        """Also logs the warnings, since a start-up and a signal have nobody to answer."""
+        adopted = await self._engine.run(command, urgent=True)
+        misspelt = await asyncio.to_thread(_misspelt, self._engine.ledger)
+        for detail in (warnings := (*adopted.warnings, *misspelt)):
+            log.warning("policy_warning", detail=detail)
+        if adopted.kept:
+            log.info("policy_changes_kept", changes=adopted.kept)
+        return replace(adopted, warnings=warnings)
 
     def _read(self) -> Config:
         if self._path is None:
@@ -112,7 +127,33 @@ class Settings:
         return config
 
 
-async def _check_brokers(policy: Policy) -> None:
+def _apply(draft: Draft, config: Config, author: str, if_at_stake: IfAtStake, file_only: bool = False) -> Adopted:
+    def fault(policy: Policy) -> str | None:
+        try:
+            _checked(policy, config)
+        except Problem as problem:
+            return problem.detail
+        return None
+
+    return apply_file(draft, config.policy, author, if_at_stake, file_only=file_only, fault=fault)
+
+
+def _checked(policy: Policy, config: Config) -> Policy:
+    try:
+        # First, since checking a rule imports it, and only whoever can edit the file may choose what code runs.
+        policy = with_functions(policy, config.named_function)
+        check_policy(policy)
+    except InvalidInput as error:
+        raise Problem("invalid_policy", str(error)) from None
+    return policy
+
+
+def _misspelt(ledger: Ledger) -> list[str]:
+    held = {ticker for account in ledger.accounts.values() for ticker in account.portfolio.positions}
+    return list(doubtful_tickers(ledger.policy, held | ledger.quotes.keys()))
+
+
+async def check_brokers(policy: Policy) -> None:
     try:
         await check_connections(policy)
     except BrokerError as error:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gateway.engine.halts import UnstoredHalts
 from gateway.ledger.draft import Draft, Key, Reply, Shelf, Speaker
 from gateway.ledger.state import Ledger
 from gateway.logs import log
@@ -26,6 +27,10 @@ _BATCH_WEIGHT = 2_000
 _QUEUE_WEIGHT = 40_000
 _URGENT_JOBS = 200
 _RESERVED_JOBS = 200
+_HELD = (
+    "the halt is in force on this node, but the store could not commit. It will be stored ahead of this node's next"
+    " write; until then other nodes do not know of it and a restart would lose it, so send it again until it succeeds"
+)
 
 
 class _Job(Struct):
@@ -34,6 +39,7 @@ class _Job(Struct):
     speaker: Speaker | None
     weight: int
     future: asyncio.Future[Any]
+    or_halt: Callable[[Draft], object] | None = None
     result: Any = None
     error: Exception | None = None
 
@@ -44,6 +50,7 @@ class Writer:
         """Only ever what has been committed."""
         self.listeners: list[Callable[[Draft], None]] = []
         """Told of each commit, after it is durable."""
+        self.unstored = UnstoredHalts()
         self.failing = False
         self.failures = 0
         self._store = store
@@ -69,16 +76,19 @@ class Writer:
         weight: int = 0,
         urgent: bool = False,
         reserved: bool = False,
+        or_halt: Callable[[Draft], object] | None = None,
     ) -> asyncio.Future[_T]:
         """Resolves once the command's changes are durable. An urgent one goes ahead of the queue, even a full one.
 
-        `reserved` is for an operator's halt: it has places that other urgent work cannot fill.
+        `reserved` is for an operator's halt: it has places that other urgent work cannot fill. If the commit fails,
+        the states that `or_halt` would tighten hold on this node all the same, and are stored ahead of the next write.
         """
         if self._stopping:
             raise Problem("stopping", "the gateway is stopping; nothing was done, so send the request again")
         if len(self._urgent) >= _URGENT_JOBS + reserved * _RESERVED_JOBS if urgent else self._weight >= _QUEUE_WEIGHT:
             raise Problem("overloaded", "the queue is full; nothing was done, so send the request again shortly")
-        job = _Job(command, key, speaker, max(weight, _LEAST_WEIGHT), asyncio.get_running_loop().create_future())
+        future = asyncio.get_running_loop().create_future()
+        job = _Job(command, key, speaker, max(weight, _LEAST_WEIGHT), future, or_halt)
         (self._urgent if urgent else self._queue).append(job)
         self._weight += job.weight
         self._wanted.set()
@@ -109,9 +119,14 @@ class Writer:
 
     async def stop(self) -> None:
         """Finish what is queued, and take no more."""
+        if self.unstored.controls and not self._stopping:
+            # One last try. Its failure is logged below, and nobody waits for its answer.
+            self.run(lambda _: None, urgent=True, reserved=True).cancel()
         self._stopping = True
         self._wanted.set()
         await self._task
+        for control in self.unstored.controls.values():
+            log.error("halt_lost", target=str(control.target), state=control.state, by=control.by)
 
     async def _serve(self) -> None:
         while self.waiting or not self._stopping:
@@ -150,6 +165,7 @@ class Writer:
                 await store.database.require_room()
             await store.commit(transaction, draft)
         self.ledger, self.failing = _newest(self.ledger, draft.ledger), False
+        self.unstored.controls.clear()
         for listener in self.listeners:
             try:
                 listener(draft)
@@ -166,6 +182,7 @@ class Writer:
         now = self._clock()
         while True:
             draft = Draft(self.ledger, now, replies, shelves)
+            self.unstored.apply(draft)
             if all(_attempt(job, draft) for job in batch if job.error is None):
                 return draft
 
@@ -176,6 +193,11 @@ class Writer:
         detail = "the store could not commit; send the request again, with the same Idempotency-Key"
         for job in batch:
             job.error = Problem("store_unavailable", detail)
+            try:
+                if job.or_halt and self.unstored.hold(job.or_halt, self.ledger, self._clock()):
+                    job.error = Problem("store_unavailable", _HELD, in_force="this_node")
+            except Exception as refusal:
+                job.error = refusal
 
 
 def _newest(published: Ledger, found: Ledger) -> Ledger:

@@ -41,7 +41,7 @@ class Reconciled(Event, frozen=True):
 
     def apply(self, ledger: Ledger, time: datetime) -> None:
         account = ledger.edit(self.account)
-        account.broker = replace(account.broker, drift=self.drift)
+        account.broker = replace(account.broker.compared(True), drift=self.drift)
 
 
 class Adopted(Event, frozen=True):
@@ -59,4 +59,5 @@ class Adopted(Event, frozen=True):
         account.portfolio.cash, account.portfolio.positions = self.cash, self.positions.copy()
         for ticker in {it.ticker for it in account.exits.values()}:
             account.shrink_exits(ticker)
-        account.broker = replace(account.broker, opened=True, drift=None, foreign_orders=self.foreign_orders)
+        broker = account.broker.compared(True)
+        account.broker = replace(broker, opened=True, drift=None, foreign_orders=self.foreign_orders)

@@ -2,12 +2,15 @@
 
 from datetime import datetime
 from decimal import Decimal
+from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from contracts.amounts import plain
-from contracts.brokers import AssetRules, Holdings
+from contracts.brokers import AssetRules, Holdings, PastOrder
+from gateway.ledger.tags import tag_in
 
 
 class Difference(Struct, frozen=True):
@@ -32,6 +35,24 @@ class Drift(Struct, frozen=True):
     """False once the books have moved, after which these holdings must not be adopted."""
 
 
+class Restore(Struct, frozen=True, dict=True):
+    """What is known of the time between a backup and its restore."""
+
+    since: datetime
+    missed: tuple[PastOrder, ...] = ()
+    """The gateway's orders that the broker has and the store lacks, the oldest first."""
+    uncounted: int = 0
+    """How many of the last of those have yet to be taken off the exits."""
+    history: Literal["unread", "read", "unavailable"] = "unread"
+    """Whether the broker has listed its orders."""
+    is_compared: bool = False
+    """Whether the books, as they stand, have been compared with the broker's."""
+
+    @cached_property
+    def by_tag(self) -> dict[str, PastOrder]:
+        return {tag_in(it.id): it for it in self.missed}
+
+
 class BrokerState(Struct, frozen=True, omit_defaults=True):
     opened: bool = False
     """Whether the opening state has been taken from the broker."""
@@ -41,3 +62,10 @@ class BrokerState(Struct, frozen=True, omit_defaults=True):
     """Open at the broker, not the gateway's, and known to an operator."""
     restored: bool = False
     """The books came from a backup, so the broker may only be read until an operator resumes the account."""
+    restore: Restore | None = None
+    """The latest one. It outlasts the resume, since a key can be retried at any time."""
+
+    def compared(self, is_compared: bool) -> "BrokerState":
+        if not (self.restored and self.restore):
+            return self
+        return replace(self, restore=replace(self.restore, is_compared=is_compared))

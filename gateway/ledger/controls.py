@@ -10,6 +10,8 @@ from contracts.controls import State
 
 STRICTNESS: dict[State, int] = {"active": 0, "reducing": 1, "halted": 2}
 QUARANTINE = "quarantine"
+RESTORED = "restored"
+UNCONFIGURED = "unconfigured"
 LOSS_LIMITS = ("max_daily_loss_pct", "max_drawdown_pct")
 
 

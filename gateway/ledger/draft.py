@@ -101,11 +101,11 @@ class Draft:
             self.entries.append(entry)
             self.links.append(seal(self.ledger, entry))
 
-    def begin_decision(self) -> str:
-        """Start a new entry, and name its decision: its place in the journal, then what no other store would say."""
+    def begin_decision(self, tag: str = "") -> str:
+        """Start a new entry, and name its decision: its place in the journal, what no other store would say, `tag`."""
         self.end_entry()
         unique = sha256(self.ledger.hash + self.now.isoformat().encode()).hexdigest()
-        return f"{self.ledger.seq + 1:010x}{unique[:14]}"
+        return f"{self.ledger.seq + 1:010x}{unique[: 14 - len(tag)]}{tag}"
 
     def end_decision(
         self, context: Context, decision: Decision, response: bytes | None, steps: bytes | None = None

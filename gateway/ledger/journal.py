@@ -20,6 +20,7 @@ from gateway.ledger.events import (
     RungPlaced,
 )
 from gateway.ledger.exit_events import ExitHeld, ExitReached, ExitRemoved
+from gateway.ledger.restore_events import ExitsSpent, OrdersMissed, RecoveryBegan, RecoveryEnded, Restored
 from gateway.ledger.risk_events import CashMoved, Marked, StateSet, Struck
 from gateway.ledger.state import Ledger
 
@@ -43,6 +44,11 @@ AnyEvent = (
     | ExitReached
     | ExitHeld
     | ExitRemoved
+    | Restored
+    | RecoveryBegan
+    | OrdersMissed
+    | ExitsSpent
+    | RecoveryEnded
 )
 
 

@@ -104,6 +104,7 @@ class Account(Struct):
         self.exits = within(self.exits, ticker, self.portfolio.quantity(ticker))
 
     def note_books_moved(self) -> None:
+        self.broker = self.broker.compared(False)
         if self.broker.drift:
             self.broker = replace(self.broker, drift=replace(self.broker.drift, is_current=False))
 
@@ -138,6 +139,8 @@ class Ledger(Struct):
     quotes: dict[str, Quote] = {}
     """Kept beside the journal. Each decision records the ones that it saw."""
     quotes_version: int = 0
+    copy: str | None = None
+    """Names the restored backup that the store last found itself to be."""
     owned: set[str] = set()
     """The accounts that this fork has copied already, and so may change."""
 

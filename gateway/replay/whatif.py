@@ -28,6 +28,7 @@ from gateway.ledger.exit_events import ExitReached, ExitRemoved
 from gateway.ledger.journal import AnyEvent, Entry
 from gateway.ledger.orders import TrackedOrder
 from gateway.ledger.records import Record
+from gateway.ledger.restore_events import RecoveryStep
 from gateway.ledger.risk_events import CashMoved, Marked, StateSet
 from gateway.ledger.state import Ledger
 from gateway.problems import Problem
@@ -100,7 +101,7 @@ class WhatIf:
         elif isinstance(event, AccountOpened):
             self._draft.emit(event)
             self._keep_executors()
-        elif isinstance(event, RulesLearned | Reconciled) or (
+        elif isinstance(event, RulesLearned | Reconciled | RecoveryStep) or (
             isinstance(event, Marked) and self._twins.is_in_step(name)
         ):
             self._draft.emit(event)

@@ -78,6 +78,9 @@ class Database(Reader, Protocol):
     async def leads(self, account: str) -> bool:
         """Whether this process is the one that talks to the account's broker. It becomes so when no other is."""
 
+    async def copy_name(self) -> str | None:
+        """None unless it was restored from a backup. The name differs with each restore."""
+
     async def changed(self) -> Reader:
         """Returns when another process may have committed since the last call, with a reader that is never busy."""
 

@@ -42,6 +42,8 @@ async def move_store(path: Path, url: str, progress: Progress) -> Moved:
             if (found := await _count(target, table)) != expected:
                 raise StoreError(f"{table} has {expected} rows, and {found} arrived")
         seq, hash = await _same_head(source, target)
+        if name := await source.copy_name():
+            await target.execute(f"COMMENT ON TABLE journal IS '{name}'")
         await target.execute(f"ANALYZE {', '.join(counts)}; COMMIT")
         return Moved(done, seq, hash, [name for (name,) in await source.fetch(FILE_NAMES)])
 

@@ -40,6 +40,10 @@ _END_FROZEN = f"""SELECT pg_terminate_backend(pid) FROM pg_stat_activity
         SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted AND classid = {_STORE} AND objid = 0
     ) AND datname = current_database() AND application_name = 'ordergate'"""
 
+# Every version creates `migrations` first, and a dump creates tables by name. `ordergate migrate` leaves the comment.
+_ORIGIN = """SELECT 'journal'::regclass::oid < 'migrations'::regclass::oid, 'journal'::regclass::oid::bigint,
+    obj_description('journal'::regclass, 'pg_class'), has_function_privilege('pg_control_system()', 'EXECUTE')"""
+
 
 class _Transaction:
     def __init__(self, session: Session, node: str) -> None:
@@ -162,6 +166,14 @@ class Postgres:
 
     async def leads(self, account: str) -> bool:
         return await self._watch.leads(account)
+
+    async def copy_name(self) -> str | None:
+        ((is_from_a_dump, table, noted, may_ask),) = await self.fetch(_ORIGIN)
+        if not is_from_a_dump:
+            return noted if noted and noted.startswith("sqlite ") else None
+        # Two new servers hand out the same OIDs.
+        server = (await self.fetch("SELECT system_identifier FROM pg_control_system()"))[0][0] if may_ask else 0
+        return f"postgresql {server} {table}"
 
     async def changed(self) -> Reader:
         # Whatever was announced while the listener was away is lost, so there is a poll behind it.

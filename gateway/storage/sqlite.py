@@ -20,7 +20,15 @@ from gateway.storage.database import (
     Writes,
 )
 from gateway.storage.schema import CREATE_MIGRATIONS, LAST_MIGRATION, upgrade
-from gateway.storage.sqlite_file import BUSY_SECONDS, begin_reading, tables_in, take_lock
+from gateway.storage.sqlite_file import (
+    BUSY_SECONDS,
+    begin_reading,
+    copy_name,
+    is_unserved_copy,
+    name_copy,
+    tables_in,
+    take_lock,
+)
 
 _T = TypeVar("_T")
 _WORDS = {"serial": "INTEGER", "blob": "BLOB", "clustered": "WITHOUT ROWID"}
@@ -48,6 +56,9 @@ class _Connection:
 
     async def require_room(self) -> None:
         await self._run(self._write_and_roll_back)
+
+    async def copy_name(self) -> str | None:
+        return await self._run(lambda: copy_name(self._connection))
 
     async def close(self) -> None:
         await self._run(self._connection.close)
@@ -118,6 +129,9 @@ class Sqlite:
     async def leads(self, account: str) -> bool:
         return True
 
+    async def copy_name(self) -> str | None:
+        return await self._writer.copy_name()
+
     async def changed(self) -> Reader:
         """Never."""
         return await asyncio.Future[Reader]()
@@ -182,6 +196,9 @@ def _connect(path: Path) -> sqlite3.Connection:
 def _migrate(connection: sqlite3.Connection) -> None:
     if (tables := tables_in(connection)) and not tables >= OWN_TABLES:
         raise StoreError("it is another program's database; give --db a new file")
+    # Before WAL mode hides it, so that a crash in between cannot make it pass for the original.
+    if is_unserved_copy(connection):
+        name_copy(connection)
     # For a new store. Half of a smaller page goes unused beside the record of a batch.
     connection.execute("PRAGMA page_size = 8192")
     connection.execute("PRAGMA journal_mode = WAL")

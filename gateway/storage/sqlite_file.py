@@ -1,6 +1,7 @@
 """A SQLite store as a file: locking it, opening it to read, and copying it."""
 
 import os
+import secrets
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -36,12 +37,32 @@ def copy_store(path: Path, empty_file: Path) -> tuple[int, list[str]]:
             source.backup(copy, pages=_PAGES_PER_COPY, progress=lambda *_: None)
             # Out of WAL mode it is one file, which can be read from read-only media.
             copy.execute("PRAGMA journal_mode = DELETE")
+            name_copy(copy)
             if (fault := copy.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
                 raise StoreError(f"cannot copy {path}: it is damaged ({' '.join(fault.split())})")
             archives = [name for (name,) in copy.execute(FILE_NAMES)] if "archives" in tables_in(copy) else []
             return int(copy.execute("SELECT coalesce(max(seq), 0) FROM journal").fetchone()[0]), archives
     except sqlite3.Error as error:
         raise StoreError(f"cannot copy {path}: {error}") from error
+
+
+def name_copy(connection: sqlite3.Connection) -> None:
+    """In the file's header, where every version ignores it."""
+    connection.execute(f"PRAGMA user_version = {_new_number()}")
+
+
+def is_unserved_copy(connection: sqlite3.Connection) -> bool:
+    """Every version serves in WAL mode, and takes its backups out of it."""
+    return bool(tables_in(connection)) and connection.execute("PRAGMA journal_mode").fetchone()[0] != "wal"
+
+
+def copy_name(connection: sqlite3.Connection) -> str | None:
+    number = _new_number() if is_unserved_copy(connection) else connection.execute("PRAGMA user_version").fetchone()[0]
+    return f"sqlite {number}" if number else None
+
+
+def _new_number() -> int:
+    return secrets.randbelow(2**31 - 1) + 1
 
 
 def begin_reading(path: Path) -> tuple[sqlite3.Connection, int]:

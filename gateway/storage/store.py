@@ -3,6 +3,7 @@
 import re
 from collections.abc import AsyncIterator, Collection
 from contextlib import suppress
+from datetime import datetime
 from hashlib import sha256
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import msgspec
 from contracts.market import Quote
 from gateway.config import Policy
 from gateway.ledger.draft import Draft, Key, Reply
-from gateway.ledger.journal import BrokenJournal, Link, follow
+from gateway.ledger.journal import BrokenJournal, Link, decode_entry, follow
 from gateway.ledger.records import Context
 from gateway.ledger.state import Ledger
 from gateway.storage.database import Database, Reader, Snapshot, StoreError, Transaction, as_bytes
@@ -65,6 +66,10 @@ class Store(Lookups):
         if (seq, quotes_version) == (published.seq, published.quotes_version):
             return published
         return await self.catch_up(reader, published)
+
+    async def last_written(self) -> datetime | None:
+        rows = await self.database.fetch("SELECT body FROM journal ORDER BY seq DESC LIMIT 1")
+        return decode_entry(as_bytes(rows[0][0])).time if rows else None
 
     async def superseded(self, policy: Policy) -> int | None:
         """The revision that a file with this policy made, if another file has been applied since."""

@@ -4,6 +4,7 @@ from contracts.amounts import plain
 from gateway.ledger.draft import Draft
 from gateway.ledger.events import OrderPlaced, PolicyChanged
 from gateway.ledger.exit_events import ExitHeld, ExitReached, ExitRemoved
+from gateway.ledger.restore_events import ExitsSpent
 from gateway.ledger.risk_events import CashMoved, StateSet
 from gateway.logs import log
 from gateway.telemetry.rejections import log_all_rejections
@@ -30,5 +31,8 @@ def log_commit(draft: Draft) -> None:
             log.info("exit_fired", **fired, **sell, bid=plain(order.price))
         elif type(event) is ExitHeld and event.code:
             log.warning("exit_held", account=event.account, exit=event.id, code=event.code)
+        elif type(event) is ExitsSpent:
+            for id, quantity in event.quantities.items():
+                log.warning("exit_spent", account=event.account, exit=id, quantity=plain(quantity))
         elif type(event) is ExitRemoved:
             log.info("exit_removed", account=event.account, exit=event.id, by=event.by)

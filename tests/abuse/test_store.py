@@ -85,6 +85,19 @@ def test_behind_a_lock_the_queue_fills_and_a_halt_goes_first(tmp_path):
     assert verifies(gateway)
 
 
+def test_a_halt_that_meets_a_lock_holds_and_is_stored_first(tmp_path):
+    with Gateway(tmp_path) as gateway, closing(sqlite3.connect(tmp_path / gateway.db)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        status, problem, _ = set_state(gateway, "halted")
+        assert (status, problem["in_force"]) == (503, "this_node") and "the halt is in force" in problem["detail"]
+        assert gateway.call("POST", f"{DECISIONS}?dry_run=true", ORDER).body["verdicts"][0]["code"] == "halted"
+        with connect(gateway, request("POST", DECISIONS, ORDER)) as waiting:
+            other.rollback()
+            assert reply_on(waiting)[1]["verdicts"][0]["code"] == "halted"
+        assert [it["state"] for it in gateway.get("/v1/state/history")["controls"]] == ["halted"]
+    assert verifies(gateway)
+
+
 def test_other_urgent_work_cannot_take_the_place_of_an_operators_halt(tmp_path):
     async def scenario():
         store = await open_store(str(tmp_path / "gateway.db"))

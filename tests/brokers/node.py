@@ -15,6 +15,7 @@ from gateway.brokers.dispatcher import Dispatcher
 from gateway.brokers.line import Line
 from gateway.commands.policy import adopt_policy
 from gateway.commands.quotes import take_quotes
+from gateway.commands.restore import mark_restored
 from gateway.config import parse_config
 from gateway.engine import Engine
 from gateway.problems import Problem
@@ -131,9 +132,11 @@ class Node:
         self._venue, self._happens, self._on_send = venue, happens, on_send
         self._store, self._tasks = Store(Memory(disk, self._step)), []
 
-    async def start(self, policy, dispatchers=1):
+    async def start(self, policy, dispatchers=1, copy=None):
         self.engine = Engine(self._store, await self._store.load(), clock)
         await self.run(adopt_policy, policy, "test", from_file=True)
+        if copy:
+            await self.run(mark_restored, copy)
         await self.run(take_quotes, {ticker: Quote(price, price) for ticker, price in PRICES.items()})
         self._tasks = [asyncio.create_task(self._dispatch()) for _ in range(dispatchers)]
 

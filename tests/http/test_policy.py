@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.audit.stores import ordergate
 from tests.harness import Gateway, buy, eventually, outcomes
 from tests.http.team import ACCOUNTS, MEMBERS, acting_as, entries, metric, set_state
 
@@ -80,10 +81,10 @@ def test_the_latest_change_wins_and_each_has_its_author(tmp_path):
     with Gateway(tmp_path, capped(1000) + entries()) as gateway:
         assert acting_as(gateway, "second").call("PUT", LIMITS, {"max_order_notional": 5}).body["revision"] == 2
     with Gateway(tmp_path, "# Only a comment is new.\n" + capped(1000) + entries()) as gateway:
-        assert acting_as(gateway, "operator").call("POST", RELOAD).body == {"revision": 2, "changed": False}
+        assert acting_as(gateway, "operator").call("POST", RELOAD).body["changed"] is False
         assert gateway.get(LIMITS) == {"max_order_notional": "5"}
         gateway.config.write_text(capped(2000) + entries())
-        gateway.call("POST", RELOAD)
+        assert "max_order_notional" in gateway.call("POST", f"{RELOAD}?file_only=true").body["warnings"][0]
         assert gateway.get(LIMITS) == {}
         first = gateway.get("/v1/policy/revisions?limit=2")
         revisions = first["revisions"] + gateway.get(f"/v1/policy/revisions?before={first['next']}")["revisions"]
@@ -97,6 +98,40 @@ def test_the_latest_change_wins_and_each_has_its_author(tmp_path):
         assert record == revisions[1]
         assert {gateway.call("GET", f"/v1/policy/revisions/{it}").status for it in (0, 4, "x", "9" * 30)} == {404}
         assert metric(gateway, "ordergate_policy_revision") == 3
+
+
+def test_a_restart_keeps_what_an_edit_did_not_touch_and_warns(tmp_path):
+    with Gateway(tmp_path, capped(1000)) as gateway:
+        gateway.call("PUT", LIMITS, {"max_orders_per_day": 7})
+    with Gateway(tmp_path, f'{capped(2000)}restricted = ["SYP"]') as gateway:
+        assert gateway.get(LIMITS) == {"max_orders_per_day": 7}
+        assert events(gateway, "policy_changes_kept")[0]["changes"] == ["accounts.paper.limits.max_orders_per_day = 7"]
+        assert "SYP is not listed; did you mean SPY?" in events(gateway, "policy_warning")[0]["detail"]
+
+
+def test_an_empty_file_is_refused_kept_or_forced(tmp_path):
+    with Gateway(tmp_path) as gateway:
+        gateway.submit(buy("SPY", quantity=1, stop_loss=480))
+        gateway.config.write_text("")
+        for method, path, body in (("POST", RELOAD, None), ("PUT", "/v1/policy", {})):
+            status, problem, _ = gateway.call(method, path, body)
+            assert (status, problem["code"]) == (409, "protection_at_stake") and "a stop on 1 SPY" in problem["detail"]
+    with Gateway(tmp_path, "") as gateway:
+        assert "a stop on 1 SPY" in events(gateway, "policy_warning")[0]["detail"]
+        assert gateway.call("POST", RELOAD).body["changed"] is False
+        gateway.call("PUT", "/v1/quotes", {"SPY": "470"})
+        assert "SPY" not in gateway.get("/v1/accounts/paper/portfolio")["positions"]
+        assert "Warning: accounts.paper is gone" in ordergate("reload", "--force", "--url", gateway.url).output
+        assert gateway.get("/v1/accounts") == {"accounts": []}
+
+
+def test_a_renamed_token_keeps_its_halt(tmp_path):
+    with Gateway(tmp_path, ACCOUNTS + entries()) as gateway:
+        set_state(acting_as(gateway, "operator"), "bots/bot", "halted")
+        gateway.config.write_text(ACCOUNTS + entries().replace("[tokens.bot]", "[tokens.reborn]"))
+        assert gateway.call("POST", RELOAD).status == 200
+        assert acting_as(gateway, "bot").get("/v1/whoami")["name"] == "reborn"
+        assert outcomes(gateway.submit(ORDER)) == ["halted"]
 
 
 def test_a_policy_round_trips_and_names_only_the_files_rules(tmp_path):

@@ -14,6 +14,7 @@ from tests.conversation.talk import Talk
 from tests.executors.alpaca import Alpaca
 from tests.executors.standin import KEYS
 from tests.harness import DECISIONS, Gateway, buy, eventually, outcomes
+from tests.http.team import set_state
 from tests.storage.samples import ARCHIVE, BROKER, STORE, STORES, figures
 from tests.storage.test_store import loaded
 
@@ -51,7 +52,19 @@ def test_this_version_has_left_its_store():
 
 
 @each_sample
+def test_as_the_backup_that_it_is_it_waits_for_an_operator(sample, db):
+    with Alpaca() as alpaca:
+        config = (sample / "gateway.toml").read_text() + alpaca.account(BROKER)
+        with Gateway(db.parent, config, env=os.environ | KEYS) as gateway:
+            assert outcomes(gateway.submit(buy("AAPL", quantity=1))) == ["halted"]
+            assert set_state(gateway, f"accounts/{BROKER}", "active").body["code"] == "not_reconciled"
+            assert set_state(gateway, "accounts/paper", "active").status == 200
+
+
+@each_sample
 def test_it_is_served_and_trades_on(sample, expected, db):
+    edit(db, "PRAGMA journal_mode = WAL")  # As the store that it was copied from is.
+    edit(db, "PRAGMA user_version = 0")
     assert list(asyncio.run(loaded(str(db))).accounts["paper"].questions) == expected["questions"]
     # The stored broker's address is long gone, so the file gives a new one.
     with Alpaca() as alpaca:

@@ -113,4 +113,4 @@ async def _set(call: Call, scope: Scope, wanted: NewState) -> Control:
             draft, target, wanted.state, caller.author, wanted.reason, may_loosen=caller.role == "operator"
         )
 
-    return await call.engine.run(command, urgent=True, reserved=caller.role == "operator")
+    return await call.engine.run(command, urgent=True, reserved=caller.role == "operator", or_halt=command)

@@ -5,16 +5,24 @@ import re
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from gateway.commands.policy import Adopted
 from gateway.config import Policy
 from gateway.config.limits import Limits
-from gateway.engine.settings import Adopted
 from gateway.http.access import OPERATORS, OVERSEERS, READERS
 from gateway.http.routing import Call, Routes
-from gateway.inputs.values import PageSize, Serial
+from gateway.inputs.values import Flag, PageSize, Serial
 from gateway.problems import Problem
 from gateway.storage.lookups import Revision
 
 routes = Routes()
+
+
+class ChangeQuery(Struct, frozen=True):
+    force: Flag = False
+
+
+class ReloadQuery(ChangeQuery, frozen=True):
+    file_only: Flag = False
 
 
 class RevisionQuery(Struct, frozen=True):
@@ -39,15 +47,15 @@ async def get_policy(call: Call) -> Policy:
 
 
 @routes("PUT", "/v1/policy", OPERATORS)
-async def put_policy(call: Call, body: Policy) -> Adopted:
-    """Replace the whole policy. It stands until the next change, over HTTP or to the file."""
-    return await call.settings.set_policy(body, call.caller.author)
+async def put_policy(call: Call, query: ChangeQuery, body: Policy) -> Adopted:
+    """Replace the whole policy. One that leaves positions, stops, orders or a halt unprotected needs `force`."""
+    return await call.settings.set_policy(body, call.caller.author, force=query.force)
 
 
 @routes("POST", "/v1/policy/reload", OPERATORS)
-async def reload_policy(call: Call) -> Adopted:
-    """Read the configuration file again, tokens included. An invalid file changes nothing."""
-    return await call.settings.reload(call.caller.author)
+async def reload_policy(call: Call, query: ReloadQuery) -> Adopted:
+    """Read the configuration file again, tokens included. `file_only` drops the changes that were made over HTTP."""
+    return await call.settings.reload(call.caller.author, force=query.force, file_only=query.file_only)
 
 
 @routes("GET", "/v1/accounts/{account}/limits", READERS)
