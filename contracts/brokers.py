@@ -19,6 +19,8 @@ class AssetRules(Struct, frozen=True, omit_defaults=True):
     max_quantity: Decimal | None = None
     min_buy_notional: Decimal = ZERO
     min_sell_notional: Decimal = ZERO
+    buys_block_sells: bool = False
+    """Whether the broker refuses a market sell while a buy is open, as a possible wash trade."""
 
     def tick(self, price: Decimal) -> Decimal | None:
         return next((tick for start, tick in reversed(self.ticks) if price >= start), None)

@@ -77,6 +77,8 @@ class Report(Struct, frozen=True, omit_defaults=True):
     reason: str | None = None
     fee_quantity: Decimal = ZERO
     """Fees taken in the traded asset, as crypto exchanges do on a buy."""
+    price_cap: Decimal | None = None
+    """Only the gateway sets it, on `sent`: the limit with which a market buy goes to its broker."""
 
 
 class Fill(Struct, frozen=True):
@@ -119,3 +121,4 @@ class OrderView(Struct, frozen=True, omit_defaults=True):
     funded_by: tuple[str, ...] = ()
     cancel_requested: bool = False
     flags: tuple[OrderFlag, ...] = ()
+    price_cap: Decimal | None = None

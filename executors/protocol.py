@@ -1,11 +1,19 @@
 """The two kinds of executor. Both report running totals, which one path books."""
 
 from collections.abc import Collection
-from typing import Protocol
+from contextvars import ContextVar
+from typing import Protocol, runtime_checkable
 
 from contracts.brokers import AssetRules, Holdings
 from contracts.market import Quote
 from contracts.orders import Order, Report
+
+PROTECTIVE = ContextVar("protective", default=False)
+
+
+def is_protective() -> bool:
+    """Whether the call under way is a protective sell, or one that such a sell waits for."""
+    return PROTECTIVE.get()
 
 
 class BrokerError(Exception):
@@ -23,6 +31,7 @@ class Broker(Protocol):
     """Slow and unsure, so it is called only after the order's intent is committed.
 
     Any exception means that the outcome is unknown, never that the order was rejected. Tickers are the gateway's.
+    Apart from `quotes`, calls come one at a time, unless it has an attribute `concurrent` that is true.
     """
 
     async def submit(self, order: Order) -> Report:
@@ -43,3 +52,11 @@ class Broker(Protocol):
         """For those of `tickers` that have one. Called while other calls are under way."""
 
     async def close(self) -> None: ...
+
+
+@runtime_checkable
+class BulkLookup(Protocol):
+    """What a `Broker` may add, so that following many orders takes few requests."""
+
+    async def lookup_many(self, orders: Collection[Order]) -> dict[str, Report]:
+        """By order id, for those that a few requests find. Any that is left out gets a `lookup`."""

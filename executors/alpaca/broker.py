@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections import deque
 from collections.abc import Collection
+from contextlib import suppress
 from http import HTTPStatus
 from urllib.parse import quote
 
@@ -14,6 +15,7 @@ from contracts.market import Quote
 from contracts.orders import Order, Report
 from executors.alpaca import wire
 from executors.alpaca.client import Client, Refused, decoded
+from executors.alpaca.pace import Budget
 from executors.alpaca.wire import PlacedOrder
 from executors.protocol import BrokerError
 from executors.symbols import Symbols
@@ -28,7 +30,7 @@ _MOST_PAGES = 20
 _SYMBOLS_A_REQUEST = 200
 _MOST_UNQUOTED = 1000
 _MOST_IN_DOUBT = 100
-_LONGEST_LOOKUP_WAIT_SECONDS = 1
+_MOST_IDS_KEPT = 10_000
 _QUOTE_PATHS = {
     "/v2/stocks/quotes/latest": re.compile(r"[A-Z]+(\.[A-Z]+)?"),
     "/v1beta3/crypto/us/latest/quotes": re.compile(r"[A-Z0-9]+/[A-Z]+"),
@@ -36,6 +38,8 @@ _QUOTE_PATHS = {
 
 
 class AlpacaBroker:
+    concurrent = True
+
     def __init__(
         self, *, base_url: str, data_url: str, key_id: str, secret_key: str, symbols: Symbols, timeout: float
     ) -> None:
@@ -44,6 +48,8 @@ class AlpacaBroker:
         self._symbols = symbols
         self._unquoted: set[str] = set()
         self._in_doubt: deque[str] = deque(maxlen=_MOST_IN_DOUBT)
+        self._cancellable: dict[str, str] = {}
+        """Alpaca's id for each open order, which spares a cancel its lookup."""
 
     async def submit(self, order: Order) -> Report:
         if (symbol := self._symbols.symbol(order.ticker)) is None:
@@ -58,30 +64,32 @@ class AlpacaBroker:
             if (report := await self.lookup(order)) is None:
                 raise BrokerError("Alpaca says that the order exists, and cannot find it") from None
             return report
-        report = wire.report_of([_ours(placed, order)])
-        self._settle(order)
-        return report
+        return self._report(order, [_ours(placed, order)])
 
     async def lookup(self, order: Order) -> Report | None:
-        """Polling gives up on a long wait, which would hold up the account's next order. A send in doubt goes first."""
-        urgent = order.id in self._in_doubt
-        if self._trading.delay(urgent=urgent) > _LONGEST_LOOKUP_WAIT_SECONDS:
-            raise BrokerError("Alpaca's rate limit leaves no room for a lookup")
-        if not (versions := await self._versions(order, urgent=urgent)):
-            return None
-        self._settle(order)
-        return wire.report_of(versions)
+        versions = await self._versions(order, Budget.ORDERS if order.id in self._in_doubt else Budget.READS)
+        return self._report(order, versions) if versions else None
+
+    async def lookup_many(self, orders: Collection[Order]) -> dict[str, Report]:
+        """From the open orders, and if need be the latest that ended. One that was replaced is left out."""
+        listed = {it.client_order_id: it for it in await self._open_orders(Budget.ORDERS)}
+        if any(order.id not in listed for order in orders):
+            query = {"status": "closed", "limit": str(_ORDERS_A_PAGE), "direction": "desc"}
+            with suppress(BrokerError):
+                ended = await self._trading.get(_ORDERS, list[PlacedOrder], query, Budget.ORDERS)
+                listed |= {it.client_order_id: it for it in ended}
+        reports = {}
+        for order in orders:
+            if (placed := listed.get(order.id)) and placed.status != "replaced":
+                with suppress(BrokerError):  # Its own lookup names the fault.
+                    reports[order.id] = self._report(order, [placed])
+        return reports
 
     async def cancel(self, order: Order) -> None:
-        versions = await self._versions(order, urgent=True)
-        if not versions or (latest := versions[-1]).status == "pending_cancel":
+        if (known := self._cancellable.pop(order.id, None)) and await self._delete(known):
             return
-        if wire.STATUSES.get(latest.status, "open") == "open":
-            try:
-                await self._trading.delete(f"{_ORDERS}/{latest.id}")
-            except Refused as refusal:
-                if refusal.status != HTTPStatus.UNPROCESSABLE_ENTITY:  # Too late, as the next lookup will show.
-                    raise
+        if (versions := await self._versions(order, Budget.ORDERS)) and versions[-1].is_cancellable:
+            await self._delete(versions[-1].id)
 
     async def holdings(self) -> Holdings:
         symbols = self._symbols
@@ -92,7 +100,7 @@ class AlpacaBroker:
         return Holdings(
             account.cash,
             {symbols.ticker(it.order_symbol(symbols.currency)): it.holding() for it in positions},
-            frozenset([await self._first_client_id(placed) for placed in await self._open_orders()]),
+            frozenset([await self._first_client_id(placed) for placed in await self._open_orders(Budget.READS)]),
         )
 
     async def rules(self, tickers: Collection[str]) -> dict[str, AssetRules]:
@@ -126,6 +134,26 @@ class AlpacaBroker:
         await self._trading.close()
         await self._data.close()
 
+    async def _delete(self, placed_id: str) -> bool:
+        """False for an order that has ended, or was replaced."""
+        try:
+            await self._trading.delete(f"{_ORDERS}/{placed_id}")
+        except Refused as refusal:
+            if refusal.status != HTTPStatus.UNPROCESSABLE_ENTITY:
+                raise
+            return False
+        return True
+
+    def _report(self, order: Order, versions: list[PlacedOrder]) -> Report:
+        report = wire.report_of(versions)
+        self._settle(order)
+        self._cancellable.pop(order.id, None)
+        if versions[-1].is_cancellable:
+            self._cancellable[order.id] = versions[-1].id
+        if len(self._cancellable) > _MOST_IDS_KEPT:
+            del self._cancellable[next(iter(self._cancellable))]
+        return report
+
     def _settle(self, order: Order) -> None:
         if order.id in self._in_doubt:
             self._in_doubt.remove(order.id)
@@ -145,11 +173,11 @@ class AlpacaBroker:
         listed = await self._trading.get(_ASSETS, list[Raw], {"status": "active", "asset_class": kind})
         return [decoded(bytes(it), wire.Asset) for it in listed if decoded(bytes(it), wire.Listed).symbol in symbols]
 
-    async def _versions(self, order: Order, *, urgent: bool = False) -> list[PlacedOrder]:
+    async def _versions(self, order: Order, budget: Budget) -> list[PlacedOrder]:
         """The order, and then each order that replaced it. Empty when Alpaca does not know it."""
         try:
             query = {"client_order_id": order.id}
-            first = await self._trading.get(f"{_ORDERS}:by_client_order_id", PlacedOrder, query, urgent=urgent)
+            first = await self._trading.get(f"{_ORDERS}:by_client_order_id", PlacedOrder, query, budget)
         except Refused as refusal:
             if refusal.status == HTTPStatus.NOT_FOUND:
                 return []
@@ -158,7 +186,7 @@ class AlpacaBroker:
         for _ in range(_MOST_REPLACEMENTS):
             if versions[-1].status != "replaced" or not (successor := versions[-1].replaced_by):
                 return versions
-            versions.append(await self._trading.get(f"{_ORDERS}/{successor}", PlacedOrder, urgent=urgent))
+            versions.append(await self._trading.get(f"{_ORDERS}/{successor}", PlacedOrder, budget=budget))
         raise BrokerError("the order was replaced too many times to follow")
 
     async def _first_client_id(self, placed: PlacedOrder) -> str:
@@ -169,11 +197,11 @@ class AlpacaBroker:
             placed = await self._trading.get(f"{_ORDERS}/{placed.replaces}", PlacedOrder)
         return placed.client_order_id
 
-    async def _open_orders(self) -> list[PlacedOrder]:
+    async def _open_orders(self, budget: Budget) -> list[PlacedOrder]:
         orders: list[PlacedOrder] = []
         query = {"status": "open", "limit": str(_ORDERS_A_PAGE), "direction": "desc"}
         for _ in range(_MOST_PAGES):
-            orders += (page := await self._trading.get(_ORDERS, list[PlacedOrder], query))
+            orders += (page := await self._trading.get(_ORDERS, list[PlacedOrder], query, budget))
             if len(page) < _ORDERS_A_PAGE:
                 return orders
             query["before_order_id"] = page[-1].id
@@ -183,7 +211,8 @@ class AlpacaBroker:
         """One symbol that Alpaca does not take fails the whole request, so it is left out from then on."""
         while symbols:
             try:
-                return (await self._data.get(path, wire.LatestQuotes, {"symbols": ",".join(symbols)})).quotes
+                query = {"symbols": ",".join(symbols)}
+                return (await self._data.get(path, wire.LatestQuotes, query, Budget.PROTECTION)).quotes
             except Refused as refusal:
                 named = set(re.findall(r"invalid symbol: ([\w./]+)", str(refusal))).intersection(symbols)
                 if not named or len(self._unquoted) >= _MOST_UNQUOTED:

@@ -10,13 +10,15 @@ from weakref import WeakValueDictionary
 import aiohttp
 import msgspec
 
-from executors.alpaca.pace import Pace
+from executors.alpaca.pace import Budget, Pace
 from executors.alpaca.wire import Failure
 from executors.keys import redacted
-from executors.protocol import BrokerError
+from executors.protocol import BrokerError, is_protective
 
 _T = TypeVar("_T")
 _LARGEST_REPLY = 16 * 2**20
+# A longer wait for a slot would hold up the account's next order.
+_LONGEST_WAIT_SECONDS = 1
 # The parts of a decoding error that name a field. The rest may quote the reply.
 _FIELD = re.compile(r"(missing required field `\w+`|at `\$[\w.\[\]]*`)(?=$| - at `)")
 # Alpaca counts requests by key, so accounts that share a key share its pace.
@@ -40,26 +42,25 @@ class Client:
         self._pace = _PACES.setdefault((self._url, key_id), Pace())
         self._session: aiohttp.ClientSession | None = None
 
-    def delay(self, *, urgent: bool) -> float:
-        return self._pace.delay(urgent=urgent)
-
-    async def get(self, path: str, kind: type[_T], query: Mapping[str, str] = {}, *, urgent: bool = False) -> _T:
-        await self._pace.wait(urgent=urgent)
+    async def get(self, path: str, kind: type[_T], query: Mapping[str, str] = {}, budget: Budget = Budget.READS) -> _T:
+        await self._take_slot(budget)
         return decoded(await self._request("GET", path, query), kind)
 
     async def post(self, path: str, kind: type[_T], body: Mapping[str, str]) -> _T:
         """Never waits for a slot: a deadline that passed meanwhile would make an unsent order look unknown."""
-        if seconds := self._pace.take(urgent=True):
-            raise Refused(f"not sent: Alpaca's rate limit is used up for another {seconds:.1f} s")
+        _require_slot(self._pace.take(Budget.PROTECTIVE_SELLS if is_protective() else Budget.ORDERS))
         return decoded(await self._request("POST", path, body=body), kind)
 
     async def delete(self, path: str) -> None:
-        await self._pace.wait(urgent=True)
+        await self._take_slot(Budget.ORDERS)
         await self._request("DELETE", path)
 
     async def close(self) -> None:
         if self._session:
             await self._session.close()
+
+    async def _take_slot(self, budget: Budget) -> None:
+        _require_slot(await self._pace.wait(Budget.PROTECTION if is_protective() else budget, _LONGEST_WAIT_SECONDS))
 
     async def _request(
         self, method: str, path: str, query: Mapping[str, str] = {}, body: Mapping[str, str] | None = None
@@ -79,9 +80,11 @@ class Client:
         return reply
 
     def _heed_limit(self, response: aiohttp.ClientResponse) -> None:
-        if response.status == HTTPStatus.TOO_MANY_REQUESTS or response.headers.get("X-RateLimit-Remaining") == "0":
-            reset = response.headers.get("X-RateLimit-Reset", "")
-            self._pace.pause(float(reset) - time.time() if reset.isdecimal() else 0)
+        remaining, reset = (response.headers.get(f"X-RateLimit-{it}", "") for it in ("Remaining", "Reset"))
+        if response.status == HTTPStatus.TOO_MANY_REQUESTS:
+            remaining = "0"
+        if remaining.isdecimal():
+            self._pace.heed(int(remaining), float(reset) - time.time() if reset.isdecimal() else 0)
 
     def _failure(self, status: int, reply: bytes) -> BrokerError:
         """Without Alpaca's own message, a 4xx may be from anything in between."""
@@ -92,6 +95,11 @@ class Client:
         text = f"Alpaca answered {status}: {message}".removesuffix(": ")
         is_explained = message and status // 100 == 4 and status != HTTPStatus.REQUEST_TIMEOUT
         return Refused(text, status) if is_explained or status == HTTPStatus.TOO_MANY_REQUESTS else BrokerError(text)
+
+
+def _require_slot(delay: float) -> None:
+    if delay:
+        raise Refused(f"not sent: Alpaca's rate limit is used up for another {delay:.1f} s")
 
 
 async def _read(response: aiohttp.ClientResponse) -> bytes:

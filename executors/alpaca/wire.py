@@ -46,6 +46,10 @@ class PlacedOrder(Struct, frozen=True):
     replaced_by: _Id | None = None
     replaces: _Id | None = None
 
+    @property
+    def is_cancellable(self) -> bool:
+        return self.status not in ("pending_cancel", "replaced") and STATUSES.get(self.status, "open") == "open"
+
 
 class Account(Struct, frozen=True):
     cash: Decimal
@@ -88,10 +92,11 @@ class Asset(Struct, frozen=True):
             return None
         if self.kind == "us_equity":
             steps: dict[TimeInForce, Decimal] = {"day": _FRACTION if self.fractionable else ONE, "gtc": ONE}
-            return AssetRules(steps, _STOCK_TICKS, min_buy_notional=_SMALLEST_BUY)
+            return AssetRules(steps, _STOCK_TICKS, min_buy_notional=_SMALLEST_BUY, buys_block_sells=True)
         if self.kind == "crypto" and self.min_trade_increment and self.price_increment:
             ticks = ((ZERO, self.price_increment),)
-            return AssetRules({"gtc": self.min_trade_increment}, ticks, self.min_order_size, None, _SMALLEST_BUY)
+            steps = {"gtc": self.min_trade_increment}
+            return AssetRules(steps, ticks, self.min_order_size, None, _SMALLEST_BUY, buys_block_sells=True)
         return None
 
 

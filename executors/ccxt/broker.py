@@ -21,10 +21,14 @@ from executors.symbols import Symbols
 # A send gives up just before its caller does, so that it can still tell whether anything left.
 _SHARE_OF_TIMEOUT = 0.9
 _MOST_IDS_KEPT = 10_000
+# One listing of every market can weigh as much as a dozen of one market.
+_MOST_MARKETS_LISTED_SINGLY = 5
 _LISTINGS = ("fetchOpenOrders", "fetchOrders", "fetchClosedOrders", "fetchCanceledOrders")
 
 
 class CcxtBroker:
+    concurrent = True
+
     def __init__(
         self, name: str, *, keys: Mapping[str, str], live: bool, base_url: str | None, symbols: Symbols, timeout: float
     ) -> None:
@@ -75,13 +79,37 @@ class CcxtBroker:
             placed = await self._find(order)
             return await self._report(placed, order) if placed else None
 
+    async def lookup_many(self, orders: Collection[Order]) -> dict[str, Report]:
+        """Those that are open, less any whose fees would take a request of their own."""
+        async with self._using() as exchange:
+            if not exchange.has.get("fetchOpenOrders"):
+                return {}
+            symbols = sorted(self._listed({order.ticker for order in orders}))
+            singly = len(symbols) <= _MOST_MARKETS_LISTED_SINGLY
+            resting = await (self._open_orders_in(symbols) if singly else self._open_orders(symbols))
+            by_id, by_client_id = ({it[key]: it for it in resting} for key in ("id", "clientOrderId"))
+            reports = {}
+            for order in orders:
+                placed_id = self._placed_ids.get(order.id)
+                placed = by_id.get(placed_id) if placed_id else by_client_id.get(self._ids.written(order.id))
+                # Some exchanges number each market's orders apart.
+                is_ours = placed and placed["symbol"] == self._symbols.symbol(order.ticker)
+                if placed and is_ours and (terms.fees_of(placed) or not number(placed["filled"])):
+                    self._remember(order, placed)
+                    with suppress(BrokerError):  # Its own lookup names the fault.
+                        reports[order.id] = await self._report(placed, order)
+            return reports
+
     async def cancel(self, order: Order) -> None:
         async with self._using() as exchange:
             from ccxt import OrderNotFound
 
-            if (placed := await self._find(order)) and placed["status"] in ("open", None):
-                with suppress(OrderNotFound):  # Too late, as the next lookup will show.
-                    await exchange.cancel_order(placed["id"], self._symbol(order))
+            if order.id not in self._placed_ids:
+                if not (placed := await self._find(order)) or placed["status"] not in ("open", None):
+                    return
+                self._remember(order, placed)
+            with suppress(OrderNotFound):  # Too late, as the next lookup will show.
+                await exchange.cancel_order(self._placed_ids[order.id], self._symbol(order))
 
     async def holdings(self) -> Holdings:
         async with self._using() as exchange:
@@ -89,7 +117,7 @@ class CcxtBroker:
             currency = self._symbols.currency
             cash = totals.pop(currency, ZERO)
             ours = {placed_id: order_id for order_id, placed_id in self._placed_ids.items()}
-            resting = await self._open_orders()
+            resting = await self._open_orders(self._traded)
             return Holdings(
                 cash,
                 {self._symbols.ticker(f"{asset}/{currency}"): Holding(it) for asset, it in totals.items() if it},
@@ -208,13 +236,17 @@ class CcxtBroker:
             return list(await exchange.fetch_order_trades(placed_id, symbol))
         return [trade for trade in await exchange.fetch_my_trades(symbol) if trade["order"] == placed_id]
 
-    async def _open_orders(self) -> list[Record]:
+    async def _open_orders(self, symbols: list[str]) -> list[Record]:
+        """In every market, or in `symbols` where the exchange lists only by market."""
         from ccxt import ArgumentsRequired
 
         try:
             return list(await self._exchange.fetch_open_orders())
         except ArgumentsRequired:
-            return [placed for symbol in self._traded for placed in await self._exchange.fetch_open_orders(symbol)]
+            return await self._open_orders_in(symbols)
+
+    async def _open_orders_in(self, symbols: list[str]) -> list[Record]:
+        return [placed for symbol in symbols for placed in await self._exchange.fetch_open_orders(symbol)]
 
 
 def _time(ticker: Record) -> datetime | None:

@@ -11,14 +11,49 @@ import aiohttp
 import msgspec
 from yarl import URL
 
+from executors.ccxt.throttle import Throttle
 from executors.protocol import BrokerError
 
 Exchange = Any
 """CCXT is untyped."""
 
 _ORIGIN = re.compile(r"^https?://[^/]+")
-# Their sandbox is the real host, and a header chooses it. Elsewhere, an unchanged host means real money.
-_SANDBOX_BY_HEADER = frozenset({"okx", "okxus", "myokx", "bitget"})
+# The hosts that each exchange's own sandbox has. CCXT gives some exchanges another company's, which would get the keys.
+_SANDBOXES = {
+    "alpaca": ("paper-api.alpaca.markets", "broker-api.sandbox.alpaca.markets", "data.alpaca.markets"),
+    "binance": ("testnet.binance.vision", "testnet.binancefuture.com"),
+    "bingx": ("open-api-vst.bingx.com",),
+    "bitso": ("stage.bitso.com",),
+    "btse": ("testapi.btse.io",),
+    "bullish": ("api.simnext.bullish-test.com",),
+    "bybit": ("api-testnet.bybit.com",),
+    "bybiteu": ("api-testnet.bybit.eu",),
+    "bybitid": ("api-testnet.bybit.id",),
+    "coinbaseexchange": ("api-public.sandbox.exchange.coinbase.com",),
+    "cryptocom": ("uat-api.3ona.co",),
+    "delta": ("testnet-api.delta.exchange",),
+    "deribit": ("test.deribit.com",),
+    "derive": ("testnet.api.derive.xyz",),
+    "gate": ("api-testnet.gateapi.io",),
+    "gateeu": ("api-testnet.gateapi.io",),
+    "gemini": ("api.sandbox.gemini.com", "docs.gemini.com", "exchange.gemini.com"),
+    "hashkey": ("api-glb.sim.hashkeydev.com",),
+    "hitbtc": ("api.demo.hitbtc.com",),
+    "hollaex": ("api.sandbox.hollaex.com",),
+    "hyperliquid": ("api.hyperliquid-testnet.xyz",),
+    "lighter": ("testnet.zklighter.elliot.ai",),
+    "nado": ("archive.test.nado.xyz", "gateway.test.nado.xyz", "trigger.test.nado.xyz"),
+    "pacifica": ("test-api.pacifica.fi",),
+    "paradex": ("api.testnet.paradex.trade",),
+    "phemex": ("testnet-api.phemex.com",),
+    "poloniex": ("sand-spot-api-gateway.poloniex.com",),
+    "woo": ("api.staging.woox.io", "api-pub.staging.woox.io"),
+    # Their sandbox is the real host, and a header chooses it.
+    "bitget": ("api.bitget.com",),
+    "myokx": ("eea.okx.com",),
+    "okx": ("www.okx.com",),
+    "okxus": ("us.okx.com",),
+}
 _KEY_SETTINGS = {"apiKey": "api_key_env", "secret": "secret_env", "password": "password_env"}
 
 
@@ -52,7 +87,8 @@ def build(name: str, keys: Mapping[str, str], *, live: bool, base_url: str | Non
         raise BrokerError(f"CCXT has no exchange called {name}; give its id, such as binance or kraken")
     options = {"defaultType": "spot", "maxRetriesOnFailure": 0, "fetchOpenOrders": {"warnWithoutSymbol": False}}
     exchange = getattr(ccxt, name)({**keys, "options": options, "timeout_on_exit": 0})
-    _keep_exact(exchange)
+    exchange.number = str  # So that no amount passes through a float.
+    _pace(exchange)
     if isinstance(markets := exchange.options.get("fetchMarkets"), dict) and "types" in markets:
         markets["types"] = ["spot"]
     if not exchange.has.get("spot"):
@@ -62,7 +98,7 @@ def build(name: str, keys: Mapping[str, str], *, live: bool, base_url: str | Non
             fix = f"set {_KEY_SETTINGS[needed]}" if needed in _KEY_SETTINGS else "this executor cannot give one"
             raise BrokerError(f"{name} needs a {needed}; {fix}")
     if not live and not _enter_sandbox(exchange) and base_url is None:
-        raise BrokerError(f"{name} has no sandbox; to use real money, set live = true")
+        raise BrokerError(f"{name} has no sandbox that is known to be its own; for real money, set live = true")
     if base_url is not None:
         exchange.urls["api"] = _moved(exchange.urls["api"], base_url.rstrip("/"))
     return exchange
@@ -99,21 +135,26 @@ def _check_reply(status: int, body: bytes) -> None:
             raise BrokerError("the exchange's reply cannot be read") from None
 
 
-def _keep_exact(exchange: Exchange) -> None:
-    """Numbers come back as text, so that no amount passes through a float. Only the throttle needs its weights back."""
-    throttle = exchange.throttle
-    exchange.number = str
-    exchange.throttle = lambda cost=None: throttle(None if cost is None else float(cost))
+def _pace(exchange: Exchange) -> None:
+    throttle = Throttle()
+    exchange.throttle = lambda cost=None: throttle.wait(float(1 if cost is None else cost) * exchange.rateLimit / 1000)
 
 
 def _enter_sandbox(exchange: Exchange) -> bool:
+    if (allowed := _SANDBOXES.get(exchange.id)) is None:
+        return False
     real = exchange.urls["api"]
-    with suppress(Exception):  # An exchange without one fails in several ways.
+    with suppress(Exception):  # An exchange that has lost its sandbox fails in several ways.
         exchange.set_sandbox_mode(True)
-        if exchange.urls["api"] and (exchange.urls["api"] != real or exchange.id in _SANDBOX_BY_HEADER):
+        hosts = {URL(exchange.implode_hostname(url)).host for url in _each_url(exchange.urls["api"])}
+        if hosts and hosts.issubset(allowed):
             return True
     exchange.urls["api"] = real
     return False
+
+
+def _each_url(urls: Any) -> list[str]:
+    return [url for it in urls.values() for url in _each_url(it)] if isinstance(urls, dict) else [urls]
 
 
 def _moved(urls: Any, base_url: str) -> Any:

@@ -68,7 +68,8 @@ def rules_of(exchange: Exchange, market: Record) -> AssetRules | None:
     amount, cost = (market["limits"].get(of) or {} for of in ("amount", "cost"))
     least = number(cost.get("min"))
     most = number(amount.get("max")) or None
-    return AssetRules({"gtc": step}, ((ZERO, tick),), number(amount.get("min")), most, least, least)
+    blocks = exchange.id == "alpaca"
+    return AssetRules({"gtc": step}, ((ZERO, tick),), number(amount.get("min")), most, least, least, blocks)
 
 
 def why_not(exchange: Exchange, order: Order, symbol: str, ids: IdFormat) -> str | None:

@@ -3,27 +3,20 @@
 It keeps nothing that matters: after a crash, or on another node, a new one carries on from the ledger alone.
 """
 
-from contextlib import suppress
+import asyncio
 from datetime import datetime, timedelta
 
-from msgspec import Struct
-
-from contracts.orders import Report
-from executors.protocol import BrokerError
+from gateway.brokers.follower import Follower
 from gateway.brokers.line import Line
+from gateway.brokers.protector import Protector
 from gateway.brokers.reconciler import Reconciler
 from gateway.brokers.rulebook import Rulebook
-from gateway.commands.dispatch import claim
+from gateway.commands.caps import cancel_resting, has_rested
+from gateway.commands.precedence import holding_up_exits, must_wait
 from gateway.ledger.orders import TrackedOrder
 
-_FIRST_WAIT = timedelta(milliseconds=200)
-_LONGEST_WAIT = timedelta(seconds=5)
-
-
-class _Visit(Struct, frozen=True):
-    due: datetime
-    wait: timedelta
-    cancel_asked: bool
+_SWEEP_EVERY = timedelta(seconds=2)
+_SWEEP_AFTER_CANCEL = timedelta(milliseconds=200)
 
 
 class Dispatcher:
@@ -31,65 +24,94 @@ class Dispatcher:
         self._line = line
         self._reconciler = Reconciler(line)
         self._rulebook = Rulebook(line)
-        self._visits: dict[str, _Visit] = {}
+        self._follower = Follower(line)
+        self._protector = Protector(line, self._reconciler, self._follower)
+        self._sweep_at = line.engine.clock()
 
     @property
     def has_looked(self) -> bool:
         """Whether the first comparison is over, or has failed."""
         return self._reconciler.has_run or self._reconciler.has_failed
 
+    @property
+    def tasks(self) -> list[asyncio.Task[None]]:
+        """The protective work that is under way."""
+        return list(self._protector.running.values())
+
+    def protect(self) -> None:
+        """Start the protective work that is due. It may be called during a `step`, and so never waits for one."""
+        if self._line.is_concurrent:
+            self._protector.start_jobs()
+
     async def step(self) -> bool:
         """Do the most pressing thing. False when there was nothing to do."""
-        line, now = self._line, self._line.engine.clock()
-        working = line.account.orders
-        self._visits = {id: visit for id, visit in self._visits.items() if id in working}
-        sent = [tracked for tracked in working.values() if tracked.status != "new"]
-        if cancelled := next((it for it in sent if self._may_cancel(it) and not self._visit_of(it).cancel_asked), None):
-            await self._visit(cancelled, _FIRST_WAIT)
+        self.protect()
+        if not self._line.is_concurrent and await self._protector.run_one_job():
+            return True
+        return not self._protector.is_about_to_send and await self._routine_step()
+
+    async def _routine_step(self) -> bool:
+        line, follower, now = self._line, self._follower, self._line.engine.clock()
+        follower.forget_ended()
+        sent = self._left_to_follow()
+        confirmed = [it for it in sent if not it.is_in_doubt]
+        cancels = [it for it in sent if follower.is_cancel_due(it, now)]
+        if any(has_rested(it, now) for it in line.account.orders.values()):
+            await line.engine.run(lambda draft: cancel_resting(draft, line.name), urgent=True)
+        elif unasked := next((it for it in cancels if it.order.id not in follower.cancels), None):
+            await self._cancel(unasked)
         elif not self._rulebook.has_asked:
             # Before the first comparison: some exchanges list open orders only for the markets that were named.
             await self._rulebook.run()
         elif self._reconciler.is_due(now):
             await self._reconciler.run()
-        elif unsent := self._next_to_send():
+        elif unsent := self._next_to_send(now):
             await self._send(unsent)
         elif self._rulebook.is_due(now):
             await self._rulebook.run()
-        elif due := [tracked for tracked in sent if self._visit_of(tracked).due <= now]:
-            longest_due = min(due, key=lambda tracked: self._visit_of(tracked).due)
-            await self._visit(longest_due, min(self._visit_of(longest_due).wait * 2, _LONGEST_WAIT))
+        elif confirmed and line.has_bulk_lookup and not timedelta(0) < self._sweep_at - now <= _SWEEP_EVERY:
+            await self._sweep(confirmed)
+        elif due := cancels + [it for it in sent if follower.lookups.is_due(it.order.id, now)]:
+            await self._visit(max(due, key=lambda it: follower.lookups.overdue_by(it.order.id, now)), now)
         else:
             return False
         return True
 
-    def _next_to_send(self) -> TrackedOrder | None:
-        if not self._reconciler.is_settled or self._line.account.broker.restored:
+    def _left_to_follow(self) -> list[TrackedOrder]:
+        """The orders that the broker may have, less those that the protector has in hand."""
+        account = self._line.account
+        taken = {it.order.id for orders in holding_up_exits(account).values() for it in orders} | self._follower.sending
+        return [it for id, it in account.orders.items() if it.status != "new" and id not in taken]
+
+    def _next_to_send(self, now: datetime) -> TrackedOrder | None:
+        if not self._reconciler.is_settled:
             return None
         account = self._line.account
-        return next((it for it in account.orders.values() if it.status == "new" and not account.is_waiting(it)), None)
+        unsent = (it for it in account.orders.values() if it.status == "new" and it.exit_id is None)
+        return next((it for it in unsent if not must_wait(account, it, now)), None)
 
     async def _send(self, tracked: TrackedOrder) -> None:
-        line = self._line
-        if order := await line.engine.run(lambda draft: claim(draft, line.name, tracked.order.id), urgent=True):
-            await line.submit(order)
-            self._visits[order.id] = _Visit(line.engine.clock() + _FIRST_WAIT, _FIRST_WAIT, False)
+        await self._follower.send(tracked)
+        after = self._line.account.find(tracked.order.id)
+        if self._line.has_bulk_lookup and after and after.order.limit_price and not after.is_in_doubt:
+            self._follower.lookups.postpone(tracked.order.id, self._line.engine.clock(), _SWEEP_EVERY)
 
-    async def _visit(self, tracked: TrackedOrder, wait: timedelta) -> None:
-        line, order = self._line, tracked.order
-        self._visits[order.id] = _Visit(line.engine.clock() + wait, wait, self._may_cancel(tracked))
-        if self._may_cancel(tracked):
-            with suppress(BrokerError):
-                await line.cancel(order)
-        try:
-            if await line.refresh(order):
-                return
-            why = "the broker does not know its client order id"
-        except BrokerError as error:
-            why = str(error)
-        await line.book(order, Report("unknown", reason=why))
+    async def _cancel(self, tracked: TrackedOrder) -> None:
+        await self._follower.cancel(tracked)
+        now = self._line.engine.clock()
+        self._sweep_at = now + _SWEEP_AFTER_CANCEL
+        self._follower.lookups.postpone(tracked.order.id, now, _SWEEP_AFTER_CANCEL)
 
-    def _may_cancel(self, tracked: TrackedOrder) -> bool:
-        return tracked.cancel_reason is not None and not self._line.account.broker.restored
+    async def _sweep(self, orders: list[TrackedOrder]) -> None:
+        """Looks them all up at once. An order gets a lookup of its own only when a sweep misses it."""
+        found = await self._follower.look_up_many(orders)
+        now = self._line.engine.clock()
+        self._sweep_at = now + _SWEEP_EVERY
+        for order_id in found:
+            self._follower.lookups.postpone(order_id, now, _SWEEP_EVERY)
 
-    def _visit_of(self, tracked: TrackedOrder) -> _Visit:
-        return self._visits.get(tracked.order.id) or _Visit(tracked.placed_at, _FIRST_WAIT, False)
+    async def _visit(self, tracked: TrackedOrder, now: datetime) -> None:
+        if self._follower.is_cancel_due(tracked, now):
+            await self._follower.cancel(tracked)
+        if self._follower.lookups.is_due(tracked.order.id, now):
+            await self._follower.look_up(tracked)

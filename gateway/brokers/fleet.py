@@ -6,14 +6,12 @@ from contextlib import suppress
 
 from executors.protocol import Broker, BrokerError
 from gateway.brokers.dispatcher import Dispatcher
-from gateway.brokers.line import Line
+from gateway.brokers.line import Line, logging_failures
 from gateway.commands.quotes import take_quotes, usable
 from gateway.config import AccountSettings
 from gateway.engine import Engine
 from gateway.ledger.draft import Draft
 from gateway.logs import log
-from gateway.problems import Problem
-from gateway.storage import StoreError
 
 Connect = Callable[[str, AccountSettings], Broker]
 
@@ -39,13 +37,14 @@ class _Crew:
     def __init__(self, engine: Engine, name: str, settings: AccountSettings, broker: Broker) -> None:
         self._terms = _terms(settings)
         self.line = Line(engine, name, broker)
-        self.wake = asyncio.Event()
+        self._wake_dispatching, self._wake_protecting = asyncio.Event(), asyncio.Event()
         self._broker = broker
         self._dispatcher: Dispatcher | None = None
         self._feed = Line(engine, name, broker, None if settings.is_paper else {})
         self._stopping = asyncio.Event()
         self._feeding = asyncio.create_task(self._repeat(self._feed_quotes))
-        self._dispatching = None if settings.is_paper else asyncio.create_task(self._repeat(self._dispatch))
+        loops = () if settings.is_paper else (self._protect, self._dispatch)
+        self._dispatching = [asyncio.create_task(self._repeat(work)) for work in loops]
 
     @property
     def is_current(self) -> bool:
@@ -54,19 +53,24 @@ class _Crew:
         return settings is not None and _terms(settings) == self._terms
 
     async def has_started(self) -> bool:
-        if self._dispatching is None or (self._dispatcher and self._dispatcher.has_looked):
+        if not self._dispatching or (self._dispatcher and self._dispatcher.has_looked):
             return True
         return not await self.line.engine.store.database.leads(self.line.name)
+
+    def wake(self) -> None:
+        self._wake_protecting.set()
+        self._wake_dispatching.set()
 
     async def stop(self) -> None:
         """A send that is under way gets time to finish, since cutting it off would leave its order unknown."""
         self._stopping.set()
-        self.wake.set()
+        self.wake()
         self._feeding.cancel()
-        if self._dispatching:
-            await asyncio.wait([self._dispatching], timeout=_STOP_SECONDS)
-            self._dispatching.cancel()
-        await asyncio.wait([task for task in (self._feeding, self._dispatching) if task])
+        if sending := self._sending():
+            await asyncio.wait(sending, timeout=_STOP_SECONDS)
+        for task in (sending := self._sending()):
+            task.cancel()
+        await asyncio.wait([self._feeding, *sending])
         self.line.forget_failures()
         try:
             await asyncio.wait_for(self._broker.close(), _STOP_SECONDS)
@@ -74,27 +78,35 @@ class _Crew:
             # It must not keep other accounts from being stopped or started.
             log.warning("broker_close_failed", account=self.line.name, error=type(error).__name__)
 
+    def _sending(self) -> list[asyncio.Task[None]]:
+        return self._dispatching + (self._dispatcher.tasks if self._dispatcher else [])
+
     async def _repeat(self, work: Callable[[], Awaitable[None]]) -> None:
         line = self.line
         while not self._stopping.is_set():
-            try:
+            with logging_failures(line.name):
                 if await line.engine.store.database.leads(line.name) and self.is_current:
                     await work()
                     continue
+                # A protective sell that is under way ends first, so that `stop` still finds it.
+                if self._dispatcher and (tasks := self._dispatcher.tasks):
+                    await asyncio.wait(tasks)
                 self._dispatcher = None
                 line.forget_failures()
-            except (BrokerError, Problem, StoreError):
-                pass  # Each was logged where it arose, and the ledger still says what is left to do.
-            except Exception:
-                log.exception("broker_task_failed", account=line.name)
             await _until(self._stopping, _RETRY_SECONDS)
 
     async def _dispatch(self) -> None:
         self._dispatcher = self._dispatcher or Dispatcher(self.line)
-        self.wake.clear()
+        self._wake_dispatching.clear()
         if not await self._dispatcher.step():
-            await _until(self.wake, _IDLE_SECONDS)
+            await _until(self._wake_dispatching, _IDLE_SECONDS)
         await asyncio.sleep(0)
+
+    async def _protect(self) -> None:
+        self._wake_protecting.clear()
+        if self._dispatcher:
+            self._dispatcher.protect()
+        await _until(self._wake_protecting, _IDLE_SECONDS)
 
     async def _feed_quotes(self) -> None:
         line = self._feed
@@ -128,7 +140,7 @@ class Fleet:
 
     def _wake(self, draft: Draft) -> None:
         for name in self._crews.keys() & draft.ledger.owned:
-            self._crews[name].wake.set()
+            self._crews[name].wake()
 
     async def _supervise(self) -> None:
         revision = self._engine.ledger.revision

@@ -1,7 +1,8 @@
 """One account's line to its broker: every call has a deadline, and every answer is checked before it is believed."""
 
 import asyncio
-from collections.abc import Awaitable, Collection, Iterable
+from collections.abc import Awaitable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from decimal import Decimal
 from typing import Literal, TypeVar
@@ -12,11 +13,13 @@ from contracts.brokers import AssetRules, Holdings, PastOrder
 from contracts.findings import printable, shortened
 from contracts.market import Quote
 from contracts.orders import TRANSITIONS, Order, Report
-from executors.protocol import Broker, BrokerError
-from gateway.commands.dispatch import take_report
+from executors.protocol import Broker, BrokerError, BulkLookup
+from gateway.commands.dispatch import take_report, take_reports
 from gateway.engine import Engine
 from gateway.ledger.state import Account
 from gateway.logs import log
+from gateway.problems import Problem
+from gateway.storage import StoreError
 
 _T = TypeVar("_T")
 _Kind = Literal["orders", "holdings", "rules", "quotes"]
@@ -24,10 +27,23 @@ _BROKER_STATUSES = TRANSITIONS["sent"]
 _LARGEST = Decimal("1e30")
 
 
+@contextmanager
+def logging_failures(account: str) -> Iterator[None]:
+    """Work for a broker outlives any failure, since the ledger still says what is left to do."""
+    try:
+        yield
+    except (BrokerError, Problem, StoreError):
+        pass  # Each was logged where it arose.
+    except Exception:
+        log.exception("broker_task_failed", account=account)
+
+
 class Line:
     def __init__(self, engine: Engine, name: str, broker: Broker, errors: dict[str, str] | None = None) -> None:
         self.engine = engine
         self.name = name
+        self.is_concurrent = getattr(broker, "concurrent", False) is True
+        self.has_bulk_lookup = isinstance(broker, BulkLookup)
         self._broker = broker
         self._errors = engine.broker_errors if errors is None else errors
         self._failures: dict[_Kind, str] = {}
@@ -53,6 +69,18 @@ class Line:
         if (report := await self._call("orders", self._broker.lookup(order))) is not None:
             await self.book(order, _believable(report))
         return report is not None
+
+    async def refresh_many(self, orders: Collection[Order]) -> set[str]:
+        """Book what one call says of several orders. Returns the ids of those that it covered."""
+        if not orders or not isinstance(self._broker, BulkLookup):
+            return set()
+        reports, believed = await self._call("orders", self._broker.lookup_many(orders)), {}
+        for order in orders:
+            with suppress(BrokerError, KeyError):  # Its own lookup names the fault.
+                believed[order.id] = _believable(reports[order.id])
+        if news := {id: it for id, it in believed.items() if (known := self.account.find(id)) and known.is_news(it)}:
+            await self.engine.run(lambda draft: take_reports(draft, self.name, news), urgent=True)
+        return set(believed)
 
     async def book(self, order: Order, report: Report) -> None:
         if (tracked := self.account.find(order.id)) and tracked.is_news(report):

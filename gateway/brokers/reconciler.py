@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from contracts.amounts import ZERO
 from contracts.brokers import Holdings
 from executors.protocol import BrokerError
 from gateway.brokers.line import Line
@@ -31,6 +32,13 @@ class Reconciler:
         """Nothing is sent before the first comparison, or while a difference is being looked into."""
         return self.has_run and (self._suspect is None or self._is_restless)
 
+    def vouches_for(self, ticker: str) -> bool:
+        """Whether a protective sell may go: only a difference that puts its own shares in doubt keeps it waiting."""
+        if self.is_settled or self._suspect is None:
+            return self.is_settled
+        books, held = self._line.account.portfolio, self._suspect.positions.get(ticker)
+        return held is not None and held.quantity >= books.reserved.get(ticker, ZERO)
+
     @property
     def _is_restless(self) -> bool:
         """A busy account may never hold still. It is not kept from trading for that, and is still watched."""
@@ -59,25 +67,36 @@ class Reconciler:
         """Drift is real when the broker says the same twice, with every order that could explain it booked between."""
         line = self._line
         await self._recovery.run()
+        before = line.account.portfolio
         holdings, broker = await line.holdings(), line.account.broker
         found = differences(line.engine.ledger, line.name, holdings) if broker.opened else ()
         if found:
-            for tracked in self._related(found):
-                # An operator ended it, and it turned up after all.
-                if not tracked.is_working and tracked.order.id in holdings.open_orders and not broker.restored:
-                    await line.cancel(tracked.order)
-                await line.refresh(tracked.order)
+            # A protective sell can fill during the call, whose answer may then be older than the books.
+            has_moved = line.account.portfolio.positions != before.positions
+            await self._look_up(self._related(found), holdings)
             if not broker.drift and is_owed_to_doubt(line.account, found):
                 self._excuses = self._in_doubt()
                 return True
             is_known = broker.drift and (broker.drift.holdings, broker.drift.differences) == (holdings, found)
             is_stable = holdings == self._suspect and found == differences(line.engine.ledger, line.name, holdings)
-            if not (is_known or is_stable) or line.account.broker.drift is not broker.drift:
+            if has_moved or not (is_known or is_stable) or line.account.broker.drift is not broker.drift:
                 self._suspect = holdings
                 return False
         if found or broker.drift or broker.restored or not broker.opened:
             await line.engine.run(lambda draft: reconcile(draft, line.name, holdings, found), urgent=True)
         return True
+
+    async def _look_up(self, related: list[TrackedOrder], holdings: Holdings) -> None:
+        line = self._line
+        for tracked in related:
+            # An operator ended it, and it turned up after all.
+            if not tracked.is_working and tracked.order.id in holdings.open_orders and not line.account.broker.restored:
+                await line.cancel(tracked.as_sent)
+        orders = [tracked.as_sent for tracked in related]
+        found = await line.refresh_many(orders)
+        for order in orders:
+            if order.id not in found:
+                await line.refresh(order)
 
     def _related(self, found: tuple[Difference, ...]) -> list[TrackedOrder]:
         account, names = self._line.account, {difference.name for difference in found}

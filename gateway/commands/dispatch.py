@@ -6,7 +6,9 @@ from contracts.amounts import exactly
 from contracts.orders import Order, OrderStatus, Report
 from gateway.admission import Desk, measures
 from gateway.commands.breakers import ORDER_UNKNOWN, lift, watch
+from gateway.commands.caps import price_cap
 from gateway.commands.orders import EXPIRED, SHORT_OF_CASH, STALE, book, is_backed, is_stale
+from gateway.commands.precedence import must_wait
 from gateway.ledger.draft import Draft
 from gateway.ledger.orders import TrackedOrder
 from gateway.problems import Problem
@@ -18,11 +20,11 @@ def claim(draft: Draft, name: str, order_id: str) -> Order | None:
     watch(draft, name)
     account = draft.ledger.accounts[name]
     tracked = account.orders.get(order_id)
-    if tracked is None or tracked.status != "new" or account.is_waiting(tracked) or account.broker.restored:
+    if tracked is None or tracked.status != "new" or must_wait(account, tracked, draft.now):
         return None
-    refusal = _why_not_now(draft, tracked)
-    book(draft, tracked, refusal or Report("sent"))
-    return None if refusal else tracked.order
+    report = _why_not_now(draft, tracked) or _sent(draft, tracked)
+    claimed = book(draft, tracked, report)
+    return claimed.as_sent if report.status == "sent" else None
 
 
 @exactly
@@ -31,6 +33,12 @@ def take_report(draft: Draft, name: str, order_id: str, report: Report) -> None:
     if tracked is not None and tracked.is_news(report):
         book(draft, tracked, report)
         watch(draft, name)
+
+
+def take_reports(draft: Draft, name: str, reports: dict[str, Report]) -> None:
+    for order_id, report in reports.items():
+        take_report(draft, name, order_id, report)
+        draft.end_entry()  # A replay tells why an order ended from what shares its entry.
 
 
 @exactly
@@ -53,6 +61,14 @@ def resolve(
     resolved = book(draft, tracked, report)
     lift(draft, name, ORDER_UNKNOWN, by, why)
     return resolved
+
+
+def _sent(draft: Draft, tracked: TrackedOrder) -> Report:
+    if tracked.order.side == "sell" or tracked.order.limit_price is not None:
+        return Report("sent")
+    if cap := price_cap(draft.ledger.accounts[tracked.account], draft.ledger.settings(tracked.account), tracked):
+        return Report("sent", price_cap=cap)
+    return Report("cancelled", reason="its price cap is below the broker's smallest tick")
 
 
 def _why_not_now(draft: Draft, tracked: TrackedOrder) -> Report | None:

@@ -14,6 +14,7 @@ from gateway.commands.breakers import watch
 from gateway.commands.controls import GATEWAY
 from gateway.commands.decide import carry_out, context_of
 from gateway.commands.orders import cancel_each
+from gateway.commands.precedence import SHARES_HELD, is_opposed, opposing_buys
 from gateway.ledger.draft import Draft
 from gateway.ledger.exit_events import ExitHeld, ExitReached, ExitRemoved
 from gateway.ledger.records import Labels
@@ -24,6 +25,8 @@ from gateway.problems import Problem
 # After each sell that ends short: time for a late fill to show, and no flood at a broker that keeps refusing.
 _PAUSES = tuple(timedelta(seconds=it) for it in (5, 10, 20, 40, 60))
 _UNFILLED = "order_not_filled"
+# A sell that has not filled by then counts as held up.
+_PATIENCE = timedelta(seconds=3)
 
 
 @exactly
@@ -55,8 +58,11 @@ def trigger_of(draft: Draft, name: str, armed: Exit) -> Trigger | None:
 
 def consider(draft: Draft, name: str, armed: Exit) -> bool:
     """Fire an exit, or record a change in what holds it up. True when it fired."""
+    if armed.order_id:
+        _hold(draft, name, armed, _delay_of(draft.ledger.accounts[name], armed.order_id, draft.now) or armed.held_by)
+        return False
     trigger = trigger_of(draft, name, armed)
-    if armed.order_id or not (trigger or armed.held_by or armed.attempts):
+    if not (trigger or armed.held_by or armed.attempts):
         return False
     obstacle = obstacle_to(draft, name, armed)
     if obstacle == "order_too_small" and armed.sold:
@@ -82,9 +88,10 @@ def obstacle_to(draft: Draft, name: str, armed: Exit) -> str | None:
 
 
 def make_way(draft: Draft, name: str, armed: Exit, trigger: Trigger) -> None:
-    """Cancel what is left of its buy, and the resting sells that hold its shares."""
+    """Cancel what is left of its buy, the resting sells that hold its shares, and buys that would block its sell."""
     account, market = draft.ledger.accounts[name], Market(draft.ledger, name)
-    wanted = (account.orders.get(id) for id in (armed.id, *_in_the_way(account, armed)))
+    wanted = [account.orders.get(id) for id in (armed.id, *_in_the_way(account, armed))]
+    wanted += opposing_buys(account, armed.ticker)
     doomed = {it.order.id for it in wanted if it and it.cancel_reason is None}
     if doomed or account.portfolio.free_quantity(armed.ticker) >= armed.quantity:
         market.quote(armed.ticker)
@@ -108,7 +115,7 @@ def _in_the_way(account: Account, armed: Exit) -> list[str]:
 def _fire(draft: Draft, name: str, armed: Exit, trigger: Trigger) -> bool:
     make_way(draft, name, armed, trigger)
     if draft.ledger.accounts[name].portfolio.free_quantity(armed.ticker) < armed.quantity:
-        _hold(draft, name, armed, "insufficient_position")  # Until the broker confirms the cancels.
+        _hold(draft, name, armed, SHARES_HELD)  # Until the broker confirms the cancels.
         return False
     # Through a retry it still counts as held up, so that the alert lasts as long as the trouble.
     _hold(draft, name, armed, _UNFILLED if armed.attempts else None)
@@ -117,6 +124,18 @@ def _fire(draft: Draft, name: str, armed: Exit, trigger: Trigger) -> bool:
     context = replace(context_of(desk, Labels(armed.bot)), exit_id=armed.id)
     draft.end_decision(context, decision, _response(armed, trigger))
     return True
+
+
+def _delay_of(account: Account, sell_id: str, now: datetime) -> str | None:
+    """Why an exit's working sell has not done its job, once that is in doubt or overdue."""
+    sell = account.orders.get(sell_id)
+    if sell is None or (sell.status != "unknown" and abs(now - sell.placed_at) < _PATIENCE):
+        return None
+    if sell.status != "new":
+        return "order_unknown" if sell.is_in_doubt else _UNFILLED
+    if account.broker.restored:
+        return "restored"
+    return "opposing_order" if is_opposed(account, sell.order.ticker, now) else "order_not_sent"
 
 
 def _is_pausing(armed: Exit, now: datetime) -> bool:

@@ -1,7 +1,7 @@
 """Exchange hours, from the optional `exchange_calendars` library."""
 
 from bisect import bisect_right
-from datetime import datetime
+from datetime import date, datetime
 from functools import lru_cache
 
 ALWAYS_OPEN = "24/7"
@@ -19,18 +19,29 @@ def check_calendar(name: str) -> None:
 
 
 def is_open(name: str, time: datetime) -> bool:
-    """Raises for a time that the calendar does not cover."""
-    return name == ALWAYS_OPEN or bisect_right(_bells(name, time.year), time.timestamp()) % 2 == 1
+    """False after the calendar's last day."""
+    return name == ALWAYS_OPEN or bisect_right(_load(name, time.year)[0], time.timestamp()) % 2 == 1
+
+
+def last_day(name: str, time: datetime) -> date:
+    """Some exchanges publish their holidays only a year at a time. `time` picks the year that is loaded to find out."""
+    return date.max if name == ALWAYS_OPEN else _load(name, time.year)[1]
 
 
 @lru_cache(maxsize=128)
-def _bells(name: str, year: int) -> list[float]:
-    """Each opening and closing around one year, in order, lunch breaks included."""
-    import exchange_calendars
+def _load(name: str, year: int) -> tuple[list[float], date]:
+    """Each opening and closing around one year, in order, lunch breaks included. Then the calendar's last day."""
+    from exchange_calendars import get_calendar
 
+    start = date(year - 1, 12, 20)
     try:
-        calendar = exchange_calendars.get_calendar(name, f"{year - 1}-12-20", f"{year + 1}-01-10")
+        calendar = get_calendar(name, start, date(year + 1, 1, 10))
     except ValueError:
-        # Some exchanges publish their holidays only a year at a time.
-        calendar = exchange_calendars.get_calendar(name, f"{year - 1}-12-20", f"{year}-12-31")
-    return sorted(bell.timestamp() for column in calendar.schedule for bell in calendar.schedule[column].dropna())
+        # Only a calendar that was built can tell its bound.
+        if (bound := get_calendar(name, "2024-01-01", "2024-01-31").bound_max()) is None:
+            raise
+        if bound.year < year:
+            return [], bound.date()
+        calendar = get_calendar(name, start, bound)
+    bells = sorted(bell.timestamp() for column in calendar.schedule for bell in calendar.schedule[column].dropna())
+    return bells, bound.date() if (bound := calendar.bound_max()) else date.max

@@ -33,6 +33,12 @@ class TrackedOrder(Struct, frozen=True, omit_defaults=True):
     """The protective exit that it sells for."""
     is_late: bool = False
     """Whether a fill arrived after it had ended."""
+    price_cap: Decimal | None = None
+    """The limit with which a market buy was sent."""
+
+    @property
+    def as_sent(self) -> Order:
+        return replace(self.order, limit_price=self.price_cap) if self.price_cap else self.order
 
     @property
     def is_in_doubt(self) -> bool:
@@ -61,13 +67,14 @@ class TrackedOrder(Struct, frozen=True, omit_defaults=True):
 
     def after(self, report: Report, time: datetime) -> tuple["TrackedOrder", Fill | None]:
         """The order once `report` is known, and what the report adds. Old news returns the order itself."""
-        fill, status, reason, sent_at = self._added_by(report), self.status, self.reason, self.sent_at
+        if (self.status, report.status) == ("new", "sent"):
+            return replace(self, status="sent", sent_at=time, price_cap=report.price_cap), None
+        fill, status, reason = self._added_by(report), self.status, self.reason
         if report.status in TRANSITIONS[status]:
             status = report.status
             reason = report.reason or (self.cancel_reason if status == "cancelled" else None)
-            sent_at = time if status == "sent" else sent_at
         if fill is None:
-            return self if status == self.status else replace(self, status=status, reason=reason, sent_at=sent_at), None
+            return self if status == self.status else replace(self, status=status, reason=reason), None
         return replace(
             self,
             status=status,
@@ -77,7 +84,6 @@ class TrackedOrder(Struct, frozen=True, omit_defaults=True):
             fills=(*self.fills[1 - _MOST_FILLS_LISTED :], Execution(time, fill.quantity, fill.value, fill.fee)),
             reason=reason,
             fee_quantity=self.fee_quantity + fill.fee_quantity,
-            sent_at=sent_at,
             is_late=self.is_late or (self.status not in WORKING and bool(fill.quantity)),
         ), fill
 
@@ -101,6 +107,7 @@ class TrackedOrder(Struct, frozen=True, omit_defaults=True):
             order.funded_by,
             self.cancel_reason is not None and self.is_working,
             self.flags() if self.sent_at else (),
+            self.price_cap,
         )
 
     def _added_by(self, report: Report) -> Fill | None:

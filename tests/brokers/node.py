@@ -130,7 +130,10 @@ class Node:
     def __init__(self, disk, venue, happens, on_send=lambda order: None):
         self.died = asyncio.Event()
         self._venue, self._happens, self._on_send = venue, happens, on_send
-        self._store, self._tasks = Store(Memory(disk, self._step)), []
+        self._store, self._tasks, self._dispatchers = Store(Memory(disk, self._step)), [], []
+        self.concurrent = venue.is_capable
+        if venue.is_capable:
+            self.lookup_many = self._relayed("lookup_many", "lookup")
 
     async def start(self, policy, dispatchers=1, copy=None):
         self.engine = Engine(self._store, await self._store.load(), clock)
@@ -138,13 +141,16 @@ class Node:
         if copy:
             await self.run(mark_restored, copy)
         await self.run(take_quotes, {ticker: Quote(price, price) for ticker, price in PRICES.items()})
-        self._tasks = [asyncio.create_task(self._dispatch()) for _ in range(dispatchers)]
+        self._dispatchers = [Dispatcher(Line(self.engine, ACCOUNT, self)) for _ in range(dispatchers)]
+        loops = self._protect, self._dispatch
+        self._tasks = [asyncio.create_task(loop(it)) for it in self._dispatchers for loop in loops]
 
     def run(self, command, *args, **kwargs):
         return self.engine.run(lambda draft: command(draft, *args, **kwargs))
 
     async def kill(self):
         self.died.set()
+        self._tasks += [task for it in self._dispatchers for task in it.tasks]
         for task in self._tasks:
             task.cancel()
         for task in self._tasks:
@@ -156,13 +162,15 @@ class Node:
         """It stands between its dispatchers and the venue."""
         if call not in CALLS:
             raise AttributeError(call)
+        return self._relayed(call, call)
 
+    def _relayed(self, call, step):
         async def relayed(*args):
-            self._step(f"crash before {call}")
+            self._step(f"crash before {step}")
             if call == "submit":
                 self._on_send(*args)
             answer = await getattr(self._venue, call)(*args)
-            self._step(f"crash after {call}")
+            self._step(f"crash after {step}")
             return answer
 
         return relayed
@@ -174,8 +182,12 @@ class Node:
         if fault and self._happens(fault):
             raise StoreError(fault)
 
-    async def _dispatch(self):
-        dispatcher = Dispatcher(Line(self.engine, ACCOUNT, self))
+    async def _protect(self, dispatcher):
+        while self.concurrent and not self.died.is_set():
+            dispatcher.protect()
+            await asyncio.sleep(0.3)
+
+    async def _dispatch(self, dispatcher):
         while not self.died.is_set():
             with suppress(BrokerError, Problem):
                 if await dispatcher.step():

@@ -49,6 +49,8 @@ class Venue:
 
     def __init__(self, happens, random=None):
         self.happens, self.random = happens, random
+        self.is_capable = bool(random) and random.random() < 0.5
+        """Whether it takes concurrent calls and bulk lookups, which an executor need not."""
         self.cash, self.positions = Decimal(50000), {"GLD": Decimal(100), "TLT": Decimal(200)}
         self.tickets, self.foreign, self.asset_rules = [], set(), dict.fromkeys(PRICES, RULES)
 
@@ -74,7 +76,9 @@ class Venue:
 
     def tick(self):
         for ticket in self.tickets:
-            if ticket.is_open and self.random.random() < (0.15 if ticket.order.limit_price else 0.7):
+            if ticket.is_open and self.random.random() < (
+                0.15 if ticket.order.limit_price == ticket.order.price else 0.7
+            ):
                 self._fill_somehow(ticket)
         if self.happens("outside trade"):
             self.trade("TLT", quantity := self.random.choice([-150, 7]), quantity * 99)
@@ -93,10 +97,17 @@ class Venue:
 
     async def lookup(self, order):
         await self._read()
+        return await self._reply(self._found(order))
+
+    async def lookup_many(self, orders):
+        await self._read()
+        return await self._reply({it.id: report for it in orders if (report := self._found(it))})
+
+    def _found(self, order):
         if (ticket := self.ticket(order.id)) is None or asyncio.get_running_loop().time() < ticket.hidden_until:
-            return await self._reply(None)
+            return None
         is_old = len(ticket.reports) > 1 and self.happens("old report")
-        return await self._reply(self.random.choice(ticket.reports[:-1]) if is_old else ticket.now)
+        return self.random.choice(ticket.reports[:-1]) if is_old else ticket.now
 
     async def cancel(self, order):
         await self._lag()
@@ -123,7 +134,12 @@ class Venue:
 
     def _accept(self, order):
         self.tickets.append(ticket := Ticket(order))
-        if self.happens("rejection"):
+        is_opposed = any(
+            it.is_open and (it.order.ticker, it.order.side) == (order.ticker, "buy") for it in self.tickets
+        )
+        if order.side == "sell" and is_opposed and self.asset_rules[order.ticker].buys_block_sells:
+            ticket.reports = [Report("rejected", reason="a possible wash trade")]
+        elif self.happens("rejection"):
             ticket.reports = [Report("rejected", reason="no")]
         elif self.happens("hidden order"):
             ticket.hidden_until = asyncio.get_running_loop().time() + self.random.uniform(0, 5)

@@ -20,6 +20,17 @@ def _class(symbol):
     return "crypto" if "/" in symbol else "us_equity"
 
 
+def is_trading(call):
+    """The host for market data counts its requests apart."""
+    return not call.path.endswith(("/quotes/latest", "/latest/quotes"))
+
+
+def _could_cross(one, other):
+    buy, sell = (one, other) if one.side == "buy" else (other, one)
+    is_opposite = one.symbol == other.symbol and one.side != other.side
+    return is_opposite and (buy.limit is None or sell.limit is None or buy.limit >= sell.limit)
+
+
 class Alpaca(StandIn):
     ORDERS = "/v2/orders"
     BALANCE = "/v2/account"
@@ -28,6 +39,8 @@ class Alpaca(StandIn):
         super().__init__()
         self.prices |= {"SPY": (Decimal("499.99"), Decimal("500.01")), "BRK.B": (Decimal(400), Decimal(401))}
         self.quoted_at = None
+        self.cancel_status = "canceled"
+        """A 204 only says that the cancel was asked for: with "pending_cancel", the order stays open."""
 
     def account(self, name="main", executor="alpaca", settings="", table=""):
         urls = f'base_url = "{self.url}"\ndata_url = "{self.url}"'
@@ -36,14 +49,13 @@ class Alpaca(StandIn):
     def answer(self, call):
         if (call.headers["APCA-API-KEY-ID"], call.headers["APCA-API-SECRET-KEY"]) != (KEY, SECRET):
             return 403, {"message": "forbidden."}
+        if sum(call.time - it.time < 60 for it in self.calls if is_trading(it)) > 200 and is_trading(call):
+            return 429, {"code": 42910000, "message": "rate limit exceeded"}
         match call.method, *call.path.split("/")[2:]:
             case "POST", "orders":
                 return self._submit(json.loads(call.body))
             case "GET", "orders":
-                resting = [it for it in reversed(self.orders) if it.is_open]
-                before = call.query.get("before_order_id")
-                start = [it.id for it in resting].index(before) + 1 if before else 0
-                return 200, [self._order(it)[1] for it in resting[start:][: int(call.query.get("limit", 50))]]
+                return 200, [self._order(it)[1] for it in self._listed(call.query)]
             case "GET", "orders:by_client_order_id":
                 return self._order(self.find(client_id=call.query["client_order_id"]))
             case "GET", "orders", id:
@@ -65,6 +77,14 @@ class Alpaca(StandIn):
                 }
         return _MISSING
 
+    def _listed(self, query):
+        wanted = {"open": [True], "closed": [False], "all": [True, False]}[query.get("status", "open")]
+        latest_first = self.orders[::-1]
+        if before := query.get("before_order_id"):
+            assert "after" not in query, "Alpaca's specification forbids the two together"
+            latest_first = latest_first[[it.id for it in latest_first].index(before) + 1 :]
+        return [it for it in latest_first if it.is_open in wanted][: int(query.get("limit", 50))]
+
     def _submit(self, body):
         if self.find(client_id=body["client_order_id"]):
             return 422, {"code": 40010001, "message": "client_order_id must be unique"}
@@ -74,6 +94,8 @@ class Alpaca(StandIn):
         is_crypto, is_day = _class(placed.symbol) == "crypto", body["time_in_force"] == "day"
         if is_day if is_crypto else placed.quantity % 1 and not is_day:
             return 422, {"code": 42210000, "message": "invalid time_in_force"}
+        if any(it.is_open and _could_cross(it, placed) for it in self.orders):
+            return 403, {"code": 40310000, "message": "potential wash trade detected. use complex orders"}
         if not self.place(placed):
             return 403, {"code": 40310000, "message": "insufficient buying power"}
         return self._order(placed)
@@ -81,7 +103,7 @@ class Alpaca(StandIn):
     def _cancel(self, placed):
         if placed is None or not placed.is_open:
             return 422, {"code": 42210000, "message": "order is not cancelable"}
-        placed.status = "canceled"
+        placed.status = self.cancel_status
         return 204, None
 
     def _order(self, placed):
@@ -96,6 +118,7 @@ class Alpaca(StandIn):
             "time_in_force": "gtc",
             "qty": f"{placed.quantity:f}",
             "notional": None,
+            "submitted_at": datetime.fromtimestamp(placed.time, UTC).isoformat(),
             "status": placed.status,
             "filled_qty": f"{placed.filled:f}",
             "filled_avg_price": f"{placed.price:f}" if placed.filled else None,

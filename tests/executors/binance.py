@@ -53,13 +53,13 @@ class Binance(StandIn):
             case "GET", "openOrders":
                 return 200, [_order(it) for it in self.orders if it.is_open]
             case "GET", "allOrders":
-                return 200, [_order(it) for it in self.orders]
+                since = [it for it in self.orders if it.time * 1000 >= int(given.get("startTime", 0))]
+                limit = int(given.get("limit", 500))
+                return 200, [_order(it) for it in (since[:limit] if "startTime" in given else since[-limit:])]
             case "GET", "myTrades":
                 return 200, [_trade(it) for it in self.orders if it.filled and it.id == given["orderId"]]
             case "GET", "account":
-                held = sum(
-                    it.limit * (it.quantity - it.filled) for it in self.orders if it.is_open and it.side == "buy"
-                )
+                held = self.held
                 rows = ("USD", self.cash - held, held), ("BTC", self.positions["BTC/USD"], 0), ("ETH", 0, 0)
                 return 200, {"balances": [{"asset": it, "free": str(a), "locked": str(b)} for it, a, b in rows]}
         return 404, {"code": -1, "msg": "No such path."}
@@ -99,7 +99,7 @@ def _order(placed):
         "timeInForce": "GTC",
         "type": "LIMIT" if placed.limit else "MARKET",
         "side": placed.side.upper(),
-        "time": milliseconds(),
+        "time": int(placed.time * 1000),
     }
 
 

@@ -1,10 +1,12 @@
 import asyncio
 from contextlib import ExitStack
+from contextvars import copy_context
 from pathlib import Path
 
 import pytest
 
 from executors.ccxt import CcxtBroker
+from executors.protocol import PROTECTIVE
 from gateway.brokers.connect import connect
 from gateway.config import parse_config
 from tests.executors.alpaca import Alpaca
@@ -17,6 +19,11 @@ class Blocking:
 
     def __init__(self, broker, runner, seconds):
         self.broker, self.runner, self.seconds = broker, runner, seconds
+
+    def protectively(self, name, *args):
+        context = copy_context()
+        context.run(PROTECTIVE.set, True)
+        return self.runner.run(asyncio.wait_for(getattr(self.broker, name)(*args), self.seconds), context=context)
 
     def __getattr__(self, name):
         return lambda *args: self.runner.run(asyncio.wait_for(getattr(self.broker, name)(*args), self.seconds))
@@ -60,7 +67,7 @@ def connected(keys):
             if isinstance(broker.broker, CcxtBroker):
                 runner.run(broker.broker.prepare())
                 # At its usual rate, the throttle would spend seconds on each test.
-                broker.broker._exchange.throttler.config["refillRate"] = 1000
+                broker.broker._exchange.rateLimit = 0.001
             return broker
 
         yield connected

@@ -37,10 +37,11 @@ class Placed:
     fee: Decimal = Decimal(0)
     id: str = field(default_factory=lambda: str(uuid4()))
     extra: dict = field(default_factory=dict)
+    time: float = field(default_factory=time.time)
 
     @property
     def is_open(self):
-        return self.status in ("new", "partially_filled")
+        return self.status in ("new", "partially_filled", "pending_cancel")
 
 
 @dataclass
@@ -52,6 +53,7 @@ class Call:
     headers: Any
     status: int | None = None
     reply: Any = None
+    time: float = field(default_factory=time.time)
 
 
 @dataclass
@@ -73,7 +75,7 @@ class StandIn(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.cash, self.positions = Decimal(100000), {"BTC/USD": Decimal(2)}
         self.prices = {"BTC/USD": (BID, ASK)}
-        self.fee_rate = Decimal(0)
+        self.fee_rate, self.latency = Decimal(0), 0
         self.orders, self.calls, self.faults = [], [], []
         self.released, self.lock = threading.Event(), threading.Lock()
 
@@ -100,13 +102,18 @@ class StandIn(ThreadingHTTPServer):
     def posts(self):
         return [call for call in self.calls if call.method == "POST"]
 
+    @property
+    def held(self):
+        """The cash that open buys hold, each at its limit."""
+        return sum(it.limit * (it.quantity - it.filled) for it in self.orders if it.is_open and it.side == "buy")
+
     def find(self, **wanted):
         return next((it for it in self.orders if wanted.items() <= vars(it).items()), None)
 
     def place(self, placed):
         """False when the account cannot afford it."""
         bid, ask = self.prices[placed.symbol]
-        if placed.side == "buy" and placed.quantity * ask > self.cash:
+        if placed.side == "buy" and placed.quantity * (placed.limit or ask) > self.cash - self.held:
             return False
         self.orders.append(placed)
         if placed.limit is None or (placed.limit >= ask if placed.side == "buy" else placed.limit <= bid):
@@ -140,6 +147,7 @@ class _Handler(BaseHTTPRequestHandler):
     def handle_call(self):
         url, body = urlsplit(self.path), self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
         reply = self.server.respond(Call(self.command, url.path, dict(parse_qsl(url.query)), body, self.headers))
+        time.sleep(self.server.latency)
         if isinstance(reply, tuple):
             return self.reply(*reply)
         if reply == "hang":

@@ -10,7 +10,7 @@ import pytest
 from contracts.brokers import Holding
 from contracts.market import Quote
 from contracts.orders import Report
-from executors.alpaca.pace import MOST_BEFORE_READS_WAIT, MOST_REQUESTS, Pace
+from executors.alpaca.pace import Budget, Pace
 from executors.protocol import BrokerError
 from tests.executors.standin import PAGE, Placed, order
 
@@ -54,7 +54,7 @@ def test_a_replaced_order_is_followed(alpaca, broker):
     alpaca.place(second)
     first.status, first.extra = "replaced", {"replaced_by": second.id}
     alpaca.fill(second, Decimal("0.1"), Decimal(2))
-    assert broker.holdings().open_orders == {resting.id}
+    assert (broker.holdings().open_orders, broker.lookup_many([resting])) == ({resting.id}, {})
     broker.cancel(resting)
     assert broker.lookup(resting) == Report("cancelled", Decimal("0.1"), Decimal("0.2"))
 
@@ -104,22 +104,22 @@ def test_one_invalid_symbol_does_not_cost_the_other_quotes(alpaca, broker):
     assert [call.query["symbols"] for call in alpaca.calls] == ["MC.PA,SPY", "SPY", "SPY"]
 
 
-def test_until_the_reset_orders_are_rejected_unsent_and_reads_wait(alpaca, broker, connected):
+def test_until_the_reset_orders_are_rejected_unsent_and_reads_fail(alpaca, broker, connected):
     alpaca.fail_next_order((429, {"message": "too many requests"}, {"X-RateLimit-Reset": int(time.time()) + 50}))
     broker.submit(order())
     same_key = connected(alpaca.account(settings='broker_timeout = "0.1s"'))
     report = same_key.submit(order())
     assert report.status == "rejected"
     assert report.reason.startswith("not sent: Alpaca's rate limit is used up for another 4")
-    with pytest.raises(TimeoutError):
+    with pytest.raises(BrokerError, match="rate limit"):
         same_key.holdings()
     assert len(alpaca.calls) == 1
 
 
 def test_polling_crowds_out_no_order_no_cancel_and_no_search_for_a_send_in_doubt(alpaca, broker):
     broker.submit(resting := order(limit="1"))
-    with pytest.raises(BrokerError, match="no room for a lookup"):
-        for _ in range(MOST_BEFORE_READS_WAIT):
+    with pytest.raises(BrokerError, match="rate limit is used up"):
+        for _ in range(Budget.READS):
             broker.lookup(resting)
     alpaca.fail_next_order("drop", accepting=True)
     with pytest.raises(BrokerError):
@@ -129,18 +129,52 @@ def test_polling_crowds_out_no_order_no_cancel_and_no_search_for_a_send_in_doubt
     assert alpaca.orders[0].status == "canceled"
 
 
-def test_no_minute_holds_200_requests_and_reads_leave_room_for_orders():
+def test_no_minute_holds_200_requests_and_each_kind_leaves_room_for_the_next():
     now = 0
     pace = Pace(lambda: now)
-    assert sum(not pace.take(urgent=False) for _ in range(300)) == MOST_BEFORE_READS_WAIT
-    now = 59
-    assert MOST_BEFORE_READS_WAIT + sum(not pace.take(urgent=True) for _ in range(300)) == MOST_REQUESTS < 200
-    assert pace.take(urgent=True) == 1
+
+    def taken(budget):
+        return sum(not pace.take(budget) for _ in range(300))
+
+    reads, now = taken(Budget.READS), 59
+    others = [taken(budget) for budget in Budget][1:]
+    assert min(others) >= 15 and reads + sum(others) < 200
+    assert pace.take(Budget.PROTECTIVE_SELLS) == 1
     now = 60
-    assert sum(not pace.take(urgent=True) for _ in range(300)) == MOST_BEFORE_READS_WAIT
+    assert taken(Budget.PROTECTIVE_SELLS) == reads
     now = 200
-    pace.pause(1e9)
-    assert pace.take(urgent=True) == 60
+    pace.heed(0, 1e9)
+    assert pace.take(Budget.PROTECTIVE_SELLS) == 60
+
+
+def test_the_last_requests_that_another_program_leaves_are_kept_for_a_protective_sell(alpaca, broker):
+    left = {"X-RateLimit-Remaining": 5, "X-RateLimit-Reset": int(time.time()) + 50}
+    alpaca.fail_next_get("/v2/positions", (200, [], left))
+    with pytest.raises(BrokerError, match="rate limit"):
+        broker.holdings()
+    assert broker.submit(order("sell")).reason.startswith("not sent")
+    assert broker.protectively("submit", order("sell")).status == "filled"
+
+
+def test_a_bots_orders_leave_room_to_cancel_a_buy_confirm_it_and_sell(alpaca, broker):
+    broker.submit(resting := order(limit="1"))
+    reports = [broker.submit(order(quantity="1", limit="1", ticker="SPY")) for _ in range(200)]
+    assert reports[-1].reason.startswith("not sent")
+    broker.protectively("cancel", resting)
+    assert broker.protectively("lookup", resting).status == "cancelled"
+    assert broker.protectively("submit", order("sell")).status == "filled"
+    assert 429 not in {call.status for call in alpaca.calls}
+
+
+def test_sixty_cancels_take_a_request_each_and_two_to_confirm(alpaca, broker):
+    orders = [order(limit="1") for _ in range(60)]
+    for it in orders:
+        broker.submit(it)
+    alpaca.calls.clear()
+    for it in orders:
+        broker.cancel(it)
+    assert broker.lookup_many(orders) == {it.id: Report("cancelled") for it in orders}
+    assert [call.method for call in alpaca.calls] == ["DELETE"] * 60 + ["GET"] * 2
 
 
 def test_the_rules_of_many_tickers_take_two_requests(alpaca, broker):

@@ -61,6 +61,7 @@ def test_every_kind_of_call_fits_the_specification(alpaca, connected, specs):
     broker.holdings()
     broker.cancel(resting)
     broker.lookup(resting)
+    broker.lookup_many([resting])
     broker.rules(["SPY", "BTC-USD", "NOPE"])
     broker.rules(["BTC-USD", *(f"T{number}" for number in range(40))])
     broker.quotes(["SPY", "BTC-USD"])

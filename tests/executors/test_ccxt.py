@@ -1,5 +1,6 @@
 """What is particular to CCXT."""
 
+import asyncio
 from decimal import Decimal
 from urllib.parse import parse_qsl
 
@@ -9,7 +10,9 @@ from contracts.brokers import AssetRules
 from contracts.orders import Report
 from executors.ccxt import terms
 from executors.ccxt.exchange import Sent, build
-from executors.protocol import BrokerError
+from executors.ccxt.throttle import Throttle
+from executors.protocol import PROTECTIVE, BrokerError
+from tests.brokers.node import on_fake_time
 from tests.executors.standin import ASK, BID, order
 
 ccxt = pytest.importorskip("ccxt")
@@ -123,3 +126,57 @@ def test_without_live_an_exchange_is_its_sandbox_or_nothing():
     for name in "kraken", "weex":
         with pytest.raises(BrokerError, match=f"{name} has no sandbox"):
             build(name, {}, live=False, base_url=None)
+
+
+@pytest.mark.parametrize("name", ["blockchaincom", "bequant", "fmfwio", "binanceus"])
+def test_a_sandbox_that_is_another_companys_is_refused(name):
+    with pytest.raises(BrokerError, match=f"{name} has no sandbox that is known to be its own"):
+        build(name, {}, live=False, base_url=None)
+
+
+def test_a_sandbox_is_refused_once_ccxt_moves_it_to_another_host(monkeypatch):
+    from ccxt.async_support import bybit
+
+    assert build("bybit", {}, live=False, base_url=None).isSandboxModeEnabled
+    described = bybit.describe
+    moved = {"urls": {"test": {"private": "https://sandbox.example"}}}
+    monkeypatch.setattr(bybit, "describe", lambda self: self.deep_extend(described(self), moved))
+    with pytest.raises(BrokerError, match="no sandbox"):
+        build("bybit", {}, live=False, base_url=None)
+
+
+def test_resting_orders_take_one_request_and_a_cancel_takes_one(binance, broker, connected):
+    filled, partly, *resting = orders = [order(limit="100") for _ in range(25)]
+    for it in orders:
+        broker.submit(it)
+    binance.fill(binance.orders[0], filled.quantity, Decimal(100))
+    binance.fill(binance.orders[1], partly.quantity / 2, Decimal(100))
+    restarted = connected(binance.account())
+    restarted.rules(["BTC-USD"])
+    for it, cancelled in (broker, resting.pop()), (restarted, resting.pop()):
+        binance.calls.clear()
+        assert it.lookup_many([filled, partly, cancelled, *resting]) == {
+            each.id: Report("open") for each in (cancelled, *resting)
+        }
+        it.cancel(cancelled)
+        assert [(call.method, call.path) for call in binance.calls] == [
+            ("GET", "/api/v3/openOrders"),
+            ("DELETE", "/api/v3/order"),
+        ]
+
+
+def test_a_protective_request_overtakes_the_throttles_queue_and_the_rate_still_holds():
+    throttle, times = Throttle(), {}
+
+    async def request(name, at, seconds):
+        await asyncio.sleep(at)
+        PROTECTIVE.set(name.startswith("stop"))
+        await throttle.wait(seconds)
+        times[name] = asyncio.get_running_loop().time()
+
+    async def main():
+        routine = [request(f"read {number}", 0, 4) for number in range(3)]
+        await asyncio.gather(*routine, request("stop 1", 1, 0.5), request("stop 2", 1, 0.5))
+
+    on_fake_time(main())
+    assert times == {"read 0": 0, "stop 1": 1, "stop 2": 1.5, "read 1": 6, "read 2": 11}

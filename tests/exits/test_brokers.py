@@ -59,7 +59,7 @@ async def test_a_working_sell_is_not_sent_again_even_after_a_restart(rig):
     await rig.restart()
     await quote(rig, 430)
     await wait(120)
-    assert (len(sells(rig)), exits(rig)) == (1, [(10, None)])
+    assert (len(sells(rig)), exits(rig)) == (1, [(10, "order_not_filled")])
 
 
 @rigged(PATIENT)
@@ -83,7 +83,7 @@ async def test_what_a_sell_leaves_is_sold_by_another(rig):
     await quote(rig, 440)
     rig.venue.fill(sells(rig)[0], 3)
     await wait(60)
-    assert (len(sells(rig)), exits(rig)) == (1, [(7, None)])
+    assert (len(sells(rig)), exits(rig)) == (1, [(7, "order_not_filled")])
     rig.venue.end(sells(rig)[0], "expired")
     await wait(15)
     assert [it.order.quantity for it in sells(rig)] == [10, 7]

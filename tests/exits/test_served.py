@@ -79,3 +79,31 @@ def test_a_kill_while_the_broker_has_the_sell_gives_one_sell(tmp_path):
             assert (len(alpaca.posts), alpaca.positions["SPY"]) == (2, 50)
             assert not any(level in it.body for it in alpaca.calls for level in ("451.23", "612.34"))
     assert_verifies_and_replays(gateway)
+
+
+def test_at_alpaca_a_wrong_quote_buys_nothing_and_a_stop_clears_its_way_and_shows_a_503(tmp_path):
+    with Alpaca() as alpaca:
+        config = '[instruments]\nSPY.step = "1"\n"BTC-USD".step = "0.001"\n'
+        with Gateway(
+            tmp_path, config + alpaca.account(settings='quotes_every = "1h"'), env=os.environ | KEYS
+        ) as gateway:
+
+            def place(action):
+                eventually(lambda: gateway.submit(action, account="main", key=uuid4().hex)["status"] == "admitted")
+
+            place(buy("SPY", quantity=10, stop_loss=450))
+            eventually(lambda: exits(gateway, "main"))
+            alpaca.prices["SPY"] = Decimal(700), Decimal(701)
+            place(buy("SPY", quantity=1))
+            eventually(lambda: len(alpaca.orders) == 2)
+            assert (alpaca.orders[1].limit, alpaca.orders[1].filled) == (Decimal("510.01"), 0)
+
+            alpaca.cancel_status = "pending_cancel"
+            quote(gateway, "440")
+            eventually(lambda: alpaca.orders[1].status == "pending_cancel")
+            alpaca.fail_next_order((503, {"message": "unavailable"}))
+            assert len(alpaca.posts) == 2
+            alpaca.orders[1].status = "canceled"
+            eventually(lambda: exits(gateway, "main")[0].get("held_by") == "order_unknown")
+            assert (len(alpaca.posts), metric(gateway, "ordergate_exits", account="main", state="held")) == (3, 1)
+    assert_verifies_and_replays(gateway)

@@ -2,6 +2,7 @@ from datetime import datetime
 
 import pytest
 
+from gateway.admission.limits.market import ending_calendars
 from tests.harness import Core, buy, outcomes, sell
 from tests.limits.desks import limited, outcome, policy, verdict, working
 
@@ -110,7 +111,22 @@ def test_a_year_that_the_calendar_does_not_cover_blocks():
     core.submit(buy("SPY", quantity=1, limit_price=499, time_in_force="gtc"))
     core.wait(weeks=52 * 100)
     core.quote("SPY", "400")
-    assert (outcome(core, buy("SPY", pct=1)), working(core)) == ("rule_failed", ["buy SPY"])
+    assert (outcome(core, buy("SPY", pct=1)), working(core)) == ("calendar_ended", ["buy SPY"])
+
+
+def test_a_calendar_that_runs_out_is_announced_and_then_blocks_all_but_a_stop():
+    last = pytest.importorskip("exchange_calendars").get_calendar("XSES", "2026-03-02", "2026-03-03").bound_max().date()
+    core = limited('trading_hours = "XSES"', now=datetime.fromisoformat("2026-03-02T02:00Z"))
+    core.submit(buy("SPY", quantity=10, stop_loss=450))
+    assert ending_calendars(core.ledger.policy, core.now) == {}
+    core.wait(days=(last - core.now.date()).days - 20)
+    assert ending_calendars(core.ledger.policy, core.now) == {"XSES": last}
+    core.wait(days=24)
+    assert ending_calendars(core.ledger.policy, core.now) == {"XSES": last}
+    (verdict,) = core.submit(sell("SPY", quantity=1))["verdicts"]
+    assert (verdict["code"], last.isoformat() in verdict["reason"]) == ("calendar_ended", True)
+    core.quote("SPY", 440)
+    assert core.portfolio().quantity("SPY") == 0
 
 
 def test_a_resting_order_does_not_fill_while_its_market_is_closed():

@@ -1,14 +1,17 @@
 """Limits on what is traded, when, and at what price."""
 
-from datetime import datetime, timedelta
+from contextlib import suppress
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 from contracts.amounts import HUNDRED
 from contracts.findings import finding
 from gateway.admission.limits.proposal import Objection, Proposal
 from gateway.admission.measures import age, percent, seconds
-from gateway.config.calendars import is_open
+from gateway.config.calendars import is_open, last_day
 from gateway.config.policy import Policy
+
+_NOTICE = timedelta(days=30)
 
 
 def restricted(it: Proposal, tickers: frozenset[str]) -> Objection | None:
@@ -20,7 +23,24 @@ def trading_hours(it: Proposal, usual: str) -> Objection | None:
     calendar = it.instrument.calendar or usual
     if is_open(calendar, it.desk.now):
         return None
-    return Objection(finding("trading_hours", ticker=it.order.ticker, calendar=calendar))
+    if it.desk.now.date() <= (last := last_day(calendar, it.desk.now)):
+        return Objection(finding("trading_hours", ticker=it.order.ticker, calendar=calendar))
+    # Nobody knows whether the market is open. A protective sell is left to the broker, which does.
+    why = finding("calendar_ended", ticker=it.order.ticker, calendar=calendar, last_day=last.isoformat())
+    return None if it.desk.exit_id else Objection(why)
+
+
+def ending_calendars(policy: Policy, now: datetime) -> dict[str, date]:
+    """The last day of each calendar in use that has ended, or soon will. The first call of a year loads them all."""
+    layers = [layer for it in policy.account_limits.values() for layer in (it.general, *it.by_ticker.values())]
+    if names := {layer.trading_hours for layer in layers if layer.trading_hours}:
+        names |= {it.calendar for it in policy.instruments.values() if it.calendar}
+    ending = {}
+    for name in sorted(names):
+        with suppress(Exception):  # It fails in admission too, where it blocks the order by name.
+            if (last := last_day(name, now)) <= (now + _NOTICE).date():
+                ending[name] = last
+    return ending
 
 
 def is_closed(policy: Policy, account: str, ticker: str, now: datetime) -> bool:

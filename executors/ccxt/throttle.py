@@ -1,0 +1,29 @@
+"""Spaces requests by their weight. It stands in for CCXT's throttle, whose one queue has no priorities."""
+
+import asyncio
+
+from executors.protocol import is_protective
+
+_ROUTINE_SHARE = 0.8
+
+
+class Throttle:
+    """Routine requests use part of the rate. Protective ones wait only for each other, and delay the routine ones."""
+
+    def __init__(self) -> None:
+        self._routine_at = self._protective_at = 0.0
+        self._turn = asyncio.Lock()
+
+    async def wait(self, seconds: float) -> None:
+        """For a request that takes up `seconds` of the exchange's rate."""
+        clock = asyncio.get_running_loop().time
+        if is_protective():
+            start = max(clock(), self._protective_at)
+            self._protective_at = start + seconds
+            self._routine_at = max(clock(), self._routine_at) + seconds
+            await asyncio.sleep(start - clock())
+            return
+        async with self._turn:
+            while (owed := self._routine_at - clock()) > 0:  # noqa: ASYNC110
+                await asyncio.sleep(owed)
+            self._routine_at = clock() + seconds / _ROUTINE_SHARE
