@@ -4,7 +4,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from contracts.controls import Control, State
 from contracts.exits import Exit
@@ -23,6 +23,8 @@ class PositionView(Struct, frozen=True):
     price_source: Literal["quote", "fixed"] | None = None
     value: Decimal | None = None
     unrealised_pnl: Decimal | None = None
+    suspect_price: Decimal | UnsetType = UNSET
+    """The feed's latest price, while it is too far from `price` to be believed."""
 
 
 class PortfolioView(Struct, frozen=True):

@@ -58,6 +58,15 @@ groups:
           summary: "{{ $labels.account }} has no fresh quote for {{ $value }} of its tickers."
           action: Check the feed that calls PUT /v1/quotes. An enforced max_quote_age blocks sells as well as buys.
 
+      - alert: OrdergateSuspectQuotes
+        expr: max by (account) (ordergate_suspect_quotes) > 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.account }} cannot trade {{ $value }} of its tickers, whose quotes have jumped."
+          action: See GET /v1/quotes. If the move is real, confirm it with PUT /v1/quotes?confirm=true, so that stops fire.
+
       - alert: OrdergateOrderStateUnknown
         expr: max by (account) (ordergate_working_orders{status="unknown"}) > 0
         for: 1m

@@ -7,11 +7,13 @@ from gateway.ledger.exit_events import ExitHeld, ExitReached, ExitRemoved
 from gateway.ledger.restore_events import ExitsSpent
 from gateway.ledger.risk_events import CashMoved, StateSet
 from gateway.logs import log
+from gateway.telemetry.feeds import log_quotes
 from gateway.telemetry.rejections import log_all_rejections
 
 
 def log_commit(draft: Draft) -> None:
     log_all_rejections((record.context.account, record.decision) for record in draft.records)
+    log_quotes(draft)
     revision, trigger = draft.published.revision, None
     for event in (event for entry in draft.entries for event in entry.events):
         if type(event) is StateSet:

@@ -78,9 +78,17 @@ def _equity(desk: Desk) -> _Samples:
 
 
 def _stale_quotes(desk: Desk) -> _Samples:
+    return [((), sum(_is_stale(desk, ticker) for ticker in _held_or_listed(desk)))]
+
+
+def _suspect_quotes(desk: Desk) -> _Samples:
+    return [((), sum(bool(quote and quote.suspect) for quote in map(desk.market.quote, _held_or_listed(desk))))]
+
+
+def _held_or_listed(desk: Desk) -> set[str]:
     currencies = None, desk.account.currency
     tradable = {ticker for ticker, it in desk.policy.instruments.items() if it.currency in currencies}
-    return [((), sum(_is_stale(desk, ticker) for ticker in tradable.union(desk.portfolio.positions)))]
+    return tradable.union(desk.portfolio.positions)
 
 
 def _is_stale(desk: Desk, ticker: str) -> bool:
@@ -101,4 +109,5 @@ _BY_ACCOUNT = (
     ("ordergate_exits", "Protective exits.", ("state",), _exits),
     ("ordergate_equity", "Cash plus positions at the mid price.", ("currency",), _equity),
     ("ordergate_stale_quotes", "Held or listed tickers with no quote within max_quote_age.", (), _stale_quotes),
+    ("ordergate_suspect_quotes", "Held or listed tickers whose latest quote is not believed.", (), _suspect_quotes),
 )

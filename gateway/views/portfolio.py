@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from contracts.amounts import ZERO, exactly
 from contracts.controls import State
@@ -72,6 +73,7 @@ def _position_view(position: Position, reserved: Decimal, quote: Quote | None) -
         return PositionView(position.quantity, position.avg_price, reserved)
     value = position.quantity * quote.mid
     source: Literal["quote", "fixed"] = "quote" if quote.time else "fixed"
-    return PositionView(
+    view = PositionView(
         position.quantity, position.avg_price, reserved, quote.mid, source, value, value - position.cost
     )
+    return replace(view, suspect_price=quote.suspect.furthest_from(quote)[0]) if quote.suspect else view

@@ -89,3 +89,33 @@ def test_atomic_is_all_or_none():
     ]
     assert core.portfolio().cash == 100000
     assert core.submit(buy("SPY", pct=5), sell("GLD", pct=5), atomic=True)["status"] == "admitted"
+
+
+@given(
+    st.decimals(1, 20000, places=2), st.none() | st.decimals("0.01", 1000, places=2), st.decimals(50, 800, places=2)
+)
+def test_no_sell_brings_in_more_than_its_stated_amount(notional, limit, bid):
+    """Judged by the cash that arrives, when the market trades at the bid and later at the limit."""
+    (core := Core()).quote("GLD", bid)
+    core.submit(sell("GLD", notional=str(notional), limit_price=limit and str(limit)))
+    core.quote("GLD", limit or bid)
+    proceeds = core.portfolio().cash - 100000
+    assert proceeds <= notional
+    assert proceeds > notional - 1 or notional > 100 * max(bid, limit or 0)
+
+
+@pytest.mark.parametrize(
+    ("price", "stop", "expected"),
+    [
+        *((500, stop, "unit_ambiguous") for stop in ("0.05", "0.95", 5, 50, 95)),
+        (20, 5, "unit_ambiguous"),
+        ("0.5", "0.05", "unit_ambiguous"),
+        (60000, 2000, "unit_ambiguous"),
+        *((500, stop, "admitted") for stop in (350, 200, "5%", "95%")),
+        (8, 7, "admitted"),
+        ("0.06", "0.05", "admitted"),
+    ],
+)
+def test_a_stop_that_may_be_in_another_unit_is_rejected(price, stop, expected):
+    (core := Core()).quote("SPY", price)
+    assert outcomes(core.submit(buy("SPY", quantity=1, stop_loss=stop))) == [expected]

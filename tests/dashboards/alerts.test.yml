@@ -99,6 +99,21 @@ tests:
               action: Check the feed that calls PUT /v1/quotes. An enforced max_quote_age blocks sells as well as buys.
       - { alertname: OrdergateStaleQuotes, eval_time: 8m }
 
+  - name: a suspect quote must last, and a single glitch does not
+    interval: 1m
+    input_series:
+      - { series: 'ordergate_suspect_quotes{account="paper"}', values: 0 2x4 0x3 }
+      - { series: 'ordergate_suspect_quotes{account="quiet"}', values: 0 1 0 1 0x4 }
+    alert_rule_test:
+      - { alertname: OrdergateSuspectQuotes, eval_time: 1m }
+      - alertname: OrdergateSuspectQuotes
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { account: paper, severity: critical }
+            exp_annotations:
+              summary: paper cannot trade 2 of its tickers, whose quotes have jumped.
+              action: See GET /v1/quotes. If the move is real, confirm it with PUT /v1/quotes?confirm=true, so that stops fire.
+
   - name: an unknown order must last, and two nodes do not double it
     interval: 1m
     input_series:

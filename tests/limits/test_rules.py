@@ -60,3 +60,28 @@ def test_a_rule_cannot_change_the_books_or_their_arithmetic(tmp_path):
 def test_a_file_that_does_not_compile_is_named(tmp_path):
     with pytest.raises(ConfigError, match=r"rules\.mine: cannot load .*house\.py \(SyntaxError"):
         ruled_by(tmp_path, "return (")
+
+
+def test_a_rule_that_hangs_is_called_once_blocks_by_name_and_holds_no_stop(monkeypatch):
+    monkeypatch.setattr("gateway.admission.limits.custom._SECONDS_FOR_A_BATCH", 0.05)
+    core = limited()
+    core.submit(buy("SPY", quantity=2, stop_loss=450))
+    core.configure(policy('rules.mine = "tests.limits.test_rules:hang"'))
+    SEEN.clear()
+    try:
+        for _ in range(2):
+            assert outcomes(core.submit(buy("TLT", pct=1), sell("GLD", pct=1))) == ["rule_failed"] * 2
+        core.quote("SPY", 440)
+        assert (core.portfolio().quantity("SPY"), len(eventually(lambda: SEEN))) == (0, 1)
+    finally:
+        RELEASED.set()
+    eventually(lambda: verdict(core, buy("TLT", pct=1))["status"] == "admitted")
+
+
+def test_a_halt_and_a_shutdown_get_past_a_rule_that_hangs(tmp_path):
+    (tmp_path / "house.py").write_text("import time\n\ndef rule(order):\n    time.sleep(3600)\n")
+    with Gateway(tmp_path, policy('rules.mine = "house:rule"')) as gateway:
+        assert outcomes(gateway.submit(buy("SPY", pct=1))) == ["rule_failed"]
+        assert set_state(gateway, "", "halted").status == 200
+        gateway.process.terminate()
+        assert gateway.process.wait(20) == 0
