@@ -7,7 +7,7 @@ from contextlib import suppress
 from executors.protocol import Broker, BrokerError
 from gateway.brokers.dispatcher import Dispatcher
 from gateway.brokers.line import Line, logging_failures
-from gateway.commands.quotes import take_quotes, usable
+from gateway.commands.quotes import take_feed
 from gateway.config import AccountSettings
 from gateway.engine import Engine
 from gateway.ledger.draft import Draft
@@ -111,7 +111,7 @@ class _Crew:
     async def _feed_quotes(self) -> None:
         line = self._feed
         if quotes := await line.quotes(line.tickers):
-            await line.engine.run(lambda draft: take_quotes(draft, usable(draft, quotes)))
+            await line.engine.run(lambda draft: take_feed(draft, quotes))
         await asyncio.sleep(line.engine.ledger.settings(line.name).quotes_every.total_seconds())
 
 

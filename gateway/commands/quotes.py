@@ -36,10 +36,6 @@ def age_quotes(draft: Draft) -> None:
             draft.set_quote(ticker, older)
 
 
-def usable(draft: Draft, quotes: dict[str, Quote]) -> dict[str, Quote]:
-    return {ticker: quote for ticker, quote in quotes.items() if not is_ahead(quote.time, draft.now)}
-
-
 def _take(draft: Draft, given: dict[str, Quote], band: Decimal | None) -> QuotesTaken:
     ledger, quotes, outdated = draft.ledger, {}, []
     for ticker, quote in _by_ticker(draft, given).items():

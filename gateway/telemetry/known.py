@@ -41,7 +41,10 @@ _ACTIONS_BY_CODE = {
     for code in codes
 }
 # The limit that each code needs. The others can occur under any policy.
-_LIMIT_BY_CODE = {name: name for name in LIMIT_NAMES} | {"stale_quote": "max_quote_age", "calendar_ended": "trading_hours"}
+_LIMIT_BY_CODE = {name: name for name in LIMIT_NAMES} | {
+    "stale_quote": "max_quote_age",
+    "calendar_ended": "trading_hours",
+}
 
 
 def verdict_statuses(account: str) -> tuple[str, ...]:

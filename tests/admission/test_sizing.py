@@ -1,6 +1,8 @@
 from decimal import Decimal as D
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.harness import CONFIG, Core, buy, outcomes, sell
 
@@ -91,9 +93,7 @@ def test_atomic_is_all_or_none():
     assert core.submit(buy("SPY", pct=5), sell("GLD", pct=5), atomic=True)["status"] == "admitted"
 
 
-@given(
-    st.decimals(1, 20000, places=2), st.none() | st.decimals("0.01", 1000, places=2), st.decimals(50, 800, places=2)
-)
+@given(st.decimals(1, 20000, places=2), st.none() | st.decimals("0.01", 1000, places=2), st.decimals(50, 800, places=2))
 def test_no_sell_brings_in_more_than_its_stated_amount(notional, limit, bid):
     """Judged by the cash that arrives, when the market trades at the bid and later at the limit."""
     (core := Core()).quote("GLD", bid)

@@ -25,7 +25,9 @@ def protected(limits=""):
     return core
 
 
-@pytest.mark.parametrize("glitch", [("5",), ("0.01",), ("333.33",), ("750.01",), ("50000",), ("0.01", "500"), ("500", "5000")])
+@pytest.mark.parametrize(
+    "glitch", [("5",), ("0.01",), ("333.33",), ("750.01",), ("50000",), ("0.01", "500"), ("500", "5000")]
+)
 def test_one_glitch_sizes_fills_fires_and_marks_nothing(glitch):
     core = protected("max_drawdown_pct = 1\nmax_order_notional = 5000")
     core.submit(buy("SPY", quantity=1, limit_price=400), sell("GLD", quantity=1))
@@ -35,7 +37,12 @@ def test_one_glitch_sizes_fills_fires_and_marks_nothing(glitch):
     assert outcome(core, sell("SPY", pct=100)) == "suspect_quote"
     core.wait(seconds=1)
     during = portfolio_view(core.ledger, "paper")
-    assert (during.equity, during.cash, state(core), working(core)) == (before.equity, before.cash, "active", ["buy SPY"])
+    assert (during.equity, during.cash, state(core), working(core)) == (
+        before.equity,
+        before.cash,
+        "active",
+        ["buy SPY"],
+    )
     assert str(during.positions["SPY"].suspect_price) in glitch
     assert core.tick("SPY", 500).suspect == ()
     assert (portfolio_view(core.ledger, "paper"), state(core)) == (before, "active")
@@ -90,7 +97,10 @@ def test_lone_glitches_change_nothing_that_a_clean_feed_would_do(ticks):
             noisy.tick("SPY", glitch)
         for core in clean, noisy:
             core.tick("SPY", price)
-        assert (noisy.portfolio().positions, noisy.portfolio().cash) == (clean.portfolio().positions, clean.portfolio().cash)
+        assert (noisy.portfolio().positions, noisy.portfolio().cash) == (
+            clean.portfolio().positions,
+            clean.portfolio().cash,
+        )
         assert (state(noisy), working(noisy)) == (state(clean), working(clean))
 
 

@@ -1,3 +1,4 @@
+import threading
 from decimal import Decimal
 
 import pytest
@@ -5,14 +6,21 @@ import pytest
 from gateway.commands.policy import adopt_policy
 from gateway.config import ConfigError, load_config
 from ordergate import ProposedOrder
-from tests.harness import MONDAY, Core, buy, outcomes, sell
+from tests.harness import MONDAY, Core, Gateway, buy, eventually, outcomes, sell
+from tests.http.team import set_state
 from tests.limits.desks import limited, policy, verdict
 
 SEEN = []
+RELEASED = threading.Event()
 
 
 def remember(order):
     SEEN.append(order)
+
+
+def hang(order):
+    SEEN.append(order)
+    RELEASED.wait()
 
 
 def ruled_by(folder, body, more=""):
