@@ -67,6 +67,14 @@ groups:
           summary: "{{ $labels.account }} cannot trade {{ $value }} of its tickers, whose quotes have jumped."
           action: See GET /v1/quotes. If the move is real, confirm it with PUT /v1/quotes?confirm=true, so that stops fire.
 
+      - alert: OrdergateCalendarEnding
+        expr: min by (calendar) (ordergate_calendar_days_left) <= 30
+        labels:
+          severity: warning
+        annotations:
+          summary: "The calendar {{ $labels.calendar }} has {{ $value }} days left."
+          action: Upgrade exchange_calendars and restart. Past its last day, only protective exits trade.
+
       - alert: OrdergateOrderStateUnknown
         expr: max by (account) (ordergate_working_orders{status="unknown"}) > 0
         for: 1m

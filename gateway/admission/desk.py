@@ -10,7 +10,7 @@ from contracts.orders import Order
 from gateway.admission.market import Market
 from gateway.config.limits import Limits
 from gateway.ledger.controls import QUARANTINE, STRICTNESS, Marks
-from gateway.ledger.days import Day, day_at
+from gateway.ledger.days import Day
 from gateway.ledger.state import Account, Ledger
 
 _MOST_FUNDING_SELLS = 100
@@ -72,7 +72,7 @@ class Desk:
 
     def today(self) -> Day:
         if self._today is None:
-            self._today = day_at(self.settings.timezone, self.now)
+            self._today = self.ledger.day(self.name, self.now)
         return self._today
 
     def buying(self) -> dict[str, Decimal]:

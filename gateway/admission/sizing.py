@@ -1,6 +1,5 @@
 """Turns a stated size into an exact quantity, or says why there is none. Nothing is ever cut to fit."""
 
-from datetime import timedelta
 from decimal import Decimal
 
 from msgspec.structs import replace
@@ -13,7 +12,7 @@ from contracts.orders import Order
 from gateway.admission.desk import Desk
 from gateway.admission.terms import Terms
 from gateway.config.policy import Instrument
-from gateway.ledger.days import midnight
+from gateway.ledger.days import next_midnight
 
 
 def size(action: Action, side: Side, terms: Terms, quote: Quote, desk: Desk, most: Decimal | None) -> Order | Finding:
@@ -39,7 +38,7 @@ def size(action: Action, side: Side, terms: Terms, quote: Quote, desk: Desk, mos
 
     expires_at = None
     if limit is not None and terms.in_force == "day":
-        expires_at = midnight(desk.settings.timezone, desk.today().date + timedelta(days=1))
+        expires_at = next_midnight(desk.settings.timezone, desk.now)
     reserved, funded_by = (value + fee, tuple(desk.proceeds)) if side == "buy" else (ZERO, ())
     order_id = f"{desk.decision_id}-{action.index}"
     return Order(

@@ -140,10 +140,17 @@ def cancel(settings: Settings, order_id: str) -> Call[OrderRecord]:
     return Call("DELETE", f"/v1/orders/{_segment('order_id', order_id)}", OrderRecord, changes=True)
 
 
-def put_quotes(settings: Settings, quotes: Mapping[str, Price | Mapping[str, Price | datetime]]) -> Call[QuotesTaken]:
-    """Set quotes, all or none: a price for each ticker, or its `bid`, `ask` and optional `time`."""
+def put_quotes(
+    settings: Settings, quotes: Mapping[str, Price | Mapping[str, Price | datetime]], *, confirm: bool = False
+) -> Call[QuotesTaken]:
+    """Set quotes, all or none: a price for each ticker, or its `bid`, `ask` and optional `time`.
+
+    Args:
+        confirm: Have them believed however far they have jumped. Only an operator may.
+    """
+    path = f"/v1/quotes{_query(**_flags(confirm=confirm))}"
     # A quote without a time is dated on arrival, so a late repeat would pass an old price off as new.
-    return Call("PUT", "/v1/quotes", QuotesTaken, json_body(quotes), changes=True, repeatable=False)
+    return Call("PUT", path, QuotesTaken, json_body(quotes), changes=True, repeatable=False)
 
 
 def _account(settings: Settings) -> str:

@@ -12,7 +12,6 @@ from gateway.admission.market import Market
 from gateway.commands.controls import GATEWAY, set_control, tighten
 from gateway.commands.restore import end_recovery
 from gateway.ledger.controls import LOSS_LIMITS, STRICTNESS, Marks, marked
-from gateway.ledger.days import day_at
 from gateway.ledger.draft import Draft
 from gateway.ledger.risk_events import Marked
 from gateway.problems import Problem
@@ -63,7 +62,7 @@ def _watch_losses(draft: Draft, name: str) -> None:
         return
     market, books = Market(draft.ledger, name), draft.ledger.accounts[name].portfolio
     equity, unquoted = market.worth(books)
-    today = day_at(draft.ledger.settings(name).timezone, draft.now).date
+    today = draft.ledger.day(name, draft.now).date
     marks = marked(_with_first_quotes(held, market, books) if held and held.unquoted else held, today, equity)
     if marks.unquoted != unquoted:
         marks = replace(marks, unquoted=unquoted)

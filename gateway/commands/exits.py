@@ -62,7 +62,7 @@ def consider(draft: Draft, name: str, armed: Exit) -> bool:
         _hold(draft, name, armed, _delay_of(draft.ledger.accounts[name], armed.order_id, draft.now) or armed.held_by)
         return False
     trigger = trigger_of(draft, name, armed)
-    if not (trigger or armed.held_by or armed.attempts):
+    if not (trigger or armed.held_by or armed.attempts or _is_reached_if_believed(draft, armed)):
         return False
     obstacle = obstacle_to(draft, name, armed)
     if obstacle == "order_too_small" and armed.sold:
@@ -124,6 +124,11 @@ def _fire(draft: Draft, name: str, armed: Exit, trigger: Trigger) -> bool:
     context = replace(context_of(desk, Labels(armed.bot)), exit_id=armed.id)
     draft.end_decision(context, decision, _response(armed, trigger))
     return True
+
+
+def _is_reached_if_believed(draft: Draft, armed: Exit) -> bool:
+    quote = draft.ledger.quotes.get(armed.ticker)
+    return bool(quote and quote.suspect and armed.trigger(quote.suspect.bid))
 
 
 def _delay_of(account: Account, sell_id: str, now: datetime) -> str | None:

@@ -16,8 +16,10 @@ from gateway.commands.stakes import Stake, at_stake, keeping, unprotected
 from gateway.config import AccountSettings, Policy
 from gateway.config.edits import Merged, carried_over, edits_between
 from gateway.ledger.controls import UNCONFIGURED
+from gateway.ledger.days import long_day, next_midnight
 from gateway.ledger.draft import Draft
 from gateway.ledger.events import AccountOpened, PolicyChanged
+from gateway.ledger.risk_events import DayExtended
 from gateway.ledger.state import Ledger
 from gateway.problems import Problem
 from portfolio import Position
@@ -118,6 +120,9 @@ def _enact(draft: Draft, *changes: PolicyChanged, written: Policy | None = None)
     ledger, old, policy = draft.ledger, draft.ledger.policy, changes[-1].policy
     for name in sorted(old.accounts.keys() - policy.accounts.keys()):
         cancel_each(draft, name, lambda tracked: tracked.sent_at is None, "its account was removed")
+    for name, settings in policy.accounts.items():
+        if name in old.accounts and settings.timezone != old.accounts[name].timezone:
+            _extend_day(draft, name, settings.timezone)
     for change in changes:
         draft.emit(change)
     gone = {name: it for name, it in old.accounts.items() if name not in (written or policy).accounts}
@@ -129,6 +134,13 @@ def _enact(draft: Draft, *changes: PolicyChanged, written: Policy | None = None)
             _succeed(draft, name, gone)
         cancel_restricted(draft, name)
     watch_all(draft)
+
+
+def _extend_day(draft: Draft, name: str, new_zone: str) -> None:
+    ledger, now = draft.ledger, draft.now
+    earlier = ledger.accounts[name].long_day
+    end = earlier.until if earlier and now < earlier.until else next_midnight(ledger.settings(name).timezone, now)
+    draft.emit(DayExtended(name, long_day(ledger.day(name, now), end, new_zone)))
 
 
 def _succeed(draft: Draft, name: str, gone: dict[str, AccountSettings]) -> None:

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from msgspec.structs import replace
 
-from contracts.amounts import exactly, plain, trimmed
+from contracts.amounts import ONE, exactly, plain, trimmed
 from gateway.commands.breakers import latest_equity, watch
 from gateway.ledger.draft import Draft
 from gateway.ledger.risk_events import CashMoved, Marked
@@ -14,13 +14,19 @@ from gateway.problems import Problem
 
 
 @exactly
-def move_cash(draft: Draft, name: str, amount: Decimal, by: str, reason: str) -> None:
-    """A deposit, or a withdrawal when negative."""
+def move_cash(draft: Draft, name: str, amount: Decimal, by: str, reason: str, key: str | None = None) -> bool:
+    """A deposit, or a withdrawal when negative. False for a repeat of `key`, which moves nothing."""
     draft.ledger.settings(name)
+    if key is not None and (first := draft.ledger.accounts[name].transfers.get(key)):
+        if first == (amount, reason):
+            return False
+        detail = f"this Idempotency-Key was used for a transfer of {plain(first[0])}, with another amount or reason"
+        raise Problem("key_reused", f"{detail}; use a new key for a new transfer")
     if amount < 0 and -amount > (available := draft.ledger.accounts[name].portfolio.available_cash()):
         raise Problem("insufficient_cash", f"only {plain(available)} is available to withdraw")
     with apart_from_pnl(draft, name):
-        draft.emit(CashMoved(name, amount, by, reason))
+        draft.emit(CashMoved(name, amount, by, reason, key))
+    return True
 
 
 @contextmanager
@@ -41,12 +47,15 @@ def apart_from_pnl(draft: Draft, name: str, *, counting_losses: bool = False) ->
     amount = latest_equity(draft, name) - before
     if counting_losses and amount < 0:
         return
-    day_start, peak = (_moved(mark, before, amount) for mark in (marks.day_start, marks.peak))
-    draft.emit(Marked(name, replace(marks, day_start=day_start, peak=peak)))
+    (day_start, day_ratio), (peak, peak_ratio) = (
+        _moved(mark, ratio, before, amount)
+        for mark, ratio in ((marks.day_start, marks.day_ratio), (marks.peak, marks.peak_ratio))
+    )
+    draft.emit(Marked(name, replace(marks, day_start=day_start, peak=peak, day_ratio=day_ratio, peak_ratio=peak_ratio)))
 
 
-def _moved(mark: Decimal, equity: Decimal, amount: Decimal) -> Decimal:
-    """In proportion, which keeps the percentage lost as it was."""
+def _moved(mark: Decimal, ratio: Decimal, equity: Decimal, amount: Decimal) -> tuple[Decimal, Decimal]:
+    """In proportion, which keeps the percentage lost as it was. An empty account keeps the proportion itself."""
     if equity <= 0 or mark == equity:
-        return mark + amount
-    return trimmed(mark * (equity + amount) / equity)
+        return mark + trimmed(amount * ratio), ONE if equity + amount else ratio
+    return trimmed(mark * (equity + amount) / equity), ONE if equity + amount else trimmed(mark / equity)

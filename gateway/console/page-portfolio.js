@@ -76,8 +76,9 @@ function positions(held) {
   const rows = Object.entries(held).map(([ticker, position]) => ({ ticker, ...position }));
   const onOrder = ({ reserved }) => sign(reserved) && muted(` (${exact(reserved)} on order)`);
   const source = (row) => row.price_source === "fixed" && muted("fixed ");
+  const suspect = (row) => row.suspect_price && muted(` blocked by a suspect quote of ${price(row.suspect_price)}`);
   const columns = [
-    ["Ticker", (row) => h("strong", null, row.ticker), "tight"],
+    ["Ticker", (row) => [h("strong", null, row.ticker), suspect(row)]],
     ["Quantity", (row) => [exact(row.quantity), onOrder(row)], "number"],
     ["Average cost", (row) => price(row.avg_price), "number optional"],
     ["Price", (row) => (row.price ? [source(row), price(row.price)] : "no quote"), "number optional"],

@@ -139,7 +139,7 @@ function changeTable(changes, none) {
     ["Account", (it) => it.account, "optional"],
     ["Action", stated, "tight"],
     ["Was", (it) => side(it.before)],
-    ["Would be", (it) => side(it.after)],
+    ["Would be", (it) => [side(it.after), it.rule_changed && muted(" (a rule changed)")]],
   ];
   return table(columns, changes, { opens: true, none });
 }

@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from executors.protocol import BrokerError
+from gateway.admission.limits.market import ending_calendars
 from gateway.brokers.connect import check_connections
 from gateway.commands.controls import follow_renamed_bots
 from gateway.commands.policy import Adopted, IfAtStake, adopt_policy, apply_file, left_behind
@@ -104,8 +105,8 @@ class Settings:
     async def _commit(self, command: Callable[[Draft], Adopted]) -> Adopted:
         """Also logs the warnings, since a start-up and a signal have nobody to answer."""
         adopted = await self._engine.run(command, urgent=True)
-        misspelt = await asyncio.to_thread(_misspelt, self._engine.ledger)
-        for detail in (warnings := (*adopted.warnings, *misspelt)):
+        doubts = await asyncio.to_thread(_warnings, self._engine.ledger, self._engine.clock())
+        for detail in (warnings := (*adopted.warnings, *doubts)):
             log.warning("policy_warning", detail=detail)
         if adopted.kept:
             log.info("policy_changes_kept", changes=adopted.kept)
@@ -148,9 +149,13 @@ def _checked(policy: Policy, config: Config) -> Policy:
     return policy
 
 
-def _misspelt(ledger: Ledger) -> list[str]:
+def _warnings(ledger: Ledger, now: datetime) -> list[str]:
     held = {ticker for account in ledger.accounts.values() for ticker in account.portfolio.positions}
-    return list(doubtful_tickers(ledger.policy, held | ledger.quotes.keys()))
+    ending = (
+        f"the calendar {name} ends on {last}, after which only protective exits trade; upgrade exchange_calendars"
+        for name, last in ending_calendars(ledger.policy, now).items()
+    )
+    return [*doubtful_tickers(ledger.policy, held | ledger.quotes.keys()), *ending]
 
 
 async def check_brokers(policy: Policy) -> None:

@@ -6,6 +6,7 @@ from decimal import Decimal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from contracts.amounts import ONE
 from contracts.controls import State
 
 STRICTNESS: dict[State, int] = {"active": 0, "reducing": 1, "halted": 2}
@@ -23,6 +24,9 @@ class Marks(Struct, frozen=True, omit_defaults=True):
     peak: Decimal
     unquoted: frozenset[str] = frozenset()
     """The holdings that both count at cost, for want of a quote."""
+    day_ratio: Decimal = ONE
+    peak_ratio: Decimal = ONE
+    """Each mark over equity when the account was emptied, which a deposit takes up again."""
 
 
 def marked(held: Marks | None, today: date, equity: Decimal) -> Marks:
@@ -30,5 +34,5 @@ def marked(held: Marks | None, today: date, equity: Decimal) -> Marks:
     if held is None:
         return Marks(today, equity, equity)
     if today > held.day:
-        return replace(held, day=today, day_start=equity, peak=max(held.peak, equity))
+        return replace(held, day=today, day_start=equity, day_ratio=ONE, peak=max(held.peak, equity))
     return replace(held, peak=equity) if equity > held.peak else held

@@ -16,6 +16,19 @@ class Day(Struct, frozen=True):
     """On Monday."""
 
 
+class LongDay(Struct, frozen=True):
+    """The day in which an account's time zone changed. It must not end early, which would reset its limits."""
+
+    day: Day
+    until: datetime
+
+
+def long_day(day: Day, old_end: datetime, zone: str) -> LongDay:
+    """It ends at the first midnight in `zone` that begins a later date and is not before `old_end`."""
+    last = max(day.date, day_at(zone, old_end - timedelta(seconds=1)).date)
+    return LongDay(day, midnight(zone, last + timedelta(days=1)))
+
+
 def day_at(zone: str, moment: datetime) -> Day:
     return _day_at(zone, int(moment.timestamp()) // QUARTER)
 
@@ -23,6 +36,10 @@ def day_at(zone: str, moment: datetime) -> Day:
 def midnight(zone: str, day: date) -> datetime:
     """When `day` begins."""
     return datetime.combine(day, time(), ZoneInfo(zone)).astimezone(UTC)
+
+
+def next_midnight(zone: str, moment: datetime) -> datetime:
+    return midnight(zone, day_at(zone, moment).date + timedelta(days=1))
 
 
 @lru_cache(maxsize=256)

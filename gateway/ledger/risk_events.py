@@ -5,8 +5,11 @@ from decimal import Decimal
 
 from contracts.controls import Control
 from gateway.ledger.controls import Marks
+from gateway.ledger.days import LongDay
 from gateway.ledger.events import Event
 from gateway.ledger.state import Ledger
+
+_TRANSFER_KEYS_KEPT = 1000
 
 
 class StateSet(Event, frozen=True):
@@ -26,6 +29,14 @@ class Marked(Event, frozen=True):
         ledger.edit(self.account).marks = self.marks
 
 
+class DayExtended(Event, frozen=True):
+    account: str
+    long_day: LongDay
+
+    def apply(self, ledger: Ledger, time: datetime) -> None:
+        ledger.edit(self.account).long_day = self.long_day
+
+
 class CashMoved(Event, frozen=True):
     """A deposit, or a withdrawal when it is negative."""
 
@@ -33,11 +44,15 @@ class CashMoved(Event, frozen=True):
     amount: Decimal
     by: str
     reason: str
+    key: str | None = None
 
     def apply(self, ledger: Ledger, time: datetime) -> None:
         account = ledger.edit(self.account)
         account.portfolio.transfer(self.amount)
         account.note_books_moved()
+        if self.key is not None:
+            keys = [*account.transfers.items(), (self.key, (self.amount, self.reason))]
+            account.transfers = dict(keys[-_TRANSFER_KEYS_KEPT:])
 
 
 class Struck(Event, frozen=True):

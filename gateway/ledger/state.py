@@ -17,6 +17,7 @@ from gateway.config.policy import AccountSettings, Policy
 from gateway.ledger.activity import Activity
 from gateway.ledger.brokers import BrokerState
 from gateway.ledger.controls import Marks
+from gateway.ledger.days import Day, LongDay, day_at
 from gateway.ledger.exits import after_buy, after_own_sell, within
 from gateway.ledger.orders import TrackedOrder
 from gateway.problems import Problem
@@ -63,6 +64,9 @@ class Account(Struct):
     """The latest orders that ended at a broker, which may yet report a fill."""
     exits: dict[str, Exit] = {}
     """Replaced whole at each change, so copies of the account can share it."""
+    transfers: dict[str, tuple[Decimal, str]] = {}
+    """The amount and reason of the latest transfers, by idempotency key. Also replaced whole."""
+    long_day: LongDay | None = None
 
     def find(self, order_id: str) -> TrackedOrder | None:
         return self.orders.get(order_id) or self.closed.get(order_id)
@@ -157,3 +161,9 @@ class Ledger(Struct):
         if (settings := self.policy.accounts.get(name)) is None:
             raise Problem("unknown_account", f"there is no account {name[:64]!a}; add it under [accounts]")
         return settings
+
+    def day(self, name: str, now: datetime) -> Day:
+        """The account's day, as its limits count it."""
+        if (long := self.accounts[name].long_day) and now < long.until:
+            return long.day
+        return day_at(self.settings(name).timezone, now)

@@ -9,7 +9,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from contracts.controls import Target
 from contracts.orders import WORKING
 from gateway.admission import Desk
-from gateway.admission.limits.market import is_closed
+from gateway.admission.limits.market import ending_calendars, is_closed
 from gateway.admission.measures import age
 from gateway.ledger.controls import STRICTNESS
 from gateway.ledger.state import Ledger
@@ -21,6 +21,7 @@ _Samples = Iterable[tuple[tuple[str, ...], float]]
 def ledger_gauges(ledger: Ledger, now: datetime) -> Iterator[Metric]:
     yield GaugeMetricFamily("ordergate_policy_revision", "The revision in force.", ledger.revision)
     yield _quote_ages(ledger, now)
+    yield _calendars(ledger, now)
     desks = [Desk(ledger, account, now) for account in ledger.policy.accounts]
     for name, help, labels, read in _BY_ACCOUNT:
         family = GaugeMetricFamily(name, help, labels=("account", *labels))
@@ -36,6 +37,14 @@ def _quote_ages(ledger: Ledger, now: datetime) -> Metric:
     for ticker in ledger.policy.instruments:
         if quote := ledger.quotes.get(ticker):
             family.add_metric((ticker,), age(quote, now).total_seconds())
+    return family
+
+
+def _calendars(ledger: Ledger, now: datetime) -> Metric:
+    help = "Days that a calendar in use still covers, once they are 30 or fewer."
+    family = GaugeMetricFamily("ordergate_calendar_days_left", help, labels=("calendar",))
+    for name, last in ending_calendars(ledger.policy, now).items():
+        family.add_metric((name,), (last - now.date()).days)
     return family
 
 

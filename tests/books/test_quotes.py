@@ -162,3 +162,15 @@ def test_suspicion_is_shown_outlasts_a_crash_and_only_an_operator_settles_it(tmp
         assert gateway.call("PUT", "/v1/quotes?confirm=true", {"SPY": "200"}).body["accepted"] == 1
         assert "SPY" not in gateway.get("/v1/accounts/paper/portfolio")["positions"]
         assert "quote_suspect" in [line["event"] for line in gateway.logs()]
+
+
+def test_a_stop_that_only_a_suspect_quote_has_reached_says_so():
+    def held_by():
+        return [it.held_by for it in core.ledger.accounts["paper"].exits.values()]
+
+    (core := protected()).tick("SPY", 5000)
+    assert held_by() == [None]
+    core.tick("SPY", 5)
+    assert held_by() == ["suspect_quote"]
+    core.tick("SPY", 500)
+    assert held_by() == [None]

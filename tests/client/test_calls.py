@@ -74,6 +74,13 @@ def test_quotes_keep_every_digit(connect, client, gateway):
     assert (held["IWM"]["bid"], held["NEW"]["bid"]) == ("200.123456789012345678", "0.1")
 
 
+def test_an_operator_confirms_a_quote_that_jumped(connect, gateway):
+    operator = connect(gateway.url, token=TOKENS["operator"])
+    operator.put_quotes({"JUMP": 100}, confirm=True)
+    assert [operator.put_quotes({"JUMP": price}).suspect for price in (100, 10)] == [(), ("JUMP",)]
+    assert operator.put_quotes({"JUMP": 10}, confirm=True).suspect == ()
+
+
 def test_a_proposal(client, model, traded):
     model.script(proposes(buy("SPY", pct=150)), proposes(buy("SPY", pct=15)))
     decision = client.propose(MESSAGES, model="other", parameters={"temperature": 0.5}, budget={"seconds": 20})

@@ -114,6 +114,20 @@ tests:
               summary: paper cannot trade 2 of its tickers, whose quotes have jumped.
               action: See GET /v1/quotes. If the move is real, confirm it with PUT /v1/quotes?confirm=true, so that stops fire.
 
+  - name: a calendar is named while it is about to end
+    interval: 1m
+    input_series:
+      - { series: 'ordergate_calendar_days_left{calendar="XSES"}', values: _ _ 30 30 stale }
+    alert_rule_test:
+      - { alertname: OrdergateCalendarEnding, eval_time: 1m }
+      - alertname: OrdergateCalendarEnding
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { calendar: XSES, severity: warning }
+            exp_annotations:
+              summary: The calendar XSES has 30 days left.
+              action: Upgrade exchange_calendars and restart. Past its last day, only protective exits trade.
+
   - name: an unknown order must last, and two nodes do not double it
     interval: 1m
     input_series:

@@ -99,3 +99,11 @@ def test_it_verifies_replays_and_moves_to_postgresql(sample, expected, db, postg
         assert asyncio.run(loaded(store)) == books
         assert ordergate("unarchive", sample / ARCHIVE, "--db", store).exit_code == 0
         assert "not replayed" not in assert_sound(store, sample, expected)[1]
+
+
+def test_orders_that_an_earlier_release_got_wrong_verify_and_replay_as_a_change_of_rule(tmp_path):
+    (db := tmp_path / "gateway.db").write_bytes(gzip.decompress((STORES / "wrong-orders-0.1.0.db.gz").read_bytes()))
+    assert verify(db)[0] == 0
+    replayed = ordergate("replay", "--db", db)
+    changed = [line for line in replayed.output.splitlines() if line.endswith("(a rule changed)")]
+    assert (replayed.exit_code, len(changed)) == (0, 4), replayed.output

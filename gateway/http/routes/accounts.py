@@ -7,15 +7,18 @@ from typing import Annotated
 from msgspec import Struct
 
 from contracts.actions import Action
+from contracts.amounts import to_json
 from contracts.decisions import Question
 from contracts.orders import OrderStatus
 from contracts.views import Headroom, OrderPage, OrderRecord, PortfolioView
 from gateway.commands.orders import cancel
 from gateway.commands.transfers import move_cash
 from gateway.http.access import OPERATORS, READERS, TRADERS
+from gateway.http.responses import JsonResponse
+from gateway.http.routes.decisions import KEY, idempotency_key, stored
 from gateway.http.routing import Call, Routes
 from gateway.inputs.values import Flag, Label, Name, NonZero, PageSize, matching
-from gateway.ledger.draft import Draft
+from gateway.ledger.draft import Draft, Reply
 from gateway.ledger.orders import TrackedOrder
 from gateway.storage.rows import order_position
 from gateway.views.headroom import headroom
@@ -79,16 +82,22 @@ async def get_headroom(call: Call, query: HeadroomQuery) -> Headroom:
     return headroom(call.engine.ledger, call.account, call.engine.clock(), call.caller.as_bot(query.bot))
 
 
-@routes("POST", "/v1/accounts/{account}/transfers", OPERATORS)
-async def transfer_cash(call: Call, body: Transfer) -> PortfolioView:
+@routes(
+    "POST",
+    "/v1/accounts/{account}/transfers",
+    OPERATORS,
+    replies={200: PortfolioView},
+    headers={KEY: "A repeat with the same key, amount and reason moves nothing."},
+)
+async def transfer_cash(call: Call, body: Transfer) -> JsonResponse:
     """Book a deposit or a withdrawal, which is neither a gain nor a loss."""
-    account = call.account
+    account, key = call.account, idempotency_key(call.request)
 
-    def command(draft: Draft) -> PortfolioView:
-        move_cash(draft, account, body.amount, call.caller.author, body.reason)
-        return portfolio_view(draft.ledger, account)
+    def command(draft: Draft) -> Reply:
+        is_new = move_cash(draft, account, body.amount, call.caller.author, body.reason, key)
+        return Reply("", to_json(portfolio_view(draft.ledger, account)), refused=False, repeated=not is_new)
 
-    return await call.engine.run(command)
+    return stored(await call.engine.run(command))
 
 
 @routes("GET", "/v1/accounts/{account}/orders", READERS)
