@@ -19,6 +19,7 @@ from gateway.problems import Problem
 from tests.client.relay import LOSE_REPLY, Relay
 from tests.conversation.talk import Talk, filled, with_accounts
 from tests.harness import CONFIG, MONDAY, Core, Gateway, buy, eventually, outcomes, sell
+from tests.http.team import metric
 
 ACCOUNTS = 25
 _unused = (f"a{n}" for n in range(ACCOUNTS))
@@ -100,14 +101,17 @@ def test_a_speaker_who_saw_no_draft_confirms_none_but_can_always_pause(say):
 
 def test_a_yes_without_a_pin_confirms_no_draft_whose_caller_hung_up(say):
     def times_answered():
-        return sum(it.get("path", "").endswith(f"/{say.account}/messages") for it in say.gateway.logs())
+        route = "/v1/accounts/{account}/messages"
+        return metric(say.gateway, "ordergate_request_duration_seconds_count", route=route)
 
+    say("help")
+    before = times_answered()
     body = json.dumps({"conversation": say.name, "text": "sell all my GLD"})
     host = say.gateway.url.removeprefix("http://")
     head = f"POST /v1/accounts/{say.account}/messages HTTP/1.1\r\nHost: {host}\r\nContent-Length: {len(body)}\r\n\r\n"
     with socket.create_connection(host.split(":")) as connection:
-        connection.sendall((head + body).encode())
-    eventually(times_answered)
+        connection.sendall((head + body).encode(), socket.MSG_MORE)  # It arrives together with the hang-up.
+    eventually(lambda: times_answered() > before)
     assert "Sell GLD, 100%" in say("yes")["reply"]
     assert say.decisions() == []
     assert filled(say("yes")) == [("sell", "GLD", "100")]

@@ -57,6 +57,7 @@ def test_the_contract_rejects_exactly_the_known_pairs():
     words = [{"action": word} for word in ("buy", "sell", "hold", "short", "dance")] + [{}]
     faults = [{}, {"pct": -1}, {"pct": "x"}, {"quantity": -1}, {"pct": 1, "notional": 1}, {"pct": 1, "limit_price": 0}]
     faults += [{"pct": 1, **more} for more in ({}, {"colour": "red"}, {"leverage": 2}, {"PCT": 2})]
+    faults += [{"pct": 0.15, "reason": "15% of it"}]
     tickers = [{"ticker": "SPY"}, {"ticker": "S P Y!"}, {}]
     actions = [word | fault | ticker for word, fault, ticker in product(words, faults, tickers)]
     rules = Core().ledger.policy.contract_rules()

@@ -115,10 +115,11 @@ def test_only_serving_needs_the_keys(tmp_path, alpaca, monkeypatch):
     for variable in KEYS:
         monkeypatch.delenv(variable, raising=False)
     (response := tmp_path / "response.json").write_bytes(batch(buy("SPY", quantity=1)))
-    assert ordergate("check", response, *config).exit_code == ordergate("replay", *config, *db).exit_code == 0
     # The account's executor would be fixed by now, had the refused start stored it.
     with Gateway(tmp_path, INSTRUMENTS + "[accounts.main]\ncash = 5") as gateway:
         assert gateway.get("/v1/accounts/main/portfolio")["cash"] == "5"
+    (tmp_path / "gateway.toml").write_text(INSTRUMENTS + alpaca.account())
+    assert ordergate("check", response, *config).exit_code == ordergate("replay", *config, *db).exit_code == 0
 
 
 def test_a_reload_reaches_the_adapter_before_the_next_order(tmp_path, alpaca):

@@ -89,7 +89,7 @@ IDS = {
     "decisions": lambda gateway: gateway.submit()["id"],
     "orders": lambda gateway: gateway.submit(buy("SPY", quantity=1, limit_price=1))["verdicts"][0]["order"]["id"],
     "questions": lambda gateway: gateway.submit(buy("SAN", quantity=1))["verdicts"][0]["question"]["id"],
-    "exits": lambda gateway: gateway.submit(buy("SPY", quantity=1, stop_loss=1))["verdicts"][0]["order"]["id"],
+    "exits": lambda gateway: gateway.submit(buy("SPY", quantity=1, stop_loss=450))["verdicts"][0]["order"]["id"],
     "revisions": lambda gateway: 1,
     "checks": lambda gateway: "0" * 24,
 }

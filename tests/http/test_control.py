@@ -92,7 +92,7 @@ def test_tickers_are_resolved_and_whatever_is_halted_can_be_resumed(tmp_path):
         gateway.call("PUT", "/v1/quotes", {"GLD": "100"})
         assert gateway.get("/v1/accounts/paper/state")["controls"][0]["tripped"] == "max_drawdown_pct"
         assert metric(gateway, "ordergate_breaker_trips_total", account="paper", limit="max_drawdown_pct") == 1
-        assert gateway.call("PUT", "/v1/policy", {}).status == 200
+        assert gateway.call("PUT", "/v1/policy?force=true", {}).status == 200
         for target in ("tickers/btc-usd", "tickers/ETH/USD", "accounts/paper"):
             assert [set_state(gateway, target, "active").status for _ in range(2)] == [200, 404]
         assert gateway.get("/v1/state") == {"controls": []}
