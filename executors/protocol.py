@@ -2,9 +2,10 @@
 
 from collections.abc import Collection
 from contextvars import ContextVar
+from datetime import datetime
 from typing import Protocol, runtime_checkable
 
-from contracts.brokers import AssetRules, Holdings
+from contracts.brokers import AssetRules, Holdings, PastOrder
 from contracts.market import Quote
 from contracts.orders import Order, Report
 
@@ -60,3 +61,14 @@ class BulkLookup(Protocol):
 
     async def lookup_many(self, orders: Collection[Order]) -> dict[str, Report]:
         """By order id, for those that a few requests find. Any that is left out gets a `lookup`."""
+
+
+@runtime_checkable
+class OrderHistory(Protocol):
+    """What a `Broker` may add, so that a restored store learns what was traded after its backup."""
+
+    async def history(self, since: datetime) -> list[PastOrder]:
+        """Every order placed after `since`, open or ended, under the id that `submit` was given.
+
+        Other orders may be among them. A listing that may be incomplete must raise: what it lacks would trade again.
+        """

@@ -5,18 +5,19 @@ import re
 from collections import deque
 from collections.abc import Collection
 from contextlib import suppress
+from datetime import datetime
 from http import HTTPStatus
 from urllib.parse import quote
 
 from msgspec import Raw
 
-from contracts.brokers import AssetRules, Holdings
+from contracts.brokers import AssetRules, Holdings, PastOrder
 from contracts.market import Quote
 from contracts.orders import Order, Report
 from executors.alpaca import wire
 from executors.alpaca.client import Client, Refused, decoded
 from executors.alpaca.pace import Budget
-from executors.alpaca.wire import PlacedOrder
+from executors.alpaca.wire import ListedOrder, PlacedOrder
 from executors.protocol import BrokerError
 from executors.symbols import Symbols
 
@@ -72,11 +73,11 @@ class AlpacaBroker:
 
     async def lookup_many(self, orders: Collection[Order]) -> dict[str, Report]:
         """From the open orders, and if need be the latest that ended. One that was replaced is left out."""
-        listed = {it.client_order_id: it for it in await self._open_orders(Budget.ORDERS)}
+        listed = {it.client_order_id: it for it in await self._orders("open", Budget.ORDERS)}
         if any(order.id not in listed for order in orders):
             query = {"status": "closed", "limit": str(_ORDERS_A_PAGE), "direction": "desc"}
             with suppress(BrokerError):
-                ended = await self._trading.get(_ORDERS, list[PlacedOrder], query, Budget.ORDERS)
+                ended = await self._trading.get(_ORDERS, list[ListedOrder], query, Budget.ORDERS)
                 listed |= {it.client_order_id: it for it in ended}
         reports = {}
         for order in orders:
@@ -100,8 +101,20 @@ class AlpacaBroker:
         return Holdings(
             account.cash,
             {symbols.ticker(it.order_symbol(symbols.currency)): it.holding() for it in positions},
-            frozenset([await self._first_client_id(placed) for placed in await self._open_orders(Budget.READS)]),
+            frozenset([await self._first_client_id(placed) for placed in await self._orders("open", Budget.READS)]),
         )
+
+    async def history(self, since: datetime) -> list[PastOrder]:
+        """A replacement has a client id of its own, so it is listed as part of the order that it replaced."""
+        listed = {it.id: it for it in await self._orders("all", Budget.READS, since) if not it.is_before(since)}
+        past = []
+        for first in listed.values():
+            if first.symbol and first.side in ("buy", "sell") and not first.replaces:
+                versions = [first]
+                while len(versions) <= _MOST_REPLACEMENTS and (successor := listed.get(versions[-1].replaced_by or "")):
+                    versions.append(successor)
+                past.append(wire.past_order(versions, self._symbols.ticker(first.symbol)))
+        return past
 
     async def rules(self, tickers: Collection[str]) -> dict[str, AssetRules]:
         """Takes as long as one request, and few of the minute's, however many tickers there are."""
@@ -197,15 +210,16 @@ class AlpacaBroker:
             placed = await self._trading.get(f"{_ORDERS}/{placed.replaces}", PlacedOrder)
         return placed.client_order_id
 
-    async def _open_orders(self, budget: Budget) -> list[PlacedOrder]:
-        orders: list[PlacedOrder] = []
-        query = {"status": "open", "limit": str(_ORDERS_A_PAGE), "direction": "desc"}
+    async def _orders(self, status: str, budget: Budget, since: datetime | None = None) -> list[ListedOrder]:
+        """The latest first, back to `since` at least. Alpaca takes no time together with a page's bound."""
+        orders: list[ListedOrder] = []
+        query = {"status": status, "limit": str(_ORDERS_A_PAGE), "direction": "desc"}
         for _ in range(_MOST_PAGES):
-            orders += (page := await self._trading.get(_ORDERS, list[PlacedOrder], query, budget))
-            if len(page) < _ORDERS_A_PAGE:
+            orders += (page := await self._trading.get(_ORDERS, list[ListedOrder], query, budget))
+            if len(page) < _ORDERS_A_PAGE or (since and page[-1].is_before(since)):
                 return orders
             query["before_order_id"] = page[-1].id
-        raise BrokerError(f"the account has {len(orders)} open orders or more, which is too many to compare")
+        raise BrokerError(f"the account has {len(orders)} orders or more to list, which is too many")
 
     async def _latest(self, path: str, symbols: list[str]) -> dict[str, wire.LatestQuote]:
         """One symbol that Alpaca does not take fails the whole request, so it is left out from then on."""

@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from contracts.actions import TimeInForce
+from contracts.actions import Side, TimeInForce
 from contracts.amounts import ONE, ZERO, exactly, plain
-from contracts.brokers import AssetRules, Holding
+from contracts.brokers import AssetRules, Holding, PastOrder
 from contracts.orders import Order, OrderStatus, Report
 from executors.protocol import BrokerError
 
@@ -49,6 +49,18 @@ class PlacedOrder(Struct, frozen=True):
     @property
     def is_cancellable(self) -> bool:
         return self.status not in ("pending_cancel", "replaced") and STATUSES.get(self.status, "open") == "open"
+
+
+class ListedOrder(PlacedOrder, frozen=True):
+    """One of anybody's. An order for an amount has no quantity, and one of several legs has no symbol or side."""
+
+    submitted_at: Annotated[datetime, Meta(tz=True)] | None = None
+    symbol: str | None = None
+    side: str | None = None
+    qty: Decimal | None = None
+
+    def is_before(self, time: datetime) -> bool:
+        return self.submitted_at is not None and self.submitted_at < time
 
 
 class Account(Struct, frozen=True):
@@ -124,6 +136,14 @@ def request_for(order: Order, symbol: str) -> dict[str, str]:
     if order.limit_price is not None:
         request |= {"type": "limit", "limit_price": plain(order.limit_price)}
     return request
+
+
+def past_order(versions: list[ListedOrder], ticker: str) -> PastOrder:
+    """`versions` is an order, and then each order that replaced it. A status that is not known counts as open."""
+    first, filled = versions[0], max(it.filled_qty for it in versions)
+    side: Side = "buy" if first.side == "buy" else "sell"
+    is_open = STATUSES.get(versions[-1].status, "open") == "open"
+    return PastOrder(first.client_order_id, ticker, side, versions[-1].qty or filled, filled, is_open)
 
 
 @exactly

@@ -8,11 +8,12 @@ from datetime import UTC, datetime
 from aiohttp import ClientSession
 
 from contracts.amounts import ZERO, plain
-from contracts.brokers import AssetRules, Holding, Holdings
+from contracts.brokers import AssetRules, Holding, Holdings, PastOrder
 from contracts.market import Quote
 from contracts.orders import Order, Report
 from executors.ccxt import terms
 from executors.ccxt.exchange import Exchange, build, open_session, recording
+from executors.ccxt.history import past_orders
 from executors.ccxt.terms import Record, number
 from executors.keys import redacted
 from executors.protocol import BrokerError
@@ -40,6 +41,8 @@ class CcxtBroker:
         self._session: ClientSession | None = None
         self._loading = asyncio.Lock()
         self._traded: list[str] = []
+        self._tickers: Collection[str] = ()
+        """Those whose rules were last asked for, even in vain."""
         # Some exchanges drop a client id, and others cannot search by one, so their own ids are kept too.
         self._placed_ids: dict[str, str] = {}
 
@@ -109,7 +112,8 @@ class CcxtBroker:
                     return
                 self._remember(order, placed)
             with suppress(OrderNotFound):  # Too late, as the next lookup will show.
-                await exchange.cancel_order(self._placed_ids[order.id], self._symbol(order))
+                params = self._ids.cancel_params(order.id)
+                await exchange.cancel_order(self._placed_ids[order.id], self._symbol(order), params)
 
     async def holdings(self) -> Holdings:
         async with self._using() as exchange:
@@ -124,7 +128,20 @@ class CcxtBroker:
                 frozenset(ours.get(it["id"]) or self._ids.read(it["clientOrderId"] or it["id"]) for it in resting),
             )
 
+    async def history(self, since: datetime) -> list[PastOrder]:
+        """Exchanges list by market, so this covers the account's tickers."""
+        async with self._using() as exchange:
+            if not self._tickers:
+                raise BrokerError("the account's markets are not known yet")
+            return [
+                self._past_order(placed, ticker)
+                for symbol, ticker in self._listed(self._tickers).items()
+                for placed in await past_orders(exchange, symbol, int(since.timestamp() * 1000))
+                if placed["clientOrderId"]
+            ]
+
     async def rules(self, tickers: Collection[str]) -> dict[str, AssetRules]:
+        self._tickers = tickers
         async with self._using() as exchange:
             if self._traded:
                 exchange.set_markets(await exchange.fetch_markets(), exchange.currencies)
@@ -188,6 +205,11 @@ class CcxtBroker:
         )
         return placed
 
+    def _past_order(self, placed: Record, ticker: str) -> PastOrder:
+        quantity, filled = number(placed["amount"]), number(placed["filled"])
+        is_open = placed["status"] not in ("closed", "canceled", "expired", "rejected")
+        return PastOrder(self._ids.read(placed["clientOrderId"]), ticker, placed["side"], quantity, filled, is_open)
+
     def _remember(self, order: Order, placed: Record) -> None:
         if placed.get("id"):
             self._placed_ids[order.id] = placed["id"]
@@ -201,7 +223,9 @@ class CcxtBroker:
         placed_id = self._placed_ids.get(order.id)
 
         def is_ours(placed: Record) -> bool:
-            return bool(placed["id"] == placed_id if placed_id else placed["clientOrderId"] == client_id)
+            if placed_id:
+                return bool(placed["id"] == placed_id)
+            return placed["clientOrderId"] in (client_id, client_id + self._ids.cancelled)
 
         # For some exchanges CCXT builds the request by client id wrongly, so only a match is believed.
         with suppress(BaseError):

@@ -40,16 +40,22 @@ class IdFormat(Struct, frozen=True):
     longest: int = 36
     dash: str = "-"
     prefix: str = ""
+    cancelled: str = ""
+    """Where a cancel gives an order a new client id, the ending with which ours is asked to stay."""
 
     def written(self, order_id: str) -> str:
         return self.prefix + order_id.replace("-", self.dash)
 
+    def cancel_params(self, order_id: str) -> dict[str, str]:
+        return {"newClientOrderId": self.written(order_id) + self.cancelled} if self.cancelled else {}
+
     def read(self, client_id: str) -> str:
-        ours = re.fullmatch(rf"{self.prefix}([0-9a-f]+){self.dash}([0-9]+)", client_id)
+        ours = re.fullmatch(rf"{self.prefix}([0-9a-f]+){self.dash}([0-9]+)(?:{self.cancelled})?", client_id)
         return "-".join(ours.groups()) if ours else client_id
 
 
 ID_FORMATS = {
+    **dict.fromkeys(("binance", "binanceus"), IdFormat(cancelled="c")),
     **dict.fromkeys(("okx", "okxus", "myokx"), IdFormat(32, dash="x")),
     "gate": IdFormat(30, prefix="t-"),
     "kraken": IdFormat(18),

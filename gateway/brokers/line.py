@@ -13,7 +13,7 @@ from contracts.brokers import AssetRules, Holdings, PastOrder
 from contracts.findings import printable, shortened
 from contracts.market import Quote
 from contracts.orders import TRANSITIONS, Order, Report
-from executors.protocol import Broker, BrokerError, BulkLookup
+from executors.protocol import Broker, BrokerError, BulkLookup, OrderHistory
 from gateway.commands.dispatch import take_report, take_reports
 from gateway.engine import Engine
 from gateway.ledger.state import Account
@@ -25,6 +25,8 @@ _T = TypeVar("_T")
 _Kind = Literal["orders", "holdings", "rules", "quotes"]
 _BROKER_STATUSES = TRANSITIONS["sent"]
 _LARGEST = Decimal("1e30")
+# A history takes many requests, and nothing is sent until it has been read.
+_TIMEOUTS_A_HISTORY = 6
 
 
 @contextmanager
@@ -98,11 +100,9 @@ class Line:
 
     async def history(self, since: datetime) -> list[PastOrder] | None:
         """None when the executor cannot list past orders."""
-        if (listing := getattr(self._broker, "history", None)) is None:
+        if not isinstance(self._broker, OrderHistory):
             return None
-        orders: list[PastOrder] = await self._call("holdings", listing(since))
-        _check_amounts(amount for it in orders for amount in (it.quantity, it.filled_quantity))
-        return orders
+        return await self._call("holdings", _checked_history(self._broker, since), _TIMEOUTS_A_HISTORY)
 
     async def rules(self, tickers: Collection[str]) -> dict[str, AssetRules]:
         rules = await self._call("rules", self._broker.rules(tickers))
@@ -122,8 +122,8 @@ class Line:
         self._failures.clear()
         self._errors.pop(self.name, None)
 
-    async def _call(self, kind: _Kind, call: Awaitable[_T]) -> _T:
-        seconds = self.engine.ledger.settings(self.name).broker_timeout.total_seconds()
+    async def _call(self, kind: _Kind, call: Awaitable[_T], timeouts: int = 1) -> _T:
+        seconds = self.engine.ledger.settings(self.name).broker_timeout.total_seconds() * timeouts
         try:
             async with asyncio.timeout(seconds):
                 result = await call
@@ -146,6 +146,17 @@ class Line:
             log.warning("broker_call_failed", account=self.name, call=kind, error=why)
         self._failures[kind] = self._errors[self.name] = shown
         return BrokerError(why)
+
+
+async def _checked_history(broker: OrderHistory, since: datetime) -> list[PastOrder]:
+    """An older executor may mean something else by `history`, and what this returns goes into the journal."""
+    orders = list(await broker.history(since))
+    for it in orders:
+        is_past_order = isinstance(it, PastOrder) and it.side in ("buy", "sell")
+        if not is_past_order or (type(it.id), type(it.ticker), type(it.is_open)) != (str, str, bool):
+            raise BrokerError("the executor's history holds something other than past orders")
+        _check_amounts([it.quantity, it.filled_quantity])
+    return orders
 
 
 def _believable(report: Report) -> Report:

@@ -3,6 +3,7 @@
 import hmac
 from decimal import Decimal
 from urllib.parse import parse_qsl
+from uuid import uuid4
 
 from tests.executors.standin import KEY, SECRET, Placed, StandIn, milliseconds
 
@@ -49,13 +50,11 @@ class Binance(StandIn):
                 placed = self.find(id=given.get("orderId")) or self.find(client_id=given.get("origClientOrderId"))
                 return (200, _order(placed)) if placed else _MISSING
             case "DELETE", "order":
-                return self._cancel(self.find(id=given["orderId"]))
+                return self._cancel(self.find(id=given["orderId"]), given.get("newClientOrderId", uuid4().hex))
             case "GET", "openOrders":
                 return 200, [_order(it) for it in self.orders if it.is_open]
             case "GET", "allOrders":
-                since = [it for it in self.orders if it.time * 1000 >= int(given.get("startTime", 0))]
-                limit = int(given.get("limit", 500))
-                return 200, [_order(it) for it in (since[:limit] if "startTime" in given else since[-limit:])]
+                return self._listed(given)
             case "GET", "myTrades":
                 return 200, [_trade(it) for it in self.orders if it.filled and it.id == given["orderId"]]
             case "GET", "account":
@@ -63,6 +62,13 @@ class Binance(StandIn):
                 rows = ("USD", self.cash - held, held), ("BTC", self.positions["BTC/USD"], 0), ("ETH", 0, 0)
                 return 200, {"balances": [{"asset": it, "free": str(a), "locked": str(b)} for it, a, b in rows]}
         return 404, {"code": -1, "msg": "No such path."}
+
+    def _listed(self, given):
+        start, end = int(given.get("startTime", 0)), int(given.get("endTime", 2**62))
+        if given.keys() >= {"startTime", "endTime"} and end - start > 24 * 3600 * 1000:
+            return 400, {"code": -1127, "msg": "More than 24 hours between startTime and endTime."}
+        within, limit = [it for it in self.orders if start <= int(it.time * 1000) <= end], int(given.get("limit", 500))
+        return 200, [_order(it) for it in (within[:limit] if "startTime" in given else within[-limit:])]
 
     def _submit(self, given):
         if (twin := self.find(client_id=given["newClientOrderId"])) and twin.is_open:
@@ -74,10 +80,10 @@ class Binance(StandIn):
             return 400, {"code": -2010, "msg": "Account has insufficient balance for requested action."}
         return 200, _order(placed) | {"fills": [_trade(placed)] if placed.filled else []}
 
-    def _cancel(self, placed):
+    def _cancel(self, placed, new_client_id):
         if not placed.is_open:
             return 400, {"code": -2011, "msg": "Unknown order sent."}
-        placed.status = "canceled"
+        placed.status, placed.client_id = "canceled", new_client_id
         return 200, _order(placed)
 
 

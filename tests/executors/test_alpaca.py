@@ -193,3 +193,21 @@ def test_an_unreadable_reply_names_the_field_and_quotes_nothing(alpaca, broker):
         with pytest.raises(BrokerError) as raised:
             broker.holdings()
         assert str(raised.value) == f"Alpaca's reply cannot be read ({where})"
+
+
+def test_history_folds_a_replacement_into_its_order_and_reads_past_other_peoples_orders(alpaca, broker):
+    broker.submit(sent := order("sell", limit="60000"))
+    (first,) = alpaca.orders
+    second = Placed("Alpaca's own", "BTC/USD", "sell", sent.quantity, Decimal(55000), extra={"replaces": first.id})
+    first.status, first.extra["replaced_by"] = "replaced", second.id
+    alpaca.fill(second, sent.quantity, Decimal(55000))
+    by_amount = Placed("by amount", "SPY", "buy", Decimal(1), None, extra={"qty": None, "notional": "500"})
+    alpaca.orders += [second, by_amount, Placed("legs", "", "", Decimal(1), None, extra={"submitted_at": None})]
+    listed = {it.id: (it.filled_quantity, it.is_open) for it in broker.history(datetime(2020, 1, 1, tzinfo=UTC))}
+    assert listed == {sent.id: (sent.quantity, False), "by amount": (0, True)}
+
+
+def test_a_history_of_more_pages_than_are_read_is_refused(alpaca, broker):
+    alpaca.orders += [Placed(str(n), "SPY", "buy", Decimal(1), None, "canceled") for n in range(10_001)]
+    with pytest.raises(BrokerError, match="too many"):
+        broker.history(datetime(2020, 1, 1, tzinfo=UTC))

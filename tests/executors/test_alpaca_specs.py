@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
 
@@ -62,6 +63,7 @@ def test_every_kind_of_call_fits_the_specification(alpaca, connected, specs):
     broker.cancel(resting)
     broker.lookup(resting)
     broker.lookup_many([resting])
+    broker.history(datetime.now(UTC))
     broker.rules(["SPY", "BTC-USD", "NOPE"])
     broker.rules(["BTC-USD", *(f"T{number}" for number in range(40))])
     broker.quotes(["SPY", "BTC-USD"])

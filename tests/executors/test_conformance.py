@@ -1,15 +1,18 @@
 """What every executor must do, as far as its kind goes."""
 
 import asyncio
+import time
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import pytest
 
+from contracts.brokers import PastOrder
 from contracts.market import Costs, Quote
 from contracts.orders import Report
 from executors.paper import PaperExecutor
 from executors.protocol import BrokerError
-from tests.executors.standin import ASK, BID, KEY, PAGE, SECRET, order
+from tests.executors.standin import ASK, BID, KEY, PAGE, SECRET, Placed, order
 
 OVER_HTTP = ["alpaca", "binance"]
 BROKERS = [*OVER_HTTP, "plugin"]
@@ -165,3 +168,54 @@ def test_no_message_quotes_a_key_or_a_signature(venue, connected):
     for text in reason, str(failure.value):
         assert "bad key [key] or [key]" in text
         assert "signature" not in text
+
+
+def history(broker, **ago):
+    broker.rules(["BTC-USD"])
+    return sorted(broker.history(datetime.now(UTC) - timedelta(**ago)), key=lambda it: it.id)
+
+
+def test_history_has_each_later_order_under_its_own_id_whatever_became_of_it(venue, connected):
+    broker, half, part = connected(venue.account()), Decimal("0.5"), Decimal("0.2")
+    older, sold, cancelled, resting = orders = [order(), order("sell"), order(limit="100"), order(limit="100")]
+    for it in orders:
+        broker.submit(it)
+    venue.find(client_id=older.id).time -= 7200
+    venue.fill(venue.find(client_id=cancelled.id), part, Decimal(100))
+    broker.cancel(cancelled)
+    assert set(history(connected(venue.account()), hours=1)) == {
+        PastOrder(sold.id, "BTC-USD", "sell", half, half, False),
+        PastOrder(cancelled.id, "BTC-USD", "buy", half, part, False),
+        PastOrder(resting.id, "BTC-USD", "buy", half, Decimal(0), True),
+    }
+
+
+def test_after_a_restart_a_cancelled_order_is_found_with_its_fills(venue, connected):
+    broker, resting = connected(venue.account()), order(limit="100")
+    broker.submit(resting)
+    venue.fill(venue.orders[0], Decimal("0.2"), Decimal(100))
+    broker.cancel(resting)
+    assert connected(venue.account()).lookup(resting) == Report("cancelled", Decimal("0.2"), Decimal(20))
+
+
+def crowd(venue, count, seconds_apart):
+    first = time.time() - count * seconds_apart
+    for n in range(count):
+        placed = Placed(f"{n:024x}-0", "BTC/USD", "sell", Decimal(1), None, "canceled", time=first + n * seconds_apart)
+        placed.id = str(n + 1) if venue.ORDERS == "/api/v3/order" else placed.id
+        venue.orders.append(placed)
+
+
+def test_history_is_whole_over_several_pages_and_days(venue, connected):
+    crowd(venue, 1600, 80)
+    listed = history(connected(venue.account()), seconds=1500 * 80 + 40)
+    assert [it.id for it in listed] == [it.client_id for it in venue.orders[100:]]
+
+
+@pytest.mark.parametrize("reply", [(503, {"message": "unavailable"}), (200, PAGE)])
+def test_a_history_that_loses_a_page_is_no_history(venue, connected, reply):
+    crowd(venue, 1001, 1)
+    answer = venue.answer
+    venue.answer = lambda call: reply if call.query.keys() & {"before_order_id", "startTime"} else answer(call)
+    with pytest.raises(BrokerError):
+        history(connected(venue.account()), hours=1)

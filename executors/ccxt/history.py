@@ -1,0 +1,76 @@
+"""Lists a market's past orders, at the exchanges whose listings can be told to be whole."""
+
+from typing import NamedTuple
+
+from executors.ccxt.exchange import Exchange
+from executors.ccxt.terms import Record
+from executors.protocol import BrokerError
+
+_HOUR = 3_600_000
+_DAY = 24 * _HOUR
+_MOST_REQUESTS = 200
+
+
+class _Listing(NamedTuple):
+    """From each exchange's own documents. CCXT's `features` promise longer spans than the exchanges give."""
+
+    methods: tuple[str, ...]
+    page: int
+    span: int
+    """Of one request, in milliseconds."""
+    kept: int
+    """How far back an order with a fill is listed."""
+    has_latest: bool = False
+    """Whether a request without times gives the latest orders, open ones included, however old they are."""
+
+
+_LISTINGS = {
+    **dict.fromkeys(("binance", "binanceus"), _Listing(("fetch_orders",), 1000, _DAY, 90 * _DAY, has_latest=True)),
+    **dict.fromkeys(
+        ("bybit", "bybiteu", "bybitid"), _Listing(("fetch_canceled_and_closed_orders",), 50, 7 * _DAY, 730 * _DAY)
+    ),
+    **dict.fromkeys(
+        ("okx", "okxus", "myokx"), _Listing(("fetch_closed_orders", "fetch_canceled_orders"), 100, 7 * _DAY, 7 * _DAY)
+    ),
+}
+
+
+async def past_orders(exchange: Exchange, symbol: str, since: int) -> list[Record]:
+    """Every order placed from `since`, in milliseconds. Raises unless that is certain."""
+    if (listing := _LISTINGS.get(exchange.id)) is None:
+        raise BrokerError(f"{exchange.id} is not known to list all past orders with their client ids")
+    if since < exchange.milliseconds() - listing.kept:
+        raise BrokerError(f"{exchange.id} lists only the orders of the last {listing.kept // _DAY} days")
+    found: list[Record]
+    if listing.has_latest:
+        found = await exchange.fetch_orders(symbol, None, listing.page)
+        is_whole = len(found) < listing.page or min(it["timestamp"] for it in found) < since
+    else:
+        # First, so that one which ends meanwhile is listed twice rather than never.
+        found, is_whole = await exchange.fetch_open_orders(symbol, None, listing.page), False
+        if len(found) >= listing.page:
+            raise BrokerError(f"{symbol} has {listing.page} open orders or more, which is too many to list")
+    for method in () if is_whole else listing.methods:
+        found += await _by_spans(exchange, method, symbol, since, listing)
+    return list({it["id"]: it for it in found if it["timestamp"] >= since}.values())
+
+
+async def _by_spans(exchange: Exchange, method: str, symbol: str, since: int, listing: _Listing) -> list[Record]:
+    """A full page may lack either end of its span, so the span is halved until no page is full."""
+    end = exchange.milliseconds() + _HOUR  # The exchange's clock may be ahead.
+    step = listing.span - _HOUR
+    spans = [(start, min(start + step, end)) for start in range(since, max(end, since + 1), step)]
+    found: list[Record] = []
+    for _ in range(_MOST_REQUESTS):
+        start, until = spans.pop()
+        # They overlap, since an exchange may leave out an order that lies on a bound.
+        page = await getattr(exchange, method)(symbol, start - 1, listing.page, {"until": until})
+        if len(page) < listing.page:
+            found += page
+        elif until - start <= 1:
+            break
+        else:
+            spans += [(start, middle := (start + until) // 2), (middle, until)]
+        if not spans:
+            return found
+    raise BrokerError(f"the orders of {symbol} are too many to list")
