@@ -56,7 +56,7 @@ class Dispatcher:
         sent = self._left_to_follow()
         confirmed = [it for it in sent if not it.is_in_doubt]
         cancels = [it for it in sent if follower.is_cancel_due(it, now)]
-        if any(has_rested(it, now) for it in line.account.orders.values()):
+        if any(has_rested(line.engine.ledger, it, now) for it in line.account.orders.values()):
             await line.engine.run(lambda draft: cancel_resting(draft, line.name), urgent=True)
         elif unasked := next((it for it in cancels if it.order.id not in follower.cancels), None):
             await self._cancel(unasked)

@@ -8,7 +8,7 @@ from gateway.commands.orders import cancel
 from gateway.config.policy import AccountSettings
 from gateway.ledger.draft import Draft
 from gateway.ledger.orders import TrackedOrder
-from gateway.ledger.state import Account
+from gateway.ledger.state import Account, Ledger
 
 _LONGEST_REST = timedelta(seconds=10)
 _CENT = Decimal("0.01")
@@ -26,17 +26,23 @@ def price_cap(account: Account, settings: AccountSettings, buy: TrackedOrder) ->
     return round_down(cap, (rules and rules.tick(cap)) or quoted_step)
 
 
-def has_rested(tracked: TrackedOrder, now: datetime) -> bool:
+def has_rested(ledger: Ledger, tracked: TrackedOrder, now: datetime) -> bool:
     """Whether a capped buy is still unfilled, when a market order would long have been."""
     if tracked.price_cap is None or tracked.sent_at is None or tracked.cancel_reason is not None:
         return False
-    return abs(now - tracked.sent_at) >= _LONGEST_REST
+    if abs(now - (tracked.fills[-1].time if tracked.fills else tracked.sent_at)) < _LONGEST_REST:
+        return False
+    if tracked.fills or tracked.order.time_in_force != "day":
+        return True
+    # Unless the price has passed the cap, its market is closed, and it waits for the open as a market order would.
+    quote = ledger.quotes.get(tracked.order.ticker)
+    return quote is None or (quote.suspect or quote).ask > tracked.price_cap
 
 
 @exactly
 def cancel_resting(draft: Draft, name: str) -> None:
     for tracked in list(draft.ledger.accounts[name].orders.values()):
-        if tracked.price_cap and has_rested(tracked, draft.now):
+        if tracked.price_cap and has_rested(draft.ledger, tracked, draft.now):
             why = f"it did not fill at its price cap of {plain(tracked.price_cap)}; see market_buy_margin_pct"
             cancel(draft, name, tracked.order.id, why)
             draft.end_entry()  # A replay follows a cancel that stands alone.

@@ -12,7 +12,7 @@ from gateway.commands.decide import Submission, decide
 from gateway.commands.dispatch import claim
 from gateway.commands.reconcile import learn_rules, reconcile
 from tests.brokers.rig import rigged, wait
-from tests.exits.test_brokers import assert_replays
+from tests.exits.test_brokers import PATIENT, assert_replays, quote
 from tests.harness import Core, batch, buy, sell
 
 CENTS = ((Decimal(0), Decimal("0.01")),)
@@ -80,4 +80,21 @@ async def test_one_that_does_not_fill_is_cancelled_with_its_cap_even_after_a_res
     assert (order.status, order.filled_quantity, order.limit_price, order.price_cap) == ("cancelled", 4, None, 510)
     assert "price cap of 510" in order.reason
     assert [rig.venue.ticket(id).is_open for id in ids] == [False, True, True]
+    await assert_replays(rig)
+
+
+@rigged(PATIENT)
+async def test_a_day_order_waits_for_the_open_until_the_price_passes_its_cap(rig):
+    filled, passed, gtc = [
+        (await rig.place(buy("SPY", quantity=count, time_in_force=in_force)))[0]
+        for count, in_force in [(10, "day"), (11, "day"), (12, "gtc")]
+    ]
+    await wait(60)
+    assert [rig.venue.ticket(id).is_open for id in (filled, passed, gtc)] == [True, True, False]
+    for quantity in 4, 6:
+        rig.fill(filled, quantity)
+        await wait(6)
+    await quote(rig, 511)
+    await wait(6)
+    assert [(await rig.order(id)).status for id in (filled, passed)] == ["filled", "cancelled"]
     await assert_replays(rig)
