@@ -21,7 +21,7 @@ class Reconciler:
         self.has_run = self.has_failed = False
         self._line = line
         self._recovery = Recovery(line)
-        self._due = line.engine.clock()
+        self._ran_at = self._due = line.engine.clock()
         self._suspect: Holdings | None = None
         self._looks = 0
         self._excuses: set[str] = set()
@@ -46,7 +46,8 @@ class Reconciler:
 
     def is_due(self, now: datetime) -> bool:
         """Once such an order is settled, the difference is looked at again before anything more is sent."""
-        return now >= self._due or not self._excuses <= self._in_doubt()
+        # A clock that is set back must not put off the look that sending waits for.
+        return not self._ran_at <= now < self._due or not self._excuses <= self._in_doubt()
 
     def _in_doubt(self) -> set[str]:
         return {id for id, tracked in self._line.account.orders.items() if tracked.is_in_doubt}
@@ -61,7 +62,8 @@ class Reconciler:
         self._suspect = None if is_done else self._suspect
         self.has_run |= is_done or self._is_restless
         period = line.engine.ledger.settings(line.name).reconcile_every
-        self._due = line.engine.clock() + (period if is_done else min(period, _SECOND_LOOK * max(1, self._looks)))
+        self._ran_at = line.engine.clock()
+        self._due = self._ran_at + (period if is_done else min(period, _SECOND_LOOK * max(1, self._looks)))
 
     async def _compare(self) -> bool:
         """Drift is real when the broker says the same twice, with every order that could explain it booked between."""

@@ -16,12 +16,12 @@ class Rulebook:
     def __init__(self, line: Line) -> None:
         self.has_asked = False
         self._line = line
-        self._due = line.engine.clock()
+        self._ran_at = self._due = line.engine.clock()
         self._retry = _FIRST_RETRY
         self._asked_for: set[str] = set()
 
     def is_due(self, now: datetime) -> bool:
-        return now >= self._due or not self._asked_for.issuperset(self._line.tickers)
+        return not self._ran_at <= now < self._due or not self._asked_for.issuperset(self._line.tickers)
 
     async def run(self) -> None:
         line, tickers = self._line, self._line.tickers
@@ -34,4 +34,5 @@ class Rulebook:
             wait, self._retry = _EVERY, _FIRST_RETRY
             if missing := [ticker for ticker in tickers if ticker not in rules]:
                 log.warning("broker_lacks_tickers", account=line.name, tickers=missing)
-        self.has_asked, self._asked_for, self._due = True, set(tickers), line.engine.clock() + wait
+        self._ran_at = line.engine.clock()
+        self.has_asked, self._asked_for, self._due = True, set(tickers), self._ran_at + wait

@@ -97,7 +97,8 @@ async def test_it_overtakes_orders_that_were_admitted_first(rig):
 async def test_it_waits_for_no_call_that_is_under_way(rig):
     await bought(rig)
     rig.takes["holdings"] = 0.95
-    while not rig.under_way:
+    rig.calls.clear()
+    while ("holdings", False) not in rig.calls:
         await wait(0.01)
     await quote(rig, 440)
     assert (len(sells(rig)), rig.under_way) == (1, 1)
@@ -247,3 +248,16 @@ async def test_a_sell_that_is_not_sent_says_why(rig):
     await rig.run(take_report, resting, Report("cancelled"))
     await wait(2)
     assert (sells(rig), exits(rig)) == ([], [(10, "order_not_sent")])
+
+
+@watched()
+async def test_a_clock_that_is_set_back_does_not_put_off_the_comparison_that_it_waits_for(rig):
+    await bought(rig)
+    rig.faults.add("failed read")
+    await rig.restart()
+    engine = rig.node.engine
+    engine.clock = lambda clock=engine.clock: clock() - timedelta(hours=1)
+    rig.faults.clear()
+    await quote(rig, 440)
+    await wait(2)
+    assert len(sells(rig)) == 1
