@@ -188,3 +188,23 @@ async def test_a_loss_that_the_backup_missed_still_counts(rig):
     await restore(rig, backup)
     await recover(rig)
     assert rig.stopped_by == "max_daily_loss_pct"
+
+
+async def _prices(since):
+    return [(since, Decimal(500))]
+
+
+@pytest.mark.parametrize("history", [[], _prices])
+def test_an_executor_that_means_something_else_by_history_can_still_be_resumed(history):
+    @rigged()
+    async def scenario(rig):
+        backup = backed_up(rig)
+        await rig.node.kill()
+        rig.disk, rig.node = backup, Node(backup, rig.venue, rig.faults.__contains__)
+        rig.node.history = history
+        await rig.node.start(rig.policy, copy=Copy("a copy", clock()))
+        await wait(20)
+        await resume(rig)
+        assert (rig.account.broker.restore.history, rig.stopped_by) == ("unavailable", None)
+
+    scenario()

@@ -1,13 +1,15 @@
 """Exits in a real gateway process."""
 
 import os
+import shutil
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from uuid import uuid4
 
 from tests.audit.stores import ordergate
 from tests.executors.alpaca import Alpaca
 from tests.executors.standin import KEYS
-from tests.harness import Gateway, buy, eventually
+from tests.harness import Gateway, batch, buy, eventually, outcomes, sell
 from tests.http.team import ACCOUNTS, TOKENS, acting_as, entries, metric, set_state
 
 
@@ -21,6 +23,18 @@ def exits(gateway, account="paper"):
 
 def logged(gateway, event, *fields):
     return [tuple(it[key] for key in fields) for it in gateway.logs() if it["event"] == event]
+
+
+def at_alpaca(folder, alpaca, **options):
+    config = '[instruments]\nSPY.step = "1"\n"BTC-USD".step = "0.001"\n'
+    return Gateway(folder, config + alpaca.account(settings='quotes_every = "0.3s"'), env=os.environ | KEYS, **options)
+
+
+def protect(gateway, *stops):
+    for stop in stops:
+        action = buy("SPY", quantity=10, stop_loss=stop)
+        eventually(lambda it=action: gateway.submit(it, account="main", key=uuid4().hex)["status"] == "admitted")
+    eventually(lambda: len(exits(gateway, "main")) == len(stops))
 
 
 def assert_verifies_and_replays(gateway):
@@ -107,3 +121,51 @@ def test_at_alpaca_a_wrong_quote_buys_nothing_and_a_stop_clears_its_way_and_show
             eventually(lambda: exits(gateway, "main")[0].get("held_by") == "order_unknown")
             assert (len(alpaca.posts), metric(gateway, "ordergate_exits", account="main", state="held")) == (3, 1)
     assert_verifies_and_replays(gateway)
+
+
+def test_a_feed_that_runs_a_minute_ahead_buys_nothing_on_a_glitch_and_fires_a_stop(tmp_path):
+    with Alpaca() as alpaca, at_alpaca(tmp_path, alpaca) as gateway:
+        alpaca.quoted_at = (datetime.now(UTC) + timedelta(seconds=60)).isoformat()
+        protect(gateway, 470)
+        with alpaca.lock:
+            alpaca.prices["SPY"] = Decimal(5), Decimal(5)
+        eventually(lambda: exits(gateway, "main")[0].get("held_by") == "suspect_quote")
+        assert outcomes(gateway.submit(buy("SPY", notional=900), account="main", key="k")) == ["suspect_quote"]
+        with alpaca.lock:
+            alpaca.quoted_at = (datetime.now(UTC) + timedelta(seconds=60)).isoformat()
+            alpaca.prices["SPY"] = Decimal(460), Decimal(461)
+        eventually(lambda: not exits(gateway, "main"))
+        assert [(it.side, it.filled, it.price) for it in alpaca.orders[1:]] == [("sell", 10, 460)]
+        assert len(alpaca.posts) == 2
+
+
+def test_after_a_restore_neither_a_spent_stop_nor_a_retried_key_sells_again(tmp_path):
+    def retry(gateway):
+        body = batch(sell("SPY", quantity=7))
+        return gateway.call("POST", "/v1/accounts/main/decisions", body, {"Idempotency-Key": "once"})
+
+    with Alpaca() as alpaca:
+        alpaca.positions["SPY"] = Decimal(50)
+        with at_alpaca(tmp_path, alpaca) as gateway:
+            protect(gateway, 450, 400)
+            assert ordergate("backup", tmp_path / "backup.db", "--db", tmp_path / gateway.db).exit_code == 0
+            alpaca.prices["SPY"] = Decimal(440), Decimal(441)
+            eventually(lambda: len(exits(gateway, "main")) == 1)
+            sold = retry(gateway).body["verdicts"][0]["order"]["id"]
+            eventually(lambda: alpaca.positions["SPY"] == 53)
+
+        shutil.copy(tmp_path / "backup.db", tmp_path / "restored.db")
+        with at_alpaca(tmp_path, alpaca, db="restored.db") as gateway:
+            eventually(lambda: gateway.get("/v1/accounts/main/broker")["drift"])
+            assert logged(gateway, "restore_missed_orders", "orders") == [(2,)]
+            assert set_state(gateway, "accounts/main", "active").body["code"] == "not_reconciled"
+            assert gateway.call("POST", "/v1/accounts/main/adopt", {"reason": "the broker is right"}).status == 200
+            eventually(lambda: set_state(gateway, "accounts/main", "active").status == 200)
+            refusal = retry(gateway).body
+            assert (refusal["code"], sold in refusal["detail"]) == ("key_reused", True)
+            assert [it["stop_loss"] for it in exits(gateway, "main")] == ["400"]
+
+            alpaca.prices["SPY"] = Decimal(390), Decimal(391)
+            eventually(lambda: not exits(gateway, "main"))
+            assert (len(alpaca.posts), alpaca.positions["SPY"]) == (5, 43)
+    assert ordergate("audit", "verify", "--db", tmp_path / "restored.db").exit_code == 0
