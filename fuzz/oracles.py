@@ -110,7 +110,9 @@ def _exact(value: Any) -> Any:
 def _slow_judge_agrees(decision: Decision, reading: Reading, rules: ContractRules) -> None:
     """A null counts as absent, and no shortcut expects one under an unknown key."""
     padded = [{"\0": None} | item if isinstance(item, dict) else item for item in reading.items]
-    slow = [verdict_on(it) if isinstance(it, Action) else it for it in apply_contract(padded, rules)]
+    slow = [
+        verdict_on(it) if isinstance(it, Action) else it for it in apply_contract(padded, rules, reading.commentary)
+    ]
     _require(to_json(slow) == to_json(decision.verdicts), "the judges disagree", (decision.verdicts, slow))
 
 

@@ -13,6 +13,7 @@ from gateway.contract.dialects import UnknownDialect, field_of, in_dialect, judg
 from gateway.contract.fields import canonical_key
 from gateway.contract.hints import hints_at_dialect, refusal_with_hint, with_hint
 from gateway.contract.judge import judge, judge_ordinary
+from gateway.contract.units import reject_fractions
 from gateway.reading import read
 
 __all__ = [
@@ -41,13 +42,17 @@ class Checked(Struct, frozen=True):
     reading: Reading
 
 
-def apply_contract(items: list[Any], rules: ContractRules) -> list[Action | Verdict]:
-    """For each item, in order: the action that passed, or its rejected verdict."""
+def apply_contract(
+    items: list[Any], rules: ContractRules, commentary: dict[str, Any] | None = None
+) -> list[Action | Verdict]:
+    """For each item, in order: the action that passed, or its rejected verdict. `commentary` stood beside them."""
     if rules.dialect is not None:
-        return settle_conflicts([with_hint(judge_in_dialect(at, it, rules), it, rules) for at, it in enumerate(items)])
-    return settle_conflicts(
-        [judge_ordinary(at, it, rules) or with_hint(judge(at, it, rules), it, rules) for at, it in enumerate(items)]
-    )
+        entries = [with_hint(judge_in_dialect(at, it, rules), it, rules) for at, it in enumerate(items)]
+    else:
+        entries = [
+            judge_ordinary(at, it, rules) or with_hint(judge(at, it, rules), it, rules) for at, it in enumerate(items)
+        ]
+    return settle_conflicts(reject_fractions(entries, items, commentary) if commentary else entries)
 
 
 def examine(body: bytes | str, rules: ContractRules) -> Checked | Finding:
@@ -55,7 +60,7 @@ def examine(body: bytes | str, rules: ContractRules) -> Checked | Finding:
     reading = read(body, rules)
     if type(reading) is Finding:
         return refusal_with_hint(reading, body, rules)
-    return Checked(apply_contract(reading.items, rules), reading.notes, reading)
+    return Checked(apply_contract(reading.items, rules, reading.commentary), reading.notes, reading)
 
 
 def check(body: bytes | str, rules: ContractRules = _DEFAULT_RULES) -> Decision:

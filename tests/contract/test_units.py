@@ -23,6 +23,8 @@ def verdict(dialect=None, ignore_fields=(), **fields):
         (0.2, {"reason": "买入20％仓位"}),
         (0.25, {"reason": "Up 25% since May, so take 25% off the table."}),
         (0.5, {"reason": "Sell half of the position."}),
+        (0.1, {"reason": "Ten percent of cash"}),
+        (0.25, {"reason": "A quarter of the cash"}),
         (1, {"reason": "Exit 100% of it."}),
         (1.0, {"reason": "Close the entire position."}),
     ],
@@ -43,11 +45,29 @@ def test_a_fraction_whose_reason_gives_the_percentage_is_rejected_and_not_conver
         (0.15, {"reason": "Margins are 115%, or 2.15%."}),
         (0.5, {"reason": "It holds the 50% retracement.", "confidence": "50%"}),
         (0.5, {"reason": "Put half a percent in."}),
+        (0.05, {"reason": "Up five percent, with a twenty five percent margin."}),
         (15, {"reason": "Put 15% of cash into SPY."}),
     ],
 )
 def test_an_honest_small_pct_passes(pct, commentary):
     assert str(verdict(pct=pct, **commentary).pct) == str(pct).removesuffix("%")
+
+
+@pytest.mark.parametrize(
+    ("pcts", "reasoning", "codes"),
+    [
+        ({"SPY": 0.15}, "Put 15% of cash to work.", ["unit_ambiguous"]),
+        ({"SPY": 0.15, "QQQ": 0.2}, "Put 15% in SPY and 20% in QQQ.", ["unit_ambiguous", "unit_ambiguous"]),
+        ({"SPY": 0.15, "QQQ": 15}, "A token buy of SPY, and 15% in QQQ.", [None, None]),
+        ({"SPY": 0.15, "QQQ": 5}, "Put 15% in SPYG later.", [None, None]),
+        ({"SPY": "0.15%"}, "Put 15% of cash to work.", [None]),
+        ({"SPY": 0.15}, "SPY is up 15% this year.", [None]),
+    ],
+)
+def test_the_reasoning_of_the_batch_speaks_for_the_orders_that_it_names(pcts, reasoning, codes):
+    actions = [{"ticker": ticker, "action": "buy", "pct": pct} for ticker, pct in pcts.items()]
+    decision = ordergate.check(json.dumps({"actions": actions, "reasoning": reasoning}))
+    assert [it.code for it in decision.verdicts] == codes
 
 
 @pytest.mark.parametrize(
