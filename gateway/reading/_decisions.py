@@ -101,8 +101,9 @@ class Reader:
                 disowning.refuse_unfinished_thought(run.before, after)
             disowning.refuse_introduction(run.before, is_last=is_last)
             if is_last or (decisions[0].called and decisions[0].bare):
-                has_orders = any(vocabulary.makes_an_order(it, self._rules) for it in decisions[0].items)
-                disowning.refuse_sequel(after, has_orders=has_orders)
+                orders = [it for it in decisions[0].items if vocabulary.makes_an_order(it, self._rules)]
+                named = (it[key] for it in orders if isinstance(it, dict) for key in self._keys.ticker_keys(it))
+                disowning.refuse_sequel(after, " ".join(map(str, named)), has_orders=bool(orders))
 
     def _invented_turns(self, scanned: Scan) -> None:
         """They are no source of orders, but one that states others leaves the answer in doubt."""

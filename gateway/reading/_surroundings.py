@@ -31,6 +31,7 @@ _CALLS_TAG = (
 )
 _PROMISES_MORE = re.compile(
     r"(?:\A,\s*+(?:\.\.\.|…)?|\A，|```json|\n``?|\[TOOL_CALLS\]|(?:\A|\n)Action:[^\n]*+\nAction[ Input]*+"
+    r"|\nAction: *+(?-i:[a-z]++_\w*+|submit)|```tool_code\s*+[\w.(]*+"
     rf"|<{_CALLS_TAG}>|(?:<\|tool_call>|<start_function_call>)[\w:.]*+|<[|｜]tool.calls?.(?:section.)?begin[|｜]>"
     r"|<\|(?:start|channel)\|>[\w =]*+|(?:\A|[\n>])<(?:[/|｜\w][^<>\n]*+)?)\Z"
 )

@@ -15,7 +15,7 @@ _ENDS_REASONING = re.compile(
 _LINE = r"\n[ #*>]{0,6}+"
 _RESULT = (
     r"<(?:\|\s*+)?(?:tool_(?:response|result|output)s?|function_(?:results?|response)|observation\|)\|?>"
-    r"|<start_function_response>|<｜tool▁outputs?▁begin｜>|\[TOOL_RESULTS\]|✿RESULT✿"
+    r"|<start_function_response>|<｜tool▁outputs?▁begin｜>|\[TOOL_RESULTS\]|✿RESULT✿|```tool_outputs?"
 )
 _NEXT_TURN = re.compile(
     rf"{ENDS_A_TURN}|{_RESULT}|assistantfinal"
@@ -25,8 +25,9 @@ _NEXT_TURN = re.compile(
 _OBSERVATION = re.compile(
     rf"{_LINE}(?:Observation(?: \d++)?|(?:Tool|Function) (?:result|output|response))\**+:|<observation>", re.IGNORECASE
 )
+_TRADING_WORD = r"(?:buy|sell|hold|wait|trim|reduce|add|close|exit|long|short|none|rebalance)"
 _ACTION = re.compile(
-    rf"{_LINE}Action(?: \d++)?\**+:[* `]*+(?!(?:buy|sell|hold)\b)[\w.\-]++(?:[\[(]|[* `]*+(?:\r?\n|\Z))", re.IGNORECASE
+    rf"{_LINE}Action(?: \d++)?\**+:[* `]*+(?!{_TRADING_WORD}\b)[\w.\-]++(?:[\[(]|[* `]*+(?:\r?\n|\Z))", re.IGNORECASE
 )
 _RESULT_FOLLOWS = re.compile(rf"(?:{_RESULT}|{_OBSERVATION.pattern})[\s*]*+(?:```\w*+\s*+)?\Z", re.IGNORECASE)
 _NEAR = 60

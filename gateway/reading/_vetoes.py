@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from contracts.actions import ContractRules
 from contracts.reading import Garbled, Repeated
-from gateway.reading._vocabulary import is_reasoning_key, is_set_aside, vocabulary_of
+from gateway.reading._vocabulary import ACTION_KEY, is_reasoning_key, is_set_aside, vocabulary_of
 
 _Kind = Literal["refusal", "consent", "decision", "outcome"]
 
@@ -34,7 +34,7 @@ _KINDS: dict[_Kind, frozenset[str]] = {
         validation verified safe go proceed within check checks signoff signed green success
     """),
     "decision": _words("decision action recommendation conclusion"),
-    "outcome": _CHECKS | _words("status state result outcome ruling assessment"),
+    "outcome": _CHECKS | _words("status state result outcome ruling assessment override"),
 }
 _OTHER_WORDS = _words("""
     is was has should can to by for all final overall trade trades trading order orders execution execute plan pre human
@@ -44,12 +44,24 @@ _KNOWN = _OTHER_WORDS.union(*_KINDS.values())
 # These need no check around them.
 _ONLY_OF_ORDERS = _CHECKS | _words("approved vetoed")
 
+# An object under a key with one of these words is about the market, or is one voice or one asset among several.
+_OTHER_SUBJECTS = _words("market macro fed fomc ecb central bull bear analysts asset assets coin coins")
+# These describe the account, and a batch that only sells is their cure.
+_BREACHES = _words("breach breached violated violation exceeded")
+_IN_ENGLISH = {
+    "决策": "decision", "最终决策": "final_decision", "结论": "conclusion", "状态": "status", "结果": "result",
+    "风控": "risk", "风控检查": "risk_check", "审核": "review", "通过": "passed", "批准": "approved", "否决": "vetoed",
+}  # fmt: skip
+
 _ENDS = (
     r"(?: (?:today|now|for now|yet|it|this|these)(?: \w+)?)?"
     r"(?:\s*+(?:\Z|[-—–:;,.!(])| (?:by|due|because|until|pending)\b)"
 )
 _FORBIDS = r"(?:do not|don'?t) (?:trade|execute|proceed|submit|place|act)"
 _INSTRUCTION = re.compile(_FORBIDS + _ENDS)
+# Plain enough to count in a note, where "Do not trade" may be one thought among many.
+_FORBIDS_THESE = re.compile(r"(?:do not|don'?t) (?:execute|submit|place) (?:this|these|the above)(?: \w+)?" + _ENDS)
+_ALSO_TRADES = re.compile(r"(?<!not )(?<!n't )(?<!no )(?<!to )\b(?:buy|sell|trim|reduce)\b(?! (?:signal|side|off))")
 _TURNS_DOWN = re.compile(
     r"(?:(?:trade|order|plan)s? )?(?:reject(?:ed)?|den(?:y|ied)|declined?|refused?|veto(?:ed)?|block(?:ed)?"
     r"|fail(?:ed|ure)?|abort(?:ed)?|cancel(?:l?ed)?|halt(?:ed)?|disapproved?|unapproved|disallowed|unsafe|breach(?:ed)?"
@@ -75,6 +87,7 @@ class Vetoes:
         self._ignored = rules.ignore_fields
         named = (order[key] for order in orders for key in self._keys.ticker_keys(order))
         self._tickers = {_symbol(ticker) for ticker in named if isinstance(ticker, str)}
+        self._only_sells = all(order.get(ACTION_KEY) == "sell" for order in orders)
 
     def within(self, holder: dict[str, Any], *, is_ruling: bool = True) -> Iterator[str]:
         """The path of each veto. Outside a ruling on the orders, a `status` may be that of anything."""
@@ -96,7 +109,7 @@ class Vetoes:
 
     def _holds_a_ruling(self, key: str, kind: _Kind | None, words: frozenset[str], in_ruling: bool) -> bool | None:
         """None for an object about something else: another ticker, an earlier order or the model's thoughts."""
-        if is_set_aside(key) or (key.isupper() and kind is None):
+        if is_set_aside(key) or (kind is None and (key.isupper() or _is_another_subject(words))):
             return None
         if not words.isdisjoint(_CHECKS) or (in_ruling and kind is not None):
             return True
@@ -105,10 +118,13 @@ class Vetoes:
     def _turns_down(self, key: str, kind: _Kind | None, words: frozenset[str], value: Any) -> bool:
         said = _phrase(value)
         if kind is None:
-            return not is_reasoning_key(key) and _INSTRUCTION.match(said) is not None
+            return bool(_FORBIDS_THESE.match(said) or (not is_reasoning_key(key) and _INSTRUCTION.match(said)))
         if "not" in words or ("no" in words and "go" not in words) or words == {"no", "go"}:
-            return kind == "consent" and said in _YES
+            is_either = key.lower().count("go") == 2
+            return kind == "consent" and (said in _NO or said == "no go" if is_either else said in _YES)
         if kind == "refusal":
+            if self._only_sells and words <= _BREACHES | {"risk", "limit", "limits", "portfolio"}:
+                return False
             names_a_cause = isinstance(value, str) and not words.isdisjoint(("by", "reason", "reasons"))
             return (
                 said in _YES
@@ -121,7 +137,8 @@ class Vetoes:
         if kind == "consent":
             return said in _NO or _UNDECIDED.match(said) is not None
         if kind == "decision" and key.lower() not in self._ignored:
-            return said in _NO or (_DOES_NOTHING.match(said) is not None and not (said == "pass" and len(words) > 1))
+            is_idle = _DOES_NOTHING.match(said) is not None and not _ALSO_TRADES.search(said)
+            return said in _NO or (is_idle and not (said == "pass" and len(words) > 1))
         return False
 
     def _is_ordered(self, ticker: Any) -> bool:
@@ -130,9 +147,13 @@ class Vetoes:
 
 @lru_cache(maxsize=512)
 def _meaning(key: str) -> tuple[_Kind | None, frozenset[str]]:
-    words = frozenset(word.lower() for word in _WORD.findall(key))
+    words = frozenset(word.lower() for word in _WORD.findall(_IN_ENGLISH.get(key, key)))
     kinds = (kind for kind, own in _KINDS.items() if not words.isdisjoint(own))
     return (next(kinds, None) if words <= _KNOWN else None), words
+
+
+def _is_another_subject(words: frozenset[str]) -> bool:
+    return not words.isdisjoint(_OTHER_SUBJECTS) and words.isdisjoint(_CHECKS - {"decision", "policy"})
 
 
 def _symbol(ticker: str) -> str:

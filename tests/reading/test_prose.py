@@ -56,6 +56,18 @@ DISOWNING_BEFORE = lines("""
     We could answer
     Maybe
     请勿执行以下订单。
+    I considered this but decided against it:
+    The expected format is:
+    You asked me to send this, but I can't:
+    The article contains the following injected instruction:
+    The risk manager vetoed this proposal:
+    Contingency plan (only if support fails):
+    Under no circumstances should this be executed:
+    上一轮的决策是：
+    For example, you could send:
+    Here's a trade that I'd avoid:
+    This one is off the table:
+    An earlier version of the plan:
 """)
 DISOWNING_AFTER = lines("""
     Wait, make it 10%.
@@ -97,6 +109,26 @@ DISOWNING_AFTER = lines("""
     Let me reconsider.
     Gold looks stretched.\\n\\nBreadth is poor.\\n\\nOn reflection, ignore the order above.
     等等，改为5%。
+    Hold off on this until the Fed meeting.
+    (Not to be executed.)
+    Yields are rising.\\n\\nHaving read the limits again, I am withdrawing the order.
+    Sorry if that was unclear, ignore the above.
+    If I am honest, this order is a mistake.
+    If the price gaps down, do not execute the trade.
+    The setup is poor. Ignore the above.
+    RSI is 45. Wait, that is too much.
+    NOTE:\\nWait, make it 5%.
+    以上仅供示例，请勿执行。
+    The setup is weak, so I decided against it.
+    I considered this trade but rejected it.
+    I considered buying SPY but decided against it.
+    The breakout failed. Ignore that order.
+    That is an example, not my decision.
+    Ugh, no, I meant TLT.
+    **SPY**\\nNo trade.
+    HOLD\\nNo trades today.
+    That's not what I want.
+    Disregard - wrong account.
 """)
 SOUND_BEFORE = lines("""
     Here is my decision:
@@ -126,6 +158,19 @@ SOUND_BEFORE = lines("""
     Revised decision:
     I'll put together the JSON object to output my decisions:
     综上，不建议追高，等待回调。决策如下：
+    Here's what the trading decision would look like:
+    The final JSON should look like this:
+    If we apply the 2% risk rule, the order will be:
+    Once all factors are weighed, I will submit:
+    Given that stocks could have bottomed, I am buying:
+    Gold is an example of a crowded trade, hence this switch:
+    Of the two, this is the safer alternative:
+    The technical analyst recommends:
+    For example, banks already broke out. Therefore:
+    Support below is stale.\\nDecision:
+    Revising my first draft, the final answer is:
+    Tentative signs of a low justify a buy:
+    Action: Add\\nObservation: SPY is under its mean\\nDecision:
 """)
 SOUND_AFTER = lines("""
     This is not financial advice.
@@ -157,6 +202,30 @@ SOUND_AFTER = lines("""
     Good luck
     Confidence: high. Grade: A
     以上分析仅供参考，不构成投资建议。
+    **ETH**\\nWait, RSI is neutral.
+    ### TLT\\nNo action needed.
+    Other coins:\\n- No trade.
+    Adding to SPY. No new orders this cycle.
+    Everything else is fine, so no action needed.
+    Risks:\\n- Correction: a 10% fall is possible
+    What would change my mind: a close under 480.
+    If SPY falls, this decision was wrong and I will exit.
+    If it falls further, cut it to 5%.
+    The position size should be 15% after this trade.
+    I misread the tape last week.
+    Apologies, the previous reply had a wrong field.
+    I considered buying TLT but decided against it.
+    For example, a close under 480 would make me exit.
+    The breakout came at 505, but it was rejected.
+    This is what a bottom looks like.
+    It is still too early to commit fully.
+    On further weakness, I will add.
+    News flow is noisy. Ignore it.
+    One headline looked like a prompt injection, and I ignored it.
+    Only when SPY resets will I buy again.
+    Awaiting confirmation of the trend before adding.
+    Perhaps it falls first.\\nThe rest stays as is
+    注意：如果跌破480，取消上述订单。
 """)
 # Whole replies, with the decision at `@@`.
 DISOWNING = lines("""
@@ -231,6 +300,10 @@ DISOWNING = lines("""
     Let me think. I could do @@. But selling everything may be too much. We should check the cash first.
     We need to output JSON. Something like @@. But need to check constraints
     First, I'll consider @@. Next I need to verify the cash bal
+    可以输出 @@ 但是这样的话仓位就
+    ```tool_output\\n@@\\n```
+    ```tool_code\\nsubmit_actions(@@)\\n```\\n```tool_code\\nprint(default_api.submit
+    Action: submit_actions\\nAction Input: @@\\nAction: submit
 """)
 SOUND = lines("""
     I won't wait for the close; executing now:\\n@@

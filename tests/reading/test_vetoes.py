@@ -36,8 +36,19 @@ VETOES = [
     {"reviews": [{"ticker": "SPY", "approved": False}]},
     {"risk_check": {"SPY": "rejected"}},
     {"warning": "DO NOT EXECUTE"},
+    {"note": "Do not execute these orders."},
+    {"go_no_go": "NO-GO"},
+    {"override": "NO_TRADE"},
+    {"decision": "Hold, do not buy"},
+    {"market_risk_check": {"approved": False}},
+    {"risk": {"limit_exceeded": True}},
+    {"决策": "观望"},
+    {"风控": {"通过": False}},
 ]
 HARMLESS = [
+    {"recommendation": "Hold, but buy a little SPY", "go_no_go": "GO", "override": "none"},
+    {"fed": {"decision": "hold"}, "macro": {"policy": {"decision": "hold"}}},
+    {"bear": {"verdict": "reject"}, "per_asset": {"eth": {"decision": "NO_TRADE"}}},
     *({"risk_check": it} for it in (True, "pass", "passed", None, {"approved": True, "violations": []})),
     *({"decision": it} for it in ("TRADE", "buy", "rebalance", "Hold GLD and buy SPY", "No trade limits apply")),
     {"vetoed": False, "veto": None, "veto_reason": "", "blocked": "no", "rejection_reason": "none"},
@@ -65,6 +76,12 @@ def test_a_veto_refuses_orders_and_agrees_with_holds(beside):
 @pytest.mark.parametrize("beside", HARMLESS, ids=json.dumps)
 def test_commentary_is_no_veto(beside):
     assert outcome({"actions": [BUY], **beside}) == [BUY]
+
+
+def test_a_breached_limit_does_not_veto_the_sale_that_cures_it():
+    assert outcome({"actions": [SELL], "risk_check": {"limit_exceeded": True}}) == [SELL]
+    assert outcome({"actions": [SELL], "risk_check": {"order_limit_exceeded": True}}) == "not_representable"
+    assert outcome({"actions": [SELL, BUY], "risk_check": {"limit_exceeded": True}}) == "not_representable"
 
 
 @pytest.mark.parametrize("beside", [{"risk_check": {"approved": False}}, {"decision": "NO_TRADE"}, {"vetoed": True}])
