@@ -22,7 +22,11 @@ def aged(held: Quote, now: datetime) -> Quote:
 
 
 def is_outdated(given: Quote, held: Quote | None, now: datetime) -> bool:
-    return bool(held and held.time and given.time and given.time < min(held.time, now))
+    """A suspect quote counts too: one from before it neither confirms it nor clears it."""
+    if held is None or given.time is None:
+        return False
+    doubted = held.suspect.time if held.suspect and not is_ahead(held.suspect.time, now) else None
+    return any(given.time < min(time, now) for time in (held.time, doubted) if time)
 
 
 def taken(given: Quote, held: Quote | None, now: datetime, band: Decimal | None) -> Quote:

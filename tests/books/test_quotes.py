@@ -104,6 +104,24 @@ def test_lone_glitches_change_nothing_that_a_clean_feed_would_do(ticks):
         assert (state(noisy), working(noisy)) == (state(clean), working(clean))
 
 
+@pytest.mark.parametrize("late", [5, 500])
+def test_a_tick_from_before_a_suspect_one_neither_confirms_nor_clears_it(late):
+    core = protected()
+    core.wait(seconds=3)
+    for second in (1, 2):
+        core.tick("SPY", 5, time=MONDAY + timedelta(seconds=second))
+    assert core.tick("SPY", late, time=MONDAY + timedelta(seconds=1)).outdated == ("SPY",)
+    assert (core.portfolio().quantity("SPY"), outcome(core, buy("SPY", quantity=1))) == (10, "suspect_quote")
+
+
+def test_a_glitch_from_the_future_shuts_no_quote_out():
+    core = protected()
+    core.wait(seconds=3)
+    core.tick("SPY", 5, time=MONDAY + timedelta(days=365), take=take_feed)
+    core.tick("SPY", 470, time=MONDAY + timedelta(seconds=2), take=take_feed)
+    assert core.portfolio().cash == 95000 + 4700
+
+
 def test_a_feed_that_runs_ahead_fires_stops_and_says_so():
     ahead = MONDAY + timedelta(seconds=60)
     (core := protected(FRESH)).tick("SPY", 470, time=ahead, take=take_feed)
