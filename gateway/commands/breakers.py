@@ -57,7 +57,8 @@ def lift(draft: Draft, name: str, cause: str, by: str, reason: str) -> None:
 def _watch_losses(draft: Draft, name: str) -> None:
     limits, held = draft.ledger.policy.account_limits[name].general, draft.ledger.accounts[name].marks
     if limits.max_daily_loss_pct is None and limits.max_drawdown_pct is None:
-        if held is not None:
+        # They last out the day, so that a limit which is dropped and put back finds the loss as it was.
+        if held is not None and draft.ledger.day(name, draft.now).date > held.day:
             draft.emit(Marked(name, None))
         return
     market, books = Market(draft.ledger, name), draft.ledger.accounts[name].portfolio

@@ -12,7 +12,7 @@ from contracts.findings import shortened
 from gateway.commands.breakers import watch_all
 from gateway.commands.controls import GATEWAY, set_control, tighten
 from gateway.commands.orders import cancel_each
-from gateway.commands.stakes import Stake, at_stake, keeping, unprotected
+from gateway.commands.stakes import Stake, at_stake, keeping, lifted_limits, unprotected
 from gateway.config import AccountSettings, Policy
 from gateway.config.edits import Merged, carried_over, edits_between
 from gateway.ledger.controls import UNCONFIGURED
@@ -67,7 +67,7 @@ def apply_file(
 ) -> Adopted:
     """A start-up or a reload. Changes made since the last file stay on top of this one, unless `fault` objects."""
     ledger, before, written = draft.ledger, draft.ledger.revision, file
-    last = ledger.file_policy or Policy()
+    last, in_force = ledger.file_policy or Policy(), ledger.policy
 
     def merge(file: Policy) -> Merged:
         if file_only:
@@ -92,6 +92,7 @@ def apply_file(
     warnings = (
         *(f"{it.what}. It stays in force, for sells only, until the file has it again" for it in protected),
         *(f"the change {edit}, made since the last file, is dropped: {why}" for edit, why in merged.dropped),
+        *lifted_limits(in_force, ledger.policy),
         *left_behind(ledger),
     )
     return Adopted(ledger.revision, ledger.revision != before, warnings, tuple(map(str, merged.kept)))

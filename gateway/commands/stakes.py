@@ -48,12 +48,31 @@ def at_stake(draft: Draft, policy: Policy) -> list[Stake]:
         if (marks := ledger.accounts[name].marks) and (lost := marks.day_start - latest_equity(draft, name)) > 0:
             what = f"accounts.{name} is gone, and has a loss of {plain(lost)} today that its limits count"
             stakes.append(Stake(Target("account", name), name, what))
+    if not policy.accounts and ledger.file_policy:
+        # An empty file is a mishap, and putting the right one back would not bring these back.
+        for name, written in ledger.file_policy.accounts.items():
+            if (now := ledger.policy.accounts.get(name)) and now.limits != written.limits:
+                what = f"accounts.{name} is gone, and has limits that were set over HTTP or in plain language"
+                stakes.append(Stake(Target("account", name), name, what))
     for alias, ticker in policy.aliases.items():
         target = Target("ticker", alias)
         is_new = alias not in ledger.policy.aliases and Target("ticker", ticker).key not in ledger.controls
         if is_new and (halt := _stopped(ledger, target)):
             stakes.append(Stake(target, "", f"instruments.{alias} becomes {ticker}, which sheds {halt[0]}"))
     return stakes
+
+
+def lifted_limits(before: Policy, after: Policy) -> Iterator[str]:
+    """A file that was cut short, or the wrong file, is valid all the same."""
+    for name in sorted(before.accounts.keys() & after.accounts.keys()):
+        if lifted := _limit_names(before, name) - _limit_names(after, name):
+            yield f"{name} no longer has these limits: {', '.join(sorted(lifted))}"
+
+
+def _limit_names(policy: Policy, account: str) -> set[str]:
+    limits = policy.account_limits[account]
+    names = {name for layer in (limits.general, *limits.by_ticker.values()) for name in layer.in_force}
+    return names & {*LIMIT_NAMES, "quarantine"} | limits.general.rules.keys()
 
 
 def keeping(file: Policy, ledger: Ledger, targets: set[Target]) -> Policy:

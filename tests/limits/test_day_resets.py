@@ -82,3 +82,14 @@ def test_a_transfer_with_a_key_moves_once_even_through_a_restart(tmp_path):
         assert (again.status, again.body["cash"], again.headers["Idempotent-Replayed"]) == (200, "40000", "true")
         assert transfer(-1, "monday").body["code"] == "key_reused"
         assert Decimal(transfer(-1, "tuesday").body["cash"]) == 39999
+
+
+@pytest.mark.parametrize(("hours", "expected"), [(1, "reducing"), (24, "active")])
+def test_a_limit_that_is_dropped_and_put_back_keeps_the_loss_of_that_day(hours, expected):
+    core = limited(LOSS)
+    core.quote("GLD", 180)
+    core.configure(policy())
+    core.wait(hours=hours)
+    core.configure(policy(LOSS))
+    core.quote("GLD", 169)
+    assert (state(core), replayed(core)[0]) == (expected, [])

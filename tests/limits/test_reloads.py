@@ -148,8 +148,9 @@ def test_each_setting_is_as_whoever_changed_it_last_left_it(first, changed, seco
     latest = {key: changed[key] if second[key] == first[key] else second[key] for key in _KEYS}
     assert core.ledger.policy == parse_config(written(latest)).policy
     overruled = [key for key in _KEYS if first[key] != changed[key] != latest[key]]
-    assert len(adopted.warnings) == len(overruled)
-    assert all(key.replace('"', "") in "".join(adopted.warnings) for key in overruled)
+    dropped = [it for it in adopted.warnings if "is dropped" in it]
+    assert len(dropped) == len(overruled)
+    assert all(key.replace('"', "") in "".join(dropped) for key in overruled)
     assert not apply(core, written(second)).changed
 
 
@@ -191,3 +192,20 @@ def test_a_misspelt_ticker_is_named_with_its_likely_fix(text, where):
     if "restricted" not in text:
         with pytest.raises(ConfigError, match="did you mean TSLA"):
             parse_config(FILE + text)
+
+
+def test_an_empty_file_sheds_no_limit_that_only_the_store_has():
+    change(core := Core(FILE), f"{FILE}limits.max_orders_per_day = 3")
+    with pytest.raises(Problem, match="limits that were set over HTTP"):
+        apply(core, "")
+    assert apply(core, "# nothing", "keep").warnings
+    apply(core, FILE, "keep")
+    assert (core.ledger.policy.accounts["paper"].limits.max_orders_per_day, state(core)) == (3, "active")
+
+
+@pytest.mark.parametrize("way", ["refuse", "keep"])
+def test_a_file_that_was_cut_short_names_the_limits_that_it_lifts(way):
+    rest = "limits.tickers.SPY.min_hold = 60\n[limits]\nmax_daily_loss_pct = 3\nmin_cash_pct = 0\n"
+    core = Core(f"{FILE}limits.min_cash_pct = 5\n{rest}")
+    warnings = apply(core, f"{FILE}limits.min_cash_pct = 5", way).warnings
+    assert warnings == ("paper no longer has these limits: max_daily_loss_pct, min_hold",)
