@@ -35,6 +35,9 @@ class Drift(Struct, frozen=True):
     """False once the books have moved, after which these holdings must not be adopted."""
 
 
+History = Literal["unread", "read", "unavailable"]
+
+
 class Restore(Struct, frozen=True, dict=True):
     """What is known of the time between a backup and its restore."""
 
@@ -43,7 +46,7 @@ class Restore(Struct, frozen=True, dict=True):
     """The gateway's orders that the broker has and the store lacks, the oldest first."""
     uncounted: int = 0
     """How many of the last of those have yet to be taken off the exits."""
-    history: Literal["unread", "read", "unavailable"] = "unread"
+    history: History = "unread"
     """Whether the broker has listed its orders."""
     is_compared: bool = False
     """Whether the books, as they stand, have been compared with the broker's."""

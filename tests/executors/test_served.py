@@ -105,6 +105,19 @@ def test_a_paper_account_only_takes_quotes_and_a_bad_reload_changes_nothing(tmp_
     assert all("quotes" in call.path for call in alpaca.calls)
 
 
+def test_a_restored_account_lists_the_orders_that_its_backup_missed(tmp_path, alpaca):
+    with Gateway(tmp_path, INSTRUMENTS + alpaca.account(), env=NO_KEYS | KEYS) as gateway:
+        assert "restore" not in eventually(lambda: (it := gateway.get("/v1/accounts/main/broker"))["opened"] and it)
+        assert ordergate("backup", tmp_path / "backup.db", "--db", tmp_path / gateway.db).exit_code == 0
+        bought = place(gateway, "main", buy("SPY", quantity=1))
+        eventually(lambda: status(gateway, bought) == "filled")
+        gateway.kill()
+        gateway.db = "backup.db"
+        gateway.start()
+        missed = eventually(lambda: gateway.get("/v1/accounts/main/broker")["restore"]["missed"])
+        assert [(it["id"], it["filled_quantity"]) for it in missed] == [(bought, "1")]
+
+
 def test_only_serving_needs_the_keys(tmp_path, alpaca, monkeypatch):
     (tmp_path / "gateway.toml").write_text(INSTRUMENTS + alpaca.account())
     config, db = ("--config", tmp_path / "gateway.toml"), ("--db", tmp_path / "gateway.db")

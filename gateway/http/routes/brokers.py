@@ -1,8 +1,11 @@
 """The routes by which an operator settles what the gateway and a broker cannot."""
 
+from datetime import datetime
+
 from msgspec import Struct
 
 from contracts.amounts import ZERO
+from contracts.brokers import PastOrder
 from contracts.views import OrderRecord, PortfolioView
 from gateway.commands.dispatch import resolve
 from gateway.commands.reconcile import adopt
@@ -10,7 +13,7 @@ from gateway.commands.seen import SeenDrift, SeenOrder, require_drift, require_o
 from gateway.http.access import OPERATORS, READERS
 from gateway.http.routing import Call, Routes
 from gateway.inputs.values import Label, NonNegative, Positive
-from gateway.ledger.brokers import Drift
+from gateway.ledger.brokers import Drift, History
 from gateway.ledger.draft import Draft
 from gateway.ledger.orders import TrackedOrder
 from gateway.views.orders import order_record
@@ -19,7 +22,16 @@ from gateway.views.portfolio import portfolio_view
 routes = Routes()
 
 
-class BrokerView(Struct, frozen=True):
+class RestoreView(Struct, frozen=True):
+    since: datetime
+    """Where the backup ends."""
+    history: History
+    """Whether the broker has listed its orders."""
+    missed: tuple[PastOrder, ...]
+    """The gateway's orders that the broker has and the backup lacks."""
+
+
+class BrokerView(Struct, frozen=True, omit_defaults=True):
     executor: str
     opened: bool
     """Whether the account has its opening state."""
@@ -27,6 +39,8 @@ class BrokerView(Struct, frozen=True):
     orders_in_doubt: list[OrderRecord]
     error: str | None
     """Why a kind of call from this node to the broker is failing, if one is."""
+    restore: RestoreView | None = None
+    """The latest restore from a backup, if there was one."""
 
 
 class Adoption(Struct, frozen=True):
@@ -54,7 +68,8 @@ async def get_broker(call: Call) -> BrokerView:
     account = call.engine.ledger.accounts[call.account]
     doubtful = [order_record(tracked) for tracked in account.orders.values() if tracked.status == "unknown"]
     opened, error = account.is_paper or account.broker.opened, call.engine.broker_errors.get(call.account)
-    return BrokerView(account.executor, opened, account.broker.drift, doubtful, error)
+    restore = RestoreView(it.since, it.history, it.missed) if (it := account.broker.restore) else None
+    return BrokerView(account.executor, opened, account.broker.drift, doubtful, error, restore)
 
 
 @routes("POST", "/v1/accounts/{account}/adopt", OPERATORS)
