@@ -16,6 +16,8 @@ SECRET = "ogt_" + "x" * 43
     ("text", "message"),
     [
         ("[acounts.paper]", "unknown key 'acounts'; did you mean accounts?"),
+        ("limits.max_quote_jump_pct = 5", "limits: unknown key 'max_quote_jump_pct'; it belongs at the top level"),
+        ('prose = "refuse"', "unknown key 'prose'; it belongs under [accounts.NAME]"),
         ("accounts.a.fee_bsp = 1", "accounts.a: unknown key 'fee_bsp'; did you mean fee_bps?"),
         ("accounts.a.cash = -1", "accounts.a.cash: must be 0 or more"),
         ('accounts.a.cash = "100,000"', "accounts.a.cash: must be a plain number"),

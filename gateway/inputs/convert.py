@@ -1,7 +1,7 @@
 """Builds a struct from plain data, naming the key at fault."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from difflib import get_close_matches
 from functools import cache
@@ -20,9 +20,22 @@ class InvalidInput(ValueError):
     """Its message names the key, the cause and the fix."""
 
 
+class _UnknownKey(InvalidInput):
+    def __init__(self, key: str, path: _Path, advice: str) -> None:
+        super().__init__(str(_invalid(path, f"unknown key {shown(key)}; {advice}")))
+        self.key, self.path = key, path
+
+
 def convert(data: Any, shape: type[_T]) -> _T:
     """A field of the type `Annotated[T, parse]` is read by `parse`, which raises ValueError to refuse it."""
-    return cast(_T, _convert(data, shape, ()))
+    try:
+        return cast(_T, _convert(data, shape, ()))
+    except _UnknownKey as error:
+        # A real key in the wrong table is no misspelling of that table's nearest one.
+        if (home := min(_homes(error.key, shape, ()), key=len, default=None)) is None:
+            raise
+        where = f"under [{'.'.join(home)}]" if home else "at the top level"
+        raise _UnknownKey(error.key, error.path, f"it belongs {where}") from None
 
 
 def load_json(body: bytes) -> Any:
@@ -87,7 +100,7 @@ def _struct(data: dict[str, Any], shape: type[Struct], path: _Path) -> Struct:
     hints, required = fields_of(shape)
     for key in data:
         if key not in hints:
-            raise _invalid(path, f"unknown key {shown(key)}; {_advice(key, data[key], hints, path)}")
+            raise _UnknownKey(key, path, _advice(key, data[key], hints, path))
     for key in required:
         if key not in data:
             raise _invalid(path, f"the key {key} is missing")
@@ -101,6 +114,18 @@ def fields_of(shape: type[Struct]) -> tuple[dict[str, Any], list[str]]:
     hints = get_type_hints(shape, include_extras=True)
     fields = structs.fields(shape)
     return {field.name: hints[field.name] for field in fields}, [field.name for field in fields if field.required]
+
+
+def _homes(key: str, shape: Any, path: _Path) -> Iterator[_Path]:
+    origin, arguments = get_origin(shape), get_args(shape)
+    if origin in (Union, UnionType):
+        for arm in arguments:
+            yield from _homes(key, arm, path)
+    elif origin is dict:
+        yield from _homes(key, arguments[1], (*path, "NAME"))
+    elif isinstance(shape, type) and issubclass(shape, Struct):
+        for name, hint in fields_of(shape)[0].items():
+            yield from (path,) if name == key else _homes(key, hint, (*path, name))
 
 
 def _advice(key: str, value: Any, known: Iterable[str], path: _Path) -> str:
