@@ -144,7 +144,7 @@ def _delay_of(account: Account, sell_id: str, now: datetime) -> str | None:
 
 
 def _is_pausing(armed: Exit, now: datetime) -> bool:
-    return armed.failed_at is not None and now - armed.failed_at < _PAUSES[: armed.attempts][-1]
+    return armed.failed_at is not None and abs(now - armed.failed_at) < _PAUSES[: armed.attempts][-1]
 
 
 def _hold(draft: Draft, name: str, armed: Exit, code: str | None) -> None:

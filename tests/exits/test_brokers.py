@@ -1,9 +1,11 @@
 """Exits at a broker that is slow, refuses, or fills in part."""
 
+from datetime import timedelta
 from decimal import Decimal
 
 from contracts.market import Quote
 from gateway.commands.quotes import take_quotes
+from gateway.ledger.draft import Draft
 from tests.brokers.rereading import replayed
 from tests.brokers.rig import rigged, wait
 from tests.harness import buy, sell
@@ -147,3 +149,14 @@ async def test_a_quarantine_that_begins_while_it_sells_does_not_stop_it(rig):
     await wait(15)
     assert (rig.stopped_by, sum(it.is_open for it in sells(rig))) == ("quarantine", 1)
     assert len(sells(rig)) == 1
+
+
+@rigged(PATIENT)
+async def test_a_clock_that_steps_back_does_not_put_off_a_retry(rig):
+    await bought(rig)
+    rig.faults.add("rejection")
+    await quote(rig, 440)
+    (armed,) = rig.account.exits.values()
+    draft = Draft(rig.node.engine.ledger, armed.failed_at - timedelta(hours=1))
+    take_quotes(draft, {"SPY": Quote(Decimal(440), Decimal(440))})
+    assert [it.order.side for it in draft.orders.values()] == ["sell"]

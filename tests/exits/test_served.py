@@ -158,6 +158,7 @@ def test_after_a_restore_neither_a_spent_stop_nor_a_retried_key_sells_again(tmp_
         with at_alpaca(tmp_path, alpaca, db="restored.db") as gateway:
             eventually(lambda: gateway.get("/v1/accounts/main/broker")["drift"])
             assert logged(gateway, "restore_missed_orders", "orders") == [(2,)]
+            assert len(gateway.get("/v1/accounts/main/broker")["restore"]["missed"]) == 2
             assert set_state(gateway, "accounts/main", "active").body["code"] == "not_reconciled"
             assert gateway.call("POST", "/v1/accounts/main/adopt", {"reason": "the broker is right"}).status == 200
             eventually(lambda: set_state(gateway, "accounts/main", "active").status == 200)
