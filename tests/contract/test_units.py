@@ -5,6 +5,9 @@ import json
 import pytest
 
 import ordergate
+from contracts.actions import ContractRules
+from contracts.loop import Restraint
+from gateway.model import by_contract
 
 
 def verdict(dialect=None, ignore_fields=(), **fields):
@@ -102,3 +105,10 @@ def test_ignore_fields_still_silences_what_changes_nothing():
     extra = {"sector": "Index", "leverage": 1, "status": "pending", "signals": [{"symbol": "QQQ", "rsi": 28}]}
     assert verdict(ignore_fields=["extra", "timing"], extra=extra, timing="good").status == "admitted"
     assert verdict("valuecell", ticker=None, instrument={"symbol": "SPY", "leverage": 1}).status == "admitted"
+
+
+def test_withdrawing_a_sibling_does_not_let_a_fraction_through():
+    actions = [{"ticker": "SPY", "action": "buy", "pct": 0.15}, {"ticker": "GLD", "action": "sell", "pct": 0}]
+    response = json.dumps({"actions": actions, "reasoning": "Put 15% into SPY"}).encode()
+    candidate = by_contract(ContractRules()).examine(response, Restraint(withdrawn=frozenset({1})))
+    assert [it.code for it in candidate.decision.verdicts] == ["unit_ambiguous", "withdrawn"]
