@@ -59,7 +59,22 @@ def at_stake(draft: Draft, policy: Policy) -> list[Stake]:
         is_new = alias not in ledger.policy.aliases and Target("ticker", ticker).key not in ledger.controls
         if is_new and (halt := _stopped(ledger, target)):
             stakes.append(Stake(target, "", f"instruments.{alias} becomes {ticker}, which sheds {halt[0]}"))
-    return stakes
+    return [*stakes, *_lost_aliases(ledger, policy, {it.target for it in stakes})]
+
+
+def _lost_aliases(ledger: Ledger, policy: Policy, known: set[Target]) -> Iterator[Stake]:
+    """A feed that quotes by an alias would go on, and the stop would never see a price again."""
+    for alias, ticker in ledger.policy.aliases.items():
+        target = Target("ticker", ticker)
+        if ticker in ledger.quotes and target not in known and not _is_named(policy, alias):
+            for name in ledger.policy.accounts:
+                if any(it.ticker == ticker for it in ledger.accounts[name].exits.values()):
+                    what = f"instruments.{ticker} loses the alias {alias}, which a feed may quote it by"
+                    yield Stake(target, name, f"{what}, and {name} has {next(_live(ledger.accounts[name], ticker))}")
+
+
+def _is_named(policy: Policy, ticker: str) -> bool:
+    return ticker in policy.instruments or ticker in policy.aliases or ticker in policy.listings
 
 
 def lifted_limits(before: Policy, after: Policy) -> Iterator[str]:
@@ -85,9 +100,11 @@ def keeping(file: Policy, ledger: Ledger, targets: set[Target]) -> Policy:
         ticker: replace(it, aliases=tuple(alias for alias in it.aliases if alias not in tickers))
         for ticker, it in file.instruments.items()
     }
+    taken = replace(file, instruments={key: it for key, it in instruments.items() if key not in tickers})
     for ticker in sorted(tickers):
         if instrument := last.instruments.get(ticker) or in_force.instrument(ticker):
-            instruments[ticker] = replace(instrument, aliases=())
+            aliases = tuple(it for it in instrument.aliases if not _is_named(taken, it))
+            instruments[ticker] = replace(instrument, aliases=aliases)
     file = replace(file, instruments=instruments)
     accounts = {
         name: _standing_alone(last.accounts.get(name, settings), file)

@@ -45,7 +45,8 @@ def _verdict_line(verdict: Verdict) -> str:
     if order := verdict.order:
         status = "would be admitted" if order.status == "dry_run" else order.status
         price = plain(order.fill_price or order.price)
-        return f"- {order.side} {plain(order.quantity)} {order.ticker} at {price}: {status}"
+        cut = "".join(f"; {note.message}" for note in verdict.notes if note.code == "quantity_as_shown")
+        return f"- {order.side} {plain(order.quantity)} {order.ticker} at {price}: {status}" + cut
     return f"- {what}: {verdict.status}" + (f", {verdict.code}: {verdict.reason}" if verdict.code else "")
 
 

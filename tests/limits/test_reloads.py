@@ -209,3 +209,13 @@ def test_a_file_that_was_cut_short_names_the_limits_that_it_lifts(way):
     core = Core(f"{FILE}limits.min_cash_pct = 5\n{rest}")
     warnings = apply(core, f"{FILE}limits.min_cash_pct = 5", way).warnings
     assert warnings == ("paper no longer has these limits: max_daily_loss_pct, min_hold",)
+
+
+def test_a_stop_keeps_the_alias_that_its_feed_may_use():
+    (core := protected(FILE.replace('price = "500"', 'price = "500", aliases = ["SPY.US"]'))).tick("SPY.US", 500)
+    with pytest.raises(Problem, match=r"loses the alias SPY\.US.*a stop on 10 SPY at 480"):
+        apply(core, FILE)
+    assert "loses the alias" in apply(core, FILE, "keep").warnings[0]
+    core.tick("SPY.US", 470)
+    assert core.portfolio().quantity("SPY") == 0
+    assert apply(core, FILE).warnings == ()
