@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 ENDED = {"filled", "cancelled", "expired", "rejected"}
+RESUMED = "checked after the restore"
 
 
 @dataclass
@@ -15,6 +16,11 @@ class Placed:
     holds: Decimal
     funded_by: list[str]
     size: Decimal
+    decision_id: str
+    has_limit: bool
+    stop_loss: Decimal | None
+    stop_id: str | None
+    """For a stop's sell: the buy that carried the stop."""
     is_sent: bool = False
     ending: str | None = None
     reason: str = ""
@@ -33,9 +39,25 @@ def nonzero(amounts):
 
 
 class Model:
-    def __init__(self, disk):
-        self.disk, self.seq, self.adoptions = disk, 0, 0
+    def __init__(self, disk, account):
+        self.disk, self.account, self.seq, self.adoptions = disk, account, 0, 0
         self.cash, self.positions, self.orders, self.states, self.sent = 0, Counter(), {}, {}, set()
+        self.protected = Counter()
+        """By ticker, the fewest shares that must be under a stop."""
+        self.listed, self.is_configured = set(), False
+        self.awaits_resume, self._statements = False, []
+
+    def restored_from(self, backup, statements):
+        """The books of a backup. `statements` is where the broker notes what it says that it holds."""
+        model = Model(backup, self.account)
+        model.catch_up()
+        statements.clear()
+        model.sent, model.awaits_resume, model._statements = self.sent, True, statements
+        return model
+
+    def key_of(self, decision_id):
+        replies = self.disk.execute("SELECT key, reply FROM decisions")
+        return next(key for key, reply in replies if json.loads(reply)["id"] == decision_id)
 
     def admitted(self):
         """By id, the orders that stored decisions told their bots about."""
@@ -60,24 +82,51 @@ class Model:
         assert books.reserved == nonzero(reserved), "reservations do not add up"
         assert books.cash == self.cash, "cash is not what the fills add up to"
         assert {ticker: it.quantity for ticker, it in books.positions.items()} == nonzero(self.positions)
+        for ticker, shares in self.protected.items():
+            stops = ledger.accounts[account].exits.values()
+            assert sum(it.quantity for it in stops if it.ticker == ticker) >= shares, "a stop vanished"
 
     def catch_up(self):
         for seq, body in self.disk.execute("SELECT seq, body FROM journal WHERE seq > ? ORDER BY seq", (self.seq,)):
             self.seq = seq
-            for event in json.loads(body)["events"]:
-                self._take(event)
+            events = json.loads(body)["events"]
+            is_restore = any(it["type"] == "Restored" for it in events)
+            if policies := [it["policy"] for it in events if it["type"] == "PolicyChanged"]:
+                self._configure(policies[-1])
+            for event in events:
+                self._take(event, is_restore)
+                for ticker, shares in self.protected.items():
+                    self.protected[ticker] = max(0, min(shares, self.positions[ticker]))
 
-    def _take(self, event):
+    def _configure(self, policy):
+        live = {*nonzero(self.positions), *(it.ticker for it in self.orders.values() if not it.ending)}
+        is_configured, listed = self.account in policy.get("accounts", ()), set(policy.get("instruments", ()))
+        if self.is_configured:
+            assert is_configured or not live, "a file shed an account with positions or orders"
+            assert not live & self.listed - listed, "a file shed an instrument that is held or on order"
+        self.is_configured, self.listed = is_configured, listed
+
+    def _take(self, event, is_restore):
         match event:
             case {"type": "Adopted", "cash": cash, "positions": positions}:
                 self.cash, self.adoptions = Decimal(cash), self.adoptions + 1
                 self.positions = Counter({ticker: Decimal(it["quantity"]) for ticker, it in positions.items()})
             case {"type": "StateSet", "control": control}:
-                self.states[control["target"]["scope"]] = control["state"]
+                self.states[control["target"].get("name") or "all"] = control["state"]
+                if control["reason"] == RESUMED and self.awaits_resume:
+                    books, self.awaits_resume = (self.cash, nonzero(self.positions)), False
+                    assert books in self._statements, "a restored store was resumed before it was reconciled"
+            case {"type": "ExitsSpent", "quantities": quantities}:
+                for id, sold in quantities.items():
+                    self.protected[self.orders[id].ticker] -= Decimal(sold)
             case {"type": "OrderPlaced", "order": order}:
                 holds = Decimal(order["reserved_cash" if order["side"] == "buy" else "quantity"])
                 funders, size = order.get("funded_by", []), Decimal(order["quantity"])
-                self.orders[order["id"]] = Placed(order["side"], order["ticker"], holds, funders, size)
+                level = Decimal(order["stop_loss"]) if order.get("stop_loss", "%")[-1] != "%" else None
+                origin = event["decision_id"], "limit_price" in order, level, event.get("exit_id")
+                self.orders[order["id"]] = Placed(order["side"], order["ticker"], holds, funders, size, *origin)
+            case {"type": "OrderReported", "order_id": id, "report": {"status": "sent"}} if is_restore:
+                self.orders[id].is_sent = True  # It may have been, after the backup.
             case {"type": "OrderReported", "order_id": id, "report": {"status": "sent"}}:
                 self._claim(self.orders[id])
             case {"type": "OrderReported", "order_id": id, "report": report}:
@@ -86,7 +135,8 @@ class Model:
     def _claim(self, order):
         assert not order.is_sent and not order.ending, "duplicate order: it was claimed twice, or after it ended"
         barring = {"halted", "reducing"} if order.side == "buy" and not self._only_covers(order) else {"halted"}
-        assert not barring & set(self.states.values()), "an order was sent during a halt"
+        states = {self.states.get(target) for target in ("all", self.account, order.ticker)}
+        assert not barring & states, "an order was sent during a halt"
         assert all(self.orders[id].ending == "filled" for id in order.funded_by), "a buy went ahead of its sells"
         order.is_sent = True
         if order.side == "buy":
@@ -101,6 +151,8 @@ class Model:
         sign = 1 if order.side == "buy" else -1
         if quantity > order.quantity:
             self.positions[order.ticker] += sign * (quantity - order.quantity)
+            if order.stop_loss or order.stop_id:
+                self.protected[order.ticker] += sign * (quantity - order.quantity)
             self.cash -= sign * (value - order.value)
             order.quantity, order.value = quantity, value
         if fees > order.fees:

@@ -13,8 +13,8 @@ from contracts.market import Quote
 from executors.protocol import BrokerError
 from gateway.brokers.dispatcher import Dispatcher
 from gateway.brokers.line import Line
-from gateway.commands.policy import adopt_policy
-from gateway.commands.quotes import take_quotes
+from gateway.commands.policy import apply_file
+from gateway.commands.quotes import take_feed, take_quotes
 from gateway.commands.restore import mark_restored
 from gateway.config import parse_config
 from gateway.engine import Engine
@@ -127,23 +127,31 @@ class Memory:
 class Node:
     """One life of a gateway process. Once dead it reaches neither the store nor the broker."""
 
-    def __init__(self, disk, venue, happens, on_send=lambda order: None):
+    def __init__(self, disk, venue, happens, on_call=lambda call, order: None, clock=clock):
         self.died = asyncio.Event()
-        self._venue, self._happens, self._on_send = venue, happens, on_send
+        self._venue, self._happens, self._on_call, self._clock = venue, happens, on_call, clock
         self._store, self._tasks, self._dispatchers = Store(Memory(disk, self._step)), [], []
         self.concurrent = venue.is_capable
         if venue.is_capable:
             self.lookup_many = self._relayed("lookup_many", "lookup")
+        if venue.lists_history:
+            self.history = self._relayed("past_orders", "holdings")
 
     async def start(self, policy, dispatchers=1, copy=None):
-        self.engine = Engine(self._store, await self._store.load(), clock)
-        await self.run(adopt_policy, policy, "test", from_file=True)
-        if copy:
-            await self.run(mark_restored, copy)
-        await self.run(take_quotes, {ticker: Quote(price, price) for ticker, price in PRICES.items()})
+        def start_up(draft):
+            apply_file(draft, policy, "test", "keep")
+            if copy:
+                mark_restored(draft, copy)
+
+        self.engine = Engine(self._store, await self._store.load(), self._clock)
+        await self.run(start_up)
+        if not (self._venue.market and self.engine.ledger.quotes):
+            await self.run(take_quotes, {ticker: Quote(price, price) for ticker, price in PRICES.items()})
         self._dispatchers = [Dispatcher(Line(self.engine, ACCOUNT, self)) for _ in range(dispatchers)]
         loops = self._protect, self._dispatch
         self._tasks = [asyncio.create_task(loop(it)) for it in self._dispatchers for loop in loops]
+        if self._venue.market:
+            self._tasks.append(asyncio.create_task(self._feed(Line(self.engine, ACCOUNT, self._venue, {}))))
 
     def run(self, command, *args, **kwargs):
         return self.engine.run(lambda draft: command(draft, *args, **kwargs))
@@ -167,8 +175,8 @@ class Node:
     def _relayed(self, call, step):
         async def relayed(*args):
             self._step(f"crash before {step}")
-            if call == "submit":
-                self._on_send(*args)
+            if call in ("submit", "cancel"):
+                self._on_call(call, *args)
             answer = await getattr(self._venue, call)(*args)
             self._step(f"crash after {step}")
             return answer
@@ -182,15 +190,27 @@ class Node:
         if fault and self._happens(fault):
             raise StoreError(fault)
 
+    @property
+    def _has_account(self):
+        return ACCOUNT in self.engine.ledger.policy.accounts
+
+    async def _feed(self, line):
+        while not self.died.is_set():
+            with suppress(BrokerError, Problem):
+                if self._has_account:
+                    await self.run(take_feed, await line.quotes(line.tickers))
+            await asyncio.sleep(1)
+
     async def _protect(self, dispatcher):
         while self.concurrent and not self.died.is_set():
-            dispatcher.protect()
+            if self._has_account:
+                dispatcher.protect()
             await asyncio.sleep(0.3)
 
     async def _dispatch(self, dispatcher):
         while not self.died.is_set():
             with suppress(BrokerError, Problem):
-                if await dispatcher.step():
+                if self._has_account and await dispatcher.step():
                     await asyncio.sleep(0)
                     continue
             await asyncio.sleep(0.3)

@@ -1,8 +1,12 @@
-"""One seeded history: bots, an operator, a faulty broker and crashes. Then calm, and a reckoning."""
+"""One seeded history: bots, an operator, a faulty broker, crashes and mishaps. Then calm, and a reckoning."""
 
 import asyncio
+import json
+import sqlite3
 from collections import Counter
 from contextlib import suppress
+from datetime import datetime, timedelta
+from decimal import Decimal
 from random import Random
 
 from structlog.testing import capture_logs
@@ -13,17 +17,23 @@ from gateway.commands.decide import Submission
 from gateway.commands.dispatch import resolve
 from gateway.commands.orders import cancel
 from gateway.commands.reconcile import adopt
+from gateway.commands.restore import Copy
 from gateway.problems import Problem
-from tests.brokers.model import Model, nonzero
-from tests.brokers.node import ACCOUNT, CRASHES, STORE_FAULTS, Node, new_disk, on_fake_time, policy
+from tests.brokers.market import Market, cents
+from tests.brokers.mishaps import Mishaps
+from tests.brokers.model import RESUMED, Model
+from tests.brokers.node import ACCOUNT, CRASHES, STORE_FAULTS, Node, clock, new_disk, on_fake_time, policy
+from tests.brokers.reckoning import check_orders_and_books, check_stops
 from tests.brokers.venue import FAULTS, PRICES, Venue
+from tests.brokers.witness import Witness
 from tests.harness import batch
 
 CHANCES = FAULTS | STORE_FAULTS | CRASHES | {"two dispatchers": 0.25, "lost reply": 0.1}
-MATCHED = "ended matched"
 _SETTINGS = 'cash_tolerance = 0\nfee_per_order = "0.05"\ncash_basis = "{}"'
-_MOVES = 9
+_MOVES = 14
 _CALM_SECONDS = 14
+# Longer than the broker takes to accept an order late and then to show it.
+_RESTORE_SECONDS = 10
 
 
 def simulate(seed):
@@ -34,17 +44,22 @@ def simulate(seed):
             on_fake_time(history.live())
         assert not [it for it in logs if it.get("exc_info")], "the gateway logged an exception"
     except Exception as error:
-        error.add_note(f"seed {seed}")
-        raise
+        # What follows from a broken invariant says less than the invariant.
+        first = history.broken[0] if history.broken else error
+        first.add_note(f"seed {seed}")
+        raise first from None
     return history
 
 
 class History:
     def __init__(self, seed):
         self.random, self.seen, self.disk = Random(seed), Counter(), new_disk()
-        self.policy = policy(_SETTINGS.format(self.random.choice(["arrival", "running"])))
-        self.venue, self.model = Venue(self.happens, self.random), Model(self.disk)
+        self.settings = _SETTINGS.format(self.random.choice(["arrival", "running"]))
+        self.file = self.policy = policy(self.settings)
+        self.venue, self.model = Venue(self.happens, self.random), Model(self.disk, ACCOUNT)
         self.is_calm, self.node, self.acknowledged, self.broken = False, None, {}, []
+        self.market = self.witness = self._copy = self._backup = None
+        self.clock_error, self._submissions = timedelta(0), {}
 
     def happens(self, fault):
         if self.is_calm or self.random.random() >= CHANCES[fault]:
@@ -57,40 +72,105 @@ class History:
         return self.node.engine.ledger.accounts[ACCOUNT]
 
     async def live(self):
-        background = [asyncio.create_task(it()) for it in (self._keep_a_node_up, self._keep_trading)]
+        self.market = self.venue.market = Market(self.random)
+        self.witness, mishaps = Witness(self.venue, self.market), Mishaps(self)
+        work = self._keep_a_node_up(), self._keep_the_account(mishaps), self._keep_trading()
+        background = [asyncio.create_task(it) for it in work]
         await asyncio.sleep(1)
-        moves = {self._bot: 6, self._cancel: 2, self._halt: 0.6, self._operate: 0.6}
+        moves = {self._bot: 6, self._cancel: 2, self._halt: 0.6, self._operate: 0.6} | mishaps.moves
         started = []
-        for number, move in enumerate(self.random.choices(list(moves), moves.values(), k=_MOVES)):
+        for number, move in enumerate([self.buy] * 2 + self.random.choices(list(moves), moves.values(), k=_MOVES)):
             started.append(asyncio.create_task(move(f"key-{number}")))
             await asyncio.sleep(self.random.choice([0, 0.1, 0.6, 1.5]))
         await asyncio.sleep(2)
-        self.is_calm = True
         await asyncio.gather(*started)
+        self.is_calm = True
         background.pop().cancel()
         await asyncio.sleep(_CALM_SECONDS)
-        await self._reckon()
-        assert not background[0].done(), background[0].exception()
-        background[0].cancel()
+        await check_orders_and_books(self)
+        await check_stops(self)
+        self.witness.check_costs()
+        assert not self.broken
+        self.seen["orders admitted"] += len(self.witness.admitted_at)
+        self.seen["orders at the broker"] += len(self.venue.tickets)
+        for task in background:
+            assert not task.done(), task.exception()
+            task.cancel()
         await self.node.kill()
+
+    def stop_node(self):
+        if self.node:
+            self.node.died.set()
+
+    def back_up(self):
+        self.disk.backup(backup := sqlite3.connect(":memory:"))
+        return backup
+
+    async def restore(self, backup):
+        """The broker keeps its state. The operator follows the manual, and the bots send their keys again."""
+        if self._backup:
+            return
+        self._backup = backup
+        while self._backup is backup:
+            self.stop_node()
+            await asyncio.sleep(0.5)
+        retries = [self._submit(it, after=self.random.uniform(0, 12)) for it in self._submissions.values()]
+        await asyncio.gather(self._recover(), *retries)
+
+    async def _recover(self):
+        for _ in range(self.random.choice([1, 6, 6])):
+            if self.model.awaits_resume:
+                await asyncio.sleep(self.random.uniform(0.2, 3))
+                await self._operate()
+
+    def _swap_disk(self):
+        self.disk.close()
+        self.disk, self._backup = self._backup, None
+        self.model = self.model.restored_from(self.disk, self.venue.statements)
+        self.seen["restore" if self.venue.lists_history else "restore without the broker's history"] += 1
+        ((last,),) = self.disk.execute("SELECT body FROM journal ORDER BY seq DESC LIMIT 1")
+        self._copy = Copy(f"copy at {clock()}", datetime.fromisoformat(json.loads(last)["time"]))
+        kept = {key for (key,) in self.disk.execute("SELECT key FROM decisions")}
+        self.acknowledged = {key: reply for key, reply in self.acknowledged.items() if key in kept}
+        if not self.venue.lists_history:
+            self.witness.forget_what_was_sent()
 
     async def _keep_a_node_up(self):
         while True:
-            node = Node(self.disk, self.venue, self.happens, self._noting(self.model.check_send))
+            if self._backup:
+                await asyncio.sleep(_RESTORE_SECONDS)
+                self._swap_disk()
+            node = Node(self.disk, self.venue, self.happens, self._noting(self._check_call), self._clock)
             with suppress(Problem):
-                await node.start(self.policy, 1 + self.happens("two dispatchers"))
-                node.engine.writer.listeners.append(self._noting(lambda it: self.model.check_books(it.ledger, ACCOUNT)))
+                await node.start(self.file, 1 + self.happens("two dispatchers"), self._copy)
+                node.engine.writer.listeners.append(self._noting(self._check_commit))
                 self.node = node
                 await node.died.wait()
             await node.kill()
             await asyncio.sleep(self.random.choice([0, 0.3, 0.3, 3]))
 
+    def _clock(self):
+        return clock() + self.clock_error
+
+    def _check_call(self, call, order):
+        self.model.catch_up()
+        assert not self.model.awaits_resume, f"a restored store sent a {call} before it was resumed"
+        if call == "submit":
+            self.model.check_send(order)
+            if self.witness:
+                self.witness.check_send(order, self.model)
+
+    def _check_commit(self, draft):
+        self.model.check_books(draft.ledger, ACCOUNT)
+        if self.witness:
+            self.witness.note_admissions(self.model)
+
     def _noting(self, check):
         """The gateway survives what a broker or a listener raises, so a failed check is kept for later."""
 
-        def checked(argument):
+        def checked(*arguments):
             try:
-                check(argument)
+                check(*arguments)
             except Exception as error:
                 self.broken.append(error)
 
@@ -101,26 +181,57 @@ class History:
             await asyncio.sleep(0.5)
             self.venue.tick()
 
+    async def _keep_the_account(self, mishaps):
+        """A file may drop an account that has nothing at stake. Its bots then complain."""
+        while True:
+            await asyncio.sleep(2)
+            if self.node and ACCOUNT not in self.node.engine.ledger.policy.accounts:
+                await mishaps.mend_file()
+
+    async def buy(self, key, ticker=None):
+        ticker = ticker or self.random.choice(list(PRICES))
+        size = self.random.choice([{"notional": 3000}, {"quantity": 7}])
+        await self._send(key, {"ticker": ticker, "action": "buy", **size, **self._stop(ticker, 0.7)})
+
+    def _stop(self, ticker, chance):
+        level = cents(self.market.prices[ticker] * Decimal(self.random.choice(["0.95", "0.95", "0.85"])))
+        return {"stop_loss": str(level)} if self.random.random() < chance else {}
+
     async def _bot(self, key):
         actions = []
         for ticker in self.random.sample(list(PRICES), self.random.choice([1, 2, 2, 3])):
             side = self.random.choice(["buy", "buy", "sell"] if actions or ticker == "SPY" else ["buy", "sell", "sell"])
-            limit = {"limit_price": str(PRICES[ticker]), "time_in_force": "gtc"} if self.random.random() < 0.4 else {}
-            actions.append({"ticker": ticker, "action": side, "pct": self.random.choice([10, 30, 50, 100]), **limit})
-        submission = Submission(ACCOUNT, batch(*actions), key=key)
-        for _ in range(100):
-            if node := self.node:
-                with suppress(Problem):
-                    reply = await node.engine.decide(submission)
-                    assert self.acknowledged.setdefault(key, reply.body) == reply.body, "one key, two decisions"
-                    self.seen["repeated key"] += reply.repeated
-                    if not self.happens("lost reply"):
-                        return
+            terms = self._stop(ticker, 0.3) if side == "buy" else {}
+            if self.random.random() < 0.4:
+                terms |= {"limit_price": str(self.market.prices[ticker]), "time_in_force": "gtc"}
+            actions.append({"ticker": ticker, "action": side, "pct": self.random.choice([10, 30, 50, 100]), **terms})
+        await self._send(key, *actions)
+
+    async def _send(self, key, *actions):
+        self._submissions[key] = Submission(ACCOUNT, batch(*actions), key=key)
+        await self._submit(self._submissions[key])
+
+    async def _submit(self, submission, after=0):
+        await asyncio.sleep(after)
+        for _ in range(300):
+            try:
+                if self.node and await self._is_answered(submission):
+                    return
+            except Problem as problem:
+                if problem.code == "key_reused":
+                    self.seen["key refused after a restore"] += 1
+                    return
             await asyncio.sleep(0.4)
         raise AssertionError("a bot was never answered")
 
+    async def _is_answered(self, submission):
+        reply = await self.node.engine.decide(submission)
+        assert self.acknowledged.setdefault(submission.key, reply.body) == reply.body, "one key, two decisions"
+        self.seen["repeated key"] += reply.repeated
+        return not self.happens("lost reply")
+
     async def _try(self, command, *args):
-        if self.node:
+        if self.node and ACCOUNT in self.node.engine.ledger.policy.accounts:
             with suppress(Problem):
                 await self.node.run(command, *args)
                 self.seen[command.__name__] += 1
@@ -132,6 +243,9 @@ class History:
     async def _halt(self, _):
         await self._try(set_state, Target("all"), self.random.choice(["reducing", "halted"]), "ada", "a drill")
         await asyncio.sleep(1)
+        await self.lift_halt()
+
+    async def lift_halt(self):
         await self._try(set_state, Target("all"), "active", "ada", "all clear")
 
     async def _operate(self, _=None):
@@ -139,52 +253,9 @@ class History:
         for id, tracked in list(self.account.orders.items()) if self.node else ():
             ticket = self.venue.ticket(id)
             if tracked.status == "unknown" and ticket is None:
+                if self.witness:
+                    self.witness.resolved.add(id)
                 await self._try(resolve, ACCOUNT, id, None, "ada", "it is not there")
         await self._try(adopt, ACCOUNT, "ada", "checked")
-
-    def _matches(self):
-        books, venue = self.account.portfolio, self.venue
-        ours = books.cash, {ticker: it.quantity for ticker, it in books.positions.items()}
-        open_there = {it.order.id for it in venue.tickets if it.is_open} - self.account.broker.foreign_orders
-        open_here = {id for id, tracked in self.account.orders.items() if tracked.status != "new"}
-        return (*ours, open_here) == (venue.cash, nonzero(venue.positions), open_there)
-
-    async def _reckon(self):
-        if self.broken:
-            raise self.broken[0]
-        self.model.check_books(await self.node.engine.store.load(), ACCOUNT)
-        stored = self.disk.execute("SELECT key, reply FROM decisions").fetchall()
-        assert sorted(stored) == sorted(self.acknowledged.items()), "an acknowledged decision was lost or doubled"
-        assert self.model.admitted().keys() == self.model.orders.keys(), "an admitted order was lost"
-        for id, order in self.model.orders.items():
-            self._check_fate(id, order)
-        self.seen["orders admitted"] += len(self.model.orders)
-        self.seen["orders at the broker"] += len(self.venue.tickets)
-        control = self.node.engine.ledger.controls.get(f"account {ACCOUNT}")
-        if self._matches():
-            assert not self.account.broker.drift, "the books match, and a drift is shown"
-            self.seen[MATCHED] += 1
-            self.seen["matched, and waiting to be resumed"] += control is not None
-            return
-        assert control and control.tripped in ("drift", "order_unknown"), "the books differ, and nothing stopped"
-        self.seen[f"ended stopped: {control.tripped}"] += 1
-        for _ in range(2):
-            await self._operate()
-            await asyncio.sleep(5)
-        assert self._matches(), "an operator could not bring the books back"
-        assert not self.broken, self.broken
-
-    def _check_fate(self, id, order):
-        ticket, tracked = self.venue.ticket(id), self.account.orders.get(id)
-        if ticket is None:
-            is_waiting = tracked and any(sell in self.account.orders for sell in order.funded_by)
-            assert not order.quantity, f"order {id} has a fill that never happened"
-            assert order.ending or is_waiting or tracked.status == "unknown", f"order {id} was lost"
-            if order.is_sent and order.ending:
-                assert order.reason.startswith("resolved by"), f"order {id} was given up without evidence"
-            return
-        booked, real = (order.quantity, order.value), (ticket.now.filled_quantity, ticket.now.filled_value)
-        # An operator who steps in may settle a fill by adoption.
-        if self.model.adoptions == 1:
-            assert (booked, not order.ending) == (real, ticket.is_open), f"order {id} is not as the broker has it"
-        assert booked <= real, f"order {id} has a fill that never happened"
+        if self.model.awaits_resume:
+            await self._try(set_state, Target("account", ACCOUNT), "active", "ada", RESUMED)

@@ -2,11 +2,13 @@
 
 import asyncio
 from dataclasses import dataclass, field
+from datetime import timedelta
 from decimal import Decimal
 
-from contracts.brokers import AssetRules, Holding, Holdings
+from contracts.brokers import AssetRules, Holding, Holdings, PastOrder
 from contracts.orders import Order, Report
 from executors.protocol import BrokerError
+from tests.harness import MONDAY
 
 PRICES = {"SPY": Decimal(500), "GLD": Decimal(200), "TLT": Decimal(100)}
 RULES = AssetRules({"day": Decimal(1), "gtc": Decimal(1)}, ((Decimal(0), Decimal("0.01")),))
@@ -23,7 +25,7 @@ FAULTS = {
     "partial fill": 0.4,
     "fill after a cancel": 0.25,
     "overfill": 0.06,
-    "price beyond the reservation": 0.1,
+    "price beyond the limit": 0.05,
     "outside trade": 0.004,
 }
 """The chance of each, wherever it can happen."""
@@ -32,7 +34,9 @@ FAULTS = {
 @dataclass
 class Ticket:
     order: Order
+    accepted_at: float = 0
     hidden_until: float = 0
+    is_overcharged: bool = False
     reports: list[Report] = field(default_factory=lambda: [Report("open")])
 
     @property
@@ -51,6 +55,11 @@ class Venue:
         self.happens, self.random = happens, random
         self.is_capable = bool(random) and random.random() < 0.5
         """Whether it takes concurrent calls and bulk lookups, which an executor need not."""
+        self.lists_history = bool(random) and random.random() < 0.8
+        self.market = None
+        """Without one it gives no quotes, and fills an order at the price that it was sized at."""
+        self.statements = []
+        """Each answer to `holdings`, as cash and positions."""
         self.cash, self.positions = Decimal(50000), {"GLD": Decimal(100), "TLT": Decimal(200)}
         self.tickets, self.foreign, self.asset_rules = [], set(), dict.fromkeys(PRICES, RULES)
 
@@ -76,9 +85,8 @@ class Venue:
 
     def tick(self):
         for ticket in self.tickets:
-            if ticket.is_open and self.random.random() < (
-                0.15 if ticket.order.limit_price == ticket.order.price else 0.7
-            ):
+            chance = 0.15 if ticket.order.limit_price == ticket.order.price else 0.7
+            if ticket.is_open and self.random.random() < chance:
                 self._fill_somehow(ticket)
         if self.happens("outside trade"):
             self.trade("TLT", quantity := self.random.choice([-150, 7]), quantity * 99)
@@ -120,20 +128,30 @@ class Venue:
         await self._read()
         positions = {ticker: Holding(it, PRICES[ticker]) for ticker, it in self.positions.items() if it}
         open_orders = frozenset(it.order.id for it in self.tickets if it.is_open) | self.foreign
+        self.statements.append((self.cash, {ticker: it.quantity for ticker, it in positions.items()}))
         return await self._reply(Holdings(self.cash, positions, open_orders))
+
+    async def past_orders(self, since):
+        await self._read()
+        listed = [
+            PastOrder(it.order.id, it.order.ticker, it.order.side, it.order.quantity, it.now.filled_quantity, it.is_open)
+            for it in self.tickets
+            if MONDAY + timedelta(seconds=it.accepted_at) >= since
+        ]
+        return await self._reply(listed)
 
     async def rules(self, tickers):
         await self._read()
         return dict(self.asset_rules)
 
     async def quotes(self, tickers):
-        return {}
+        return self.market.quotes() if self.market else {}
 
     async def close(self):
         pass
 
     def _accept(self, order):
-        self.tickets.append(ticket := Ticket(order))
+        self.tickets.append(ticket := Ticket(order, asyncio.get_running_loop().time()))
         is_opposed = any(
             it.is_open and (it.order.ticker, it.order.side) == (order.ticker, "buy") for it in self.tickets
         )
@@ -146,13 +164,17 @@ class Venue:
         return ticket
 
     def _fill_somehow(self, ticket):
-        quantity, price = ticket.order.quantity - ticket.now.filled_quantity, ticket.order.price
+        order = ticket.order
+        quantity = order.quantity - ticket.now.filled_quantity
+        price = self.market.prices[order.ticker] if self.market else order.price
+        if order.limit_price and (price > order.limit_price if order.side == "buy" else price < order.limit_price):
+            return
         if quantity > 1 and self.happens("partial fill"):
             quantity = self.random.randrange(1, int(quantity))
         elif self.happens("overfill"):
             quantity += 2
-        if ticket.order.side == "buy" and self.happens("price beyond the reservation"):
-            price *= Decimal("1.3")
+        if order.side == "buy" and self.happens("price beyond the limit"):
+            price, ticket.is_overcharged = price * Decimal("1.3"), True
         self.fill(ticket, quantity, price, Decimal("0.01"))
 
     async def _read(self):
