@@ -39,7 +39,7 @@ def _watch_broker(draft: Draft, name: str) -> None:
     if drift := account.broker.drift:
         _trip(draft, name, DRIFT, f"the books differ from the broker: {drift.differences[0]}")
     for order_id, tracked in list(account.orders.items()):
-        if tracked.is_in_doubt and tracked.sent_at and draft.now - tracked.sent_at >= patience:
+        if tracked.is_in_doubt and tracked.sent_at and abs(draft.now - tracked.sent_at) >= patience:
             _trip(draft, name, ORDER_UNKNOWN, f"the broker has not said what became of order {order_id}")
 
 

@@ -81,7 +81,7 @@ def _why_not_now(draft: Draft, tracked: TrackedOrder) -> Report | None:
         return None if desk.can_deliver(order.ticker) else Report("cancelled", reason="its shares are not there")
     if not is_backed(desk.account, tracked):
         return SHORT_OF_CASH
-    has_waited = order.funded_by and draft.now - tracked.placed_at > desk.settings.intent_ttl
+    has_waited = order.funded_by and abs(draft.now - tracked.placed_at) > desk.settings.intent_ttl
     if has_waited and order.limit_price is None and not _is_still_affordable(desk, order):
         return Report("cancelled", reason="its price moved, or went stale, while it waited for a sell")
     return None

@@ -94,7 +94,7 @@ def is_stale(draft: Draft, tracked: TrackedOrder) -> bool:
         return False
     funders = (account.closed.get(id) for id in tracked.order.funded_by)
     ready_at = max([tracked.placed_at, *(it.fills[-1].time for it in funders if it and it.fills)])
-    return draft.now - ready_at > draft.ledger.settings(tracked.account).intent_ttl
+    return abs(draft.now - ready_at) > draft.ledger.settings(tracked.account).intent_ttl
 
 
 @exactly
