@@ -28,6 +28,8 @@ def watch_all(draft: Draft) -> None:
 
 @exactly
 def watch(draft: Draft, name: str) -> None:
+    if name not in draft.ledger.policy.accounts:
+        return  # A reload dropped it while its broker was answering.
     _watch_losses(draft, name)
     if not draft.ledger.accounts[name].is_paper:
         _watch_broker(draft, name)

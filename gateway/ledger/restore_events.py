@@ -41,7 +41,9 @@ class RecoveryBegan(RecoveryStep, frozen=True):
         if earlier := account.broker.restore:
             since = earlier.since if account.broker.restored else self.since
             restore = Restore(since, earlier.missed, earlier.uncounted)
-        account.broker = replace(account.broker, restored=True, restore=restore)
+        # What the broker held before the backup must not be adopted as what it holds now.
+        drift = account.broker.drift and replace(account.broker.drift, is_current=False)
+        account.broker = replace(account.broker, restored=True, restore=restore, drift=drift)
 
 
 class OrdersMissed(RecoveryStep, frozen=True):

@@ -21,7 +21,7 @@ from gateway.commands.policy import cancel_restricted
 from gateway.commands.transfers import apart_from_pnl, move_cash
 from gateway.config import Policy
 from gateway.ledger.broker_events import Adopted, CancelRequested, Reconciled, RulesLearned
-from gateway.ledger.controls import LOSS_LIMITS, QUARANTINE
+from gateway.ledger.controls import LOSS_LIMITS, QUARANTINE, RESTORED
 from gateway.ledger.draft import Draft
 from gateway.ledger.events import AccountOpened, OrderReported, PolicyChanged, QuestionClosed
 from gateway.ledger.exit_events import ExitReached, ExitRemoved
@@ -213,6 +213,8 @@ class WhatIf:
                 tighten(self._draft, control)
         elif is_own and control.state == "active":
             set_state(self._draft, target, control.state, control.by, control.reason)
+        elif control.tripped == RESTORED and not self._real.accounts[target.name].is_paper:
+            self._draft.emit(StateSet(control))  # A restore cancels nothing at a broker.
         elif control.tripped != QUARANTINE:
             set_control(self._draft, control)
 

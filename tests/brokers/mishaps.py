@@ -104,6 +104,7 @@ class Mishaps:
             await self.mend_file()
 
     async def _apply_file(self):
+        self.history.is_account_in_file |= ACCOUNT in self.history.file.accounts
         if node := self.history.node:
             with suppress(Problem):
                 await node.run(apply_file, self.history.file, "ada")

@@ -134,7 +134,7 @@ class Model:
 
     def _claim(self, order):
         assert not order.is_sent and not order.ending, "duplicate order: it was claimed twice, or after it ended"
-        barring = {"halted", "reducing"} if order.side == "buy" and not self._only_covers(order) else {"halted"}
+        barring = {"halted", "reducing"} if order.side == "buy" and not self.only_covers(order) else {"halted"}
         states = {self.states.get(target) for target in ("all", self.account, order.ticker)}
         assert not barring & states, "an order was sent during a halt"
         assert all(self.orders[id].ending == "filled" for id in order.funded_by), "a buy went ahead of its sells"
@@ -143,7 +143,7 @@ class Model:
             promised = sum(it.outstanding for it in self.orders.values() if it.is_sent and it.side == "buy")
             assert promised <= self.cash, "a buy was sent without its cash"
 
-    def _only_covers(self, order):
+    def only_covers(self, order):
         return order.size <= -self.positions[order.ticker]
 
     def _report(self, order, report):

@@ -59,7 +59,7 @@ class History:
         self.venue, self.model = Venue(self.happens, self.random), Model(self.disk, ACCOUNT)
         self.is_calm, self.node, self.acknowledged, self.broken = False, None, {}, []
         self.market = self.witness = self._copy = self._backup = None
-        self.clock_error, self._submissions = timedelta(0), {}
+        self.clock_error, self.is_account_in_file, self._submissions = timedelta(0), True, {}
 
     def happens(self, fault):
         if self.is_calm or self.random.random() >= CHANCES[fault]:
@@ -141,6 +141,7 @@ class History:
                 await asyncio.sleep(_RESTORE_SECONDS)
                 self._swap_disk()
             node = Node(self.disk, self.venue, self.happens, self._noting(self._check_call), self._clock)
+            self.is_account_in_file = ACCOUNT in self.file.accounts
             with suppress(Problem):
                 await node.start(self.file, 1 + self.happens("two dispatchers"), self._copy)
                 node.engine.writer.listeners.append(self._noting(self._check_commit))
@@ -157,6 +158,8 @@ class History:
         assert not self.model.awaits_resume, f"a restored store sent a {call} before it was resumed"
         if call == "submit":
             self.model.check_send(order)
+            adds = order.side == "buy" and not self.model.only_covers(self.model.orders[order.id])
+            assert self.is_account_in_file or not adds, "an account that was kept for its stops bought"
             if self.witness:
                 self.witness.check_send(order, self.model)
 

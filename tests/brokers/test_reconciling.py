@@ -5,11 +5,12 @@ from decimal import Decimal
 import pytest
 from msgspec.structs import replace
 
-from contracts.brokers import Holding
+from contracts.brokers import Holding, Holdings
 from contracts.controls import Target
 from contracts.market import Quote
 from gateway.commands.breakers import set_state
 from gateway.commands.dispatch import resolve
+from gateway.commands.policy import apply_file
 from gateway.commands.quotes import take_quotes
 from gateway.commands.reconcile import adopt, differences, reconcile
 from gateway.problems import Problem
@@ -170,3 +171,13 @@ async def test_rules_come_first_and_nothing_trades_before_the_opening_state(rig)
     await rig.restart()
     assert rig.account.broker.rules
     assert outcomes(await rig.decide(buy("SPY", quantity=1))) == ["not_tradable"]
+
+
+@rigged(started=False)
+async def test_an_account_that_a_reload_drops_during_its_first_comparison_is_left_alone(rig):
+    rig.faults.add("failed read")
+    await rig.restart()
+    await rig.node.run(apply_file, replace(rig.policy, accounts={}), "ada")
+    with pytest.raises(Problem, match=ACCOUNT):
+        await rig.run(reconcile, Holdings(Decimal(5), {}, frozenset()), ())
+    assert not rig.account.broker.opened

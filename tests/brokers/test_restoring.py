@@ -18,6 +18,7 @@ from gateway.commands.restore import Copy
 from gateway.problems import Problem
 from tests.brokers.node import ACCOUNT, Node, clock
 from tests.brokers.rig import rigged, wait
+from tests.exits.test_brokers import assert_replays
 from tests.harness import batch, buy, outcomes, sell
 
 
@@ -208,3 +209,29 @@ def test_an_executor_that_means_something_else_by_history_can_still_be_resumed(h
         assert (rig.account.broker.restore.history, rig.stopped_by) == ("unavailable", None)
 
     scenario()
+
+
+@rigged()
+async def test_a_drift_from_before_the_backup_cannot_be_adopted_in_place_of_a_comparison(rig):
+    rig.venue.trade("TLT", 7, 700)
+    await wait(6)
+    backup = backed_up(rig)
+    rig.venue.trade("TLT", 3, 300)
+    rig.faults.add("failed read")
+    await restore(rig, backup)
+    with pytest.raises(Problem, match="since they were compared"):
+        await recover(rig)
+    rig.faults.clear()
+    await wait(6)
+    await recover(rig)
+    assert rig.account.portfolio.quantity("TLT") == 210
+
+
+@rigged()
+async def test_a_what_if_follows_an_order_that_looked_unsent(rig):
+    await rig.decide(sell("GLD", quantity=5))
+    backup = backed_up(rig)
+    await wait(0.5)
+    rig.venue.fill(rig.venue.tickets[0], price=Decimal(190))
+    await restore(rig, backup)
+    await assert_replays(rig)

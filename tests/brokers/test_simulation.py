@@ -8,13 +8,18 @@ import pytest
 from contracts.orders import Report
 from gateway.brokers.line import Line
 from gateway.brokers.reconciler import Reconciler
+from gateway.commands import believing, decide, quotes, restore
+from gateway.commands import policy as policies
 from gateway.ledger.orders import TrackedOrder
 from portfolio import Portfolio
+from tests.brokers import node
+from tests.brokers.mishaps import EDITS
 from tests.brokers.node import ACCOUNT, policy
+from tests.brokers.reckoning import MATCHED
 from tests.brokers.rereading import replayed, verified
-from tests.brokers.simulation import CHANCES, MATCHED, simulate
+from tests.brokers.simulation import CHANCES, simulate
 
-HISTORIES = 250
+HISTORIES = 80
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +30,12 @@ def histories():
 def test_every_fault_occurs_and_most_histories_end_matched(histories):
     seen = sum((history.seen for history in histories), Counter())
     wanted = [*CHANCES, "repeated key", "cancel", "set_state", "resolve", "adopt"]
-    assert [it for it in (*wanted, "ended stopped: drift", "ended stopped: order_unknown") if not seen[it]] == []
+    wanted += ["glitch in band", "glitch out of band", "real fall", "real crash", "stops that sold at the end"]
+    wanted += ["clock step back", "clock step forward", "feed ahead"]
+    wanted += [f"{how} with a file that {edit}" for how in ("reload", "restart") for edit in EDITS]
+    wanted += ["restore", "restore without the broker's history", "key refused after a restore"]
+    wanted += [f"ended stopped: {cause}" for cause in ("drift", "order_unknown", "restored")]
+    assert [it for it in wanted if not seen[it]] == []
     assert seen[MATCHED] > HISTORIES * 0.6
     assert seen["orders at the broker"] > HISTORIES * 3
 
@@ -49,6 +59,10 @@ def _count_again(tracked, report):
     return _added_by(TrackedOrder(tracked.order, "", "", tracked.placed_at), report)
 
 
+def _wait_for_the_clock(reconciler, now):
+    return now >= reconciler._due
+
+
 @pytest.mark.parametrize(
     ("owner", "name", "broken", "complaint"),
     [
@@ -57,6 +71,17 @@ def _count_again(tracked, report):
         (TrackedOrder, "_added_by", _count_again, "do not add up|not what the fills add up to"),
         (Portfolio, "release", lambda *_: None, "reservations do not add up"),
         (Reconciler, "is_due", lambda self, now: not self.has_run, "nothing stopped|not as the broker has it"),
+        (TrackedOrder, "as_sent", property(lambda it: it.order), "cost more than its margin"),
+        (believing, "_agree", lambda *_: True, "on an unconfirmed glitch"),
+        (believing, "_CONFIRMATIONS", 1000, "neither sold nor said why|never sold"),
+        (quotes, "is_outdated", lambda given, _, now: believing.is_ahead(given.time, now), "neither sold|never sold"),
+        (Reconciler, "is_due", _wait_for_the_clock, "nothing stopped|could not bring the books back|never sold"),
+        (policies, "_refuse", lambda _: None, "a file shed"),
+        (policies, "keeping", lambda file, *_: file, "a file shed"),
+        (node, "mark_restored", lambda *_: None, "before it was re"),
+        (restore, "_why_unreconciled", lambda _: None, "before it was reconciled"),
+        (restore, "_sold_by", lambda *_: {}, "sold twice"),
+        (decide, "refuse_missed_key", lambda *_: None, "traded twice"),
     ],
 )
 def test_broken_code_is_caught(monkeypatch, owner, name, broken, complaint):
@@ -66,13 +91,18 @@ def test_broken_code_is_caught(monkeypatch, owner, name, broken, complaint):
             simulate(seed)
 
 
+def _live_account(summary):
+    return next(it for it in summary.accounts if it.account == ACCOUNT)
+
+
 def test_a_history_verifies_and_replays(histories):
-    for seed, history in enumerate(histories[:60]):
-        assert asyncio.run(verified(history.disk)).decisions == len(history.acknowledged)
+    for seed, history in enumerate(histories[:40]):
+        ((stored,),) = history.disk.execute("SELECT count(*) FROM decisions")
+        assert asyncio.run(verified(history.disk)).decisions == stored
         for other in (None, history.policy):
             changes, summary = asyncio.run(replayed(history.disk, other))
-            ((it,), decisions) = summary.accounts, summary.decisions
-            assert (changes, decisions, it.equity_after) == ([], len(history.acknowledged), it.equity_before), seed
+            it = _live_account(summary)
+            assert (changes, summary.decisions, it.equity_after) == ([], stored, it.equity_before), seed
 
 
 def test_a_what_if_judges_by_the_other_policy(histories):

@@ -134,7 +134,9 @@ class Venue:
     async def past_orders(self, since):
         await self._read()
         listed = [
-            PastOrder(it.order.id, it.order.ticker, it.order.side, it.order.quantity, it.now.filled_quantity, it.is_open)
+            PastOrder(
+                it.order.id, it.order.ticker, it.order.side, it.order.quantity, it.now.filled_quantity, it.is_open
+            )
             for it in self.tickets
             if MONDAY + timedelta(seconds=it.accepted_at) >= since
         ]

@@ -11,11 +11,11 @@ _LONGEST_WAIT = 3 + 4 + 1
 class Witness:
     def __init__(self, venue, market):
         self.venue, self.market = venue, market
-        self.admitted_at, self.prices, self.decisions, self.sells, self.resolved = {}, {}, {}, {}, set()
+        self.admitted_at, self.prices, self.orders_of_key, self.sells, self.resolved = {}, {}, {}, {}, set()
 
     def forget_what_was_sent(self):
         """The manual promises nothing through a restore where the broker cannot list its orders."""
-        self.decisions.clear()
+        self.orders_of_key.clear()
         self.sells.clear()
 
     def note_admissions(self, model):
@@ -34,8 +34,10 @@ class Witness:
             self._check_stop(order, placed.stop_id)
             return
         assert is_sound or placed.has_limit, f"order {order.id} was sized on an unconfirmed glitch, at {price}"
-        key = model.key_of(placed.decision_id)
-        assert self.decisions.setdefault(key, placed.decision_id) == placed.decision_id, f"{key} traded twice"
+        earlier = self.orders_of_key.setdefault(key := model.key_of(placed.decision_id), {})
+        traded = {decision for id, decision in earlier.items() if self.venue.ticket(id)}
+        assert traded <= {placed.decision_id}, f"{key} traded twice"
+        earlier[order.id] = placed.decision_id
 
     def check_costs(self):
         for ticket in self.venue.tickets:
