@@ -1,5 +1,6 @@
 """The true prices, and a feed of them that can glitch or run ahead."""
 
+import asyncio
 from datetime import timedelta
 from decimal import Decimal
 
@@ -40,6 +41,13 @@ class Market:
         wild = true * Decimal(self._wild[ticker].pop())
         tick = Quote(*sorted([wild, self.random.choice([wild, true])]))
         self._wrong[ticker] = self.random.choice([[tick], [tick] * 2, [Quote(tick.bid, tick.ask, self._now())] * 4])
+
+    async def until_quoted(self, ticker):
+        """Returns just after the feed has given the first wrong tick, or else after 2 s."""
+        waiting = len(self._wrong[ticker])
+        for _ in range(20):
+            if len(self._wrong[ticker]) == waiting:
+                await asyncio.sleep(0.1)
 
     def quotes(self):
         return {ticker: self._next(ticker) for ticker in PRICES}

@@ -54,7 +54,7 @@ class Mishaps:
         glitch = self.random.choice([self.market.glitch_in_band, self.market.glitch_out_of_band])
         glitch(ticker)
         self.seen[glitch.__name__.replace("_", " ")] += 1
-        await asyncio.sleep(0.8)
+        await self.market.until_quoted(ticker)
         await self.history.buy(key, ticker)
 
     async def _move_price(self, _):
@@ -96,7 +96,7 @@ class Mishaps:
     def _edit_file(self, how):
         edit = self.random.choice(EDITS)
         self.history.file = _edited(self.history.settings, edit, self.random.choice(list(PRICES)))
-        self.seen[f"{how} with a file that {edit}"] += 1
+        self.seen.update([f"{how} with a wrong file", f"file that {edit}"])
 
     async def _maybe_mend_file(self):
         if self.random.random() < 0.5:

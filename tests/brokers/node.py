@@ -31,7 +31,11 @@ CRASHES = {
     f"crash {when} {what}": chance
     for when in ("before", "after")
     for what, chance in {"commit": 0.005, "submit": 0.015, "lookup": 0.004, "cancel": 0.04}.items()
-} | {f"crash {when} {what}": 0.01 for when in ("before", "after") for what in ("holdings", "rules")}
+} | {
+    f"crash {when} {what}": chance
+    for when in ("before", "after")
+    for what, chance in {"holdings": 0.015, "rules": 0.04}.items()
+}
 STORE_FAULTS = {"commit that fails": 0.01, "commit that fails and lands": 0.01}
 
 

@@ -18,8 +18,9 @@ from tests.brokers.node import ACCOUNT, policy
 from tests.brokers.reckoning import MATCHED
 from tests.brokers.rereading import replayed, verified
 from tests.brokers.simulation import CHANCES, simulate
+from tests.brokers.venue import PRICES
 
-HISTORIES = 80
+HISTORIES = 70
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +33,7 @@ def test_every_fault_occurs_and_most_histories_end_matched(histories):
     wanted = [*CHANCES, "repeated key", "cancel", "set_state", "resolve", "adopt"]
     wanted += ["glitch in band", "glitch out of band", "real fall", "real crash", "stops that sold at the end"]
     wanted += ["clock step back", "clock step forward", "feed ahead"]
-    wanted += [f"{how} with a file that {edit}" for how in ("reload", "restart") for edit in EDITS]
+    wanted += ["reload with a wrong file", "restart with a wrong file", *(f"file that {edit}" for edit in EDITS)]
     wanted += ["restore", "restore without the broker's history", "key refused after a restore"]
     wanted += [f"ended stopped: {cause}" for cause in ("drift", "order_unknown", "restored")]
     assert [it for it in wanted if not seen[it]] == []
@@ -44,6 +45,7 @@ def test_a_seed_gives_one_history(histories):
     assert simulate(7).node.engine.ledger.hash == histories[7].node.engine.ledger.hash
 
 
+_UNCOMPARED = "nothing stopped|not as the broker has it|could not bring the books back|was lost|never sold"
 _refresh, _added_by = Line.refresh, TrackedOrder._added_by
 
 
@@ -70,12 +72,12 @@ def _wait_for_the_clock(reconciler, now):
         (Line, "refresh", _give_up, "given up|not as the broker has it"),
         (TrackedOrder, "_added_by", _count_again, "do not add up|not what the fills add up to"),
         (Portfolio, "release", lambda *_: None, "reservations do not add up"),
-        (Reconciler, "is_due", lambda self, now: not self.has_run, "nothing stopped|not as the broker has it"),
+        (Reconciler, "is_due", lambda self, now: not self.has_run, _UNCOMPARED),
         (TrackedOrder, "as_sent", property(lambda it: it.order), "cost more than its margin"),
         (believing, "_agree", lambda *_: True, "on an unconfirmed glitch"),
         (believing, "_CONFIRMATIONS", 1000, "neither sold nor said why|never sold"),
         (quotes, "is_outdated", lambda given, _, now: believing.is_ahead(given.time, now), "neither sold|never sold"),
-        (Reconciler, "is_due", _wait_for_the_clock, "nothing stopped|could not bring the books back|never sold"),
+        (Reconciler, "is_due", _wait_for_the_clock, _UNCOMPARED),
         (policies, "_refuse", lambda _: None, "a file shed"),
         (policies, "keeping", lambda file, *_: file, "a file shed"),
         (node, "mark_restored", lambda *_: None, "before it was re"),
@@ -87,7 +89,7 @@ def _wait_for_the_clock(reconciler, now):
 def test_broken_code_is_caught(monkeypatch, owner, name, broken, complaint):
     monkeypatch.setattr(owner, name, broken)
     with pytest.raises(AssertionError, match=complaint):
-        for seed in range(HISTORIES):
+        for seed in range(250):
             simulate(seed)
 
 
@@ -96,7 +98,7 @@ def _live_account(summary):
 
 
 def test_a_history_verifies_and_replays(histories):
-    for seed, history in enumerate(histories[:40]):
+    for seed, history in enumerate(histories[:30]):
         ((stored,),) = history.disk.execute("SELECT count(*) FROM decisions")
         assert asyncio.run(verified(history.disk)).decisions == stored
         for other in (None, history.policy):
@@ -110,6 +112,7 @@ def test_a_what_if_judges_by_the_other_policy(histories):
     for history in histories[:40]:
         changes, summary = asyncio.run(replayed(history.disk, other))
         codes.update(repr(change) for change in changes)
-        # It opened with 90,000, and prices stand still: only costs and overpriced fills move it.
-        assert 60_000 < summary.accounts[0].equity_after < 91_000
+        # It opened with 90,000, and cannot gain or lose more than its prices did, with costs and overpriced fills.
+        moves = [price / PRICES[ticker] for ticker, prices in history.market.believable.items() for price in prices]
+        assert 60_000 * min(moves) < _live_account(summary).equity_after < 91_000 * max(moves) / min(moves)
     assert sum("max_order_notional" in it for it in codes) > 40

@@ -26,7 +26,7 @@ FAULTS = {
     "fill after a cancel": 0.25,
     "overfill": 0.06,
     "price beyond the limit": 0.05,
-    "outside trade": 0.004,
+    "outside trade": 0.008,
 }
 """The chance of each, wherever it can happen."""
 
