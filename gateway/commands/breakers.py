@@ -9,7 +9,7 @@ from contracts.controls import Control, State, Target
 from gateway.admission.limits.loss import daily_loss, drawdown
 from gateway.admission.limits.proposal import Objection
 from gateway.admission.market import Market
-from gateway.commands.controls import GATEWAY, set_control, tighten
+from gateway.commands.controls import GATEWAY, bar_if_kept, set_control, tighten
 from gateway.commands.restore import end_recovery
 from gateway.ledger.controls import LOSS_LIMITS, STRICTNESS, Marks, marked
 from gateway.ledger.draft import Draft
@@ -91,6 +91,7 @@ def set_state(draft: Draft, target: Target, state: State, by: str, reason: str, 
         if target.scope == "account" and state != "halted":
             end_recovery(draft, target.name)
         set_control(draft, control)
+        bar_if_kept(draft, target)
     elif state == "active" or (held and STRICTNESS[state] < STRICTNESS[held.state]):
         raise Problem("forbidden", "only an operator can resume or loosen a state")
     else:

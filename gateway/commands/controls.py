@@ -52,6 +52,13 @@ def tighten(draft: Draft, control: Control) -> None:
         set_control(draft, control)
 
 
+def bar_if_kept(draft: Draft, target: Target) -> None:
+    """What the file has dropped is kept to be sold, not to be traded on, whatever other state is lifted from it."""
+    if target.key in draft.ledger.kept:
+        reason = "it is missing from the configuration file, and is kept for its stops"
+        tighten(draft, Control(target, "reducing", GATEWAY, reason, draft.now, UNCONFIGURED))
+
+
 def follow_renamed_bots(draft: Draft, before: dict[str, Token], after: dict[str, Token]) -> None:
     """A bot goes by its token's name, so a new name for the same token would shed its halt."""
     names = {token.sha256: name for name, token in after.items()}

@@ -10,7 +10,7 @@ from contracts.amounts import ZERO, exactly
 from contracts.controls import Control, Target
 from contracts.findings import shortened
 from gateway.commands.breakers import watch_all
-from gateway.commands.controls import GATEWAY, set_control, tighten
+from gateway.commands.controls import GATEWAY, bar_if_kept, set_control, tighten
 from gateway.commands.orders import cancel_each
 from gateway.commands.stakes import Stake, at_stake, keeping, lifted_limits, unprotected
 from gateway.config import AccountSettings, Policy
@@ -19,7 +19,7 @@ from gateway.ledger.controls import UNCONFIGURED
 from gateway.ledger.days import long_day, next_midnight
 from gateway.ledger.draft import Draft
 from gateway.ledger.events import AccountOpened, PolicyChanged
-from gateway.ledger.risk_events import DayExtended
+from gateway.ledger.risk_events import DayExtended, Kept
 from gateway.ledger.state import Ledger
 from gateway.problems import Problem
 from portfolio import Position
@@ -159,15 +159,16 @@ def _succeed(draft: Draft, name: str, gone: dict[str, AccountSettings]) -> None:
 
 
 def _bar_buys(draft: Draft, kept: set[Target]) -> None:
-    """What the file has dropped is kept to be sold, not to be traded on. The bar ends with the keeping."""
+    """The bar ends with the keeping."""
+    if (keys := tuple(sorted(it.key for it in kept))) != draft.ledger.kept:
+        draft.emit(Kept(keys))
     for control in list(draft.ledger.controls.values()):
         if control.tripped == UNCONFIGURED and control.target not in kept:
             set_control(
                 draft, Control(control.target, "active", GATEWAY, "it is back in the file, or was let go", draft.now)
             )
     for target in sorted(kept, key=str):
-        reason = "it is missing from the configuration file, and is kept for its stops"
-        tighten(draft, Control(target, "reducing", GATEWAY, reason, draft.now, UNCONFIGURED))
+        bar_if_kept(draft, target)
 
 
 def cancel_restricted(draft: Draft, name: str) -> None:

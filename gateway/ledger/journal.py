@@ -21,7 +21,7 @@ from gateway.ledger.events import (
 )
 from gateway.ledger.exit_events import ExitHeld, ExitReached, ExitRemoved
 from gateway.ledger.restore_events import ExitsSpent, OrdersMissed, RecoveryBegan, RecoveryEnded, Restored
-from gateway.ledger.risk_events import CashMoved, DayExtended, Marked, StateSet, Struck
+from gateway.ledger.risk_events import CashMoved, DayExtended, Kept, Marked, StateSet, Struck
 from gateway.ledger.state import Ledger
 
 AnyEvent = (
@@ -34,6 +34,7 @@ AnyEvent = (
     | QuestionClosed
     | RungPlaced
     | StateSet
+    | Kept
     | Marked
     | DayExtended
     | CashMoved

@@ -21,6 +21,13 @@ class StateSet(Event, frozen=True):
             del ledger.controls[self.control.target.key]
 
 
+class Kept(Event, frozen=True):
+    keys: tuple[str, ...]
+
+    def apply(self, ledger: Ledger, time: datetime) -> None:
+        ledger.kept = self.keys
+
+
 class Marked(Event, frozen=True):
     account: str
     marks: Marks | None

@@ -145,6 +145,8 @@ class Ledger(Struct):
     quotes_version: int = 0
     copy: str | None = None
     """Names the restored backup that the store last found itself to be."""
+    kept: tuple[str, ...] = ()
+    """The keys of the accounts and tickers that the file lacks, and that stay in force for their stops."""
     owned: set[str] = set()
     """The accounts that this fork has copied already, and so may change."""
 

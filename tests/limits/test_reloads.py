@@ -219,3 +219,12 @@ def test_a_stop_keeps_the_alias_that_its_feed_may_use():
     core.tick("SPY.US", 470)
     assert core.portfolio().quantity("SPY") == 0
     assert apply(core, FILE).warnings == ()
+
+
+def test_lifting_another_state_does_not_let_a_kept_account_buy():
+    apply(core := protected(), "", "keep")
+    put(core, "halted")
+    put(core, "active")
+    assert outcome(core, buy("SPY", quantity=1)) == "reduce_only"
+    apply(core, FILE)
+    assert outcome(core, buy("SPY", quantity=1)) == "admitted"
