@@ -1,6 +1,7 @@
 """A store that was restored from a backup has missed whatever happened since, and must not do any of it again."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from decimal import Decimal
 
@@ -35,12 +36,28 @@ class Copy(Struct, frozen=True):
     """An operator says that it was restored just now."""
 
 
-@exactly
-def mark_restored(draft: Draft, copy: Copy) -> None:
-    """Halt every account, once for each copy."""
-    ledger = draft.ledger
-    if copy.name == ledger.copy and not copy.is_declared:
+@contextmanager
+def restoring(draft: Draft, copy: Copy | None) -> Iterator[None]:
+    """Goes round a start-up's policy, which can cancel orders and open accounts. It acts once for each copy."""
+    if copy is None or (copy.name == draft.ledger.copy and not copy.is_declared):
+        yield
         return
+    _doubt_unsent(draft)
+    yield
+    _halt_all(draft, copy)
+
+
+@exactly
+def _doubt_unsent(draft: Draft) -> None:
+    """What looks unsent has to be looked up: a cancel here would lose its fills, and its stop."""
+    accounts = [it for it in draft.ledger.accounts.values() if not it.is_paper]
+    for tracked in [it for account in accounts for it in account.orders.values() if it.status == "new"]:
+        book(draft, book(draft, tracked, Report("sent")), _MAYBE_SENT)
+
+
+@exactly
+def _halt_all(draft: Draft, copy: Copy) -> None:
+    ledger = draft.ledger
     draft.emit(Restored(copy.name))
     for name in list(ledger.accounts):
         # They may have been answered since.
@@ -54,11 +71,9 @@ def mark_restored(draft: Draft, copy: Copy) -> None:
         if ledger.accounts[name].is_paper:
             set_control(draft, halt)
             continue
-        # No cancels: what rests at the broker may stay, and what looks unsent has to be looked up.
+        # No cancels: what rests at the broker may stay.
         draft.emit(RecoveryBegan(name, copy.last_written))
         draft.emit(StateSet(halt))
-        for tracked in [it for it in ledger.accounts[name].orders.values() if it.status == "new"]:
-            book(draft, book(draft, tracked, Report("sent")), _MAYBE_SENT)
 
 
 def note_missed(draft: Draft, name: str, orders: Iterable[PastOrder] | None) -> None:

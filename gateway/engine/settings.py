@@ -13,7 +13,7 @@ from gateway.admission.limits.market import ending_calendars
 from gateway.brokers.connect import check_connections
 from gateway.commands.controls import follow_renamed_bots
 from gateway.commands.policy import Adopted, IfAtStake, adopt_policy, apply_file, left_behind
-from gateway.commands.restore import Copy, mark_restored
+from gateway.commands.restore import Copy, restoring
 from gateway.config import Config, ConfigError, Policy, load_config
 from gateway.config.calendars import is_open
 from gateway.config.coherence import check_policy
@@ -43,10 +43,8 @@ class Settings:
         """`copy` names the store if it is one. No other command may run before this, or a spent stop could fire."""
 
         def command(draft: Draft) -> Adopted:
-            adopted = _apply(draft, self.config, FILE, "force" if force else "keep")
-            if copy:
-                mark_restored(draft, copy)
-            return adopted
+            with restoring(draft, copy):
+                return _apply(draft, self.config, FILE, "force" if force else "keep")
 
         await self._commit(command)
         for control in self._engine.ledger.controls.values():

@@ -29,7 +29,7 @@ class Market:
         self.believable[ticker].add(self.prices[ticker])
 
     def glitch_in_band(self, ticker):
-        price = cents(self.prices[ticker] * Decimal(self.random.choice(["0.7", "0.9", "1.2"])))
+        price = cents(self.prices[ticker] * Decimal(self.random.choice(["0.7", "0.7", "0.9", "1.2"])))
         self.believable[ticker].add(price)
         self._wrong[ticker] = [Quote(price, price)]
 

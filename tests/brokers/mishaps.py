@@ -36,7 +36,7 @@ class Mishaps:
     def __init__(self, history):
         self.history, self.random, self.market, self.seen = history, history.random, history.market, history.seen
         self.moves = {
-            self._glitch: 1.2,
+            self._glitch: 1.6,
             self._move_price: 1.5,
             self._step_clock: 0.8,
             self._run_feed_ahead: 0.3,

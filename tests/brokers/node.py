@@ -15,7 +15,7 @@ from gateway.brokers.dispatcher import Dispatcher
 from gateway.brokers.line import Line
 from gateway.commands.policy import apply_file
 from gateway.commands.quotes import take_feed, take_quotes
-from gateway.commands.restore import mark_restored
+from gateway.commands.restore import restoring
 from gateway.config import parse_config
 from gateway.engine import Engine
 from gateway.problems import Problem
@@ -143,9 +143,8 @@ class Node:
 
     async def start(self, policy, dispatchers=1, copy=None):
         def start_up(draft):
-            apply_file(draft, policy, "test", "keep")
-            if copy:
-                mark_restored(draft, copy)
+            with restoring(draft, copy):
+                apply_file(draft, policy, "test", "keep")
 
         self.engine = Engine(self._store, await self._store.load(), self._clock)
         await self.run(start_up)

@@ -114,8 +114,12 @@ class History:
         while self._backup is backup:
             self.stop_node()
             await asyncio.sleep(0.5)
-        retries = [self._submit(it, after=self.random.uniform(0, 12)) for it in self._submissions.values()]
-        await asyncio.gather(self._recover(), *retries)
+        recovery = asyncio.create_task(self._recover())
+        await asyncio.gather(recovery, *(self._retry(it, recovery) for it in list(self._submissions.values())))
+
+    async def _retry(self, submission, recovery):
+        await (recovery if self.random.random() < 0.7 else asyncio.sleep(self.random.uniform(0, 3)))
+        await self._submit(submission)
 
     async def _recover(self):
         for _ in range(self.random.choice([1, 6, 6])):
@@ -155,9 +159,10 @@ class History:
 
     def _check_call(self, call, order):
         self.model.catch_up()
-        assert not self.model.awaits_resume, f"a restored store sent a {call} before it was resumed"
         if call == "submit":
             self.model.check_send(order)
+        assert not self.model.awaits_resume, f"a restored store sent a {call} before it was resumed"
+        if call == "submit":
             adds = order.side == "buy" and not self.model.only_covers(self.model.orders[order.id])
             assert self.is_account_in_file or not adds, "an account that was kept for its stops bought"
             if self.witness:
@@ -214,8 +219,7 @@ class History:
         self._submissions[key] = Submission(ACCOUNT, batch(*actions), key=key)
         await self._submit(self._submissions[key])
 
-    async def _submit(self, submission, after=0):
-        await asyncio.sleep(after)
+    async def _submit(self, submission):
         for _ in range(300):
             try:
                 if self.node and await self._is_answered(submission):

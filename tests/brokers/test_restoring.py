@@ -15,6 +15,7 @@ from gateway.commands.dispatch import resolve
 from gateway.commands.quotes import take_quotes
 from gateway.commands.reconcile import adopt
 from gateway.commands.restore import Copy
+from gateway.config import parse_config
 from gateway.problems import Problem
 from tests.brokers.node import ACCOUNT, Node, clock
 from tests.brokers.rig import rigged, wait
@@ -235,3 +236,14 @@ async def test_a_what_if_follows_an_order_that_looked_unsent(rig):
     rig.venue.fill(rig.venue.tickets[0], price=Decimal(190))
     await restore(rig, backup)
     await assert_replays(rig)
+
+
+@rigged()
+async def test_a_state_that_the_first_start_sets_cancels_no_order_that_only_looks_unsent(rig):
+    (verdict,) = (await rig.decide(buy("GLD", quantity=10, stop_loss=190)))["verdicts"]
+    backup = backed_up(rig)
+    await wait(0.5)
+    await fill_all(rig)
+    rig.policy = parse_config("").policy
+    await restore(rig, backup)
+    assert ((await rig.order(verdict["order"]["id"])).status, stops(rig)) == ("filled", [(10, 190)])

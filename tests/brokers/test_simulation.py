@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from contextlib import nullcontext
 
 import pytest
 
@@ -80,7 +81,7 @@ def _wait_for_the_clock(reconciler, now):
         (Reconciler, "is_due", _wait_for_the_clock, _UNCOMPARED),
         (policies, "_refuse", lambda _: None, "a file shed"),
         (policies, "keeping", lambda file, *_: file, "a file shed"),
-        (node, "mark_restored", lambda *_: None, "before it was re"),
+        (node, "restoring", lambda *_: nullcontext(), "before it was re"),
         (restore, "_why_unreconciled", lambda _: None, "before it was reconciled"),
         (restore, "_sold_by", lambda *_: {}, "sold twice"),
         (decide, "refuse_missed_key", lambda *_: None, "traded twice"),
