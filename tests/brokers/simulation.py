@@ -111,9 +111,10 @@ class History:
         if self._backup:
             return
         self._backup = backup
-        while self._backup is backup:
-            self.stop_node()
-            await asyncio.sleep(0.5)
+        async with asyncio.timeout(60):
+            while self._backup is backup:
+                self.stop_node()
+                await asyncio.sleep(0.5)
         recovery = asyncio.create_task(self._recover())
         await asyncio.gather(recovery, *(self._retry(it, recovery) for it in list(self._submissions.values())))
 
@@ -134,8 +135,9 @@ class History:
         self.seen["restore" if self.venue.lists_history else "restore without the broker's history"] += 1
         ((last,),) = self.disk.execute("SELECT body FROM journal ORDER BY seq DESC LIMIT 1")
         self._copy = Copy(f"copy at {clock()}", datetime.fromisoformat(json.loads(last)["time"]))
-        kept = {key for (key,) in self.disk.execute("SELECT key FROM decisions")}
-        self.acknowledged = {key: reply for key, reply in self.acknowledged.items() if key in kept}
+        # The backup may be from before an earlier restore, after which a key was decided anew.
+        kept = dict(self.disk.execute("SELECT key, reply FROM decisions"))
+        self.acknowledged = {key: kept[key] for key in self.acknowledged if key in kept}
         if not self.venue.lists_history:
             self.witness.forget_what_was_sent()
 

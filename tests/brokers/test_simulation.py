@@ -62,35 +62,40 @@ def _count_again(tracked, report):
     return _added_by(TrackedOrder(tracked.order, "", "", tracked.placed_at), report)
 
 
+def _drop_what_is_ahead(given, held, now):
+    return believing.is_ahead(given.time, now)
+
+
 def _wait_for_the_clock(reconciler, now):
     return now >= reconciler._due
 
 
 @pytest.mark.parametrize(
-    ("owner", "name", "broken", "complaint"),
+    ("owner", "name", "broken", "complaint", "first"),
     [
-        (Line, "refresh", _send_again, "duplicate order"),
-        (Line, "refresh", _give_up, "given up|not as the broker has it"),
-        (TrackedOrder, "_added_by", _count_again, "do not add up|not what the fills add up to"),
-        (Portfolio, "release", lambda *_: None, "reservations do not add up"),
-        (Reconciler, "is_due", lambda self, now: not self.has_run, _UNCOMPARED),
-        (TrackedOrder, "as_sent", property(lambda it: it.order), "cost more than its margin"),
-        (believing, "_agree", lambda *_: True, "on an unconfirmed glitch"),
-        (believing, "_CONFIRMATIONS", 1000, "neither sold nor said why|never sold"),
-        (quotes, "is_outdated", lambda given, _, now: believing.is_ahead(given.time, now), "neither sold|never sold"),
-        (Reconciler, "is_due", _wait_for_the_clock, _UNCOMPARED),
-        (policies, "_refuse", lambda _: None, "a file shed"),
-        (policies, "keeping", lambda file, *_: file, "a file shed"),
-        (node, "restoring", lambda *_: nullcontext(), "before it was re"),
-        (restore, "_why_unreconciled", lambda _: None, "before it was reconciled"),
-        (restore, "_sold_by", lambda *_: {}, "sold twice"),
-        (decide, "refuse_missed_key", lambda *_: None, "traded twice"),
+        (Line, "refresh", _send_again, "duplicate order", 2),
+        (Line, "refresh", _give_up, "given up|not as the broker has it", 6),
+        (TrackedOrder, "_added_by", _count_again, "do not add up|not what the fills add up to", 0),
+        (Portfolio, "release", lambda *_: None, "reservations do not add up", 0),
+        (Reconciler, "is_due", lambda self, now: not self.has_run, _UNCOMPARED, 3),
+        (TrackedOrder, "as_sent", property(lambda it: it.order), "cost more than its margin", 22),
+        (believing, "_agree", lambda *_: True, "on an unconfirmed glitch", 6),
+        (believing, "_CONFIRMATIONS", 1000, "neither sold nor said why|never sold", 4),
+        (quotes, "is_outdated", _drop_what_is_ahead, "neither sold|never sold", 6),
+        (Reconciler, "is_due", _wait_for_the_clock, _UNCOMPARED, 55),
+        (policies, "_refuse", lambda _: None, "a file shed", 2),
+        (policies, "keeping", lambda file, *_: file, "a file shed", 0),
+        (node, "restoring", lambda *_: nullcontext(), "before it was re", 0),
+        (restore, "_why_unreconciled", lambda _: None, "before it was reconciled", 0),
+        (restore, "_sold_by", lambda *_: {}, "sold twice", 21),
+        (decide, "refuse_missed_key", lambda *_: None, "traded twice", 32),
     ],
 )
-def test_broken_code_is_caught(monkeypatch, owner, name, broken, complaint):
+def test_broken_code_is_caught(monkeypatch, owner, name, broken, complaint, first):
+    """`first` is a seed that shows it, which only saves time: the search goes on from there."""
     monkeypatch.setattr(owner, name, broken)
     with pytest.raises(AssertionError, match=complaint):
-        for seed in range(250):
+        for seed in range(first, first + 250):
             simulate(seed)
 
 
