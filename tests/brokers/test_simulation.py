@@ -21,7 +21,7 @@ from tests.brokers.rereading import replayed, verified
 from tests.brokers.simulation import CHANCES, simulate
 from tests.brokers.venue import PRICES
 
-HISTORIES = 70
+HISTORIES = 110
 
 
 @pytest.fixture(scope="module")
