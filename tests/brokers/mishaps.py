@@ -45,9 +45,9 @@ class Mishaps:
             self._back_up_and_restore: 0.7,
         }
 
-    async def mend_file(self):
+    async def mend_file(self, if_at_stake="refuse"):
         self.history.file = self.history.policy
-        await self._apply_file()
+        await self._apply_file(if_at_stake)
 
     async def _glitch(self, key):
         ticker = self.random.choice(list(PRICES))
@@ -77,11 +77,11 @@ class Mishaps:
             self.seen["clock step back" if self.history.clock_error < was else "clock step forward"] += 1
 
     async def _run_feed_ahead(self, _):
-        self.market.lead = timedelta(seconds=self.random.choice([3, 60, 3600]))
+        self.market.set_lead(self.random.choice([3, 60, 3600]))
         self.seen["feed ahead"] += 1
         if self.random.random() < 0.5:
             await asyncio.sleep(self.random.uniform(0.5, 5))
-            self.market.lead = timedelta(0)
+            self.market.set_lead(0)
 
     async def _reload(self, _):
         self._edit_file("reload")
@@ -103,11 +103,11 @@ class Mishaps:
             await asyncio.sleep(self.random.uniform(0.5, 5))
             await self.mend_file()
 
-    async def _apply_file(self):
+    async def _apply_file(self, if_at_stake="refuse"):
         self.history.is_account_in_file |= ACCOUNT in self.history.file.accounts
         if node := self.history.node:
             with suppress(Problem):
-                await node.run(apply_file, self.history.file, "ada")
+                await node.run(apply_file, self.history.file, "ada", if_at_stake)
 
     async def _back_up_and_restore(self, _):
         if self.history.node:

@@ -145,7 +145,7 @@ class History:
         while True:
             if self._backup:
                 await asyncio.sleep(_RESTORE_SECONDS)
-                self._swap_disk()
+                self._noting(self._swap_disk)()
             node = Node(self.disk, self.venue, self.happens, self._noting(self._check_call), self._clock)
             self.is_account_in_file = ACCOUNT in self.file.accounts
             with suppress(Problem):
@@ -196,7 +196,7 @@ class History:
         while True:
             await asyncio.sleep(2)
             if self.node and ACCOUNT not in self.node.engine.ledger.policy.accounts:
-                await mishaps.mend_file()
+                await mishaps.mend_file("force")  # The name that took its place may have a halt.
 
     async def buy(self, key, ticker=None):
         ticker = ticker or self.random.choice(list(PRICES))
