@@ -49,23 +49,25 @@ class Portfolio(Struct):
         return self.positions.get(ticker, FLAT).quantity - self.reserved.get(ticker, ZERO)
 
     @exactly
-    def reserve(self, order: Order, expected: Decimal = ZERO) -> None:
-        """Set aside what `order` needs, or raise `ImpossibleOrder` and change nothing.
+    def require_backing(self, order: Order, expected: Decimal = ZERO) -> None:
+        """Raise `ImpossibleOrder` unless the cash or the shares that `order` needs are free.
 
         A buy that waits for sells may count on their `expected` proceeds. Until those arrive, nothing else can.
         """
         if order.id in self.reservations:
             raise ImpossibleOrder(f"order {order.id} is reserved already")
-        if order.side == "buy":
-            asset, amount, free = _CASH, order.reserved_cash, self.available_cash() + expected
-            if amount < order.quantity * order.price:
-                raise ImpossibleOrder(f"order {order.id} reserves less than it costs")
-            if amount > free:
-                raise InsufficientCash(f"order {order.id} needs {plain(amount)} and {plain(free)} is available")
-        else:
-            asset, amount, free = order.ticker, order.quantity, self.free_quantity(order.ticker)
-            if amount > free:
-                raise InsufficientPosition(f"order {order.id} sells {plain(amount)} and {plain(free)} are free")
+        if order.side == "sell":
+            if order.quantity > (free := self.free_quantity(order.ticker)):
+                raise InsufficientPosition(f"order {order.id} sells {plain(order.quantity)} and {plain(free)} are free")
+        elif (needed := order.reserved_cash) < order.quantity * order.price:
+            raise ImpossibleOrder(f"order {order.id} reserves less than it costs")
+        elif needed > (free := self.available_cash() + expected):
+            raise InsufficientCash(f"order {order.id} needs {plain(needed)} and {plain(free)} is available")
+
+    @exactly
+    def reserve(self, order: Order) -> None:
+        """Set aside what `order` needs. It never fails, since stored orders are read through it."""
+        asset, amount = (_CASH, order.reserved_cash) if order.side == "buy" else (order.ticker, order.quantity)
         self.reservations[order.id] = asset, amount
         self._add_reserved(asset, amount)
 

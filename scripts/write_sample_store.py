@@ -167,7 +167,8 @@ def run(*arguments: object, db: Path) -> str:
 
 def check_is_complete(db: Path) -> None:
     entries = [json.loads(body) for (body,) in edit(db, "SELECT body FROM journal")]
-    missing = {kind.__name__ for kind in get_args(AnyEvent)} - {it["type"] for e in entries for it in e["events"]}
+    tags = {kind.__struct_config__.tag for kind in get_args(AnyEvent)}
+    missing = tags - {it["type"] for e in entries for it in e["events"]}
     assert not missing, f"no event of the kinds {missing}"
     assert not empty_tables(db), f"no row in {empty_tables(db)}"
 

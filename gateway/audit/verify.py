@@ -10,6 +10,7 @@ from contracts.amounts import exactly
 from gateway.audit.compare import departure
 from gateway.audit.tables import DERIVED, TableCheck
 from gateway.ledger.draft import Draft
+from gateway.ledger.events import OrderPlaced
 from gateway.ledger.state import Ledger
 from gateway.storage.database import Difference, Reader, as_bytes
 from gateway.storage.history import History, Step
@@ -102,6 +103,8 @@ class _Audit:
         draft.ledger.owned = self.ledger.owned
         for event in step.entry.events:
             try:
+                if isinstance(event, OrderPlaced):
+                    draft.ledger.accounts[event.account].portfolio.require_backing(event.order, event.expected)
                 draft.emit(event)
             except Exception as error:
                 why = f"{type(event).__name__} does not fit the books ({type(error).__name__}: {error})"

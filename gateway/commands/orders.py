@@ -28,6 +28,7 @@ def place(draft: Draft, desk: Desk, order: Order) -> TrackedOrder:
     for sell in order.funded_by:
         if draft.orders[sell].is_working:
             expected += desk.proceeds[sell]
+    draft.ledger.accounts[desk.name].portfolio.require_backing(order, expected)
     signature = desk.signatures.get(order.id)
     draft.emit(OrderPlaced(desk.name, order, desk.decision_id, desk.bot, signature, expected, desk.exit_id))
     if desk.settings.is_paper and (quote := desk.market.quote(order.ticker)):

@@ -13,7 +13,7 @@ from gateway.ledger.state import Ledger
 from portfolio import Position
 
 
-class CancelRequested(Event, frozen=True):
+class CancelRequested(Event, frozen=True, tag="CancelRequested"):
     account: str
     order_id: str
     why: str
@@ -24,7 +24,7 @@ class CancelRequested(Event, frozen=True):
         return orders[self.order_id]
 
 
-class RulesLearned(Event, frozen=True):
+class RulesLearned(Event, frozen=True, tag="RulesLearned"):
     account: str
     rules: dict[str, AssetRules]
 
@@ -33,7 +33,7 @@ class RulesLearned(Event, frozen=True):
         account.broker = replace(account.broker, rules=self.rules)
 
 
-class Reconciled(Event, frozen=True):
+class Reconciled(Event, frozen=True, tag="Reconciled"):
     """Journalled only when the outcome differs from the last one."""
 
     account: str
@@ -44,7 +44,7 @@ class Reconciled(Event, frozen=True):
         account.broker = replace(account.broker.compared(True), drift=self.drift)
 
 
-class Adopted(Event, frozen=True):
+class Adopted(Event, frozen=True, tag="Adopted"):
     """The broker's figures become the books."""
 
     account: str

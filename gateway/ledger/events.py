@@ -1,6 +1,7 @@
 """Everything that can happen, and what each does to the ledger.
 
-Stores hold these structs as JSON: add fields only with defaults, and never rename one.
+Stores hold these structs as JSON: a tag or a field is never renamed, and a new field has a default. Applying an event
+checks nothing, so that no later rule can make a stored journal unreadable.
 """
 
 from datetime import datetime
@@ -18,13 +19,13 @@ from gateway.ledger.state import Account, Ledger, OpenQuestion
 from portfolio import Portfolio, Position
 
 
-class Event(Struct, frozen=True, omit_defaults=True, tag=True):
+class Event(Struct, frozen=True, omit_defaults=True):
     def apply(self, ledger: Ledger, time: datetime) -> TrackedOrder | None:
         """Change the ledger. An event about an order returns that order, since the ledger forgets ended ones."""
         return None
 
 
-class PolicyChanged(Event, frozen=True):
+class PolicyChanged(Event, frozen=True, tag="PolicyChanged"):
     policy: Policy
     author: str
     from_file: bool = False
@@ -36,7 +37,7 @@ class PolicyChanged(Event, frozen=True):
         ledger.revision += 1
 
 
-class AccountOpened(Event, frozen=True):
+class AccountOpened(Event, frozen=True, tag="AccountOpened"):
     account: str
     executor: str
     currency: str
@@ -48,7 +49,7 @@ class AccountOpened(Event, frozen=True):
         ledger.accounts[self.account] = Account(self.executor, self.currency, portfolio)
 
 
-class Decided(Event, frozen=True):
+class Decided(Event, frozen=True, tag="Decided"):
     """Ties a decision into the hash chain. Its response has a digest of its own, so that it can be archived."""
 
     account: str
@@ -57,7 +58,7 @@ class Decided(Event, frozen=True):
     response_digest: bytes | None = None
 
 
-class OrderPlaced(Event, frozen=True):
+class OrderPlaced(Event, frozen=True, tag="OrderPlaced"):
     account: str
     order: Order
     decision_id: str
@@ -69,7 +70,7 @@ class OrderPlaced(Event, frozen=True):
 
     def apply(self, ledger: Ledger, time: datetime) -> TrackedOrder:
         account = ledger.edit(self.account)
-        account.portfolio.reserve(self.order, self.expected)
+        account.portfolio.reserve(self.order)
         account.activity.count_order(time)
         if self.signature:
             window = ledger.policy.account_limits[self.account].longest_duplicate_window
@@ -82,7 +83,7 @@ class OrderPlaced(Event, frozen=True):
         return tracked
 
 
-class OrderReported(Event, frozen=True):
+class OrderReported(Event, frozen=True, tag="OrderReported"):
     account: str
     order_id: str
     report: Report
@@ -100,7 +101,7 @@ class OrderReported(Event, frozen=True):
         return tracked
 
 
-class QuestionAsked(Event, frozen=True):
+class QuestionAsked(Event, frozen=True, tag="QuestionAsked"):
     account: str
     asked: OpenQuestion
 
@@ -108,7 +109,7 @@ class QuestionAsked(Event, frozen=True):
         ledger.edit(self.account).questions[self.asked.question.id] = self.asked
 
 
-class QuestionClosed(Event, frozen=True):
+class QuestionClosed(Event, frozen=True, tag="QuestionClosed"):
     account: str
     id: str
     outcome: Literal["answered", "expired"]
@@ -117,7 +118,7 @@ class QuestionClosed(Event, frozen=True):
         del ledger.edit(self.account).questions[self.id]
 
 
-class RungPlaced(Event, frozen=True):
+class RungPlaced(Event, frozen=True, tag="RungPlaced"):
     """An answer placed an order, which counts towards the ladder of each question that its batch still has open."""
 
     account: str

@@ -10,7 +10,7 @@ from gateway.ledger.events import Event
 from gateway.ledger.state import Ledger
 
 
-class ExitReached(Event, frozen=True):
+class ExitReached(Event, frozen=True, tag="ExitReached"):
     """It is about to sell. The cancels that follow in this entry make way for it."""
 
     account: str
@@ -19,7 +19,7 @@ class ExitReached(Event, frozen=True):
     quotes: dict[str, Quote]
 
 
-class ExitHeld(Event, frozen=True):
+class ExitHeld(Event, frozen=True, tag="ExitHeld"):
     """Its level was reached and it cannot sell; or, without a code, that trouble is over."""
 
     account: str
@@ -34,7 +34,7 @@ class ExitHeld(Event, frozen=True):
         account.exits = account.exits | {self.id: held}
 
 
-class ExitRemoved(Event, frozen=True):
+class ExitRemoved(Event, frozen=True, tag="ExitRemoved"):
     account: str
     id: str
     by: str

@@ -14,7 +14,7 @@ from gateway.ledger.state import Ledger
 MOST_MISSED = 10_000
 
 
-class Restored(Event, frozen=True):
+class Restored(Event, frozen=True, tag="Restored"):
     copy: str | None
 
     def apply(self, ledger: Ledger, time: datetime) -> None:
@@ -32,7 +32,7 @@ class RecoveryStep(Event, frozen=True):
             account.broker = replace(account.broker, restore=replace(restore, **changes))
 
 
-class RecoveryBegan(RecoveryStep, frozen=True):
+class RecoveryBegan(RecoveryStep, frozen=True, tag="RecoveryBegan"):
     since: datetime
 
     def apply(self, ledger: Ledger, time: datetime) -> None:
@@ -46,7 +46,7 @@ class RecoveryBegan(RecoveryStep, frozen=True):
         account.broker = replace(account.broker, restored=True, restore=restore, drift=drift)
 
 
-class OrdersMissed(RecoveryStep, frozen=True):
+class OrdersMissed(RecoveryStep, frozen=True, tag="OrdersMissed"):
     orders: tuple[PastOrder, ...] | None
     """None when the broker could not list its orders."""
 
@@ -57,7 +57,7 @@ class OrdersMissed(RecoveryStep, frozen=True):
             self.note(ledger, missed=missed, uncounted=restore.uncounted + len(new), history=history)
 
 
-class ExitsSpent(RecoveryStep, frozen=True):
+class ExitsSpent(RecoveryStep, frozen=True, tag="ExitsSpent"):
     """What each exit sold after the backup was taken."""
 
     quantities: dict[str, Decimal]
@@ -72,7 +72,7 @@ class ExitsSpent(RecoveryStep, frozen=True):
         self.note(ledger, uncounted=0)
 
 
-class RecoveryEnded(RecoveryStep, frozen=True):
+class RecoveryEnded(RecoveryStep, frozen=True, tag="RecoveryEnded"):
     def apply(self, ledger: Ledger, time: datetime) -> None:
         account = ledger.edit(self.account)
         account.broker = replace(account.broker, restored=False)

@@ -12,7 +12,7 @@ from gateway.ledger.state import Ledger
 _TRANSFER_KEYS_KEPT = 1000
 
 
-class StateSet(Event, frozen=True):
+class StateSet(Event, frozen=True, tag="StateSet"):
     control: Control
 
     def apply(self, ledger: Ledger, time: datetime) -> None:
@@ -21,14 +21,16 @@ class StateSet(Event, frozen=True):
             del ledger.controls[self.control.target.key]
 
 
-class Kept(Event, frozen=True):
+class Kept(Event, frozen=True, tag="Kept"):
+    """The accounts and tickers that the file has dropped, and that stay in force for their stops."""
+
     keys: tuple[str, ...]
 
     def apply(self, ledger: Ledger, time: datetime) -> None:
         ledger.kept = self.keys
 
 
-class Marked(Event, frozen=True):
+class Marked(Event, frozen=True, tag="Marked"):
     account: str
     marks: Marks | None
 
@@ -36,7 +38,7 @@ class Marked(Event, frozen=True):
         ledger.edit(self.account).marks = self.marks
 
 
-class DayExtended(Event, frozen=True):
+class DayExtended(Event, frozen=True, tag="DayExtended"):
     account: str
     long_day: LongDay
 
@@ -44,7 +46,7 @@ class DayExtended(Event, frozen=True):
         ledger.edit(self.account).long_day = self.long_day
 
 
-class CashMoved(Event, frozen=True):
+class CashMoved(Event, frozen=True, tag="CashMoved"):
     """A deposit, or a withdrawal when it is negative."""
 
     account: str
@@ -62,7 +64,7 @@ class CashMoved(Event, frozen=True):
             account.transfers = dict(keys[-_TRANSFER_KEYS_KEPT:])
 
 
-class Struck(Event, frozen=True):
+class Struck(Event, frozen=True, tag="Struck"):
     """A bot's rejections that now count towards its quarantine."""
 
     account: str

@@ -62,7 +62,7 @@ def test_an_impossible_order_raises_by_name_and_changes_nothing(impossible, erro
     books.reserve(order("sell", "7", id="resting-sell"))
     before = books.copy()
     with pytest.raises(error):
-        books.reserve(impossible)
+        books.require_backing(impossible)
     assert books == before
 
 

@@ -7,6 +7,7 @@ from importlib import import_module
 import pytest
 
 from contracts.market import Quote
+from gateway.admission.limits import pace
 from gateway.commands.quotes import take_quotes
 from tests.exits.books import exits, held_by, levels, position, protect, sales
 from tests.harness import MONDAY, Core, buy, sell
@@ -154,3 +155,11 @@ def test_a_stale_quote_holds_it_and_leaves_resting_sells_until_a_fresh_one():
     assert (held_by(core), working(core), len(core.links)) == (["stale_quote"], ["sell SPY"], entries)
     core.quote("SPY", 445)
     assert (sales(core), exits(core)) == ([(10, 445)], [])
+
+
+def test_an_exemption_does_not_depend_on_where_the_limits_function_lives(monkeypatch):
+    monkeypatch.setattr(pace.min_hold, "__module__", "elsewhere")
+    core = limited('min_hold = "1h"\nmax_drawdown_pct = 99')
+    core.submit(buy("SPY", quantity=1, stop_loss=450))
+    core.quote("SPY", 440)
+    assert core.portfolio().quantity("SPY") == 0

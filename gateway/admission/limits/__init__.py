@@ -24,6 +24,7 @@ class _Limit(Struct, frozen=True):
     name: str
     check: _Check
     sides: tuple[str, ...]
+    exempts_exits: bool = False
 
 
 _BUYS, _SELLS, _BOTH = ("buy",), ("sell",), ("buy", "sell", "cover")
@@ -37,12 +38,12 @@ _LIMITS = (
     _Limit("price_collar_pct", market.price_collar_pct, _BOTH),
     _Limit("max_daily_loss_pct", loss.max_daily_loss_pct, _BUYS),
     _Limit("max_drawdown_pct", loss.max_drawdown_pct, _BUYS),
-    _Limit("duplicate_window", pace.duplicate_window, _BOTH),
-    _Limit("min_hold", pace.min_hold, _SELLS),
-    _Limit("reentry_cooldown", pace.reentry_cooldown, _BUYS),
-    _Limit("max_orders_per_minute", pace.max_orders_per_minute, _BOTH),
-    _Limit("max_orders_per_day", pace.max_orders_per_day, _BUYS),
-    _Limit("max_orders_per_week", pace.max_orders_per_week, _BUYS),
+    _Limit("duplicate_window", pace.duplicate_window, _BOTH, exempts_exits=True),
+    _Limit("min_hold", pace.min_hold, _SELLS, exempts_exits=True),
+    _Limit("reentry_cooldown", pace.reentry_cooldown, _BUYS, exempts_exits=True),
+    _Limit("max_orders_per_minute", pace.max_orders_per_minute, _BOTH, exempts_exits=True),
+    _Limit("max_orders_per_day", pace.max_orders_per_day, _BUYS, exempts_exits=True),
+    _Limit("max_orders_per_week", pace.max_orders_per_week, _BUYS, exempts_exits=True),
     _Limit("max_order_notional", size.max_order_notional, _BUYS),
     _Limit("max_position_pct", size.max_position_pct, _BUYS),
     _Limit("max_group_pct", size.max_group_pct, _BUYS),
@@ -82,9 +83,8 @@ def rule_on(proposal: Proposal) -> Ruling:
 
 @lru_cache(maxsize=1024)
 def _applying(in_force: frozenset[str], side: str, is_exit: bool) -> list[tuple[str, _Check]]:
-    """No limit on pace holds up a protective exit."""
     limits = [it for it in _LIMITS if it.name in in_force and side in it.sides]
-    return [(it.name, it.check) for it in limits if not (is_exit and it.check.__module__ == pace.__name__)]
+    return [(it.name, it.check) for it in limits if not (is_exit and it.exempts_exits)]
 
 
 def _failure(name: str, error: BaseException) -> Objection:

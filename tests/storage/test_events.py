@@ -1,0 +1,37 @@
+"""What a store holds must stay readable, whatever is renamed and whatever later rules refuse."""
+
+import re
+from decimal import Decimal
+from inspect import getsource
+from typing import get_args
+
+import pytest
+
+from contracts.orders import Order
+from gateway.admission import Desk
+from gateway.commands.orders import place
+from gateway.ledger.draft import Draft
+from gateway.ledger.events import OrderPlaced
+from gateway.ledger.journal import AnyEvent, follow
+from gateway.ledger.state import Ledger
+from portfolio import InsufficientPosition
+from tests.harness import Core
+
+OVERSOLD = Order("x-0", "GLD", "sell", Decimal(101), Decimal(200), "day")
+
+
+@pytest.mark.parametrize("kind", get_args(AnyEvent))
+def test_an_event_states_its_tag_so_that_its_class_can_be_renamed(kind):
+    assert re.search(r'tag="(\w+)"', getsource(kind))[1] == kind.__struct_config__.tag
+
+
+def test_a_stored_order_is_read_although_it_could_not_be_placed_today():
+    (core := Core()).run(Draft.emit, OrderPlaced("paper", OVERSOLD, "x"))
+    follow(ledger := Ledger(), core.links)
+    assert ledger.accounts["paper"].portfolio.free_quantity("GLD") == -1
+
+
+def test_an_order_that_the_books_cannot_back_is_still_never_placed():
+    core = Core()
+    with pytest.raises(InsufficientPosition):
+        core.run(place, Desk(core.ledger, "paper", core.now, "x"), OVERSOLD)
