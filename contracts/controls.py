@@ -8,6 +8,16 @@ from msgspec import Struct
 State = Literal["active", "reducing", "halted"]
 Scope = Literal["all", "account", "bot", "ticker"]
 
+STRICTNESS: dict[State, int] = {"active": 0, "reducing": 1, "halted": 2}
+
+# What trips a control, when no person sets it.
+DRIFT = "drift"
+ORDER_UNKNOWN = "order_unknown"
+QUARANTINE = "quarantine"
+RESTORED = "restored"
+UNCONFIGURED = "unconfigured"
+LOSS_LIMITS = ("max_daily_loss_pct", "max_drawdown_pct")
+
 
 class Target(Struct, frozen=True):
     scope: Scope

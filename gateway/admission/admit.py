@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from contracts.actions import Action, Side
 from contracts.amounts import ZERO, exactly
-from contracts.controls import Control
+from contracts.controls import LOSS_LIMITS, Control
 from contracts.decisions import Verdict, verdict_on
 from contracts.findings import Finding, finding
 from contracts.limits import Breach
@@ -22,8 +22,7 @@ from gateway.admission.limits.proposal import Proposal
 from gateway.admission.shown import beyond, capped, most_of, shown_of
 from gateway.admission.sizing import noting_growth, size
 from gateway.admission.terms import terms_of
-from gateway.ledger.controls import LOSS_LIMITS
-from gateway.ledger.state import OpenQuestion
+from gateway.ledger.account import OpenQuestion
 
 MAX_OPEN_ORDERS = 2000
 

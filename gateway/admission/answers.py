@@ -11,7 +11,7 @@ from gateway.admission.admit import Admission, admit
 from gateway.admission.asking import DECLINE, SIGN_OFFS
 from gateway.admission.desk import Desk
 from gateway.contract import settle_conflicts
-from gateway.ledger.state import OpenQuestion
+from gateway.ledger.account import OpenQuestion
 
 
 def admit_answer(asked: OpenQuestion, option: str, desk: Desk) -> Admission:

@@ -15,7 +15,7 @@ from contracts.orders import Order
 from gateway.admission.desk import Desk
 from gateway.admission.limits.proposal import Proposal
 from gateway.admission.shown import shown_of
-from gateway.ledger.state import OpenQuestion
+from gateway.ledger.account import OpenQuestion
 
 MAX_OPEN_QUESTIONS = 200
 DECLINE = "reject"

@@ -5,13 +5,14 @@ from decimal import Decimal
 
 from contracts.actions import Action
 from contracts.amounts import ZERO
-from contracts.controls import Control, keys_over
+from contracts.controls import QUARANTINE, STRICTNESS, Control, keys_over
 from contracts.orders import Order
 from gateway.admission.market import Market
+from gateway.admission.state import TradingState
 from gateway.config.limits import Limits
-from gateway.ledger.controls import QUARANTINE, STRICTNESS, Marks
+from gateway.ledger.account import Account
+from gateway.ledger.controls import Marks
 from gateway.ledger.days import Day
-from gateway.ledger.state import Account, Ledger
 
 _MOST_FUNDING_SELLS = 100
 
@@ -21,7 +22,7 @@ class Desk:
 
     def __init__(
         self,
-        ledger: Ledger,
+        ledger: TradingState,
         account: str,
         now: datetime,
         decision_id: str = "",

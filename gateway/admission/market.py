@@ -4,7 +4,7 @@ from decimal import Decimal
 
 from contracts.amounts import exactly
 from contracts.market import Quote
-from gateway.ledger.state import Ledger
+from gateway.admission.state import TradingState
 from portfolio import Portfolio, Position
 
 
@@ -13,7 +13,7 @@ class Market:
 
     __slots__ = ("_fixed", "_live", "_policy", "_settings", "seen")
 
-    def __init__(self, ledger: Ledger, account: str) -> None:
+    def __init__(self, ledger: TradingState, account: str) -> None:
         self._live = ledger.quotes
         self._policy, self._settings = ledger.policy, ledger.settings(account)
         self._fixed = ledger.policy.fixed_quotes if self._settings.is_paper else {}

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
+import structlog
+
 from executors.protocol import Broker, BrokerError
 from gateway.brokers.dispatcher import Dispatcher
 from gateway.brokers.line import Line, logging_failures
@@ -11,7 +13,8 @@ from gateway.commands.quotes import take_feed
 from gateway.config import AccountSettings
 from gateway.engine import Engine
 from gateway.ledger.draft import Draft
-from gateway.logs import log
+
+log = structlog.get_logger()
 
 Connect = Callable[[str, AccountSettings], Broker]
 

@@ -7,6 +7,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Literal, TypeVar
 
+import structlog
 from msgspec.structs import replace
 
 from contracts.brokers import AssetRules, Holdings, PastOrder
@@ -16,10 +17,11 @@ from contracts.orders import TRANSITIONS, Order, Report
 from executors.protocol import Broker, BrokerError, BulkLookup, OrderHistory
 from gateway.commands.dispatch import take_report, take_reports
 from gateway.engine import Engine
-from gateway.ledger.state import Account
-from gateway.logs import log
+from gateway.ledger.account import Account
 from gateway.problems import Problem
 from gateway.storage import StoreError
+
+log = structlog.get_logger()
 
 _T = TypeVar("_T")
 _Kind = Literal["orders", "holdings", "rules", "quotes"]

@@ -2,12 +2,15 @@
 
 from datetime import timedelta
 
+import structlog
+
 from contracts.brokers import PastOrder
 from executors.protocol import BrokerError
 from gateway.brokers.line import Line
 from gateway.commands.restore import note_missed
 from gateway.ledger.records import seq_of
-from gateway.logs import log
+
+log = structlog.get_logger()
 
 # The broker's clock is not the gateway's.
 _MARGIN = timedelta(hours=1)

@@ -2,10 +2,13 @@
 
 from datetime import datetime, timedelta
 
+import structlog
+
 from executors.protocol import BrokerError
 from gateway.brokers.line import Line
 from gateway.commands.reconcile import learn_rules
-from gateway.logs import log
+
+log = structlog.get_logger()
 
 _EVERY = timedelta(hours=1)
 _FIRST_RETRY = timedelta(seconds=1)

@@ -24,9 +24,9 @@ def serve(config: Path | None, db: str, host: str, port: int, roll_back: bool, f
     import asyncio
     import gc
 
+    from contracts.controls import RESTORED
     from gateway import server
     from gateway.config import ConfigError, load_config, sample_config
-    from gateway.ledger.controls import RESTORED
     from gateway.logs import configure_logging
     from gateway.storage import StoreError
 

@@ -5,20 +5,17 @@ from decimal import Decimal
 from msgspec.structs import replace
 
 from contracts.amounts import exactly
-from contracts.controls import Control, State, Target
+from contracts.controls import DRIFT, LOSS_LIMITS, ORDER_UNKNOWN, STRICTNESS, Control, State, Target
 from gateway.admission.limits.loss import daily_loss, drawdown
 from gateway.admission.limits.proposal import Objection
 from gateway.admission.market import Market
 from gateway.commands.controls import GATEWAY, bar_if_kept, set_control, tighten
 from gateway.commands.restore import end_recovery
-from gateway.ledger.controls import LOSS_LIMITS, STRICTNESS, Marks, marked
+from gateway.ledger.controls import Marks, marked
 from gateway.ledger.draft import Draft
 from gateway.ledger.risk_events import Marked
 from gateway.problems import Problem
 from portfolio import Portfolio
-
-DRIFT = "drift"
-ORDER_UNKNOWN = "order_unknown"
 
 
 def watch_all(draft: Draft) -> None:

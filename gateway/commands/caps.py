@@ -6,9 +6,10 @@ from decimal import Decimal
 from contracts.amounts import ONE, PERCENT, ZERO, exactly, plain, round_down
 from gateway.commands.orders import cancel
 from gateway.config.policy import AccountSettings
+from gateway.ledger.account import Account
 from gateway.ledger.draft import Draft
 from gateway.ledger.orders import TrackedOrder
-from gateway.ledger.state import Account, Ledger
+from gateway.ledger.state import Ledger
 
 _LONGEST_REST = timedelta(seconds=10)
 _CENT = Decimal("0.01")

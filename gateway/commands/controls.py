@@ -3,11 +3,10 @@
 from msgspec.structs import replace
 
 from contracts.amounts import exactly
-from contracts.controls import Control, Target
+from contracts.controls import LOSS_LIMITS, QUARANTINE, STRICTNESS, UNCONFIGURED, Control, Target
 from contracts.decisions import Decision
 from gateway.commands.orders import cancel_each
 from gateway.config.tokens import Token
-from gateway.ledger.controls import LOSS_LIMITS, QUARANTINE, STRICTNESS, UNCONFIGURED
 from gateway.ledger.draft import Draft
 from gateway.ledger.orders import TrackedOrder
 from gateway.ledger.risk_events import StateSet, Struck

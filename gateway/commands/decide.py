@@ -20,11 +20,12 @@ from gateway.commands.controls import count_strikes
 from gateway.commands.orders import place
 from gateway.commands.restore import refuse_missed_key
 from gateway.contract import Checked, examine
+from gateway.ledger.account import OpenQuestion
 from gateway.ledger.draft import Draft, Key, Reply
 from gateway.ledger.events import QuestionAsked, QuestionClosed, RungPlaced
 from gateway.ledger.orders import TrackedOrder
 from gateway.ledger.records import RULES, Answer, Context, Labels
-from gateway.ledger.state import Ledger, OpenQuestion
+from gateway.ledger.state import Ledger
 from gateway.ledger.tags import key_tag, tag_in
 from gateway.problems import Problem
 

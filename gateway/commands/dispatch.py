@@ -3,9 +3,10 @@
 from decimal import Decimal
 
 from contracts.amounts import exactly
+from contracts.controls import ORDER_UNKNOWN
 from contracts.orders import Order, OrderStatus, Report
 from gateway.admission import Desk, measures
-from gateway.commands.breakers import ORDER_UNKNOWN, lift, watch
+from gateway.commands.breakers import lift, watch
 from gateway.commands.caps import price_cap
 from gateway.commands.orders import EXPIRED, SHORT_OF_CASH, STALE, book, is_backed, is_stale
 from gateway.commands.precedence import must_wait

@@ -15,10 +15,10 @@ from gateway.commands.controls import GATEWAY
 from gateway.commands.decide import carry_out, context_of
 from gateway.commands.orders import cancel_each
 from gateway.commands.precedence import SHARES_HELD, is_opposed, opposing_buys
+from gateway.ledger.account import Account
 from gateway.ledger.draft import Draft
 from gateway.ledger.exit_events import ExitHeld, ExitReached, ExitRemoved
 from gateway.ledger.records import Labels
-from gateway.ledger.state import Account
 from gateway.ledger.tags import exit_tag
 from gateway.problems import Problem
 

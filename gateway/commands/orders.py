@@ -11,11 +11,11 @@ from gateway.admission import Desk
 from gateway.admission.limits.market import is_closed
 from gateway.admission.market import Market
 from gateway.admission.measures import staleness
+from gateway.ledger.account import Account
 from gateway.ledger.broker_events import CancelRequested
 from gateway.ledger.draft import Draft
 from gateway.ledger.events import OrderPlaced, OrderReported
 from gateway.ledger.orders import TrackedOrder
-from gateway.ledger.state import Account
 from gateway.problems import Problem
 
 EXPIRED = Report("expired", reason="its day ended")

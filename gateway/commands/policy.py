@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from contracts.amounts import ZERO, exactly
-from contracts.controls import Control, Target
+from contracts.controls import UNCONFIGURED, Control, Target
 from contracts.findings import shortened
 from gateway.commands.breakers import watch_all
 from gateway.commands.controls import GATEWAY, bar_if_kept, set_control, tighten
@@ -15,7 +15,6 @@ from gateway.commands.orders import cancel_each
 from gateway.commands.stakes import Stake, at_stake, keeping, lifted_limits, unprotected
 from gateway.config import AccountSettings, Policy
 from gateway.config.edits import Merged, carried_over, edits_between
-from gateway.ledger.controls import UNCONFIGURED
 from gateway.ledger.days import long_day, next_midnight
 from gateway.ledger.draft import Draft
 from gateway.ledger.events import AccountOpened, PolicyChanged

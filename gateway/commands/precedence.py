@@ -2,8 +2,8 @@
 
 from datetime import datetime, timedelta
 
+from gateway.ledger.account import Account
 from gateway.ledger.orders import TrackedOrder
-from gateway.ledger.state import Account
 
 SHARES_HELD = "insufficient_position"
 """What holds up an exit until the broker confirms the cancel of a resting sell."""

@@ -4,15 +4,17 @@ from decimal import Decimal
 
 from contracts.amounts import HUNDRED, ONE, ZERO, exactly
 from contracts.brokers import AssetRules, Holding, Holdings
+from contracts.controls import DRIFT
 from gateway.admission.market import Market
-from gateway.commands.breakers import DRIFT, lift, watch
+from gateway.commands.breakers import lift, watch
 from gateway.commands.controls import GATEWAY
 from gateway.commands.restore import spend_exits
 from gateway.commands.transfers import apart_from_pnl
+from gateway.ledger.account import Account
 from gateway.ledger.broker_events import Adopted, Reconciled, RulesLearned
 from gateway.ledger.brokers import Difference, Drift
 from gateway.ledger.draft import Draft
-from gateway.ledger.state import Account, Ledger
+from gateway.ledger.state import Ledger
 from gateway.problems import Problem
 from portfolio import Position
 

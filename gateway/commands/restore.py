@@ -9,17 +9,17 @@ from msgspec import Struct
 
 from contracts.amounts import ZERO, exactly
 from contracts.brokers import Holdings, PastOrder
-from contracts.controls import Control, Target
+from contracts.controls import RESTORED, Control, Target
 from contracts.exits import Exit
 from contracts.orders import Report
 from gateway.commands.controls import GATEWAY, set_control
 from gateway.commands.orders import book
-from gateway.ledger.controls import RESTORED
+from gateway.ledger.account import Account
 from gateway.ledger.draft import Draft
 from gateway.ledger.events import QuestionClosed
 from gateway.ledger.restore_events import MOST_MISSED, ExitsSpent, OrdersMissed, RecoveryBegan, RecoveryEnded, Restored
 from gateway.ledger.risk_events import StateSet
-from gateway.ledger.state import Account, Ledger
+from gateway.ledger.state import Ledger
 from gateway.ledger.tags import exit_tag, key_tag, tag_in
 from gateway.problems import Problem
 

@@ -5,11 +5,11 @@ from decimal import Decimal
 from msgspec import Struct
 
 from contracts.amounts import plain
-from contracts.controls import State, Target
+from contracts.controls import STRICTNESS, State, Target
 from contracts.orders import OrderStatus
 from gateway.inputs.values import Moment, NonNegative
-from gateway.ledger.controls import STRICTNESS
-from gateway.ledger.state import Account, Ledger
+from gateway.ledger.account import Account
+from gateway.ledger.state import Ledger
 from gateway.problems import Problem
 
 

@@ -6,14 +6,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from contracts.amounts import exactly, plain
-from contracts.controls import Target
+from contracts.controls import UNCONFIGURED, Target
 from contracts.findings import shortened
 from gateway.commands.breakers import latest_equity
 from gateway.config import AccountSettings, Policy
 from gateway.config.limits import LIMIT_NAMES
-from gateway.ledger.controls import UNCONFIGURED
+from gateway.ledger.account import Account
 from gateway.ledger.draft import Draft
-from gateway.ledger.state import Account, Ledger
+from gateway.ledger.state import Ledger
 
 _LONGEST_LIST = 400
 

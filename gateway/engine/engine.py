@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Callable
 from datetime import UTC, datetime
 
+import structlog
+
 from contracts.decisions import Decision
 from contracts.findings import Finding
 from gateway.commands.decide import Submission, decide, dry_run, prepare
@@ -12,9 +14,10 @@ from gateway.engine.reader import reading
 from gateway.engine.writer import Writer
 from gateway.ledger.draft import Draft, Reply
 from gateway.ledger.state import Ledger
-from gateway.logs import log
 from gateway.problems import Problem
 from gateway.storage import Store
+
+log = structlog.get_logger()
 
 _UPKEEP_SECONDS = 1
 

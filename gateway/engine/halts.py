@@ -4,15 +4,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 
+import structlog
 from msgspec.structs import replace
 
-from contracts.controls import Control
+from contracts.controls import STRICTNESS, Control
 from gateway.commands.controls import tighten
-from gateway.ledger.controls import STRICTNESS
 from gateway.ledger.draft import Draft
 from gateway.ledger.state import Ledger
-from gateway.logs import log
 from gateway.problems import Problem
+
+log = structlog.get_logger()
 
 
 class UnstoredHalts:

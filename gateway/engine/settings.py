@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
+import structlog
 from msgspec.structs import replace
 
 from executors.protocol import BrokerError
@@ -24,8 +25,9 @@ from gateway.engine.engine import Engine
 from gateway.inputs import InvalidInput
 from gateway.ledger.draft import Draft
 from gateway.ledger.state import Ledger
-from gateway.logs import log
 from gateway.problems import Problem
+
+log = structlog.get_logger()
 
 FILE = "configuration file"
 """The author of a revision that start-up or SIGHUP made."""

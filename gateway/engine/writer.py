@@ -7,17 +7,19 @@ from contextlib import asynccontextmanager
 from datetime import datetime
 from typing import Any, TypeVar
 
+import structlog
 from msgspec import Struct
 from msgspec.structs import replace
 
 from gateway.engine.halts import UnstoredHalts
 from gateway.ledger.draft import Draft, Key, Reply, Shelf, Speaker
 from gateway.ledger.state import Ledger
-from gateway.logs import log
 from gateway.problems import Problem
 from gateway.storage import Store, StoreError
 from gateway.storage.conversations import shelf_of
 from gateway.storage.database import Transaction
+
+log = structlog.get_logger()
 
 _T = TypeVar("_T")
 

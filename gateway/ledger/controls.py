@@ -1,4 +1,4 @@
-"""How states rank, what trips them, and the marks that the loss limits measure from."""
+"""The equity marks that the loss limits measure from."""
 
 from datetime import date
 from decimal import Decimal
@@ -7,13 +7,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from contracts.amounts import ONE
-from contracts.controls import State
-
-STRICTNESS: dict[State, int] = {"active": 0, "reducing": 1, "halted": 2}
-QUARANTINE = "quarantine"
-RESTORED = "restored"
-UNCONFIGURED = "unconfigured"
-LOSS_LIMITS = ("max_daily_loss_pct", "max_drawdown_pct")
 
 
 class Marks(Struct, frozen=True, omit_defaults=True):

@@ -14,8 +14,9 @@ from msgspec.structs import replace
 from contracts.amounts import ZERO
 from contracts.orders import Order, Report
 from gateway.config.policy import Policy
+from gateway.ledger.account import Account, OpenQuestion
 from gateway.ledger.orders import TrackedOrder
-from gateway.ledger.state import Account, Ledger, OpenQuestion
+from gateway.ledger.state import Ledger
 from portfolio import Portfolio, Position
 
 

@@ -2,10 +2,9 @@
 
 from datetime import datetime
 
-from contracts.controls import Target
+from contracts.controls import LOSS_LIMITS, Target
 from gateway.admission.limits.market import is_closed
 from gateway.config import Policy
-from gateway.ledger.controls import LOSS_LIMITS
 from gateway.ledger.orders import TrackedOrder
 from gateway.ledger.state import Ledger
 

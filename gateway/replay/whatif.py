@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from contracts.controls import Control
+from contracts.controls import LOSS_LIMITS, QUARANTINE, RESTORED, Control
 from contracts.decisions import Decision
 from contracts.market import Quote
 from gateway.admission.market import Market
@@ -21,7 +21,6 @@ from gateway.commands.policy import cancel_restricted
 from gateway.commands.transfers import apart_from_pnl, move_cash
 from gateway.config import Policy
 from gateway.ledger.broker_events import Adopted, CancelRequested, Reconciled, RulesLearned
-from gateway.ledger.controls import LOSS_LIMITS, QUARANTINE, RESTORED
 from gateway.ledger.draft import Draft
 from gateway.ledger.events import AccountOpened, OrderReported, PolicyChanged, QuestionClosed
 from gateway.ledger.exit_events import ExitReached, ExitRemoved

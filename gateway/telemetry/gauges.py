@@ -6,12 +6,11 @@ from datetime import datetime
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from contracts.controls import Target
+from contracts.controls import STRICTNESS, Target
 from contracts.orders import WORKING
 from gateway.admission import Desk
 from gateway.admission.limits.market import ending_calendars, is_closed
 from gateway.admission.measures import age
-from gateway.ledger.controls import STRICTNESS
 from gateway.ledger.state import Ledger
 from gateway.telemetry.known import breakers
 

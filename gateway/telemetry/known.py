@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 from contracts.codes import CODES, SECTIONS
-from gateway.commands.breakers import DRIFT, ORDER_UNKNOWN
+from contracts.controls import DRIFT, LOSS_LIMITS, ORDER_UNKNOWN, QUARANTINE
 from gateway.config import AccountSettings
 from gateway.config.limits import LIMIT_NAMES, AccountLimits
-from gateway.ledger.controls import LOSS_LIMITS, QUARANTINE
 
 CHECK_ACCOUNT = "_check"
 UNREAD_ACTION = "unknown"

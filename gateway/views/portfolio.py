@@ -13,7 +13,7 @@ from contracts.market import Quote
 from contracts.views import PortfolioView, PositionView
 from gateway.admission import Desk
 from gateway.admission.market import Market
-from gateway.ledger.state import Ledger
+from gateway.admission.state import TradingState
 from portfolio import Position
 
 
@@ -30,7 +30,7 @@ class AccountSummary(Struct, frozen=True):
 
 
 @exactly
-def account_summary(ledger: Ledger, name: str, now: datetime, bot: str | None) -> AccountSummary:
+def account_summary(ledger: TradingState, name: str, now: datetime, bot: str | None) -> AccountSummary:
     desk = Desk(ledger, name, now, bot=bot)
     account, control = desk.account, desk.control(None)
     return AccountSummary(
@@ -45,7 +45,7 @@ def account_summary(ledger: Ledger, name: str, now: datetime, bot: str | None) -
 
 
 @exactly
-def portfolio_view(ledger: Ledger, name: str) -> PortfolioView:
+def portfolio_view(ledger: TradingState, name: str) -> PortfolioView:
     market, account = Market(ledger, name), ledger.accounts[name]
     books = account.portfolio
     equity = market.equity(books)
