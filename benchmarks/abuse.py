@@ -16,9 +16,9 @@ import click
 from aiohttp import ClientSession, TCPConnector
 
 from benchmarks.processes import Served
-from gateway import server
-from gateway.http.routes import ROUTES
-from gateway.telemetry.callers import MOST_CALLERS
+from gateway.api import server
+from gateway.api.routes import ROUTES
+from gateway.monitoring.caller_metrics import MOST_CALLERS
 from tests.abuse.abusers import BODIES, ORDER, VERDICT_ROUTES, code_of
 from tests.harness import CONFIG, DECISIONS, Gateway, batch, buy
 

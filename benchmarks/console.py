@@ -18,9 +18,9 @@ from msgspec.structs import asdict
 from benchmarks import processes
 from benchmarks.batch import ACCOUNTS
 from benchmarks.fill import RARE, submissions
-from gateway import server
-from gateway.commands.decide import Submission
-from gateway.engine import utc_now
+from gateway.api import server
+from gateway.core.decide import Submission
+from gateway.runtime.engine import utc_now
 
 _Query = dict[str, str]
 _Load = Callable[[], Awaitable[object]]

@@ -15,14 +15,15 @@ import click
 
 from benchmarks.batch import ACCOUNTS
 from contracts.market import Quote
-from gateway import server
-from gateway.commands.decide import Submission
-from gateway.commands.quotes import take_quotes
+from gateway.api import server
 from gateway.config import parse_config
-from gateway.contract import check
-from gateway.engine import Engine, Settings, utc_now
-from gateway.ledger.records import Labels
-from gateway.stats import Stats
+from gateway.core.decide import Submission
+from gateway.core.quotes import take_quotes
+from gateway.core.records import Labels
+from gateway.monitoring.stats import Stats
+from gateway.parsing.contract import check
+from gateway.runtime.engine import Engine, utc_now
+from gateway.runtime.settings import Settings
 from gateway.storage import open_store
 
 BOTS = [f"bot{number}" for number in range(8)]

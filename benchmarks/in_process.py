@@ -16,14 +16,14 @@ from benchmarks import batch
 from benchmarks.peers import openpit_limit, pydantic_check
 from benchmarks.report import Row, duration
 from gateway import check
-from gateway.admission import Admission, Desk, admit
-from gateway.commands.decide import Submission, decide
-from gateway.commands.policy import adopt_policy
 from gateway.config import parse_config
-from gateway.contract import apply_contract
-from gateway.engine import utc_now
-from gateway.ledger.draft import Draft
-from gateway.ledger.state import Ledger
+from gateway.core.decide import Submission, decide
+from gateway.core.ledger import Ledger
+from gateway.core.policy import adopt_policy
+from gateway.core.transaction import Draft
+from gateway.parsing.contract import apply_contract
+from gateway.risk import Admission, Desk, admit
+from gateway.runtime.engine import utc_now
 from gateway.storage.rows import writes_for
 
 _ROUNDS = 101

@@ -11,7 +11,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from gateway.language import Edit, Understanding, Vocabulary, read
+from gateway.assistant.grammar import Edit, Understanding, Vocabulary, read
 
 MESSAGES = Path(__file__).parent.parent / "tests" / "language" / "messages.jsonl"
 VOCABULARY = Vocabulary(

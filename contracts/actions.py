@@ -55,5 +55,5 @@ class ContractRules(Struct, frozen=True):
     known_dialects: dict[str, Dialect] = field(default_factory=lambda: SHIPPED)
     dialect: Dialect | None = None
     dialect_name: str | None = None
-    """The chosen one of them, which `gateway.contract.in_dialect` sets."""
+    """The chosen one of them, which `gateway.parsing.dialects.in_dialect` sets."""
     reads_prose: bool = True

@@ -16,11 +16,13 @@ from contracts.decisions import Decision, Verdict, verdict_on
 from contracts.dialects import SIZES
 from contracts.findings import Finding
 from contracts.reading import Location, Reading, Repeated
-from gateway.contract import apply_contract, check, field_of, members
-from gateway.reading import decode, locate, read
-from gateway.reading._decisions import Reader
-from gateway.reading._refusal import Budget, Refusal
-from gateway.reading._tracing import TracedText
+from gateway.parsing.contract import apply_contract, check
+from gateway.parsing.decisions import Reader
+from gateway.parsing.dialects import field_of, members
+from gateway.parsing.encoding import decode
+from gateway.parsing.reader import locate, read
+from gateway.parsing.refusal import Budget, Refusal
+from gateway.parsing.tracing import TracedText
 
 _TICKER = re.compile(r"\^?[A-Z0-9][-A-Z0-9./:=_&]{0,31}")
 _ESCAPE = re.compile(r"""\\(?:u([0-9a-fA-F]{4})|[nrtf]|([\\/"']))""")

@@ -12,7 +12,7 @@ from contracts.reading import MAX_BYTES
 from fuzz import ROOT
 from fuzz.oracles import examine
 from fuzz.seeds import LONGEST, dictionary, seeds, split
-from gateway.contract import check
+from gateway.parsing.contract import check
 
 _SLOW_SECONDS = 1
 _STRETCHING_SHARE = 0.1

@@ -12,7 +12,7 @@ import msgspec
 from contracts.actions import ContractRules
 from contracts.dialects import SHIPPED, ContractField, Dialect
 from fuzz import ROOT
-from gateway.contract import in_dialect
+from gateway.parsing.dialects import in_dialect
 from tests.dialects.samples import DESK, RESPONSES
 from tests.reading.samples import BUY
 from tests.reading.test_written_calls import SYNTAXES

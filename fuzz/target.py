@@ -9,7 +9,7 @@ from random import Random
 import atheris
 
 with atheris.instrument_imports(include=["gateway", "contracts"]):
-    import gateway.contract  # noqa: F401
+    import gateway.parsing.contract  # noqa: F401
 
 from fuzz.mutations import reshaped
 from fuzz.oracles import Fault, examine

@@ -1,5 +1,5 @@
-"""The gateway: reading, admission, the ledger, storage, HTTP and the command line."""
+"""The gateway. docs/architecture.md gives the job of each folder, and the order in which they may import."""
 
-from gateway.contract import check
+from gateway.parsing.contract import check
 
 __all__ = ["check"]

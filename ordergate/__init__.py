@@ -14,19 +14,20 @@ from contracts.orders import Execution, OrderView
 from contracts.views import Gauge, Headroom, OrderPage, OrderRecord, QuotesTaken
 from contracts.views import PortfolioView as Portfolio
 from contracts.views import PositionView as Position
-from gateway import contract as _contract
+from gateway.parsing import contract as _contract
+from gateway.parsing.dialects import in_dialect as _in_dialect
 
 if TYPE_CHECKING:
-    from gateway.client.clients import AsyncClient, Client
-    from gateway.client.errors import Error, OutcomeUnknown, Problem, Refused, Unavailable
-    from gateway.client.results import Proposed, Submitted
+    from gateway.clients.clients import AsyncClient, Client
+    from gateway.clients.errors import Error, OutcomeUnknown, Problem, Refused, Unavailable
+    from gateway.clients.results import Proposed, Submitted
 else:
 
     def __getattr__(name: str) -> object:
         """Loads the clients on first use, so that a bot which only checks pays for no HTTP library."""
         if name in __all__:
             for part in ("errors", "results", "clients"):
-                if found := getattr(import_module(f"gateway.client.{part}"), name, None):
+                if found := getattr(import_module(f"gateway.clients.{part}"), name, None):
                     return found
         raise AttributeError(f"module 'ordergate' has no attribute {name!r}")
 
@@ -108,7 +109,7 @@ def check(
         order_tools=frozenset(_strings("order_tools", order_tools)),
         reads_prose=prose == "read",
     )
-    return _contract.check(text, rules if dialect is None else _contract.in_dialect(dialect, rules))
+    return _contract.check(text, rules if dialect is None else _in_dialect(dialect, rules))
 
 
 def _strings(option: str, values: Iterable[str]) -> list[str]:

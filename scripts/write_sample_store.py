@@ -16,11 +16,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, get_args
 
+from gateway.api.server import serving
 from gateway.config import parse_config
-from gateway.ledger.draft import Draft
-from gateway.ledger.journal import AnyEvent
-from gateway.logs import configure_logging
-from gateway.server import serving
+from gateway.core.journal import AnyEvent
+from gateway.core.transaction import Draft
+from gateway.monitoring.logs import configure_logging
 from tests.audit.stores import edit, process
 from tests.conversation.talk import Talk
 from tests.executors.alpaca import Alpaca

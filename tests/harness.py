@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from contracts.market import Quote
-from gateway.commands.decide import Submission, answer, decide
-from gateway.commands.policy import adopt_policy
-from gateway.commands.quotes import take_quotes
-from gateway.commands.upkeep import keep_up
 from gateway.config import parse_config
-from gateway.ledger.draft import Draft
-from gateway.ledger.records import Labels
-from gateway.ledger.state import Ledger
+from gateway.core.decide import Submission, answer, decide
+from gateway.core.ledger import Ledger
+from gateway.core.policy import adopt_policy
+from gateway.core.quotes import take_quotes
+from gateway.core.records import Labels
+from gateway.core.transaction import Draft
+from gateway.core.upkeep import keep_up
 
 DATA = Path(__file__).parent / "data"
 CONFIG = (DATA / "gateway.toml").read_text()

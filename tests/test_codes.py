@@ -47,7 +47,7 @@ def faults_in(source):
 def test_every_finding_in_the_source_is_registered_and_complete():
     sources = {path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8") for path in SOURCES}
     del sources["contracts/findings.py"]
-    assert calls_to("finding", ast.parse(sources["gateway/contract/judge.py"]))
+    assert calls_to("finding", ast.parse(sources["gateway/parsing/judge.py"]))
     assert [f"{name}:{fault}" for name, source in sources.items() for fault in faults_in(source)] == []
 
 

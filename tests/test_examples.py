@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from gateway.commands.policy import adopt_policy
 from gateway.config import load_config
 from gateway.config.limits import LIMIT_NAMES
+from gateway.core.policy import adopt_policy
 from tests.harness import Core, buy, outcomes, sell
 
 RISK_DESK = Path(__file__).parent.parent / "examples" / "risk-desk.toml"

@@ -30,7 +30,7 @@ def test_a_log_that_nobody_reads_holds_up_nothing_and_counts_what_it_drops(tmp_p
 
 
 def test_half_a_surrogate_pair_is_escaped_and_the_rest_of_the_line_is_kept():
-    code = r"from gateway.logs import *; configure_logging(); log.warning('odd', text='é\ud800', count=2)"
+    code = r"from gateway.monitoring.logs import *; configure_logging(); log.warning('odd', text='é\ud800', count=2)"
     line = json.loads(subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stderr)
     assert line.pop("time").endswith("Z")
     assert line == {"event": "odd", "level": "warning", "text": "é\\ud800", "count": 2}
@@ -38,7 +38,7 @@ def test_half_a_surrogate_pair_is_escaped_and_the_rest_of_the_line_is_kept():
 
 def test_a_full_pipe_that_does_not_block_loses_no_line():
     """A parent, such as Node, may hand on a pipe in that mode."""
-    code = """import os; from gateway.logs import *
+    code = """import os; from gateway.monitoring.logs import *
 os.set_blocking(2, False); configure_logging(); write_lines([{"number": it} for it in range(100_000)])"""
     lines = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stderr.splitlines()
     assert lines == [b'{"number":%d}' % it for it in range(100_000)]

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import click
 
-from gateway.audit import archiving
-from gateway.audit.archive_file import SUFFIX, write_file
 from gateway.cli.common import db_option
 from gateway.cli.files import new_file
 from gateway.cli.stores import moment, run_on_store
 from gateway.cli.terminal import progress_bar, say
+from gateway.history import archiving
+from gateway.history.archive_file import SUFFIX, write_file
 from gateway.storage.guest import Guest, visiting
 from gateway.storage.history import History
 

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import click
 
-from gateway.audit.archive_file import SUFFIX
-from gateway.audit.archiving import check_files
-from gateway.audit.verify import Head, Verified
-from gateway.audit.verify import verify as verify_history
 from gateway.cli.common import db_option
 from gateway.cli.stores import with_history
 from gateway.cli.terminal import progress_bar, say
+from gateway.history.archive_file import SUFFIX
+from gateway.history.archiving import check_files
+from gateway.history.verify import Head, Verified
+from gateway.history.verify import verify as verify_history
 from gateway.storage.archives import Archived
 from gateway.storage.database import Difference
 from gateway.storage.history import History

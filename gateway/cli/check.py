@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from contracts.actions import ContractRules
 from contracts.amounts import to_json
 from contracts.reading import MAX_BYTES
-from gateway import contract
+from gateway.parsing import contract
+from gateway.parsing.dialects import UnknownDialect, in_dialect
 
 
 @click.command()
@@ -39,8 +40,8 @@ def check(
     if account is not None and config is None:
         raise click.UsageError("--account needs --config, the file that describes the account")
     try:
-        rules = contract.in_dialect(dialect) if config is None else _rules_in(config, account, dialect)
-    except contract.UnknownDialect as error:
+        rules = in_dialect(dialect) if config is None else _rules_in(config, account, dialect)
+    except UnknownDialect as error:
         raise click.BadParameter(str(error), param_hint="--dialect") from error
     if prose is not None:
         rules = replace(rules, reads_prose=prose == "read")
@@ -69,5 +70,5 @@ def _rules_in(path: Path, account: str | None, dialect: str | None) -> ContractR
     if account is not None and account not in policy.accounts:
         known = ", ".join(sorted(policy.accounts)) or "none"
         raise click.BadParameter(f"there is no account {account!r}; the file has {known}", param_hint="--account")
-    contract.in_dialect(dialect, policy.contract_rules())  # Raises for an unknown one.
+    in_dialect(dialect, policy.contract_rules())  # Raises for an unknown one.
     return policy.contract_rules(account, dialect)

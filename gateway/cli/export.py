@@ -7,10 +7,10 @@ from typing import Any, BinaryIO
 
 import click
 
-from gateway.audit.export import Filter, exported
 from gateway.cli.common import Misuse, db_option
 from gateway.cli.files import new_file
 from gateway.cli.stores import filter_options, with_history
+from gateway.history.export import Filter, exported
 from gateway.storage.history import History
 
 

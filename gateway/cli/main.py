@@ -8,7 +8,7 @@ import click
 _COMMANDS = {
     "check": "gateway.cli.check",
     "serve": "gateway.cli.serve",
-    "demo": "gateway.cli.demo",
+    "demo": "gateway.cli.demo.command",
     "mcp": "gateway.cli.mcp",
     "token": "gateway.cli.token",
     "say": "gateway.cli.say",

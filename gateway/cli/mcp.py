@@ -25,9 +25,9 @@ def mcp(url: str, account: str, bot: str | None, model: str | None, dialect: str
         raise Misuse("this command needs the mcp extra; run: pip install 'ordergate[mcp]'")
     import asyncio
 
-    from gateway.client.clients import AsyncClient
-    from gateway.mcp.server import serve
-    from gateway.mcp.tools import Fixed
+    from gateway.clients.clients import AsyncClient
+    from gateway.clients.mcp_server import serve
+    from gateway.clients.mcp_tools import Fixed
 
     if not account.strip("."):
         raise click.BadParameter("it must name an account", param_hint="--account")

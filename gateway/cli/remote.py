@@ -8,9 +8,9 @@ from typing import Any
 import click
 
 from gateway.cli.common import Misuse
-from gateway.client.calls import Call
-from gateway.client.errors import Error
-from gateway.client.settings import DEFAULT_URL, BadUrl, settings_from
+from gateway.clients.calls import Call
+from gateway.clients.errors import Error
+from gateway.clients.settings import DEFAULT_URL, BadUrl, settings_from
 
 _TIMEOUT_SECONDS = 60
 
@@ -35,7 +35,7 @@ def bad_settings_as_misuse() -> Iterator[None]:
 def call(url: str, method: str, path: str, body: object = None) -> dict[str, Any]:
     """The JSON of a 200. Anything else ends the command with its cause, at once: an operator is waiting."""
     # Imported here because `ordergate --help` loads every command.
-    from gateway.client.transport import Transport
+    from gateway.clients.transport import Transport
 
     with bad_settings_as_misuse():
         settings = settings_from(url, token=None, account=None, bot=None, timeout=_TIMEOUT_SECONDS, retries=0)

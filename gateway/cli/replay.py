@@ -12,11 +12,11 @@ from gateway.cli.common import Misuse, db_option
 from gateway.cli.stores import filter_options, with_history
 from gateway.cli.terminal import progress_bar, say
 from gateway.config import ConfigError, Policy, load_config
-from gateway.config.coherence import check_policy
-from gateway.inputs import InvalidInput
-from gateway.replay import CannotReplay, Change, Progress, Replay, Summary
-from gateway.replay.report import Equities, Outcome
-from gateway.replay.stream import stream
+from gateway.config.convert import InvalidInput
+from gateway.config.validation import check_policy
+from gateway.history.replay import Replay
+from gateway.history.replay_report import CannotReplay, Change, Equities, Outcome, Progress, Summary
+from gateway.history.replay_stream import stream
 from gateway.storage.history import History
 
 

@@ -25,9 +25,9 @@ def serve(config: Path | None, db: str, host: str, port: int, roll_back: bool, f
     import gc
 
     from contracts.controls import RESTORED
-    from gateway import server
+    from gateway.api import server
     from gateway.config import ConfigError, load_config, sample_config
-    from gateway.logs import configure_logging
+    from gateway.monitoring.logs import configure_logging
     from gateway.storage import StoreError
 
     async def until_stopped() -> None:

@@ -13,8 +13,8 @@ from msgspec import DecodeError
 from contracts.findings import printable
 from gateway.cli.common import Misuse
 from gateway.cli.terminal import say
-from gateway.inputs import InvalidInput, convert
-from gateway.inputs.values import Moment
+from gateway.config.convert import InvalidInput, convert
+from gateway.config.values import Moment
 from gateway.storage.database import Difference, StoreError
 from gateway.storage.history import History
 from gateway.storage.store import open_snapshot

@@ -7,9 +7,9 @@ from typing import get_args
 import click
 
 from gateway.cli.common import Misuse
+from gateway.config.convert import InvalidInput
 from gateway.config.load import ConfigError, append_to_config, load_config
 from gateway.config.tokens import Role, hash_of, new_secret, read_tokens
-from gateway.inputs import InvalidInput
 
 
 @click.command()

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 
 from gateway.config.endpoints import Url, Variable, is_loopback
-from gateway.inputs.values import Label, Name, Ticker
+from gateway.config.values import Label, Name, Ticker
 
 BUILT_IN = ("paper", "alpaca", "ccxt")
 _PLUGIN_GROUP = "ordergate.executors"

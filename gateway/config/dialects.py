@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 
 from contracts.dialects import SHIPPED, Dialect, folded
+from gateway.config.convert import shown
 from gateway.config.policy import Policy
-from gateway.contract import UnknownDialect, in_dialect
-from gateway.contract.fields import changes_trade
-from gateway.contract.words import means_short
-from gateway.inputs.convert import shown
+from gateway.parsing.dialects import UnknownDialect, in_dialect
+from gateway.parsing.fields import changes_trade
+from gateway.parsing.words import means_short
 
 _KEY = r"[\w$-](?:[\w$ -]{0,62}[\w$-])?"
 _SHAPES = {

@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from gateway.inputs.values import Duration, Label, Name, NonNegative, Percent, Ticker, matching, whole
+from gateway.config.values import Duration, Label, Name, NonNegative, Percent, Ticker, matching, whole
 
 EVERY_TICKER = "*"
 

@@ -13,13 +13,13 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gateway.config.coherence import check_policy
+from gateway.config.convert import InvalidInput, convert
 from gateway.config.functions import beside
 from gateway.config.limits import Limits
 from gateway.config.model import Budget, ModelSettings
 from gateway.config.policy import Policy
 from gateway.config.tokens import Token, holds_secret, read_tokens
-from gateway.inputs import InvalidInput, convert
+from gateway.config.validation import check_policy
 
 _WIDE = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 from msgspec import Struct
 
+from gateway.config.convert import shown
 from gateway.config.endpoints import Url, Variable
-from gateway.inputs.convert import shown
-from gateway.inputs.schema import takes
-from gateway.inputs.values import Label, number_or_text, whole
+from gateway.config.json_schema import takes
+from gateway.config.values import Label, number_or_text, whole
 
 _MOST = 10**9
 _SECONDS = r"[0-9]{1,9}(\.[0-9]+)?([eE]-[0-9]{1,3})?"

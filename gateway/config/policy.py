@@ -12,10 +12,10 @@ from contracts.actions import ContractRules
 from contracts.amounts import ONE, ZERO
 from contracts.dialects import SHIPPED, Dialect
 from contracts.market import Costs, Quote
+from contracts.problems import Problem
 from gateway.config.brokers import AlpacaSettings, CcxtSettings
 from gateway.config.limits import AccountLimits, Limits, merged
-from gateway.contract import UnknownDialect, in_dialect
-from gateway.inputs.values import (
+from gateway.config.values import (
     BasisPoints,
     Currency,
     Duration,
@@ -29,7 +29,7 @@ from gateway.inputs.values import (
     Zone,
     text,
 )
-from gateway.problems import Problem
+from gateway.parsing.dialects import UnknownDialect, in_dialect
 
 _Prose = Annotated[str, text(8000)]
 _BROKER_QUOTE_AGE = timedelta(seconds=60)

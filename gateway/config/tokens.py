@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Struct
 
-from gateway.inputs import InvalidInput, convert
-from gateway.inputs.values import Name
+from gateway.config.convert import InvalidInput, convert
+from gateway.config.values import Name
 
 Role = Literal["bot", "feed", "viewer", "operator"]
 

@@ -7,7 +7,7 @@ from msgspec.json import encode
 
 from contracts.amounts import to_json
 from contracts.decisions import Decision
-from gateway.ledger.records import Context
+from gateway.core.records import Context
 from gateway.storage import schema
 from gateway.storage.database import Reader, Row, micros
 from gateway.storage.lookups import DecisionFilter, StoredDecision, stored_decision

@@ -1,6 +1,6 @@
 """Reads of conversations. They lie beside the journal, and are written in the same commit as what they cause."""
 
-from gateway.ledger.draft import Shelf, Speaker
+from gateway.core.transaction import Shelf, Speaker
 from gateway.storage.database import Reader, as_bytes
 
 _OF_SPEAKER = "FROM conversations WHERE account = ? AND speaker = ?"

@@ -10,9 +10,9 @@ from msgspec.json import Decoder
 from contracts.decisions import Decision
 from contracts.market import Quote
 from gateway.config import Policy
-from gateway.ledger.events import Decided
-from gateway.ledger.journal import Entry, Link, decode_entry
-from gateway.ledger.records import Context, Record, record_digest
+from gateway.core.events import Decided
+from gateway.core.journal import Entry, Link, decode_entry
+from gateway.core.records import Context, Record, record_digest
 from gateway.storage.archives import Archived, archived
 from gateway.storage.database import Difference, Reader, Row, StoreError, as_bytes
 from gateway.storage.sql import Conditions, where_all

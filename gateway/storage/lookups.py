@@ -13,8 +13,7 @@ from contracts.decisions import Decision
 from contracts.orders import OrderStatus
 from contracts.reading import MAX_ACTIONS
 from gateway.config import Policy
-from gateway.ledger.orders import TrackedOrder
-from gateway.ledger.records import Context, seq_of
+from gateway.core.records import Context, seq_of
 from gateway.storage.archives import Archived, archived
 from gateway.storage.database import Database, Difference, Row, from_micros
 from gateway.storage.history import decode_context, decode_decision
@@ -22,6 +21,7 @@ from gateway.storage.outcomes import SHADOW
 from gateway.storage.rows import order_position
 from gateway.storage.sql import marks, time_range, where_all
 from gateway.storage.times import seq_from, seq_until
+from portfolio.orders import TrackedOrder
 
 SHARED_SCOPES = ("all", "ticker")
 """A control in these bears on every account, so every reader sees it."""

@@ -6,10 +6,10 @@ from msgspec.json import encode
 from msgspec.structs import replace
 
 from contracts.reading import MAX_ACTIONS
-from gateway.ledger.draft import Draft
-from gateway.ledger.events import PolicyChanged
-from gateway.ledger.records import Record, seq_of
-from gateway.ledger.risk_events import StateSet
+from gateway.core.events import PolicyChanged
+from gateway.core.records import Record, seq_of
+from gateway.core.risk_events import StateSet
+from gateway.core.transaction import Draft
 from gateway.storage import schema
 from gateway.storage.database import Row, Writes, micros
 from gateway.storage.outcomes import SHADOW, outcome_of

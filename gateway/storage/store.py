@@ -11,10 +11,10 @@ import msgspec
 
 from contracts.market import Quote
 from gateway.config import Policy
-from gateway.ledger.draft import Draft, Key, Reply
-from gateway.ledger.journal import BrokenJournal, Link, decode_entry, follow
-from gateway.ledger.records import Context
-from gateway.ledger.state import Ledger
+from gateway.core.journal import BrokenJournal, Link, decode_entry, follow
+from gateway.core.ledger import Ledger
+from gateway.core.records import Context
+from gateway.core.transaction import Draft, Key, Reply
 from gateway.storage.database import Database, Reader, Snapshot, StoreError, Transaction, as_bytes
 from gateway.storage.lookups import Lookups
 from gateway.storage.postgres import Postgres, PostgresSnapshot

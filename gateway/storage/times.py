@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from gateway.ledger.draft import Draft
+from gateway.core.transaction import Draft
 from gateway.storage.database import Reader, Row
 from gateway.storage.sql import HOUR, seconds
 

@@ -10,7 +10,7 @@ import pytest
 
 from contracts.codes import CODES
 from contracts.reading import MAX_BYTES
-from gateway.http.routes import ROUTES
+from gateway.api.routes import ROUTES
 from tests.abuse.abusers import (
     BODIES,
     GZIP,

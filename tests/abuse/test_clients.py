@@ -12,9 +12,9 @@ from unittest.mock import Mock
 import pytest
 from aiohttp import web
 
-from gateway.http.connections import Connections
-from gateway.http.responses import JsonResponse
-from gateway.model.models import MOST_IN_FLIGHT
+from gateway.api.connections import Connections
+from gateway.api.responses import JsonResponse
+from gateway.llm.models import MOST_IN_FLIGHT
 from tests.abuse.abusers import ORDER, VERDICT_ROUTES, connect, head, reply_on, request, set_state
 from tests.harness import CONFIG, DECISIONS, Gateway, batch, buy, eventually
 

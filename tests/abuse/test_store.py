@@ -8,8 +8,8 @@ from itertools import count
 
 import pytest
 
-from gateway.engine import Engine
-from gateway.problems import Problem
+from contracts.problems import Problem
+from gateway.runtime.engine import Engine
 from gateway.storage import open_store
 from gateway.storage.database import StoreBusy
 from tests.abuse.abusers import ORDER, STATE, connect, reply_on, request, set_state, verifies

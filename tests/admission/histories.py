@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 from msgspec.structs import replace
 
-from gateway.commands.orders import cancel
-from gateway.ledger.journal import follow
-from gateway.ledger.state import Ledger
+from gateway.core.journal import follow
+from gateway.core.ledger import Ledger
+from gateway.core.orders import cancel
 from tests.harness import Core
 
 ACCOUNT = """

@@ -4,7 +4,7 @@ from decimal import Decimal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gateway.commands.decide import Submission, decide, dry_run
+from gateway.core.decide import Submission, decide, dry_run
 from tests.admission.histories import ACCOUNT, PaperAccount, tickers
 from tests.harness import Core, batch
 

@@ -1,7 +1,7 @@
 import pytest
 
-from gateway.admission.asking import MAX_OPEN_QUESTIONS
-from gateway.problems import Problem
+from contracts.problems import Problem
+from gateway.risk.questions import MAX_OPEN_QUESTIONS
 from tests.harness import Core, buy, outcomes, sell
 
 

@@ -12,9 +12,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from contracts.amounts import ONE
-from gateway.audit import archive_file, archiving
-from gateway.commands.decide import Submission
-from gateway.ledger.risk_events import CashMoved
+from gateway.core.decide import Submission
+from gateway.core.risk_events import CashMoved
+from gateway.history import archive_file, archiving
 from gateway.storage import schema
 from tests.audit.stores import LIMITED, edit, ordergate, process, seq, verify
 from tests.conversation.talk import Talk

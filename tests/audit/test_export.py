@@ -9,7 +9,7 @@ from hashlib import sha256
 
 import pytest
 
-from gateway.audit.spreadsheet import csv_lines
+from gateway.history.spreadsheet import csv_lines
 from tests.audit.stores import edit, ordergate, process
 from tests.harness import DECISIONS, Gateway, buy
 

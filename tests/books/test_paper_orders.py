@@ -2,8 +2,8 @@ from decimal import Decimal as D
 
 import pytest
 
-from gateway.commands.orders import cancel
-from gateway.problems import Problem
+from contracts.problems import Problem
+from gateway.core.orders import cancel
 from tests.harness import CONFIG, Core, buy, outcomes, sell
 
 
@@ -85,7 +85,7 @@ def test_fees_raised_under_a_resting_order_cannot_overdraw_the_account():
 
 
 def test_a_feed_that_fills_the_table_of_quotes_cannot_shut_out_a_listed_ticker(monkeypatch):
-    monkeypatch.setattr("gateway.commands.quotes.MAX_QUOTES", 1)
+    monkeypatch.setattr("gateway.core.quotes.MAX_QUOTES", 1)
     core = Core()
     core.quote("JUNK", "1")
     with pytest.raises(Problem, match="at most 1 tickers"):

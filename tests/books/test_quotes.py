@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.commands.quotes import take_feed
-from gateway.views.portfolio import portfolio_view
+from gateway.core.quotes import take_feed
+from gateway.core.views.portfolio import portfolio_view
 from tests.harness import CONFIG, MONDAY, Core, Gateway, buy, outcomes, sell
 from tests.http.team import ACCOUNTS, acting_as, entries, metric
 from tests.limits.desks import limited, outcome, state, verdict, working

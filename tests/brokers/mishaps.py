@@ -7,9 +7,9 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from gateway.commands.policy import apply_file
+from contracts.problems import Problem
 from gateway.config import parse_config
-from gateway.problems import Problem
+from gateway.core.policy import apply_file
 from tests.brokers.node import ACCOUNT, policy
 from tests.brokers.venue import PRICES
 

@@ -10,15 +10,15 @@ from functools import cache
 from msgspec.structs import replace
 
 from contracts.market import Quote
+from contracts.problems import Problem
 from executors.protocol import BrokerError
-from gateway.brokers.dispatcher import Dispatcher
-from gateway.brokers.line import Line
-from gateway.commands.policy import apply_file
-from gateway.commands.quotes import take_feed, take_quotes
-from gateway.commands.restore import restoring
 from gateway.config import parse_config
-from gateway.engine import Engine
-from gateway.problems import Problem
+from gateway.core.policy import apply_file
+from gateway.core.quotes import take_feed, take_quotes
+from gateway.core.restore import restoring
+from gateway.runtime.broker_connection import Line
+from gateway.runtime.dispatcher import Dispatcher
+from gateway.runtime.engine import Engine
 from gateway.storage import Store, StoreError
 from gateway.storage.schema import CREATE_MIGRATIONS, upgrade
 from gateway.storage.sqlite import _WORDS

@@ -1,7 +1,7 @@
 """Replays and verifies what a node left on its disk."""
 
-from gateway.audit.verify import verify
-from gateway.replay import Replay
+from gateway.history.replay import Replay
+from gateway.history.verify import verify
 from gateway.storage import Store
 from gateway.storage.history import History
 from tests.brokers.node import Memory

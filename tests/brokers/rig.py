@@ -3,7 +3,7 @@
 import asyncio
 import json
 
-from gateway.commands.decide import Submission
+from gateway.core.decide import Submission
 from tests.brokers.node import ACCOUNT, Node, new_disk, on_fake_time, policy
 from tests.brokers.venue import Venue
 from tests.harness import batch

@@ -12,13 +12,13 @@ from random import Random
 from structlog.testing import capture_logs
 
 from contracts.controls import Target
-from gateway.commands.breakers import set_state
-from gateway.commands.decide import Submission
-from gateway.commands.dispatch import resolve
-from gateway.commands.orders import cancel
-from gateway.commands.reconcile import adopt
-from gateway.commands.restore import Copy
-from gateway.problems import Problem
+from contracts.problems import Problem
+from gateway.core.breakers import set_state
+from gateway.core.decide import Submission
+from gateway.core.dispatch import resolve
+from gateway.core.orders import cancel
+from gateway.core.reconcile import adopt
+from gateway.core.restore import Copy
 from tests.brokers.market import Market, cents
 from tests.brokers.mishaps import Mishaps
 from tests.brokers.model import RESUMED, Model

@@ -8,9 +8,9 @@ import pytest
 from msgspec.structs import replace
 
 from contracts.brokers import AssetRules, Holdings
-from gateway.commands.decide import Submission, decide
-from gateway.commands.dispatch import claim
-from gateway.commands.reconcile import learn_rules, reconcile
+from gateway.core.decide import Submission, decide
+from gateway.core.dispatch import claim
+from gateway.core.reconcile import learn_rules, reconcile
 from tests.brokers.rig import rigged, wait
 from tests.exits.test_brokers import PATIENT, assert_replays, quote
 from tests.harness import Core, batch, buy, sell

@@ -9,12 +9,12 @@ import pytest
 from contracts.brokers import AssetRules
 from contracts.controls import Target
 from contracts.orders import TRANSITIONS, Report
-from gateway.commands.breakers import set_state
-from gateway.commands.dispatch import resolve
-from gateway.commands.orders import cancel
+from contracts.problems import Problem
 from gateway.config import AccountSettings
-from gateway.inputs import convert
-from gateway.problems import Problem
+from gateway.config.convert import convert
+from gateway.core.breakers import set_state
+from gateway.core.dispatch import resolve
+from gateway.core.orders import cancel
 from tests.brokers.rig import rigged, wait
 from tests.harness import buy, outcomes, sell
 

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from contracts.controls import Target
 from contracts.orders import Report
 from executors.protocol import is_protective
-from gateway.commands.breakers import set_state
-from gateway.commands.dispatch import take_report
+from gateway.core.breakers import set_state
+from gateway.core.dispatch import take_report
 from tests.brokers.node import on_fake_time
 from tests.brokers.rig import Rig, wait
 from tests.brokers.venue import RULES

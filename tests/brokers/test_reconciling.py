@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from contracts.brokers import Holding, Holdings
 from contracts.controls import Target
 from contracts.market import Quote
-from gateway.commands.breakers import set_state
-from gateway.commands.dispatch import resolve
-from gateway.commands.policy import apply_file
-from gateway.commands.quotes import take_quotes
-from gateway.commands.reconcile import adopt, differences, reconcile
-from gateway.problems import Problem
+from contracts.problems import Problem
+from gateway.core.breakers import set_state
+from gateway.core.dispatch import resolve
+from gateway.core.policy import apply_file
+from gateway.core.quotes import take_quotes
+from gateway.core.reconcile import adopt, differences, reconcile
 from tests.brokers.node import ACCOUNT
 from tests.brokers.rig import rigged, wait
 from tests.harness import buy, outcomes, sell

@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from gateway.commands.dispatch import claim
-from gateway.commands.orders import cancel
+from gateway.core.dispatch import claim
+from gateway.core.orders import cancel
 from tests.brokers.rig import rigged, wait
 from tests.exits.test_brokers import PATIENT, bought, exits, quote, sells
 from tests.harness import buy

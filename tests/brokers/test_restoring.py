@@ -8,15 +8,15 @@ import pytest
 from contracts.brokers import PastOrder
 from contracts.controls import Target
 from contracts.market import Quote
+from contracts.problems import Problem
 from executors.protocol import BrokerError
-from gateway.commands.breakers import set_state
-from gateway.commands.decide import Submission
-from gateway.commands.dispatch import resolve
-from gateway.commands.quotes import take_quotes
-from gateway.commands.reconcile import adopt
-from gateway.commands.restore import Copy
 from gateway.config import parse_config
-from gateway.problems import Problem
+from gateway.core.breakers import set_state
+from gateway.core.decide import Submission
+from gateway.core.dispatch import resolve
+from gateway.core.quotes import take_quotes
+from gateway.core.reconcile import adopt
+from gateway.core.restore import Copy
 from tests.brokers.node import ACCOUNT, Node, clock
 from tests.brokers.rig import rigged, wait
 from tests.exits.test_brokers import assert_replays

@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from gateway.commands.orders import cancel
+from gateway.core.orders import cancel
 from tests.brokers.rig import rigged, wait
 from tests.harness import buy, outcomes, sell
 from tests.limits.desks import limited, working

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 import aiohttp
 
-from gateway import server
+from gateway.api import server
 from gateway.config import parse_config
 from tests.audit.stores import ordergate
 from tests.brokers.venue import Venue
@@ -51,7 +51,7 @@ async def served(folder, monkeypatch):
     for variable in ("APCA_API_KEY_ID", "APCA_API_SECRET_KEY"):
         monkeypatch.setenv(variable, "unused")
     monkeypatch.setattr(server, "connect", lambda name, _: venues[name])
-    monkeypatch.setattr("gateway.brokers.fleet._STOP_SECONDS", 0.2)
+    monkeypatch.setattr("gateway.runtime.broker_supervisor._STOP_SECONDS", 0.2)
     async with (
         server.serving(parse_config(CONFIG), str(folder / "gateway.db")) as running,
         aiohttp.ClientSession(running.url) as session,

@@ -7,12 +7,13 @@ from contextlib import nullcontext
 import pytest
 
 from contracts.orders import Report
-from gateway.brokers.line import Line
-from gateway.brokers.reconciler import Reconciler
-from gateway.commands import believing, decide, quotes, restore
-from gateway.commands import policy as policies
-from gateway.ledger.orders import TrackedOrder
+from gateway.core import decide, quotes, restore
+from gateway.core import policy as policies
+from gateway.core import quote_checks as believing
+from gateway.runtime.broker_connection import Line
+from gateway.runtime.reconciler import Reconciler
 from portfolio import Portfolio
+from portfolio.orders import TrackedOrder
 from tests.brokers import node
 from tests.brokers.mishaps import EDITS
 from tests.brokers.node import ACCOUNT, policy

@@ -3,8 +3,8 @@ from decimal import Decimal as D
 import pytest
 
 from contracts.brokers import AssetRules, Holdings
-from gateway.commands.decide import Submission, dry_run
-from gateway.commands.reconcile import learn_rules, reconcile
+from gateway.core.decide import Submission, dry_run
+from gateway.core.reconcile import learn_rules, reconcile
 from tests.harness import Core, batch, buy
 
 

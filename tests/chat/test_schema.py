@@ -8,7 +8,7 @@ from jsonschema import Draft202012Validator
 from msgspec.json import Encoder
 
 import ordergate
-from gateway.views.schema import instructions
+from gateway.core.views.schema import instructions
 from tests.harness import CONFIG, Core, Gateway, buy, sell
 
 STRICT_KEYWORDS = {

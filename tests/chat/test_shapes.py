@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from contracts.actions import ContractRules
-from gateway.chat.message import rebuild
-from gateway.chat.shapes import Passed
-from gateway.contract import check
-from gateway.reading import read
+from gateway.llm.chat_message import rebuild
+from gateway.llm.chat_shapes import Passed
+from gateway.parsing.contract import check
+from gateway.parsing.reader import read
 from tests.harness import buy, sell
 
 RULES = ContractRules(aliases={"BTCUSD": "BTC-USD"}, order_tools=frozenset({"trade"}))

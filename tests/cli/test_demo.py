@@ -16,10 +16,10 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 
 from gateway.cli.common import DEFAULT_PORT
-from gateway.commands.decide import Submission, decide
-from gateway.demo.material import examples
-from gateway.demo.scenario import Scenario
-from gateway.ledger.records import Labels
+from gateway.cli.demo.material import examples
+from gateway.cli.demo.scenario import Scenario
+from gateway.core.decide import Submission, decide
+from gateway.core.records import Labels
 from tests.harness import DATA, ORDERGATE, Core, eventually, outcomes
 
 
@@ -98,7 +98,7 @@ def test_it_ends_on_a_console_that_has_something_on_every_page(demo):
 
 
 def test_its_bots_are_still_trading_after_eight_hours():
-    core, scenario, statuses = Core(files("gateway.demo").joinpath("config.toml").read_text()), Scenario(), []
+    core, scenario, statuses = Core(files("gateway.cli.demo").joinpath("config.toml").read_text()), Scenario(), []
     for second in range(0, 8 * 3600, 60):
         core.wait(minutes=1)
         for request in scenario.requests(second, 60):

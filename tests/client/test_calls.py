@@ -163,7 +163,7 @@ def test_the_client_loads_on_first_use_and_beside_a_bots_own_modules(gateway, tm
         (tmp_path / f"{module}.py").write_text("raise SystemExit('imported a module of the bot')")
     script = f"""
 import sys, ordergate
-assert not {{"httpx2", "asyncio", "gateway.client"}} & set(sys.modules)
+assert not {{"httpx2", "asyncio", "gateway.clients"}} & set(sys.modules)
 from ordergate import *
 print(Client("{gateway.url}", token=input(), account="paper").portfolio().cash, "aiohttp" in sys.modules)
 """

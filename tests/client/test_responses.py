@@ -7,7 +7,7 @@ import pydantic
 import pytest
 
 import ordergate
-from gateway.client.encoding import response_body
+from gateway.clients.encoding import response_body
 from tests.harness import buy
 from tests.http.team import TOKENS
 from tests.model.scripted import calls, says

@@ -7,9 +7,9 @@ import traceback
 import pytest
 
 import ordergate
-from gateway.client import exchange
-from gateway.client.calls import portfolio
-from gateway.client.settings import Settings
+from gateway.clients import exchange
+from gateway.clients.calls import portfolio
+from gateway.clients.settings import Settings
 from tests.client.relay import LOSE_REPLY, STALL, problem
 from tests.harness import buy
 from tests.http.team import TOKENS

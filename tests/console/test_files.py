@@ -6,7 +6,7 @@ import pytest
 from tests.harness import Gateway
 from tests.http.team import ACCOUNTS, entries
 
-SOURCES = {file.name: file.read_text("utf-8") for file in files("gateway").joinpath("console").iterdir()}
+SOURCES = {file.name: file.read_text("utf-8") for file in files("gateway.api").joinpath("console").iterdir()}
 
 
 @pytest.fixture(scope="module")

@@ -8,8 +8,9 @@ import pytest
 from contracts.actions import Action, ContractRules
 from contracts.amounts import to_json
 from contracts.reading import Garbled, Repeated
-from gateway.contract import apply_contract, canonical_key
-from gateway.contract.judge import judge, judge_ordinary
+from gateway.parsing.contract import apply_contract
+from gateway.parsing.fields import canonical_key
+from gateway.parsing.judge import judge, judge_ordinary
 
 RULES = ContractRules(
     aliases={"BTCUSD": "BTC-USD", "S&P 500": "SPY", "黄金": "GLD"},

@@ -2,7 +2,8 @@ import pytest
 from msgspec.structs import replace
 
 from contracts.actions import ContractRules
-from gateway.contract import apply_contract, settle_conflicts
+from gateway.parsing.conflicts import settle_conflicts
+from gateway.parsing.contract import apply_contract
 
 RULES = ContractRules(aliases={"GOLD": "GLD"})
 OK, REPEAT, CONFLICT = "passed", "duplicate_action", "conflicting_actions"

@@ -8,14 +8,14 @@ import sys
 import pytest
 
 import gateway
-import gateway.contract
+import gateway.parsing.contract
 import ordergate
 
 BUY = '{"ticker": "SPY", "action": "buy", "pct": 15}'
 
 
 def test_text_and_bytes_give_the_decision_of_the_one_check():
-    assert gateway.check is gateway.contract.check
+    assert gateway.check is gateway.parsing.contract.check
     assert ordergate.check(BUY) == ordergate.check(BUY.encode()) == gateway.check(BUY)
     assert isinstance(ordergate.check(BUY), ordergate.Decision)
 

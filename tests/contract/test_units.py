@@ -7,7 +7,7 @@ import pytest
 import ordergate
 from contracts.actions import ContractRules
 from contracts.loop import Restraint
-from gateway.model import by_contract
+from gateway.llm.task import by_contract
 
 
 def verdict(dialect=None, ignore_fields=(), **fields):

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from gateway.ledger.draft import MOST_CONVERSATIONS
+from gateway.core.transaction import MOST_CONVERSATIONS
 from tests.conversation.talk import Talk, filled, terms, whose, with_accounts
 from tests.harness import CONFIG, ORDERGATE, Gateway, buy, outcomes, sell
 from tests.http.team import TOKENS, entries

@@ -8,14 +8,14 @@ import msgspec
 import pytest
 from click.testing import CliRunner
 
+from contracts.problems import Problem
+from gateway.assistant.effects import Actor, carry_out, rehearse
+from gateway.assistant.grammar import Vocabulary
+from gateway.assistant.interpretation import hear
+from gateway.assistant.state import Conversation
+from gateway.assistant.state_machine import take_turn
+from gateway.assistant.turn import Scene
 from gateway.cli.main import main
-from gateway.conversation.effects import Actor, carry_out, rehearse
-from gateway.conversation.hearing import hear
-from gateway.conversation.machine import take_turn
-from gateway.conversation.state import Conversation
-from gateway.conversation.turn import Scene
-from gateway.language import Vocabulary
-from gateway.problems import Problem
 from tests.client.relay import LOSE_REPLY, Relay
 from tests.conversation.talk import Talk, filled, with_accounts
 from tests.harness import CONFIG, MONDAY, Core, Gateway, buy, eventually, outcomes, sell

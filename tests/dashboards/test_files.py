@@ -7,8 +7,8 @@ from pathlib import Path
 
 import yaml
 
-from gateway.ledger.state import Ledger
-from gateway.telemetry.gauges import ledger_gauges
+from gateway.core.ledger import Ledger
+from gateway.monitoring.gauges import ledger_gauges
 from tests.dashboards.shipped import ALERTS, DASHBOARD, FOLDER, PANELS, QUERIES, promtool, read_yaml
 from tests.harness import MONDAY
 

@@ -12,13 +12,15 @@ from prometheus_client.parser import text_string_to_metric_families
 from contracts.decisions import refusal
 from contracts.findings import finding
 from contracts.orders import Report
-from gateway.commands.decide import Submission, decide
-from gateway.contract import check
-from gateway.ledger.draft import Draft
-from gateway.ledger.events import OrderPlaced, OrderReported
-from gateway.ledger.records import Labels
-from gateway.telemetry import CHECK_ACCOUNT, Metrics, known
-from gateway.telemetry.callers import MOST_CALLERS, MOST_FOR_ONE_BOT
+from gateway.core.decide import Submission, decide
+from gateway.core.events import OrderPlaced, OrderReported
+from gateway.core.records import Labels
+from gateway.core.transaction import Draft
+from gateway.monitoring import labels as known
+from gateway.monitoring.caller_metrics import MOST_CALLERS, MOST_FOR_ONE_BOT
+from gateway.monitoring.labels import CHECK_ACCOUNT
+from gateway.monitoring.metrics import Metrics
+from gateway.parsing.contract import check
 from tests.harness import DATA, Core, batch, buy, sell
 from tests.limits.desks import limited, policy, put, verdict
 from tests.limits.test_every_limit import BUY, ON_BUYS, ON_SELLS, SELL, TIGHT, with_a_past

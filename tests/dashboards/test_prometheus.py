@@ -14,7 +14,7 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from gateway.telemetry.spending import ModelMetrics
+from gateway.monitoring.model_metrics import ModelMetrics
 from tests.dashboards.shipped import ALERTS, DASHBOARD, FOLDER, PANELS, QUERIES, promtool, read_yaml
 from tests.harness import DECISIONS, Gateway, batch, buy, eventually, sell
 from tests.http.team import ACCOUNTS, TOKENS, acting_as, entries

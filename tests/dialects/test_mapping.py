@@ -7,8 +7,8 @@ from jsonschema import Draft202012Validator
 import ordergate
 from gateway.cli.check import check as check_command
 from gateway.config import ConfigError, parse_config
-from gateway.contract import check
-from gateway.views.schema import instructions
+from gateway.core.views.schema import instructions
+from gateway.parsing.contract import check
 from tests.dialects.samples import CONFIG, NOFX, OWN, RESPONSES, SHORT, TRADE, VALUECELL
 from tests.harness import Core
 from tests.model.scripted import calls

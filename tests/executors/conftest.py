@@ -7,8 +7,8 @@ import pytest
 
 from executors.ccxt import CcxtBroker
 from executors.protocol import PROTECTIVE
-from gateway.brokers.connect import connect
 from gateway.config import parse_config
+from gateway.runtime.connect import connect
 from tests.executors.alpaca import Alpaca
 from tests.executors.binance import Binance
 from tests.executors.standin import KEYS

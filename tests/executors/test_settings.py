@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from executors.protocol import BrokerError
-from gateway.brokers.connect import check_connections
 from gateway.config import ConfigError, parse_config
+from gateway.runtime.connect import check_connections
 from tests.executors.standin import KEYS
 
 ALPACA, CCXT = 'executor = "alpaca"\n', 'executor = "ccxt"\n'

@@ -4,8 +4,8 @@ from datetime import timedelta
 from decimal import Decimal
 
 from contracts.market import Quote
-from gateway.commands.quotes import take_quotes
-from gateway.ledger.draft import Draft
+from gateway.core.quotes import take_quotes
+from gateway.core.transaction import Draft
 from tests.brokers.rereading import replayed
 from tests.brokers.rig import rigged, wait
 from tests.harness import buy, sell

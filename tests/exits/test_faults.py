@@ -6,11 +6,11 @@ from decimal import Decimal
 from structlog.testing import capture_logs
 
 from contracts.market import Quote
-from gateway.commands.decide import Submission, decide
-from gateway.commands.quotes import take_quotes
-from gateway.ledger.events import OrderPlaced
-from gateway.ledger.journal import decode_entry
-from gateway.ledger.state import Ledger
+from gateway.core.decide import Submission, decide
+from gateway.core.events import OrderPlaced
+from gateway.core.journal import decode_entry
+from gateway.core.ledger import Ledger
+from gateway.core.quotes import take_quotes
 from tests.brokers.node import ACCOUNT, on_fake_time
 from tests.brokers.rereading import replayed, verified
 from tests.brokers.simulation import History

@@ -7,8 +7,8 @@ from importlib import import_module
 import pytest
 
 from contracts.market import Quote
-from gateway.admission.limits import pace
-from gateway.commands.quotes import take_quotes
+from gateway.core.quotes import take_quotes
+from gateway.risk.limits import pace
 from tests.exits.books import exits, held_by, levels, position, protect, sales
 from tests.harness import MONDAY, Core, buy, sell
 from tests.limits.desks import limited, outcome, put, state, working
@@ -61,7 +61,7 @@ def test_a_stop_cancels_only_the_resting_sells_that_it_needs_to():
 
 def test_a_full_order_book_does_not_trap_a_stop(monkeypatch):
     protect(core := Core(), stop_loss=450)
-    monkeypatch.setattr(import_module("gateway.admission.admit"), "MAX_OPEN_ORDERS", 1)
+    monkeypatch.setattr(import_module("gateway.risk.admit"), "MAX_OPEN_ORDERS", 1)
     resting = buy("TLT", quantity=1, limit_price=50)
     assert [outcome(core, resting) for _ in range(2)] == ["admitted", "too_many_open"]
     core.quote("SPY", 450)

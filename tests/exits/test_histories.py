@@ -3,8 +3,8 @@
 from collections import Counter
 from contextlib import suppress
 
-from gateway.commands.exits import remove_exit
-from gateway.problems import Problem
+from contracts.problems import Problem
+from gateway.core.exits import remove_exit
 from tests.exits.books import protect
 from tests.harness import Core, buy
 from tests.limits.desks import limited, policy, put

@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
+from gateway.api.routes import ROUTES
 from gateway.config.tokens import hash_of, new_secret
-from gateway.http.routes import ROUTES
 from tests.harness import DECISIONS, ORDERGATE, Gateway, batch, buy, outcomes
 from tests.http.team import ACCOUNTS, MEMBERS, TOKENS, acting_as, entries, set_state
 

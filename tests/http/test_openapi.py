@@ -7,7 +7,7 @@ import pytest
 from jsonschema import Draft202012Validator
 from openapi_spec_validator import validate
 
-from gateway.http.routes import ROUTES
+from gateway.api.routes import ROUTES
 from tests.harness import CONFIG, Gateway, batch, buy, sell
 from tests.http.team import ACCOUNTS, entries
 from tests.model.scripted import ScriptedModel, fails, proposes

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from contracts.problems import STATUSES
 from contracts.reading import MAX_BYTES
-from gateway.problems import STATUSES
 from tests.harness import DECISIONS, batch, buy
 
 ORDER = batch(buy("SPY", pct=10))

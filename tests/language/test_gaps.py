@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks.language import VOCABULARY
-from gateway.language import Answer, Option, read, read_answer, read_value
+from gateway.assistant.grammar import Answer, Option, read, read_answer, read_value
 
 FIVE = [Option(name, "ticker", name) for name in ("SPY", "QQQ", "GLD", "TSLA", "AAPL")]
 

@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks.language import VOCABULARY
-from gateway.language import read
+from gateway.assistant.grammar import read
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from benchmarks.language import ASKED, FULL, MISREAD, VOCABULARY, labels, outcome, table
 from contracts.actions import Action, ContractRules
+from gateway.assistant.grammar import SIZES, Understanding, read, read_value
+from gateway.config.convert import convert
 from gateway.config.limits import LIMIT_NAMES, Limits
-from gateway.contract import apply_contract
-from gateway.inputs.convert import convert
-from gateway.language import SIZES, Understanding, read, read_value
+from gateway.parsing.contract import apply_contract
 
 LABELS = labels()
 TEXTS = [label["text"] for label in LABELS]

@@ -3,8 +3,8 @@
 from decimal import Decimal
 
 from contracts.controls import Target
-from gateway.commands.breakers import set_state
-from gateway.commands.transfers import move_cash
+from gateway.core.breakers import set_state
+from gateway.core.transfers import move_cash
 from tests.harness import CONFIG, MONDAY, Core, outcomes
 
 GROUPS = '[groups]\nindex = ["SPY", "QQQ"]\nsafe = ["GLD", "TLT"]\n'

@@ -5,10 +5,10 @@ from decimal import Decimal
 from uuid import uuid4
 
 from contracts.brokers import AssetRules, Holding, Holdings
-from gateway.commands.decide import Submission, decide
-from gateway.commands.policy import adopt_policy
-from gateway.commands.reconcile import learn_rules, reconcile
 from gateway.config import parse_config
+from gateway.core.decide import Submission, decide
+from gateway.core.policy import adopt_policy
+from gateway.core.reconcile import learn_rules, reconcile
 from tests.harness import Core, batch, buy, outcomes
 from tests.limits.desks import limited, policy, put, state, verdict
 

@@ -1,6 +1,6 @@
 import pytest
 
-from gateway.problems import Problem
+from contracts.problems import Problem
 from tests.harness import buy, outcomes, sell
 from tests.limits.desks import deposit, limited, outcome, put, state, verdict, working
 

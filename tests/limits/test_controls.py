@@ -1,8 +1,8 @@
 import pytest
 
-from gateway.commands.decide import Submission, decide
-from gateway.ledger.records import Labels
-from gateway.problems import Problem
+from contracts.problems import Problem
+from gateway.core.decide import Submission, decide
+from gateway.core.records import Labels
 from tests.harness import buy, outcomes, sell
 from tests.limits.desks import limited, outcome, put, state, verdict, working
 

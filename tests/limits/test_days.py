@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from gateway.ledger.activity import Activity
-from gateway.ledger.days import QUARTER, day_at
+from portfolio.activity import Activity
+from portfolio.days import QUARTER, day_at
 from tests.harness import MONDAY
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from gateway.config.limits import LIMIT_NAMES
-from gateway.views.headroom import headroom
+from gateway.core.views.headroom import headroom
 from tests.harness import buy, sell
 from tests.limits.desks import limited, policy, state, verdict
 

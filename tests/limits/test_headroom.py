@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from gateway.views.headroom import headroom
+from gateway.core.views.headroom import headroom
 from tests.harness import buy, sell
 from tests.limits.desks import limited, outcome, put
 

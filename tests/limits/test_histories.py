@@ -11,7 +11,7 @@ from hypothesis import seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import invariant, precondition, rule, run_state_machine_as_test
 
-from gateway.ledger.state import Ledger
+from gateway.core.ledger import Ledger
 from tests.admission.histories import ACCOUNT, PaperAccount, tickers
 from tests.limits.desks import deposit, put, state
 

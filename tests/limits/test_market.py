@@ -2,7 +2,7 @@ from datetime import datetime
 
 import pytest
 
-from gateway.admission.limits.market import ending_calendars
+from gateway.risk.limits.market import ending_calendars
 from tests.harness import Core, buy, outcomes, sell
 from tests.limits.desks import limited, outcome, policy, verdict, working
 

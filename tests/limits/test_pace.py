@@ -3,7 +3,7 @@ from datetime import datetime
 
 import pytest
 
-from gateway.commands.orders import cancel
+from gateway.core.orders import cancel
 from tests.harness import Gateway, buy, outcomes, sell
 from tests.limits.desks import limited, outcome, policy, verdict, working
 

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from gateway.commands.policy import adopt_policy, apply_file
+from contracts.problems import Problem
 from gateway.config import ConfigError, parse_config
 from gateway.config.spelling import doubtful_tickers
-from gateway.problems import Problem
+from gateway.core.policy import adopt_policy, apply_file
 from tests.harness import Core, buy
 from tests.limits.desks import outcome, put, state
 

@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from gateway.problems import Problem
+from contracts.problems import Problem
 from tests.harness import buy, outcomes, sell
 from tests.limits.desks import deposit, limited, outcome, policy, put, verdict
 

@@ -3,8 +3,8 @@ from decimal import Decimal
 
 import pytest
 
-from gateway.commands.policy import adopt_policy
 from gateway.config import ConfigError, load_config
+from gateway.core.policy import adopt_policy
 from ordergate import ProposedOrder
 from tests.harness import MONDAY, Core, Gateway, buy, eventually, outcomes, sell
 from tests.http.team import set_state
@@ -71,7 +71,7 @@ def test_a_file_that_does_not_compile_is_named(tmp_path):
 
 
 def test_a_rule_that_hangs_is_called_once_blocks_by_name_and_holds_no_stop(monkeypatch):
-    monkeypatch.setattr("gateway.admission.limits.custom._SECONDS_FOR_A_BATCH", 0.05)
+    monkeypatch.setattr("gateway.risk.limits.custom._SECONDS_FOR_A_BATCH", 0.05)
     core = limited()
     core.submit(buy("SPY", quantity=2, stop_loss=450))
     core.configure(policy('rules.mine = "tests.limits.test_rules:hang"'))

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gateway.commands.orders import cancel
+from gateway.core.orders import cancel
 from tests.harness import buy, outcomes, sell
 from tests.limits.desks import limited, outcome, verdict
 

@@ -9,15 +9,16 @@ import pytest
 from contracts.actions import ContractRules
 from contracts.amounts import to_json
 from contracts.loop import UNRESTRAINED, Restraint, Tokens
-from gateway.commands.decide import Submission, decide
 from gateway.config import parse_config
 from gateway.config.model import Budget
-from gateway.contract import in_dialect
-from gateway.ledger.records import Labels
-from gateway.model import Models, Task, by_account, by_contract
-from gateway.model.compose import compose
-from gateway.model.repairs import merge
-from gateway.reading import read
+from gateway.core.decide import Submission, decide
+from gateway.core.records import Labels
+from gateway.llm.compose import compose
+from gateway.llm.models import Models
+from gateway.llm.repairs import merge
+from gateway.llm.task import Task, by_account, by_contract
+from gateway.parsing.dialects import in_dialect
+from gateway.parsing.reader import read
 from tests.harness import CONFIG, Core, batch, buy, outcomes, sell
 from tests.model.scripted import ACT, PASS, VETO, WAIT, calls, fails, proposes, says
 

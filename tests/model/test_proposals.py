@@ -13,11 +13,11 @@ import pytest
 from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
 
-from gateway.commands.decide import require_submittable
+from contracts.problems import Problem
+from gateway.api.server import CannotStart, serving
 from gateway.config import parse_config
 from gateway.config.tokens import hash_of, new_secret
-from gateway.problems import Problem
-from gateway.server import CannotStart, serving
+from gateway.core.decide import require_submittable
 from tests.audit.stores import ordergate
 from tests.harness import CONFIG, Core, Gateway, buy, eventually, outcomes, sell
 from tests.model.scripted import ACT, PASS, VETO, fails, proposes, says

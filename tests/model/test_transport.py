@@ -10,13 +10,13 @@ from email.utils import formatdate
 import pytest
 
 from contracts.loop import Tokens
+from contracts.problems import Problem
 from contracts.reading import MAX_BYTES
 from gateway.config import ConfigError, parse_config
 from gateway.config.model import Budget, BudgetRequest
-from gateway.model import MissingKey, Models
-from gateway.model.models import MOST_IN_FLIGHT
-from gateway.model.spending import MOST_REQUESTS
-from gateway.problems import Problem
+from gateway.llm.models import MOST_IN_FLIGHT, Models
+from gateway.llm.spending import MOST_REQUESTS
+from gateway.llm.transport import MissingKey
 from tests.model.scripted import HANG_UP, Answer, ScriptedModel, fails, says
 
 HELLO = says("hello")
@@ -26,7 +26,7 @@ MESSAGES = [{"role": "user", "content": "hi"}]
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr("gateway.model.spending._FIRST_PAUSE_SECONDS", 0.002)
+    monkeypatch.setattr("gateway.llm.spending._FIRST_PAUSE_SECONDS", 0.002)
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def pauses(monkeypatch):
     async def pause(seconds):
         seen.append(seconds)
 
-    monkeypatch.setattr("gateway.model.spending.sleep", pause)
+    monkeypatch.setattr("gateway.llm.spending.sleep", pause)
     return seen
 
 
@@ -180,7 +180,7 @@ def test_an_unusable_key_is_refused_at_once(model, monkeypatch, value):
 
 
 def test_the_sdk_is_not_imported_without_a_model():
-    code = "import sys, gateway.server, gateway.model as m; m.Models(None); sys.exit('openai' in sys.modules)"
+    code = "import sys, gateway.api.server, gateway.llm.models as m; m.Models(None); sys.exit('openai' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

@@ -4,7 +4,7 @@ import json
 
 from contracts.actions import ContractRules
 from contracts.findings import Finding
-from gateway.reading import read
+from gateway.parsing.reader import read
 
 RULES = ContractRules()
 

@@ -4,8 +4,8 @@ import pytest
 
 from contracts.actions import ContractRules
 from contracts.reading import Repeated
-from gateway.contract import in_dialect
-from gateway.reading import read
+from gateway.parsing.dialects import in_dialect
+from gateway.parsing.reader import read
 from tests.reading.samples import BUY, DRAFT, PLAN, RULES, SELL, buy, outcome, sell
 
 MAP = '{"SPY": {"action": "buy", "pct": 10}, "GLD": {"action": "sell", "pct": 100}}'

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from fuzz import oracles
 from fuzz.seeds import seeds, split
-from gateway.contract import check
+from gateway.parsing.contract import check
 from tests.reading.samples import PLAN, RULES
 
 

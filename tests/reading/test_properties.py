@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 
 from contracts.findings import Finding
 from contracts.reading import Reading
-from gateway.reading import decode, locate, read
-from gateway.reading._refusal import Budget
-from gateway.reading._strict import NOT_STRICT, parse_strict
-from gateway.reading._tolerant import Parser
+from gateway.parsing.encoding import decode
+from gateway.parsing.reader import locate, read
+from gateway.parsing.refusal import Budget
+from gateway.parsing.strict_json import NOT_STRICT, parse_strict
+from gateway.parsing.tolerant_json import Parser
 from tests.reading.samples import (
     DRAFT,
     PLAN,

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from contracts.actions import ContractRules
-from gateway.contract import in_dialect
+from gateway.parsing.dialects import in_dialect
 from tests.reading.samples import BUY, DRAFT, PLAN, SELL, anthropic, block, buy, call, chat, outcome, sell
 
 STRICT = ContractRules(reads_prose=False)

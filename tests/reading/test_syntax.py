@@ -5,7 +5,8 @@ from decimal import Decimal
 import pytest
 
 from contracts.reading import MAX_BYTES, Garbled, Repeated
-from gateway.reading import decode, read
+from gateway.parsing.encoding import decode
+from gateway.parsing.reader import read
 from tests.reading.samples import BUY, PLAN, RULES, SELL, buy, outcome, sell
 
 

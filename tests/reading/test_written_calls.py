@@ -6,7 +6,7 @@ import pytest
 
 from contracts.actions import ContractRules
 from fuzz import oracles
-from gateway.contract import check
+from gateway.parsing.contract import check
 from tests.reading.samples import BUY, DRAFT, PLAN, RULES, SELL, buy, call, chat, outcome, sell
 
 

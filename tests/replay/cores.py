@@ -1,6 +1,6 @@
 from gateway.config import parse_config
-from gateway.ledger.journal import decode_entry
-from gateway.replay import Replay
+from gateway.core.journal import decode_entry
+from gateway.history.replay import Replay
 
 
 def replayed(core, policy=None, **options):

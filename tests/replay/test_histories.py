@@ -10,14 +10,14 @@ import pytest
 
 from contracts.controls import Target
 from contracts.market import Quote
-from gateway.commands.breakers import set_state
-from gateway.commands.decide import Submission, decide
-from gateway.commands.orders import cancel
-from gateway.commands.quotes import take_quotes
-from gateway.commands.transfers import move_cash
-from gateway.ledger.records import Labels
-from gateway.problems import Problem
-from gateway.views.portfolio import portfolio_view
+from contracts.problems import Problem
+from gateway.core.breakers import set_state
+from gateway.core.decide import Submission, decide
+from gateway.core.orders import cancel
+from gateway.core.quotes import take_quotes
+from gateway.core.records import Labels
+from gateway.core.transfers import move_cash
+from gateway.core.views.portfolio import portfolio_view
 from tests.harness import CONFIG, Core
 from tests.replay.cores import replayed
 

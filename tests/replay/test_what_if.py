@@ -1,7 +1,7 @@
 """What another policy would have done, in cases small enough to work out by hand."""
 
-from gateway.commands.decide import Submission, decide
-from gateway.commands.orders import cancel
+from gateway.core.decide import Submission, decide
+from gateway.core.orders import cancel
 from tests.harness import CONFIG, Core, buy, sell
 from tests.limits.desks import deposit, limited, policy, put, verdict
 from tests.replay.cores import replayed

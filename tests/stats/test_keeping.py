@@ -15,15 +15,17 @@ from hypothesis import strategies as st
 from msgspec.structs import asdict
 
 from contracts.market import Quote
-from gateway.commands.decide import Submission
-from gateway.commands.quotes import take_quotes
 from gateway.config import parse_config
-from gateway.contract import check
-from gateway.engine import Engine, Settings
-from gateway.ledger.records import Labels
-from gateway.stats import Stats, buckets
-from gateway.stats.curves import curve
-from gateway.stats.report import report
+from gateway.core.decide import Submission
+from gateway.core.quotes import take_quotes
+from gateway.core.records import Labels
+from gateway.monitoring import stats_buckets as buckets
+from gateway.monitoring.equity_curves import curve
+from gateway.monitoring.stats import Stats
+from gateway.monitoring.stats_report import report
+from gateway.parsing.contract import check
+from gateway.runtime.engine import Engine
+from gateway.runtime.settings import Settings
 from gateway.storage import StoreError, checks
 from gateway.storage.counts import SLICES, SeriesFilter
 from gateway.storage.lookups import DecisionFilter
@@ -110,7 +112,7 @@ def test_a_plan_reads_only_kept_buckets_and_each_second_once(age, span):
 
 @on_a_loop
 async def test_two_keepers_count_each_decision_once(store_location, monkeypatch):
-    monkeypatch.setattr("gateway.stats.keeper._ENTRIES_PER_WRITE", 4)
+    monkeypatch.setattr("gateway.monitoring.stats._ENTRIES_PER_WRITE", 4)
     async with started(store_location) as node:
         await asyncio.gather(*(node.submit(DEGENERATE) for _ in range(10)))
         other = Stats(node.engine)

@@ -8,12 +8,12 @@ from typing import get_args
 import pytest
 
 from contracts.orders import Order
-from gateway.admission import Desk
-from gateway.commands.orders import place
-from gateway.ledger.draft import Draft
-from gateway.ledger.events import OrderPlaced
-from gateway.ledger.journal import AnyEvent, follow
-from gateway.ledger.state import Ledger
+from gateway.core.events import OrderPlaced
+from gateway.core.journal import AnyEvent, follow
+from gateway.core.ledger import Ledger
+from gateway.core.orders import place
+from gateway.core.transaction import Draft
+from gateway.risk import Desk
 from portfolio import InsufficientPosition
 from tests.harness import Core
 

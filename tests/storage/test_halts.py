@@ -3,8 +3,8 @@
 import pytest
 
 from contracts.controls import Target
-from gateway.commands.breakers import set_state
-from gateway.problems import Problem
+from contracts.problems import Problem
+from gateway.core.breakers import set_state
 from tests.brokers.rig import rigged, wait
 from tests.harness import buy
 

@@ -8,8 +8,8 @@ from decimal import Decimal
 import pytest
 
 from contracts.market import Quote
-from gateway.commands.quotes import take_quotes
-from gateway.problems import Problem
+from contracts.problems import Problem
+from gateway.core.quotes import take_quotes
 from gateway.storage import StoreError, open_store, postgres, sessions
 from gateway.storage.database import MOST_READS_WAITING, StoreBusy
 from gateway.storage.store import open_snapshot

@@ -10,12 +10,12 @@ import pytest
 from msgspec.structs import replace
 
 from contracts.market import Quote
-from gateway.commands.decide import Submission, decide
-from gateway.commands.policy import adopt_policy
-from gateway.commands.quotes import take_quotes
+from contracts.problems import Problem
 from gateway.config import parse_config
-from gateway.engine import Engine
-from gateway.problems import Problem
+from gateway.core.decide import Submission, decide
+from gateway.core.policy import adopt_policy
+from gateway.core.quotes import take_quotes
+from gateway.runtime.engine import Engine
 from gateway.storage import StoreError, open_store, rows, schema
 from gateway.storage.lookups import DecisionFilter
 from gateway.storage.sql import statement

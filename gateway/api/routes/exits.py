@@ -1,0 +1,29 @@
+"""The route that gives up a protective exit. The portfolio lists them."""
+
+from msgspec import Struct
+
+from contracts.exits import Exit
+from gateway.api.access import TRADERS
+from gateway.api.routing import Call, Routes
+from gateway.config.values import Positive
+from gateway.core.exits import remove_exit
+from gateway.core.preconditions import require_exit
+from gateway.core.transaction import Draft
+
+routes = Routes()
+
+
+class RemovalQuery(Struct, frozen=True):
+    seen_quantity: Positive | None = None
+
+
+@routes("DELETE", "/v1/accounts/{account}/exits/{id}", TRADERS)
+async def delete_exit(call: Call, query: RemovalQuery) -> Exit:
+    """Remove a protective exit, and keep its shares."""
+    account = call.account
+
+    def command(draft: Draft) -> Exit:
+        require_exit(draft.ledger.accounts[account], call.id, query.seen_quantity)
+        return remove_exit(draft, account, call.id, call.caller.author)
+
+    return await call.engine.run(command, urgent=True)

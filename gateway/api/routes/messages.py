@@ -1,0 +1,53 @@
+"""The route that takes instructions in plain language."""
+
+import secrets
+from functools import partial
+from typing import Annotated
+
+from msgspec import Struct
+
+from contracts.problems import Problem
+from gateway.api.access import READERS
+from gateway.api.loop_support import caller_left
+from gateway.api.routing import Call, Routes
+from gateway.assistant.effects import Actor
+from gateway.assistant.grammar import LONGEST_MESSAGE, Vocabulary
+from gateway.assistant.interpretation import Heard
+from gateway.assistant.model_calls import consult
+from gateway.assistant.reply import MessageReply
+from gateway.assistant.service import Host
+from gateway.assistant.state import Conversation
+from gateway.config.values import Label, Name, text
+
+routes = Routes()
+
+_Message = Annotated[str, text(LONGEST_MESSAGE)]
+
+
+class MessageRequest(Struct, frozen=True):
+    """Without `conversation`, a new one starts. `draft` is the id of the draft that was last shown, or `none`."""
+
+    text: _Message
+    conversation: Label | None = None
+    draft: Name | None = None
+
+
+@routes("POST", "/v1/accounts/{account}/messages", READERS)
+async def send_message(call: Call, body: MessageRequest) -> MessageReply:
+    """Read back an instruction in plain language, or carry out the last one on a confirmation."""
+    caller = call.caller
+    actor = Actor(call.account, caller.author, caller.as_bot(None), call.settings.checked)
+    name = body.conversation or secrets.token_hex(8)
+    consulting = partial(_consult, call) if call.models.settings else None
+    host = Host(call.engine, actor, caller.role, name, consulting, caller_left(call.request))
+    return await host.say(body.text, body.draft)
+
+
+async def _consult(call: Call, conversation: Conversation, heard: Heard, vocabulary: Vocabulary) -> Heard:
+    try:
+        with call.models.spending(call.account, call.settings.config.budget, caller_left(call.request)) as spending:
+            return await consult(spending, conversation, heard, vocabulary)
+    except Problem as problem:
+        if problem.code != "overloaded":
+            raise
+        return heard

@@ -1,0 +1,219 @@
+"""How a message changes the items of a draft. Whatever is still lacking becomes a gap, and is never filled in."""
+
+import re
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from contracts.findings import finding
+from gateway.assistant.grammar import (
+    SIZES,
+    Answer,
+    Edit,
+    Field,
+    Gap,
+    Option,
+    Understanding,
+    Vocabulary,
+    read_value,
+    tickers_in,
+)
+from gateway.assistant.state import Item, Memory, Message, Value
+
+Items = tuple[Item, ...]
+
+_LEAVE_OUT = Option("Leave it out")
+_TICKERS_OFFERED = 5
+_PRICES = ("limit_price", "stop_loss", "take_profit")
+_ADDS = re.compile(r"^\W*(and|plus|then|add)\b|\b(also|too|same (for|with)|as well|in addition)\b", re.IGNORECASE)
+_NEEDED = {"ticker": "which instrument", "action": "whether to buy or sell", "size": "how much"}
+_OFFERS = {
+    "action": (Option("buy", "action", "buy"), Option("sell", "action", "sell")),
+    "size": tuple(Option(f"{pct}%", "pct", pct) for pct in ("10", "25", "50")),
+    "stop_loss": tuple(Option(pct, "stop_loss", pct) for pct in ("2%", "5%", "10%")),
+}
+
+
+class Unclear(Exception):
+    """The message changes nothing. This says why, and what to say."""
+
+
+def slot_of(name: str) -> str:
+    """An order has one size, whichever of the three it is."""
+    return "size" if name in SIZES else name
+
+
+def items_in(understanding: Understanding, message: Message, memory: Memory) -> Items:
+    items = []
+    for index, term in enumerate(understanding.terms):
+        gaps = tuple(gap for gap in understanding.gaps if gap.term == index)
+        item = Item(term.kind, tuple(map(message.value, term.fields)), message.words(term.span), gaps)
+        items.append(_inheriting(item, memory) if item.kind == "order" else item)
+    of_edits = {edit.span for edit in understanding.edits}
+    loose = (gap for gap in understanding.gaps if gap.term is None and gap.span not in of_edits)
+    return (*items, *(Item("words", (), message.words(gap.span), (gap,)) for gap in loose))
+
+
+def _inheriting(item: Item, memory: Memory) -> Item:
+    spoken_of = {*item.values, *(gap.field for gap in item.gaps)}
+    earlier = {"ticker": memory.ticker, "action": memory.action}
+    derived = (Value(name, value, "derived") for name, value in earlier.items() if value and name not in spoken_of)
+    return replace(item, fields=(*derived, *item.fields))
+
+
+def joined(held: Items, new: Items, message: Message, vocabulary: Vocabulary) -> Items:
+    """Limits add up. New orders take the place of the old, unless they restate some of them or say "also"."""
+    subjects = {item.subject for item in new}
+    fresh_orders = {item.subject for item in new if not item.is_limit} - {item.subject for item in held}
+    qualified = any(item.kind == "words" and not _stands_apart(item, held, vocabulary) for item in new)
+    starts_over = qualified or (bool(fresh_orders) and not _ADDS.search(message.text))
+    kept = (
+        item
+        for item in held
+        if item.subject not in subjects and (item.is_limit or (item.kind == "order" and not starts_over))
+    )
+    return (*kept, *new)
+
+
+def _stands_apart(words: Item, held: Items, vocabulary: Vocabulary) -> bool:
+    """Unless they are an order for another instrument, words such as "and only if it dips" bind the draft's orders."""
+    has_verb = any(read_value("action", word, vocabulary) for word in words.words.split())
+    return has_verb and bool(tickers_in(words.words, vocabulary) - {item.ticker for item in held})
+
+
+def completed(item: Item, vocabulary: Vocabulary) -> Item:
+    """With a gap for each part that an order lacks, and options for every question."""
+    gaps = list(item.gaps)
+    if item.kind == "order" and not item.block:
+        covered = {slot_of(name) for name in (*item.values, *(gap.field or "" for gap in gaps))}
+        if item.values.get("action") == "hold":
+            covered.add("size")
+        gaps += [
+            Gap(finding("missing_threshold", words=f'"{item.words}"', what=what), (0, 0), field=name)
+            for name, what in _NEEDED.items()
+            if name not in covered
+        ]
+    return replace(item, gaps=tuple(replace(gap, options=_options(gap, item, vocabulary)) for gap in gaps))
+
+
+def _options(gap: Gap, item: Item, vocabulary: Vocabulary) -> tuple[Option, ...]:
+    options = gap.options
+    if item.kind == "words":
+        options = tuple(option for option in options if not option.name)
+    elif not options and gap.field == "ticker":
+        options = tuple(Option(it, "ticker", it) for it in sorted(vocabulary.tickers)[:_TICKERS_OFFERED])
+    elif not options:
+        options = _OFFERS.get(gap.field or "", ())
+    return options if any(not option.name for option in options) else (*options, _LEAVE_OUT)
+
+
+def answered(items: Items, index: int, answer: Answer, message: Message) -> Items:
+    """Closes the first gap of one item. Several instruments make one item each."""
+    item, options = items[index], items[index].gaps[0].options
+    fields = [answer.field] if answer.field else []
+    chosen = [options[number] for number in dict.fromkeys(answer.chosen)]
+    fields += [Field(option.name, option.value, "stated", message.whole) for option in chosen if option.name]
+    if len(fields) > 1 and any(field.name not in ("ticker", "restricted") for field in fields):
+        raise Unclear("Only one of these options can apply.")
+    closed = replace(item, gaps=item.gaps[1:])
+    return (*items[:index], *(_with(closed, [message.value(field)]) for field in fields), *items[index + 1 :])
+
+
+def edited(items: Items, understanding: Understanding, message: Message, vocabulary: Vocabulary) -> Items:
+    """Positions count in the draft as it was shown, whatever an earlier edit in the message removes."""
+    changed = dict(enumerate(items))
+    for edit in understanding.edits:
+        index = _target(items, edit, message, vocabulary)
+        if edit.drops:
+            changed.pop(index, None)
+        elif index in changed:
+            item = _edited(changed[index], edit, message, vocabulary)
+            asked = (gap for gap in understanding.gaps if gap.term is None and gap.span == edit.span)
+            changed[index] = replace(item, gaps=(*item.gaps, *asked))
+    return tuple(changed.values())
+
+
+def limit_in(edit: Edit, message: Message, vocabulary: Vocabulary) -> Item | None:
+    """With no draft, "remove the position cap" can only mean the one in force."""
+    if edit.limit in (None, "restricted") or edit.position or edit.ticker or not (edit.drops or edit.bare):
+        return None
+    off = message.value(Field(edit.limit or "", "off", span=edit.span))
+    item = Item("lift" if edit.drops else "limit", (off,), message.words(edit.span))
+    return item if edit.drops else _edited(item, edit, message, vocabulary)
+
+
+def _target(items: Items, edit: Edit, message: Message, vocabulary: Vocabulary) -> int:
+    named = {field.name for field in edit.sets} | set(edit.unsets)
+    found = [
+        index
+        for index, item in enumerate(items)
+        if edit.position in (None, index + 1, index - len(items))
+        and edit.ticker in (None, item.ticker)
+        and edit.limit in (None, item.limit)
+        and (edit.drops or item.kind == "order" or (item.is_limit and named <= {item.limit, "ticker", "group"}))
+    ]
+    if len(found) > 1 and named & {"stop_loss", "take_profit"}:
+        found = [index for index in found if items[index].values.get("action") == "buy"] or found
+    if len(found) > 1 and edit.bare and all(items[index].is_limit for index in found):
+        words = message.words(edit.bare)
+        found = [index for index in found if read_value(items[index].limit or "", words, vocabulary)] or found
+    if len(found) != 1:
+        how = "several terms" if found else "no term"
+        words = message.words(edit.span)
+        raise Unclear(f'"{words}" fits {how} of the draft. Name one by its instrument, or as in "the second one".')
+    return found[0]
+
+
+def _edited(item: Item, edit: Edit, message: Message, vocabulary: Vocabulary) -> Item:
+    fields = list(edit.sets)
+    if item.limit == "restricted":
+        fields = [replace(field, name="restricted") if field.name == "ticker" else field for field in fields]
+    elif item.kind == "lift" and (edit.bare or any(field.name == item.limit for field in fields)):
+        item = replace(item, kind="limit")
+    if item.kind == "order" and any(field.name.startswith(("max_", "min_")) for field in fields):
+        raise Unclear(f'"{message.words(edit.span)}" changes a limit, and that term is an order.')
+    if edit.bare:
+        words = message.words(edit.bare)
+        if (field := read_value(item.limit or "size", words, vocabulary)) is None:
+            raise Unclear(f'"{words}" is not a {item.limit or "size"}. Give the figure with its unit.')
+        fields.append(replace(field, span=edit.bare))
+    unset = {slot_of(name) for name in edit.unsets}
+    if item.is_limit and item.limit in unset:
+        raise Unclear("A limit needs its value. To take it out of the draft, remove the whole term.")
+    return _with(_without(item, unset | _outdated(item, fields)), map(message.value, fields))
+
+
+def _outdated(item: Item, fields: list[Field]) -> set[str]:
+    """Half of a position is not half of the cash, and one instrument's price is not another's."""
+    old = item.values
+    changes = {field.name for field in fields if old.get(field.name, field.value) != field.value}
+    if "ticker" in changes and any(not old[name].endswith("%") for name in _PRICES if name in old):
+        raise Unclear(f"That order's prices are for {item.ticker}. Give the whole order again.")
+    return {"size"} if "action" in changes and "pct" in old else set()
+
+
+def _with(item: Item, values: Iterable[Value]) -> Item:
+    given = {slot_of(value.name): value for value in values}
+    fields = {slot_of(field.name): field for field in item.fields} | given
+    return replace(_without(item, set(given)), fields=tuple(fields.values()))
+
+
+def _without(item: Item, slots: set[str]) -> Item:
+    return replace(
+        item,
+        fields=tuple(field for field in item.fields if slot_of(field.name) not in slots),
+        gaps=tuple(gap for gap in item.gaps if slot_of(gap.field or "") not in slots),
+    )
+
+
+def remembered(memory: Memory, items: Items) -> Memory:
+    """Where a message names two instruments or two directions, the next inherits neither."""
+    orders = [item for item in items if item.kind in ("order", "words")]
+    if not (named := orders or [item for item in items if item.ticker]):
+        return replace(memory, action=None)
+    tickers, actions = {item.ticker for item in named}, {item.values.get("action") for item in named}
+    return replace(
+        memory,
+        ticker=tickers.pop() if len(tickers) == 1 else None,
+        action=actions.pop() if len(actions) == 1 else None,
+    )

@@ -1,0 +1,151 @@
+"""A draft as the commands that exist: a policy revision, a response for admission, and a halt."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from contracts.amounts import to_json, to_json_with_numbers
+from contracts.controls import Target
+from contracts.decisions import Decision
+from contracts.loop import Restraint
+from contracts.problems import Problem
+from gateway.assistant.facts import decision_lines, preview_lines, setting
+from gateway.assistant.grammar import SIZES
+from gateway.assistant.state import Figures, Item, Plan
+from gateway.assistant.wording import name_of
+from gateway.config import Policy
+from gateway.config.convert import InvalidInput, convert, load_json
+from gateway.config.limits import EVERY_TICKER, Limits, TickerLimits
+from gateway.core.breakers import set_state
+from gateway.core.decide import Submission, decide, preview
+from gateway.core.ledger import Ledger
+from gateway.core.policy import adopt_policy
+from gateway.core.preconditions import changed
+from gateway.core.records import Labels
+from gateway.core.transaction import Draft
+
+_PROMPT = "plain-language"
+_NUMBERS = (*SIZES, "limit_price")
+_BY_SCOPE = ("max_group_pct", "max_total_exposure")
+
+
+class Actor(Struct, frozen=True):
+    account: str
+    author: str
+    bot: str | None
+    checked: Callable[[Policy], Policy]
+    """Raises a `Problem` for a policy that may not be adopted."""
+
+
+class Done(Struct, frozen=True):
+    lines: list[str]
+    """They come from the books, so they are for the person alone."""
+    decision: Decision | None = None
+
+
+class Rehearsal(Struct, frozen=True):
+    """What confirming a draft would do, or else why it cannot be done."""
+
+    lines: tuple[str, ...] = ()
+    figures: Figures | None = None
+    obstacle: str | None = None
+
+
+def action_of(values: dict[str, str]) -> dict[str, Any]:
+    return {name: Decimal(value) if name in _NUMBERS else value for name, value in values.items()}
+
+
+def limited(policy: Policy, actor: Actor, items: Sequence[Item]) -> Policy:
+    """`policy`, with these changes to the account's own limits."""
+    settings = policy.accounts[actor.account]
+    limits = load_json(to_json(settings.limits))
+    try:
+        for item in items:
+            _set_limit(limits, item)
+        settings = replace(settings, limits=convert(limits, Limits))
+    except InvalidInput as error:
+        raise Problem("invalid_policy", str(error)) from None
+    return actor.checked(replace(policy, accounts=policy.accounts | {actor.account: settings}))
+
+
+def _set_limit(limits: dict[str, Any], item: Item) -> None:
+    key, values = item.limit or "", item.values
+    if key not in values:
+        raise InvalidInput(f'"{item.words}" names no limit')
+    value, scope, table = values[key], values.get("ticker") or values.get("group"), limits
+    if key == "restricted":
+        limits[key] = [it for it in limits.get(key, ()) if it != value] + [value] * (item.kind == "limit")
+        return
+    if key in _BY_SCOPE:
+        table, key = limits.setdefault(key, {}), scope or EVERY_TICKER
+    elif scope and ("group" in values or key not in TickerLimits.__struct_fields__):
+        raise InvalidInput(f"{key} cannot be set for {scope} alone")
+    elif scope:
+        table = limits.setdefault("tickers", {}).setdefault(scope, {})
+    if item.kind == "limit":
+        table[key] = value
+    else:
+        table.pop(key, None)
+
+
+def _submission(plan: Plan, actor: Actor) -> Submission:
+    response = {"actions": [action_of(item.values) for item in plan.orders], "reasoning": "\n".join(plan.words)}
+    return Submission(actor.account, to_json_with_numbers(response), Labels(actor.bot, prompt=_PROMPT), key=plan.key)
+
+
+def rehearse(ledger: Ledger, now: datetime, plan: Plan, actor: Actor) -> Rehearsal:
+    """What a confirmation would do at this moment. Raises the `Problem` that it would."""
+    draft = Draft(ledger, now)
+    if plan.limits:
+        adopt_policy(draft, limited(ledger.policy, actor, plan.limits), actor.author)
+    figures = Figures(limits=_changes(ledger.policy, draft.ledger.policy, actor.account, plan))
+    lines = [f"- {change}" for change in figures.limits]
+    if plan.orders:
+        decision, shown = preview(draft.ledger, now, _submission(plan, actor))
+        currency, tolerance = ledger.accounts[actor.account].currency, ledger.policy.approval_tolerance_pct
+        lines += preview_lines(decision, shown, currency, tolerance)
+        figures = replace(figures, orders=shown)
+    return Rehearsal(("If confirmed now:", *lines) if lines else (), figures)
+
+
+def _changes(old: Policy, new: Policy, account: str, plan: Plan) -> tuple[str, ...]:
+    def change(item: Item) -> str:
+        before, after = _in_force(old, account, item), _in_force(new, account, item)
+        return f"stays {after}" if before == after else f"goes from {before} to {after}"
+
+    return tuple(f"{name_of(item)} {change(item)}" for item in plan.limits)
+
+
+def _in_force(policy: Policy, account: str, item: Item) -> str:
+    """With the shared limits, which outlast a lift of the account's own."""
+    values = item.values
+    value = getattr(policy.account_limits[account].of(values.get("ticker", "")), item.limit or "", None)
+    if isinstance(value, dict):
+        value = value.get(values.get("ticker") or values.get("group") or EVERY_TICKER)
+    return setting(value)
+
+
+def carry_out(draft: Draft, plan: Plan, actor: Actor) -> Done:
+    """No more than its figures. The limits go first, so that the orders beside them are held to them."""
+    lines, decision, figures = [], None, plan.figures or Figures()
+    draft.ledger.settings(actor.account)  # Raises if the account was removed meanwhile.
+    if plan.limits:
+        policy = limited(draft.ledger.policy, actor, plan.limits)
+        if _changes(draft.ledger.policy, policy, actor.account, plan) != figures.limits:
+            raise changed("the limits in force have changed")
+        revision = adopt_policy(draft, policy, actor.author)
+        lines.append(f"The policy is at revision {revision}.")
+    if plan.orders:
+        submission = replace(_submission(plan, actor), restraint=Restraint(shown=figures.orders))
+        decision = msgspec.json.decode(decide(draft, submission).body, type=Decision)
+        lines += [f"Decision {decision.id}:", *decision_lines(decision)]
+    if plan.pauses:
+        target = Target("account", actor.account)
+        set_state(draft, target, "halted", actor.author, "paused in a conversation", may_loosen=False)
+        lines.append(f"{actor.account} is halted. An operator can lift that with `ordergate resume`.")
+    return Done(lines, decision)

@@ -1,0 +1,142 @@
+"""The gateway's data in words. These are for the person, and never enter a conversation's stored state."""
+
+from collections.abc import Callable
+from decimal import Decimal
+
+from msgspec.structs import asdict
+
+from contracts.amounts import plain, trimmed
+from contracts.decisions import Decision, Verdict
+from contracts.loop import Shown
+from gateway.assistant.grammar import Topic
+from gateway.core.views.portfolio import portfolio_view
+from gateway.history.replay_report import Change, Summary
+from gateway.risk import Desk
+from gateway.storage.lookups import StoredDecision
+
+_MOST_LINES = 20
+_CENT = Decimal("0.01")
+_ASKABLE = "I can say why an order was rejected, and show positions, cash, P&L, working orders, limits and status."
+
+
+def decision_lines(decision: Decision) -> list[str]:
+    if decision.status == "refused":
+        return [f"- Refused, {decision.code}: {decision.reason}"]
+    return [_verdict_line(verdict) for verdict in decision.verdicts]
+
+
+def preview_lines(decision: Decision, shown: dict[int, Shown], currency: str, tolerance: Decimal) -> list[str]:
+    """A dry run, with the most that a confirmation covers."""
+    if not shown:
+        return decision_lines(decision)
+    lines = [_verdict_line(it) + _at_most(shown.get(it.index), currency) for it in decision.verdicts]
+    return [*lines, f"A yes trades no more than that, which allows for a rise of {plain(tolerance)}% in the market."]
+
+
+def _at_most(shown: Shown | None, currency: str) -> str:
+    if shown is None:
+        return ""
+    worth = f", worth up to {plain(shown.amount)} {currency}" if shown.amount else ""
+    return f" (at most {plain(shown.quantity)}{worth})"
+
+
+def _verdict_line(verdict: Verdict) -> str:
+    what = f"{verdict.action or 'action'} {verdict.ticker or verdict.index}"
+    if order := verdict.order:
+        status = "would be admitted" if order.status == "dry_run" else order.status
+        price = plain(order.fill_price or order.price)
+        cut = "".join(f"; {note.message}" for note in verdict.notes if note.code == "quantity_as_shown")
+        return f"- {order.side} {plain(order.quantity)} {order.ticker} at {price}: {status}" + cut
+    return f"- {what}: {verdict.status}" + (f", {verdict.code}: {verdict.reason}" if verdict.code else "")
+
+
+def why_rejected(stored: StoredDecision | None) -> list[str]:
+    if stored is None:
+        return ["No decision on this account was rejected."]
+    decision = stored.decision
+    lines = [_verdict_line(it) for it in decision.verdicts if it.status == "rejected"] or decision_lines(decision)
+    return [f"In decision {decision.id}, at {stored.context.time:%Y-%m-%d %H:%M} UTC:", *_capped(lines)]
+
+
+def replay_lines(summary: Summary, changes: list[Change]) -> list[str]:
+    lines = [
+        f"- {it.time:%Y-%m-%d} {it.action} {it.ticker}: was {it.before.status}, would be {it.after.status}"
+        + (f", {it.after.code}" if it.after.code else f" for {plain(it.after.quantity)}" if it.after.quantity else "")
+        for it in changes
+    ]
+    lines += [f"Equity: {_money(it.equity_before)}, and would be {_money(it.equity_after)}." for it in summary.accounts]
+    return lines + [f"Note: {note}" for note in summary.notes]
+
+
+def about(topic: Topic | None, desk: Desk) -> list[str]:
+    return _capped(_TOPICS[topic](desk)) if topic in _TOPICS else [_ASKABLE]
+
+
+def setting(value: object) -> str:
+    """A limit's value."""
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {setting(each)}" for key, each in value.items())
+    if isinstance(value, frozenset):
+        return ", ".join(sorted(value)) or "none"
+    if isinstance(value, Decimal):
+        return plain(value)
+    return "off" if value is None else str(value).removesuffix(", 0:00:00")
+
+
+def _money(amount: Decimal | None) -> str:
+    return "unknown" if amount is None else plain(trimmed(amount, _CENT))
+
+
+def _positions(desk: Desk) -> list[str]:
+    positions = portfolio_view(desk.ledger, desk.name).positions
+    lines = [f"- {plain(it.quantity)} {ticker}, worth {_money(it.value)}" for ticker, it in positions.items()]
+    return lines or ["The account holds no positions."]
+
+
+def _cash(desk: Desk) -> list[str]:
+    it = portfolio_view(desk.ledger, desk.name)
+    return [
+        f"Cash is {_money(it.cash)} {it.currency}, {_money(it.available_cash)} available. Equity: {_money(it.equity)}."
+    ]
+
+
+def _pnl(desk: Desk) -> list[str]:
+    it = portfolio_view(desk.ledger, desk.name)
+    realised, unrealised = _money(it.realised_pnl), _money(it.unrealised_pnl)
+    return [f"P&L in {it.currency}, before fees of {_money(it.fees)}: {realised} realised, {unrealised} unrealised."]
+
+
+def _orders(desk: Desk) -> list[str]:
+    orders = [tracked.view() for tracked in desk.account.orders.values()]
+    lines = [f"- {it.side} {plain(it.quantity)} {it.ticker} at {plain(it.price)}: {it.status}" for it in orders]
+    return lines or ["No order is working."]
+
+
+def _limits(desk: Desk) -> list[str]:
+    merged = desk.policy.account_limits[desk.name]
+    general = asdict(merged.general)
+    lines = [f"- {key}: {setting(value)}" for key, value in general.items() if value not in (None, {}, frozenset())]
+    for ticker, limits in merged.by_ticker.items():
+        own = asdict(limits).items()
+        lines += [f"- {key} for {ticker}: {setting(value)}" for key, value in own if general[key] != value]
+    return lines or ["No limit is set."]
+
+
+def _status(desk: Desk) -> list[str]:
+    if (control := desk.control(None)) is None:
+        return [f"{desk.name} is active."]
+    return [f"{desk.name} is {control.state}, set by {control.by}: {control.reason}"]
+
+
+def _capped(lines: list[str]) -> list[str]:
+    return lines if len(lines) <= _MOST_LINES else [*lines[:_MOST_LINES], f"And {len(lines) - _MOST_LINES} more."]
+
+
+_TOPICS: dict[Topic | None, Callable[[Desk], list[str]]] = {
+    "positions": _positions,
+    "cash": _cash,
+    "pnl": _pnl,
+    "orders": _orders,
+    "limits": _limits,
+    "status": _status,
+}

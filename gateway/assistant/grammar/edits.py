@@ -1,0 +1,96 @@
+"""Clauses that change or remove a term of the draft."""
+
+from msgspec.structs import replace
+
+from gateway.assistant.grammar import limits
+from gateway.assistant.grammar import order_options as riders
+from gateway.assistant.grammar.lexicon import ORDINALS
+from gateway.assistant.grammar.meaning import Edit, Field
+from gateway.assistant.grammar.parse_state import Sheet, Unreadable
+from gateway.assistant.grammar.patterns import Found, first_match, fits
+from gateway.assistant.grammar.tokens import Tokens, span_of
+from gateway.assistant.grammar.values import DURATION, SHARES, field_of, is_price_or_distance
+
+NTH = f"<nth: {' | '.join(ORDINALS)} | last | N (st | nd | rd | th)>"
+_WHICH = (
+    f"(the {NTH} [order | one | term] | (order | number | term) <number: N> | [the] <whose: T> [order | one "
+    "| buy | sell])"
+)
+_ON = f"[(on | for | from) ({_WHICH} | it)]"
+_CHANGE = "(make | change | set | update)"
+_REMOVE = "(remove | drop | delete | scrap | skip | forget | take out | leave out | get rid of | cancel)"
+_BARE = f"<bare: P | D | F | K | N [{SHARES}] | {DURATION}>"
+_RIDERS = {**riders.NOUNS, "limit_price": "(limit price | price)"}
+
+_EDITS = (
+    *(
+        ("sets", name, f"{_CHANGE} the {noun} {_ON} [to | at] <v: P | D | N | K> [instead]")
+        for name, noun in _RIDERS.items()
+    ),
+    *(("sets", name, f"move the {noun} {_ON} to <v: P | D | N | K>") for name, noun in _RIDERS.items()),
+    *(("sets", name, f"move the {noun} {_ON} (up | down) to <v: D | N | K>") for name, noun in _RIDERS.items()),
+    *(("unsets", name, f"({_REMOVE} the | no | without [a | the]) {noun} {_ON}") for name, noun in _RIDERS.items()),
+    ("sets", "time_in_force", f"make (it | that | {_WHICH}) [a] <v: gtc | day order>"),
+    ("sets", "action", f"(make | change) (it | that | {_WHICH}) [to] a <v: buy | sell> [instead]"),
+    ("sets", "ticker", f"(make | change | switch) (it | that | the ticker | {_WHICH}) to <v: T> [instead]"),
+    ("sets", "ticker", "make (it | that) <v: T> [instead]"),
+    ("bare", "", f"(make | change) (it | that | the (size | amount | cap) | {_WHICH}) [to] {_BARE} [instead]"),
+    ("bare", "", f"{_BARE} instead"),
+    # To drop a holding is to sell it, so a ticker alone takes fewer verbs.
+    ("drops", "", f"{_REMOVE} (the {NTH} [order | one | term] | (order | number | term) <number: N>)"),
+    ("drops", "", f"{_REMOVE} the <whose: T> (order | one | part | buy | sell | trade)"),
+    ("drops", "", "(remove | skip | leave out) <whose: T>"),
+    *(("drops", name, f"{_REMOVE} the ({noun})") for name, noun in limits.NOUNS.items()),
+)
+
+
+def read_edit(clause: Tokens, sheet: Sheet) -> bool:
+    matched = first_match((((kind, name), phrasing) for kind, name, phrasing in _EDITS), clause)
+    if matched is None:
+        return False
+    (kind, name), found = matched
+    whose = found.get("whose")
+    edit = Edit(
+        span_of(clause),
+        position=position_in(found),
+        ticker=whose[0].value if whose else None,
+        limit=name if kind == "drops" and name else None,
+        sets=(_field(name, found["v"]),) if kind == "sets" else (),
+        bare=span_of(found["bare"]) if kind == "bare" else None,
+        unsets=(name,) if kind == "unsets" else (),
+        drops=kind == "drops",
+    )
+    sheet.edits.append(edit)
+    return True
+
+
+def edit_with(rider: riders.Rider, sheet: Sheet) -> None:
+    """A rider with no order before it is for the draft's."""
+    whose = rider.found.get("whose")
+    if "every" in rider.found or "each" in rider.found:
+        raise Unreadable
+    if rider.name == "market":
+        sheet.edits.append(Edit(span_of(rider.words), unsets=("limit_price",)))
+        return
+    # With no field, a gap on the same words asks for the value that replaces the old one.
+    field = riders.stated(rider, None, sheet)
+    edit = Edit(span_of(rider.words), ticker=whose[0].value if whose else None)
+    sheet.edits.append(replace(edit, sets=(field,)) if field else replace(edit, unsets=(rider.name,)))
+
+
+def position_in(found: Found) -> int | None:
+    words = found.get("nth") or found.get("number")
+    if not words:
+        return None
+    if fits("N ANY*", words):
+        if not words[0].value.isdigit() or words[0].value == "0":
+            raise Unreadable
+        return int(words[0].value)
+    return ORDINALS.get(words[0].shape, -1)
+
+
+def _field(name: str, value: Tokens) -> Field:
+    field = field_of(name, value)
+    if field is None or is_price_or_distance(name, value):
+        raise Unreadable
+    return field

@@ -1,0 +1,187 @@
+"""Clauses that set or lift a limit."""
+
+from gateway.assistant.grammar.meaning import Field, Option
+from gateway.assistant.grammar.parse_state import Sheet, Unreadable
+from gateway.assistant.grammar.patterns import Found, first_match, fits, mentions
+from gateway.assistant.grammar.tokens import Tokens, is_fraction, span_of
+from gateway.assistant.grammar.values import COUNTS, DURATION, DURATIONS, MONEY, field_of
+from gateway.config.limits import EVERY_TICKER, TickerLimits
+
+_CAP = "(cap | limit)"
+_TRADES = "(trade~ | order~)"
+_PER = "(a | per | each | every | in a)"
+_PACES = dict(zip(COUNTS, ("(minute | min)", "day", "week"), strict=True))
+_WHO = "<who: T (and T)* | G>"
+
+NOUNS = {
+    "max_position_pct": f"max position [size] | position [size] {_CAP} | max_position_pct",
+    "max_order_notional": f"max {_TRADES} [size | value | notional] | {_TRADES} [size | value] {_CAP} "
+    "| max_order_notional",
+    "max_daily_loss_pct": f"max daily loss | daily loss {_CAP} | max_daily_loss_pct",
+    "max_drawdown_pct": f"max drawdown | drawdown {_CAP} | max_drawdown_pct",
+    "min_cash_pct": "min cash | cash (floor | buffer | reserve | min) | min_cash_pct",
+    "max_total_exposure": f"max [total] exposure | [total] exposure {_CAP} | max_total_exposure",
+    "min_hold": "min (hold | holding) [time | period] | holding period | min_hold",
+    "reentry_cooldown": "[reentry] cooldown | reentry_cooldown",
+    "duplicate_window": "duplicate [order] window | duplicate_window",
+    "price_collar_pct": "[price] collar | price_collar_pct",
+    "max_quote_age": f"max quote age | quote age {_CAP} | max_quote_age",
+    "review_above_notional": "(review | approval) threshold | review_above_notional",
+    "max_orders_per_minute": f"max {_TRADES} per minute | max_orders_per_minute",
+    "max_orders_per_day": f"max {_TRADES} {_PER} day | daily {_TRADES} {_CAP} | max_orders_per_day",
+    "max_orders_per_week": f"max {_TRADES} {_PER} week | weekly {_TRADES} {_CAP} | max_orders_per_week",
+}
+_VALUE = f"<v: {DURATION} | P | D | N | K | F>"
+_SHARE = "<v: P | N | F | D | K> [of [my | the] (equity | portfolio | account)]"
+_AMOUNT = "<v: D | K | N>"
+_TIME = f"<v: {DURATION}>"
+_FOR = f"[(for | on | in) {_WHO}]"
+_SET = "[set | change | lower | raise | tighten | add | use | with] [the | a | an | my]"
+_AT = "(at | to) [max]"
+_OVER = "(over | above | more than | (larger | bigger) than)"
+_UNDER = "(under | below | to | at)"
+_POSITION = "[each | every | any | F | my] [single | one] (position~ | holding~ | name | stock | ticker) [size~]"
+_ORDERS = f"[each | every | any | F | my] [single] {_TRADES} [size~ | value]"
+_HALT = "(stop | halt | pause) [trading | buying] (if | when | once | after | at) [i | we | i'm | we're | i am]"
+
+_PHRASINGS = (
+    *((name, f"{_SET} ({noun}) [to | at | of | :] {_VALUE} {_FOR}") for name, noun in NOUNS.items()),
+    *((name, f"{_SET} ({noun}) (for | on) {_WHO} [to | at | of | :] {_VALUE}") for name, noun in NOUNS.items()),
+    *((name, f"{_SET} ({noun}) {_FOR} from (P | D | N | K) to {_VALUE}") for name, noun in NOUNS.items()),
+    *((name, f"{_SET} {_VALUE} ({noun}) {_FOR}") for name, noun in NOUNS.items()),
+    *((name, f"(set | add | tighten | lower | raise) [the | a | my] ({noun}) {_FOR}") for name, noun in NOUNS.items()),
+    ("max_position_pct", f"{_CAP} {_POSITION} [{_AT} {_SHARE} [each]] {_FOR}"),
+    ("max_position_pct", f"{_CAP} [my | the] {_WHO} [position~ | exposure] {_AT} {_SHARE} [each]"),
+    ("max_position_pct", f"{_CAP} exposure to {_WHO} {_AT} {_SHARE}"),
+    ("max_position_pct", f"keep ({_POSITION} | {_WHO}) (under | below) {_SHARE}"),
+    ("max_position_pct", f"{_POSITION} capped at {_SHARE}"),
+    (
+        "max_position_pct",
+        f"(no {_POSITION} [(should | may | can) be] | never let {_POSITION} (go | grow | get)) {_OVER} {_SHARE}",
+    ),
+    ("max_position_pct", f"(never let {_POSITION} | no {_POSITION} (should | may | can)) exceed {_SHARE}"),
+    ("max_position_pct", f"{_POSITION} max {_SHARE}"),
+    ("max_position_pct", f"{_WHO} (exposure | position) max {_SHARE}"),
+    ("max_position_pct", f"{_WHO} (should | must) (never | not) (be {_OVER} | exceed) {_SHARE}"),
+    ("max_position_pct", f"{_SHARE} max per {_POSITION}"),
+    ("max_position_pct", f"(max | never (hold | put | have) more than) {_SHARE} (per | in | into) ([a] {_POSITION})"),
+    ("max_position_pct", f"(max | never (hold | have) more than) <v: P> [of equity] in {_WHO}"),
+    ("max_order_notional", f"({_CAP} | keep) [<who: T>] {_ORDERS} {_UNDER} {_AMOUNT} [each]"),
+    ("max_order_notional", f"{_CAP} {_ORDERS} {_AT} {_AMOUNT} (for | on) {_WHO}"),
+    ("max_order_notional", f"(no | block | reject) {_ORDERS} {_OVER} {_AMOUNT} {_FOR}"),
+    ("max_order_notional", f"(max | never (spend | buy | trade) more than) {_AMOUNT} {_PER} {_TRADES} {_FOR}"),
+    ("max_order_notional", f"never let {_ORDERS} (exceed | go {_OVER}) {_AMOUNT}"),
+    *(
+        (name, phrasing)
+        for name, unit in _PACES.items()
+        for phrasing in (
+            f"(max | [allow] only | only (allow | make) | allow max | {_CAP} [me] to | [set] a {_CAP} of "
+            "| never (make | place) more than) <v: N> "
+            f"{_TRADES} {_PER} {unit}",
+            f"<v: N> {_TRADES} {_PER} {unit} (max | {_CAP})",
+            f"{_CAP} ({_TRADES} | trading) {_AT} <v: N> [{_TRADES}] {_PER} {unit}",
+        )
+    ),
+    ("max_daily_loss_pct", f"{_CAP} [my | the] daily (loss | losses) {_AT} {_SHARE}"),
+    ("max_daily_loss_pct", f"({_CAP} [my] losses {_AT} | never lose more than | max loss [of]) {_SHARE} {_PER} day"),
+    ("max_daily_loss_pct", f"{_HALT} (lose | losing | down) <v: P> (in a day | on the day)"),
+    ("max_drawdown_pct", f"({_CAP} | keep) [my | the] drawdown~ {_UNDER} {_SHARE}"),
+    ("max_drawdown_pct", f"{_HALT} [a] <v: P> drawdown"),
+    ("min_cash_pct", f"[always] (keep | hold | leave | maintain) [min] {_SHARE} [in | as] cash"),
+    ("min_cash_pct", "min <v: P> [in] cash"),
+    ("min_cash_pct", "keep cash (above | at min) <v: P>"),
+    ("min_cash_pct", "keep a <v: P> cash (buffer | reserve)"),
+    ("max_total_exposure", f"({_CAP} | keep) [my] total [<who: T | G>] exposure {_UNDER} {_AMOUNT}"),
+    ("max_total_exposure", f"({_CAP} | keep) [my] total exposure (to | in) {_WHO} {_UNDER} {_AMOUNT}"),
+    ("min_hold", f"hold ({_POSITION} | F | <who: T>) [for] min {_TIME}"),
+    ("reentry_cooldown", f"wait [min] {_TIME} (before (rebuying | buying back | re entering)) [<who: T>]"),
+    ("reentry_cooldown", f"wait [min] {_TIME} after (selling | a sell | a sale) before buying (again | back)"),
+    ("duplicate_window", f"(block | reject | no) (duplicates | duplicate {_TRADES}) within {_TIME} {_FOR}"),
+    ("max_quote_age", f"(block | reject | ignore | no) quotes older than {_TIME} {_FOR}"),
+    ("price_collar_pct", f"keep limit prices within <v: P> of the (mid | market) {_FOR}"),
+    ("review_above_notional", f"(review | require (approval | review) (for | of | on)) {_ORDERS} {_OVER} {_AMOUNT}"),
+    ("review_above_notional", f"require (approval | review) {_OVER} {_AMOUNT} {_FOR}"),
+    ("review_above_notional", f"({_ORDERS} | anything) {_OVER} {_AMOUNT} (need~ | require~) [my] (approval | review)"),
+    (
+        "trading_hours",
+        "(only trade | trade only) (during | in) [<v: nyse | nasdaq | lse | T>] [market | trading] hours",
+    ),
+    ("restricted", "(restrict | ban | block | blacklist | (never trade | no trading | restrict trading) [in]) " + _WHO),
+    ("restricted", f"(add | put) {_WHO} (to | on) the restricted list"),
+)
+_LIFTS = (
+    *((name, f"(lift | unset | disable | turn off) [the | my] ({noun}) {_FOR}") for name, noun in NOUNS.items()),
+    ("restricted", f"(unrestrict | unban | unblock | lift the restriction on) {_WHO}"),
+    ("restricted", f"(remove | take) {_WHO} (from | off) the restricted list"),
+)
+_SUGGESTED = (
+    (DURATIONS, "{}", ("1m", "1h", "1d")),
+    (MONEY, "${}", ("1000", "5000", "25000")),
+    (COUNTS, "{} orders", ("3", "10", "25")),
+    (("trading_hours",), "{}", ("XNYS", "XLON")),
+)
+
+
+def read_limit(clause: Tokens, sheet: Sheet) -> bool:
+    if mentions("limit order", clause) and not mentions("limit order (size | value)", clause):
+        return False
+    # After an order, "stop at 5% drawdown" may be that order's stop.
+    if fits("stop (if | when | once | after | at) ANY*", clause) and any(it.kind == "order" for it in sheet.terms):
+        return False
+    if fits("(T | G) (at | to) P", clause):
+        clause = [*sheet.limiting, *clause]
+    sets = first_match(_PHRASINGS, clause)
+    if (matched := sets or first_match(_LIFTS, clause)) is None:
+        return False
+    name, found = matched
+    if any(is_fraction(token) for token in clause if token not in found.get("v", ())):
+        raise Unreadable
+    for who in [[token] for token in found.get("who", ()) if token.shape != "and"] or [[]]:
+        _add(name, sets is None, {**found, "who": who}, clause, sheet)
+    sheet.verb, sheet.limiting = (), clause[:1] if fits(f"{_CAP} (T | G) ANY*", clause) else ()
+    return True
+
+
+def _add(name: str, lifts: bool, found: Found, clause: Tokens, sheet: Sheet) -> None:
+    who = found["who"]
+    # "Raise the cap 5%" may be by 5%, and "max trades 5" is a count with no period.
+    relative = "v" in found and mentions("raise | lower | tighten | change", clause) and not mentions("to", clause)
+    if relative or (name == "max_order_notional" and mentions("(trades | orders) [to | at] N", clause)):
+        raise Unreadable
+    group = field_of("group", who)
+    if group and name == "max_position_pct" and not mentions("position~ | each", clause):
+        name = "max_group_pct"
+    scope = group or field_of("ticker", who)
+    by_group = name in ("max_group_pct", "max_total_exposure")
+    if scope and not by_group and (group or name not in (*TickerLimits.__struct_fields__, "restricted")):
+        sheet.unsupported(None, clause, f"{name} for {scope.value} alone")
+        return
+    if name == "max_total_exposure" and not scope:
+        scope = Field("group", EVERY_TICKER, "defaulted")
+    first = field_of(name, who) if name == "restricted" else scope
+    term = sheet.add("lift" if lifts else "limit", [first], clause)
+    if who and not group:
+        sheet.check_listed(term, who[0])
+    if lifts and name != "restricted":
+        sheet.extend(term, Field(name, "off", span=span_of(clause)), clause)
+    elif name != "restricted":
+        _settle(name, found.get("v", ()), clause, term, sheet)
+
+
+def _settle(name: str, value: Tokens, clause: Tokens, term: int, sheet: Sheet) -> None:
+    field = field_of(name, value)
+    if not value:
+        label, values = next((it[1:] for it in _SUGGESTED if name in it[0]), ("{}%", ("5", "10", "20")))
+        sheet.missing(term, name, clause, "the limit", (Option(label.format(it), name, it) for it in values))
+    elif name.endswith("_pct") and fits("D | K", value):
+        sheet.unsupported(term, clause, "an amount of money, for a limit that is a percentage,")
+    elif name.endswith("_pct") and fits("N", value) and value[0].value:
+        sheet.missing(term, name, clause, "its unit", [Option(f"{value[0].value}%", name, value[0].value)])
+    elif field is None or (fits("F", value) and field.value == "100"):
+        raise Unreadable
+    elif name in MONEY and fits("N", value) and not mentions(f"value | notional | exposure | {name}", clause):
+        sheet.missing(term, name, clause, "its unit", [Option(f"${field.value}", name, field.value)])
+    else:
+        sheet.extend(term, field, clause)
+        if name in MONEY and not fits("D", value):
+            sheet.note(value, f"${field.value}")

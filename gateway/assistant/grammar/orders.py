@@ -1,0 +1,122 @@
+"""Clauses that give an order."""
+
+from gateway.assistant.grammar.meaning import Option
+from gateway.assistant.grammar.order_options import attach, riders_of
+from gateway.assistant.grammar.parse_state import Sheet, Unreadable
+from gateway.assistant.grammar.patterns import Found, fits, match, mentions
+from gateway.assistant.grammar.sizes import settle_size
+from gateway.assistant.grammar.tokens import Tokens
+from gateway.assistant.grammar.values import BUYS, CLOSES, PUTS, SELLS, SHARES, field_of
+
+_VERB = f"<verb: {BUYS} | {SELLS}>"
+_SIZE = f"[another] <size: (N | K) [more] {SHARES} | a share | N | K | P | D | F | some | more> [more]"
+_NAMES = "<names: T (and T)* | it | that>"
+_HOLDING = "(position~ | holding~ | stake | shares | stock)"
+_OBJECT = f"[my | the | our] {_NAMES} [{_HOLDING}]"
+_CASH = "<cash: [of] [my | the | our] [available] cash>"
+_EQUITY = "<equity: [of] [my | the | our] (portfolio | equity | account | capital | money)>"
+_BASE = f"[{_CASH} | {_EQUITY}]"
+
+_HEADS = (
+    f"{_VERB} {_SIZE} [worth] [each] [of | off] [each of] [(my | the | our) {_HOLDING} (in | of)] {_OBJECT} [each]",
+    f"<verb: {PUTS}> {_SIZE} {_BASE} [each] <into: into | in | to | on> [each of] {_OBJECT} [each]",
+    f"(use | spend) {_SIZE} {_BASE} to <verb: buy> {_OBJECT}",
+    f"<verb: cut> {_OBJECT} in <size: F>",
+    "<names: T> : <verb: buy | sell> " + _SIZE,
+    f"<verb: take> <size: P | F> off [of] {_OBJECT}",
+    f"<verb: {SELLS}> <size: the rest> of {_OBJECT}",
+    f"<verb: buy> {_SIZE} {_CASH} <into: in | of> {_OBJECT}",
+    f"{_VERB} {_SIZE} {_EQUITY} (in | of | into) {_OBJECT}",
+    f"{_VERB} {_OBJECT} <after: [by | with | for | using | x | :]> {_SIZE} [worth] {_BASE} [each]",
+    f"{_VERB} {_OBJECT} <target: [down | up | back] to> (P | D | N [shares]) {_BASE}",
+    f"<verb: {SELLS}> [my | the | our] <size: entire | whole> [{_HOLDING} in] {_NAMES} [{_HOLDING}]",
+    f"<verb: {BUYS} | {SELLS} | invest in | add to> [(my | the | our) {_HOLDING} in] {_OBJECT}",
+    f"{_VERB} {_SIZE} [worth] [[of] (my | the) position]",
+    "<verb: buy | sell>",
+)
+_VERBLESS = f"<size: (N | K) {SHARES} | N | P | D> [worth] [of] <names: T>"
+_INTO = f"{_SIZE} {_BASE} [each] <verb: into> {_OBJECT}"
+_TICKET = (
+    "((place | submit | enter | put in) (a | an) [<placed: limit | market>] order to | <typed: limit | market>) "
+    "<order: (buy | sell) ANY*>"
+)
+_SAME = "[do] [the] same (for | with) <name: T>"
+_LONGEST_HEAD = 30
+
+
+def read_order(clause: Tokens, sheet: Sheet) -> bool:
+    if not sheet.terms and (same := match(_SAME, clause)):
+        # The direction is an earlier turn's. A size never is, so it will be asked for.
+        sheet.check_listed(sheet.add("order", (field_of("ticker", same["name"]),), clause), same["name"][0])
+        return True
+    ticket = match(_TICKET, clause)
+    if ticket is None:
+        return _read_order(clause, sheet)
+    first, kind = len(sheet.terms), ticket.get("placed") or ticket.get("typed", ())
+    if not _read_order(ticket["order"], sheet):
+        return False
+    for term in range(first, len(sheet.terms)) if kind else ():
+        priced = "limit_price" in (*sheet.terms[term].values, *(gap.field for gap in sheet.gaps if gap.term == term))
+        if priced != fits("limit", kind):
+            raise Unreadable
+        if not priced:
+            sheet.at_market.add(term)
+    return True
+
+
+def _read_order(clause: Tokens, sheet: Sheet) -> bool:
+    carried = sheet.verb if mentions("T", clause) else ()
+    opens = not sheet.terms or bool(sheet.verb)
+    for cut in range(min(len(clause), _LONGEST_HEAD), 0, -1):
+        head = clause[:cut]
+        if fits("(P | D | N) (stop | stoploss | takeprofit | target | limit)", clause[cut - 1 : cut + 1]):
+            continue  # The figure belongs to the word after it.
+        found = _head(head) or (match(_INTO, head) if opens else None)
+        own_verb = found is not None and not (sheet.verb and fits("into", found["verb"]))
+        if found is None and carried:
+            found = _head([*carried, *head])
+            found = found if found and "size" in found and "names" in found else None
+        if found is None and all(term.kind == "order" and "action" not in term.values for term in sheet.terms):
+            found = match(_VERBLESS, head)
+        if found is not None and (riders := riders_of(clause[cut:])) is not None:
+            terms = _add_orders(found, head, sheet)
+            for rider in riders:
+                attach(rider, sheet, terms if own_verb else None)
+            return True
+    return False
+
+
+def _head(tokens: Tokens) -> Found | None:
+    return next((found for head in _HEADS if (found := match(head, tokens)) is not None), None)
+
+
+def _add_orders(found: Found, head: Tokens, sheet: Sheet) -> list[int]:
+    verb = found.get("verb", ())
+    tickers = [token for token in found.get("names", ()) if token.shape == "T"]
+    action = field_of("action", verb[:1] if fits("invest in | add to", verb) else verb)
+    if fits("cut ANY* in F", head) and head[-1].value != "50":
+        raise Unreadable
+    if mentions("each", head) and len(tickers) < 2:
+        raise Unreadable
+    if sheet.terms and "action" not in sheet.terms[-1].values and sheet.terms[-1].kind == "order" and action:
+        raise Unreadable
+    if "names" not in found and fits("F", size := found.get("size", ())) and size[0].value == "100":
+        raise Unreadable
+    # With no ticker, "cut it by half" and "get rid of it" may be about the draft.
+    if not tickers and mentions("add | trim | reduce | cut | rid | dump | take", verb):
+        raise Unreadable
+    if fits(CLOSES, verb) and "size" not in found and "target" not in found:
+        found = {**found, "size": verb}
+    sheet.limiting = ()
+    sheet.verb = [] if fits("into", verb) and not sheet.verb else verb
+    terms = []
+    for ticker in tickers or (None,):
+        named = field_of("ticker", [ticker]) if ticker else None
+        terms.append(term := sheet.add("order", (named, action), head))
+        if ticker:
+            sheet.check_listed(term, ticker)
+        elif earlier := dict.fromkeys(it.values["ticker"] for it in sheet.terms if "ticker" in it.values):
+            options = (Option(name, "ticker", name) for name in earlier)
+            sheet.ambiguous(term, "ticker", head, "it does not name its instrument", options)
+        settle_size(found, head, term, sheet)
+    return terms

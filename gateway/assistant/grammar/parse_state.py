@@ -1,0 +1,67 @@
+"""What has been read of one message so far."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from contracts.findings import Finding, finding
+from gateway.assistant.grammar.meaning import Edit, Field, Gap, Option, Span, Term, Vocabulary
+from gateway.assistant.grammar.tokens import Token, Tokens, span_of
+
+_DROP = Option("Drop it")
+
+
+class Unreadable(Exception):
+    """A clause fits a grammar, and still has no one reading."""
+
+
+@dataclass
+class Sheet:
+    text: str
+    vocabulary: Vocabulary
+    terms: list[Term] = field(default_factory=list)
+    edits: list[Edit] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    notes: list[Finding] = field(default_factory=list)
+    period: tuple[Field, ...] = ()
+    replays: bool = False
+    at_market: set[int] = field(default_factory=set)
+    verb: Tokens = ()
+    """Of the order just read, for "buy 10 SPY and 5 QQQ"."""
+    limiting: Tokens = ()
+    """The verb of the cap just read, for "cap SPY at 20% and QQQ at 10%"."""
+
+    def quote(self, span: Span) -> str:
+        return f'"{self.text[span[0] : span[1]]}"'
+
+    def add(self, kind: Literal["order", "limit", "lift"], fields: Iterable[Field | None], clause: Tokens) -> int:
+        self.terms.append(Term(kind, tuple(it for it in fields if it), span_of(clause)))
+        return len(self.terms) - 1
+
+    def extend(self, term: int, added: Field, words: Tokens) -> None:
+        old = self.terms[term]
+        if added.name in old.values:
+            raise Unreadable
+        self.terms[term] = Term(old.kind, (*old.fields, added), (old.span[0], max(old.span[1], words[-1].end)))
+
+    def missing(self, term: int | None, name: str, words: Tokens, what: str, options: Iterable[Option]) -> None:
+        found = finding("missing_threshold", words=self.quote(span_of(words)), what=what)
+        self.gaps.append(Gap(found, span_of(words), term, name, (*options, _DROP)))
+
+    def ambiguous(self, term: int | None, name: str | None, words: Tokens, why: str, options: Iterable[Option]) -> None:
+        found = finding("ambiguous_scope", words=self.quote(span_of(words)), why=why)
+        self.gaps.append(Gap(found, span_of(words), term, name, (*options, _DROP)))
+
+    def unsupported(self, term: int | None, words: Tokens, what: str) -> None:
+        found = finding("not_representable", what=f"{what} in {self.quote(span_of(words))}")
+        self.gaps.append(Gap(found, span_of(words), term))
+
+    def note(self, words: Tokens, reading: str) -> None:
+        self.notes.append(finding("unit_applied", words=self.quote(span_of(words)), reading=reading))
+
+    def check_listed(self, term: int, ticker: Token) -> None:
+        given = self.text[ticker.start : ticker.end]
+        if not ticker.listed:
+            self.gaps.append(Gap(finding("unknown_ticker", ticker=ticker.value), span_of([ticker]), term))
+        elif given.upper().removeprefix("$") != ticker.value:
+            self.notes.append(finding("alias_applied", given=f'"{given}"', ticker=ticker.value))

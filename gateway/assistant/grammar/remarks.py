@@ -1,0 +1,94 @@
+"""Words that give no instruction. These tables only name what the grammar has already declined to read."""
+
+from gateway.assistant.grammar.meaning import Intent, Topic
+from gateway.assistant.grammar.patterns import fits, mentions
+from gateway.assistant.grammar.tokens import Tokens
+
+_ASKS = (
+    "[please] (should | shall | can | could | would | will | is | are | was | were | did | does | do (i | you | we) "
+    "| what | what's | whats "
+    "| why | why'd | how | how's | which | who | where | when (did | should | is | will | do)) ANY*"
+)
+_CONDITION = "if | when | whenever | once | unless | until | provided | assuming | in case | (as | so) (long | soon) as"
+INDICATOR = (
+    "rsi | macd | sma | ema | vwap | bollinger | moving average | crosses | crossover | oversold | overbought "
+    "| breakout | dip~"
+)
+
+_NOT_ORDERS = {
+    "a negation": "never | not | no | nope | cannot | can't | won't | wouldn't | shouldn't | didn't | doesn't | isn't "
+    "| avoid | without | neither | nor | stop (buying | selling) | refrain | hold off | refuse~ | hate "
+    "| cant | wont | wouldnt | shouldnt | didnt | doesnt | isnt | mustn't",
+    "a condition": f"{_CONDITION} | except | otherwise | either | or | depending | after | before | while | till",
+    "taken back": "kidding | joking | jk | wait | nevermind | scratch that | cancel | forget | ignore "
+    "| disregard | oops",
+    "hypothetical": "maybe | perhaps | might | would | could | should | suppose | imagine | pretend | hypothetically "
+    "| thinking | considering | wondering | tempted | example | probably | wish | remind | plan | planning "
+    "| going to | will | i'll",
+    "about the past": "bought | sold | did | was | were | had | yesterday | ago | already | earlier | (i | we "
+    "| just) put",
+    "reported speech": "said | say~ | told | tells | wrote | suggest~ | suggested | recommends | thinks "
+    '| wants | asked | "',
+}
+_UNSUPPORTED = {
+    "an indicator rule": INDICATOR,
+    "a short position": "short | shorting | cover",
+    "leverage": "leverage | leveraged | margin",
+    "an option": "calls | puts | (call | put) option~",
+    "a trailing stop": "trailing",
+    "a schedule": "tomorrow | tonight | later | (every | each | next) (day | week | month | morning | hour) | monthly "
+    "| monday~ | tuesday~ | wednesday~ | thursday~ | friday~ | at [the] (open | close) | noon | N (am | pm) "
+    "| in (N | a | an) (minute~ | hour~ | day~ | week~)",
+    "a size that another order decides": "proceeds | remainder",
+    "a condition": _CONDITION,
+}
+
+_ADVICE = (
+    "should (i | we) | recommend | advice | advise | (good | bad | best | right) (idea | buy | time "
+    "| investment | stock~) "
+    "| do you think | worth buying | will T | going to (go | rise | fall | crash) | predict | what to (buy | sell) "
+    "| undervalued | overvalued | would you (buy | sell) | tip~ | a (buy | sell) ?"
+)
+_HELP = "help | what can (you | i) (do | say) | how (do | can) i | how does (this | it) work | commands"
+_TOPICS: dict[Topic, str] = {
+    "rejection": "rejected | rejection~ | blocked | refused | denied | fail | failed | go through",
+    "draft": "draft | what did you understand",
+    "limits": "limit~ | cap~ | headroom | restricted | max drawdown",
+    "pnl": "pnl | p&l | profit | loss | losses | performance | am i (doing | up | down)",
+    "cash": "cash | balance | buying power | equity",
+    "orders": "order~ | trade~ | fill~ | filled | did (i | we | you)",
+    "positions": "position~ | holding~ | portfolio | own | do (i | we) (hold | have)",
+    "status": "status | halted | paused",
+}
+
+
+def _is_question(sentence: Tokens) -> bool:
+    return mentions("?", sentence) or fits(_ASKS, sentence)
+
+
+def why_no_order(sentence: Tokens) -> str | None:
+    if _is_question(sentence):
+        return "a question"
+    return next((what for what, words in _NOT_ORDERS.items() if mentions(words, sentence)), None)
+
+
+def what_is_unsupported(sentence: Tokens) -> str | None:
+    if fits("(sell | close | dump | liquidate | exit) F [[of] my] [position~ | holdings | portfolio] [.]", sentence):
+        return "an order for every holding"
+    return next((what for what, words in _UNSUPPORTED.items() if mentions(words, sentence)), None)
+
+
+def enquiry(tokens: Tokens) -> tuple[Intent | None, Topic | None]:
+    """The intent and the topic of a message that asks for something other than a change."""
+    if mentions(_ADVICE, tokens) and not mentions("how should i", tokens):
+        return "advice", None
+    if mentions(_HELP, tokens) or fits("? | (hi | hello | hey) [.]", tokens):
+        return "help", None
+    asks = _is_question(tokens) or fits("[please] (show | list | tell me | explain) ANY* | [my] ANY [.]", tokens)
+    if asks and not fits(
+        "[please] (can | could | would | will) you [please] (buy | sell | put | cap | set) ANY*", tokens
+    ):
+        topic = next((topic for topic, words in _TOPICS.items() if mentions(words, tokens)), None)
+        if topic or fits("why [not] [?]", tokens):
+            return "data", topic or "rejection"
+    return None, None

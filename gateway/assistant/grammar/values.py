@@ -1,0 +1,82 @@
+"""A few tokens as the value of one field."""
+
+from decimal import Decimal
+
+from gateway.assistant.grammar.meaning import SIZES, Field
+from gateway.assistant.grammar.patterns import fits, match
+from gateway.assistant.grammar.tokens import Tokens, span_of
+
+_TIME_UNITS = {
+    "s": "s | sec~ | second~",
+    "m": "m | min~ | minute~",
+    "h": "h | hr~ | hour~",
+    "d": "d | day~",
+    "w": "w | week~",
+}
+DURATION = f"(N | a | an) ({' | '.join(_TIME_UNITS.values())})"
+SHARES = "(share~ | unit~ | coin~)"
+BUYS = "buy | purchase | acquire | add | pick up | grab [me] | get me | buy me | buy back | go long"
+PUTS = "put | invest | allocate | spend | add | throw | stick"
+CLOSES = (
+    "close [out] [of] | exit | liquidate | dump | get [me] out of | sell out of | get rid of | flatten | cash out [of]"
+)
+SELLS = f"sell [off] | trim | reduce | cut | unload | offload | {CLOSES}"
+
+DURATIONS = ("min_hold", "reentry_cooldown", "duplicate_window", "max_quote_age")
+MONEY = ("notional", "max_order_notional", "max_total_exposure", "review_above_notional")
+COUNTS = ("max_orders_per_minute", "max_orders_per_day", "max_orders_per_week")
+EXITS = ("stop_loss", "take_profit")
+
+# For each field, the ways to say its value. The value is that of the token `v`, or else the one given here.
+_FORMS: dict[str, dict[str, str]] = {
+    "ticker": {"<v: T>": "{}"},
+    "restricted": {"<v: T>": "{}"},
+    "group": {"<v: G>": "{}"},
+    "action": {f"{BUYS} | {PUTS} | into": "buy", f"{SELLS} | take": "sell"},
+    "pct": {"<v: P | F> [of it]": "{}", f"{CLOSES} | entire | whole | the rest": "100"},
+    "quantity": {f"<v: N | K> [more] [{SHARES} | T]": "{}", f"(a | an) {SHARES}": "1"},
+    "limit_price": {"[at] <v: N | D | K>": "{}"},
+    "time_in_force": {"gtc": "gtc", "day [order] | [good] for (the day | today) | today [only]": "day"},
+    "trading_hours": {"<v: T>": "{}", "nyse | xnys": "XNYS", "nasdaq | xnas": "XNAS", "lse | xlon": "XLON"},
+    **{name: {"<v: P>": "{}%", "[at] <v: N | D | K>": "{}"} for name in EXITS},
+    **{name: {"<v: D | K | N> [worth]": "{}"} for name in MONEY},
+    **{name: {"<v: N> [trade~ | order~]": "{}"} for name in COUNTS},
+    **{
+        name: {f"<v: N> ({words})": f"{{}}{unit}" for unit, words in _TIME_UNITS.items()}
+        | {f"(a | an) ({words})": f"1{unit}" for unit, words in _TIME_UNITS.items()}
+        for name in DURATIONS
+    },
+}
+_CALENDARS = {"NYSE": "XNYS", "NASDAQ": "XNAS", "LSE": "XLON"}
+_PERCENTAGE = {"<v: P | F>": "{}"}
+_SIZE_FORMS = dict(zip(SIZES, ("(P | F) [of it]", f"(N | K) {SHARES} | a share", "D [worth]"), strict=True))
+
+
+def field_of(name: str, tokens: Tokens) -> Field | None:
+    """All of `tokens` as the field `name`, if they are a value in its range. A "size" must name its unit."""
+    if name == "size":
+        name = next((size for size, form in _SIZE_FORMS.items() if fits(form, tokens)), "")
+    for form, template in _FORMS.get(name, _PERCENTAGE if name.endswith("_pct") else {}).items():
+        if (found := match(form, tokens)) is None:
+            continue
+        if "v" in found and not _in_range(name, found["v"][0].shape, found["v"][0].value):
+            return None
+        value = template.format(found["v"][0].value) if "v" in found else template
+        return Field(name, _CALENDARS.get(value, value) if name == "trading_hours" else value, span=span_of(tokens))
+    return None
+
+
+def is_price_or_distance(name: str, tokens: Tokens) -> bool:
+    """Whether they are a bare number that could be either, as in "make the stop 3"."""
+    return name in EXITS and fits("N", tokens) and Decimal(tokens[0].value or 0) < 100
+
+
+def _in_range(name: str, shape: str, value: str) -> bool:
+    if shape in ("T", "G") or not value:
+        return bool(value)
+    number = Decimal(value)
+    if name in COUNTS:
+        return value.isdigit() and number <= 10**9
+    if shape == "P" and name != "take_profit" and (number > 100 or (number == 100 and name == "stop_loss")):
+        return False
+    return number > 0 or name.endswith("_pct")

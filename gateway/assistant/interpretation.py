@@ -1,0 +1,38 @@
+"""A message, read in the light of the question that is open."""
+
+from msgspec import Struct
+
+from gateway.assistant.grammar import Answer, Intent, Understanding, Vocabulary, read, read_answer
+from gateway.assistant.state import Conversation, Message
+
+
+class Heard(Struct, frozen=True):
+    message: Message
+    understanding: Understanding
+    answer: Answer | None = None
+
+    @property
+    def sole_intent(self) -> Intent | None:
+        """Its intent, when the message holds nothing else at all."""
+        it = self.understanding
+        return None if self.answer or it.terms or it.edits or it.gaps or it.unread or it.forbidden else it.intent
+
+
+def hear(conversation: Conversation, text: str, vocabulary: Vocabulary) -> Heard:
+    """By the deterministic readers alone."""
+    message, understanding = Message(text, conversation.messages + 1), read(text, vocabulary)
+    if not (conversation.plan and (asked := conversation.plan.open_gap)):
+        return Heard(message, understanding)
+    gap = asked[1]
+    labels = [option.label.casefold() for option in gap.options]
+    if (label := text.strip().casefold()) in labels:
+        answer: Answer | None = Answer((labels.index(label),))
+    elif understanding.intent == "reject":
+        answer = None
+    else:
+        # "All five" does not count a last option that leaves the term out.
+        offers = gap.options, gap.options if gap.options[-1].name else gap.options[:-1]
+        # Words that made no term have nowhere to put a value.
+        field = None if conversation.plan.items[asked[0]].kind == "words" else gap.field
+        answer = next(filter(None, (read_answer(text, options, vocabulary, field) for options in offers)), None)
+    return Heard(message, Understanding("answer"), answer) if answer else Heard(message, understanding)

@@ -1,0 +1,85 @@
+"""A turn, as it appears on the wire."""
+
+from datetime import datetime
+
+from msgspec import UNSET, Struct, UnsetType
+from msgspec.structs import asdict, replace
+
+from contracts.decisions import Decision
+from contracts.findings import printable
+from gateway.assistant import wording
+from gateway.assistant.effects import Rehearsal
+from gateway.assistant.state import Plan, Value
+from gateway.assistant.turn import CarryOut, Heading, Turn
+
+
+class ShownField(Value, frozen=True):
+    """A stated value has its `words`, which are `span` of the conversation's `message`. `term` counts from 1."""
+
+    term: int | None = None
+
+
+class OpenGap(Struct, frozen=True):
+    """The next message lands as its answer."""
+
+    text: str
+    options: tuple[str, ...]
+
+
+class ShownDraft(Struct, frozen=True):
+    id: str
+    expires_at: datetime
+
+
+class MessageReply(Struct, frozen=True):
+    """`draft` is null unless there is one that the speaker can confirm. `decision` follows confirmed orders."""
+
+    conversation: str
+    intent: Heading
+    reply: str
+    fields: list[ShownField]
+    question: OpenGap | None
+    draft: ShownDraft | None
+    decision: Decision | UnsetType = UNSET
+
+
+def spoken(turn: Turn) -> str:
+    """The reply without anything from the books, which is all that is kept of it."""
+    plan = turn.conversation.plan
+    lines = [*turn.said, *(["Read the draft back.", wording.asking(plan)] if plan else [])]
+    return "\n".join(lines) or "Answered from the gateway's data, which is not shown here."
+
+
+def reply_to(name: str, turn: Turn, found: list[str], rehearsal: Rehearsal, decision: Decision | None) -> MessageReply:
+    """`found` is what the turn's effect has to say, and `rehearsal` is of the open draft."""
+    plan, obstacle = turn.conversation.plan, rehearsal.obstacle
+    lines = [*turn.said, *found, *(wording.read_back(turn.shown) if turn.shown else ()), *rehearsal.lines]
+    if obstacle:
+        lines.append(f'This draft cannot be confirmed. {obstacle} Remove that term, or say "no" to discard it all.')
+    if plan and (plan.open_gap or not obstacle):
+        lines.append(wording.asking(plan))
+    question = wording.question_in(plan) if plan else None
+    described = turn.effect.plan if isinstance(turn.effect, CarryOut) else turn.shown
+    return MessageReply(
+        conversation=name,
+        intent=turn.intent,
+        # Line by line, so that quoted words cannot pass for a line of the read-back.
+        reply="\n".join(map(printable, lines)),
+        fields=[*(ShownField(**asdict(it)) for it in turn.fields), *(_fields_of(described) if described else ())],
+        question=OpenGap(*question) if question else None,
+        draft=ShownDraft(plan.id, plan.expires_at) if plan and not question and not obstacle else None,
+        decision=decision or UNSET,
+    )
+
+
+def _fields_of(plan: Plan) -> list[ShownField]:
+    fields = [
+        ShownField(**asdict(field), term=number)
+        for number, item in enumerate(plan.items, 1)
+        for field in (*item.fields, *wording.defaults_of(item))
+    ]
+    for item in plan.blocked:
+        causes = [it for it in item.fields if it.provenance == "unsupported"]
+        causes = causes or [Value("instruction", item.words, words=item.words)]
+        fields += [ShownField(**asdict(replace(it, provenance="unsupported"))) for it in causes]
+    return fields

@@ -1,0 +1,92 @@
+"""The read-back, and the fixed replies. Built from the person's own words, and never from the books."""
+
+from gateway.assistant.grammar import SIZES
+from gateway.assistant.state import Item, Plan, Value
+
+ADVICE = "I do not give investment advice. I can place the orders and set the limits that you state."
+HELP = (
+    'Give orders ("sell half my GLD and put 10% into SPY, 2% stop") or limits ("cap positions at 20%"), ask for a'
+    ' replay ("replay the last 6 months with that cap"), say "pause", or ask "why was that rejected?". I read back'
+    " what I understood, and nothing happens until you confirm."
+)
+CONFIRM = 'Nothing has happened yet. Say "yes" to confirm, "no" to discard it, or change a term.'
+NOT_SHOWN = "This draft has not been shown to you as it stands."
+
+_WHOSE = {"derived": "from an earlier message", "defaulted": "by default", "unsupported": "unsupported"}
+_PCT_OF = {"buy": " of available cash", "sell": " of the position"}
+_EXTRAS = {"limit_price": "limit price", "time_in_force": "in force", "stop_loss": "stop", "take_profit": "take profit"}
+
+
+def in_words(item: Item) -> str:
+    values = item.values
+    if item.kind == "order":
+        return _order(values)
+    if item.kind == "pause":
+        return "Halt this account, and cancel its working orders"
+    if item.kind == "words" or item.limit is None:
+        return f'"{item.words}"'
+    value = values.get(item.limit, "?")
+    if item.limit == "restricted":
+        return f"{'Stop restricting' if item.kind == 'lift' else 'Restrict'} {value}"
+    return f"Lift {name_of(item)}" if item.kind == "lift" else f"Set {name_of(item)} to {value}"
+
+
+def name_of(limit: Item) -> str:
+    scope = limit.values.get("ticker") or limit.values.get("group")
+    return f"{limit.limit} for {scope}" if scope else str(limit.limit)
+
+
+def _order(values: dict[str, str]) -> str:
+    action = values.get("action", "buy or sell")
+    sizes = {"pct": "{}%" + _PCT_OF.get(action, ""), "quantity": "{} units", "notional": "{} in value"}
+    parts = [sizes[name].format(values[name]) for name in SIZES if name in values]
+    parts += [f"{label} {values[name]}" for name, label in _EXTRAS.items() if name in values]
+    return ", ".join([f"{action.capitalize()} {values.get('ticker', '?')}", *parts])
+
+
+def defaults_of(item: Item) -> tuple[Value, ...]:
+    """What admission takes when an order does not say. Never a size."""
+    values = item.values
+    if item.kind != "order" or values.get("action") == "hold" or {"limit_price", "order_type"} & values.keys():
+        return ()
+    return (Value("order_type", "market", "defaulted"),)
+
+
+def whose(fields: tuple[Value, ...]) -> str:
+    return "; ".join(
+        f"{it.name} {it.value} ({_WHOSE.get(it.provenance) or f'you said {quoted(it.words or it.value)}'})"
+        for it in fields
+    )
+
+
+def read_back(plan: Plan) -> list[str]:
+    lines = ["The draft:"] if plan.items else []
+    for number, item in enumerate(plan.items, 1):
+        lines.append(f"{number}. {in_words(item)}")
+        if fields := (*item.fields, *defaults_of(item)):
+            lines.append(f"   {whose(fields)}")
+    lines += [f"Left out, {why.code}: {why.message}." for item in plan.blocked if (why := item.block)]
+    lines += [f"Note: {note.message}." for note in plan.notes]
+    if plan.unread:
+        lines.append(f"I could not read {', '.join(map(quoted, plan.unread))}, and took nothing from those words.")
+    return lines
+
+
+def question_in(plan: Plan) -> tuple[str, tuple[str, ...]] | None:
+    if not plan.open_gap:
+        return None
+    gap = plan.open_gap[1]
+    text = f"{gap.finding.message}. Which do you mean?"
+    return text, tuple(option.label for option in gap.options)
+
+
+def asking(plan: Plan) -> str:
+    """The last line of a read-back."""
+    if not (plan.open_gap and (question := question_in(plan))):
+        return CONFIRM
+    options = " ".join(f"({number}) {label}" for number, label in enumerate(question[1], 1))
+    return f"{plan.open_gap[1].finding.code}: {question[0]} {options}"
+
+
+def quoted(words: str) -> str:
+    return f'"{words}"'

@@ -1,0 +1,117 @@
+"""What a few made-up bots send, and how the sample prices move, at any second from the demo's start. No I/O.
+
+Sizes are percentages of what is left, and sells balance buys, so no account runs out of cash or of shares.
+"""
+
+import json
+import math
+from collections.abc import Callable, Iterator
+from decimal import Decimal
+from random import Random
+
+from msgspec import Struct
+
+from gateway.cli.demo.material import demo_config, examples
+
+_Action = dict[str, object]
+
+_CHECK = "/v1/check"
+_CORE, _TRIAL = (f"/v1/accounts/{name}/decisions" for name in ("core", "trial"))
+_TRADED = ("SPY", "QQQ", "GLD", "TLT", "AAPL")
+_REASONS = ("Momentum has turned.", "Back to the target weight.", "Volatility is rising.", "Taking some profit.")
+_CENT = Decimal("0.01")
+# A faulty prompt goes out 7 minutes before the start, stays for 12, and comes back every 80.
+_SPIKE_BEGINS, _SPIKE_LASTS, _SPIKE_RETURNS = -7 * 60, 12 * 60, 80 * 60
+_REVIEW_EVERY = 15 * 60
+
+
+class Request(Struct, frozen=True):
+    path: str
+    text: str
+    labels: dict[str, str]
+
+
+class Scenario:
+    def __init__(self) -> None:
+        self._random = Random(0)
+        self._opening = {ticker: quote.mid for ticker, quote in demo_config().policy.fixed_quotes.items()}
+        self._recorded = [
+            Request(_CHECK, it.text, {"bot": "notebook", "model": it.model}) for it in examples() if it.model
+        ]
+
+    def prices(self, second: int) -> dict[str, str]:
+        """Waves of under 1% around the configured prices, which they equal at second 0."""
+
+        def moved(price: Decimal, rank: int) -> Decimal:
+            wave = sum(math.sin(second / (period + rank * 5)) * math.sqrt(period) for period in (7, 41, 170, 610))
+            return (price * (1 + Decimal(round(wave * 100)).scaleb(-6))).quantize(_CENT)
+
+        return {ticker: str(moved(price, rank)) for rank, (ticker, price) in enumerate(self._opening.items())}
+
+    def requests(self, start: int, seconds: int) -> Iterator[Request]:
+        for second in range(start, start + seconds):
+            is_spiking = (second - _SPIKE_BEGINS) % _SPIKE_RETURNS < _SPIKE_LASTS
+            per_minute: list[tuple[int, Callable[[], Request]]] = [
+                (6, self._momentum),
+                (15, self._faulty_rebalancer) if is_spiking else (3, self._rebalancer),
+                (2, self._newsreader),
+                # Checks are counted by the real second, so they cannot be spread over a simulated past.
+                (2 if second >= 0 else 0, self._notebook),
+            ]
+            yield from (write() for rate, write in per_minute if self._random.randrange(60) < rate)
+            if second % _REVIEW_EVERY == _REVIEW_EVERY - 60:
+                yield _momentum_sends({"ticker": "TLT", "action": "buy", "notional": 26_000})
+
+    def opening(self) -> Iterator[Request]:
+        """An order so far under the market that it stays open, and the first checks."""
+        limit = {"limit_price": 470, "time_in_force": "gtc"}
+        yield _momentum_sends({"ticker": "SPY", "action": "buy", "quantity": 10, **limit})
+        yield from self._recorded
+
+    def _momentum(self) -> Request:
+        first, second = self._trades(2)
+        slip = self._now_and_then(0.05, {"quantity": 50}, {"action": "rotate"}, {"leverage": 2})
+        return _momentum_sends(first, second | slip)
+
+    def _rebalancer(self) -> Request:
+        return _written(_CORE, self._reasoned(*self._trades(2)), "rebalancer", "small", "rebalance-v7")
+
+    def _faulty_rebalancer(self) -> Request:
+        first, second = self._trades(2)
+        text = self._reasoned(first, second | {"action": "sell", "pct": 0})
+        return _written(_CORE, text, "rebalancer", "small", "rebalance-v8")
+
+    def _newsreader(self) -> Request:
+        (trade,) = self._trades(1, ("QQQ", "GLD"))
+        slip = self._now_and_then(0.14, {"ticker": "BTCUSD", "action": "BUY"}, {"action": "buy", "pct": "40%"})
+        plan = self._reasoned(trade | slip)
+        text = f"<think>The headlines are mixed, so keep it small.</think>\nMy plan:\n```json\n{plan}\n```"
+        is_cut_off = self._random.random() < 0.05
+        return _written(_TRIAL, text[:-50] if is_cut_off else text, "newsreader", "reasoner", "news-v2")
+
+    def _notebook(self) -> Request:
+        if self._random.random() < 0.25:
+            return self._random.choice(self._recorded)
+        return _written(_CHECK, self._reasoned(*self._trades(2)), "notebook", "large", "momentum-v3")
+
+    def _trades(self, count: int, tickers: tuple[str, ...] = _TRADED) -> list[_Action]:
+        chance = self._random
+        return [
+            {"ticker": ticker, "action": chance.choice(("buy", "sell")), "pct": chance.randint(2, 4)}
+            for ticker in chance.sample(tickers, count)
+        ]
+
+    def _now_and_then(self, probability: float, *faults: _Action) -> _Action:
+        return self._random.choice(faults) if self._random.random() < probability else {}
+
+    def _reasoned(self, *actions: _Action) -> str:
+        return json.dumps({"actions": actions, "reasoning": self._random.choice(_REASONS)}, indent=2)
+
+
+def _momentum_sends(*actions: _Action) -> Request:
+    return _written(_CORE, json.dumps({"actions": actions}), "momentum", "large", "momentum-v3")
+
+
+def _written(path: str, text: str, bot: str, model: str, prompt: str) -> Request:
+    """No model produced `text`, and its label says so."""
+    return Request(path, text, {"bot": bot, "model": f"written-{model}", "prompt": prompt})

@@ -1,0 +1,117 @@
+"""One run of the demo, from an empty temporary folder to its removal."""
+
+import asyncio
+import errno
+import os
+import sys
+import threading
+import webbrowser
+from collections.abc import Sequence
+from contextlib import AsyncExitStack, redirect_stderr, suppress
+from datetime import datetime, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from aiohttp import ClientSession
+
+from contracts.decisions import Question
+from gateway.api.server import CannotStart, Server, serving, stop_signal
+from gateway.cli.demo import display, traffic
+from gateway.cli.demo.material import demo_config, examples
+from gateway.cli.demo.scenario import Scenario
+from gateway.monitoring.logs import configure_logging
+from gateway.monitoring.stats import Stats
+from gateway.runtime.engine import utc_now
+
+_PAST_STEP, _LIVE_STEP = 30, 2
+_TRAFFIC_HOURS = 8
+"""The store only grows, so a demo that is forgotten must not write for ever."""
+
+
+class _Clock:
+    """Runs `behind` the real one while the past is played."""
+
+    def __init__(self, behind: int) -> None:
+        self.behind = behind
+
+    def __call__(self) -> datetime:
+        return utc_now() - timedelta(seconds=self.behind)
+
+
+async def run_demo(ports: Sequence[int], history_minutes: int, *, open_browser: bool) -> None:
+    """Serve on the first of `ports` that is free, play the examples, and send traffic until SIGTERM or Ctrl-C."""
+    stop, clock, scenario = stop_signal(), _Clock(history_minutes * 60), Scenario()
+    async with AsyncExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="ordergate-demo-")))
+        log = folder / "log.jsonl"
+        # The gateway logs to standard error, where its lines would bury the verdicts.
+        stack.enter_context(redirect_stderr(stack.enter_context(log.open("w", encoding="utf-8"))))
+        configure_logging()
+        server = await _serve(stack, folder / "demo.db", ports, clock)
+        http = await stack.enter_async_context(ClientSession(server.url))
+        display.show_opening(history_minutes)
+        await _play_the_past(http, scenario, clock, server.stats, stop)
+        if stop.is_set():
+            return
+        display.show_invitation(server.url, await _play_examples(http), log, _TRAFFIC_HOURS)
+        if open_browser and _has_a_display():
+            # Some browsers do not return until they are closed.
+            threading.Thread(target=webbrowser.open, args=(server.url,), daemon=True).start()
+        await _keep_sending(http, scenario, stop)
+        await stop.wait()
+
+
+async def _serve(stack: AsyncExitStack, db: Path, ports: Sequence[int], clock: _Clock) -> Server:
+    *preferred, last = ports
+    config = demo_config()
+    for port in preferred:
+        try:
+            return await stack.enter_async_context(serving(config, str(db), port=port, clock=clock))
+        except CannotStart as error:
+            if not (isinstance(error.__cause__, OSError) and error.__cause__.errno == errno.EADDRINUSE):
+                raise
+    return await stack.enter_async_context(serving(config, str(db), port=last, clock=clock))
+
+
+async def _play_the_past(
+    http: ClientSession, scenario: Scenario, clock: _Clock, stats: Stats, stop: asyncio.Event
+) -> None:
+    """So that the charts have something to show at once."""
+    while clock.behind > 0 and not stop.is_set():
+        await _step(http, scenario, -clock.behind, _PAST_STEP)
+        # The server samples equity once a real second, which would leave the past with hardly a point.
+        await stats.flush()
+        clock.behind -= _PAST_STEP
+    await traffic.put_quotes(http, scenario.prices(0))
+    for request in scenario.opening():
+        await traffic.send(http, request)
+
+
+async def _play_examples(http: ClientSession) -> list[Question]:
+    """Send and show every example, then the portfolio. Returns the questions that are left open."""
+    questions: list[Question] = []
+    for number, example in enumerate(examples(), start=1):
+        decision = await traffic.submit(http, example)
+        display.show_example(number, example, decision)
+        questions += [verdict.question for verdict in decision.verdicts if verdict.question]
+    display.show_portfolio(await traffic.fetch_portfolio(http))
+    return questions
+
+
+async def _keep_sending(http: ClientSession, scenario: Scenario, stop: asyncio.Event) -> None:
+    for second in range(0, _TRAFFIC_HOURS * 3600, _LIVE_STEP):
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stop.wait(), _LIVE_STEP)
+            return
+        await _step(http, scenario, second, _LIVE_STEP)
+
+
+async def _step(http: ClientSession, scenario: Scenario, second: int, seconds: int) -> None:
+    await traffic.put_quotes(http, scenario.prices(second))
+    await asyncio.gather(*(traffic.send(http, request) for request in scenario.requests(second, seconds)))
+
+
+def _has_a_display() -> bool:
+    """Without one, `webbrowser` would start a text browser over the demo's output."""
+    on_a_desktop = sys.platform in ("darwin", "win32") and "SSH_CONNECTION" not in os.environ
+    return sys.stdout.isatty() and (on_a_desktop or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY"))))

@@ -1,0 +1,48 @@
+"""Calls a running gateway over HTTP, as a bot would. Nothing here prints."""
+
+from http import HTTPStatus
+from typing import TypeVar
+
+import msgspec
+from aiohttp import ClientResponse, ClientSession
+
+from contracts.decisions import Decision
+from contracts.views import PortfolioView
+from gateway.cli.demo.material import ACCOUNT, Example
+from gateway.cli.demo.scenario import Request
+
+DECISIONS = f"/v1/accounts/{ACCOUNT}/decisions"
+PORTFOLIO = f"/v1/accounts/{ACCOUNT}/portfolio"
+
+_T = TypeVar("_T")
+
+
+class UnexpectedReply(Exception):
+    """The gateway answered with a problem, such as a store that cannot commit."""
+
+
+async def submit(http: ClientSession, example: Example) -> Decision:
+    labels = {"bot": "walk-through", "model": example.model or "written-example"}
+    return await send(http, Request(DECISIONS, example.text, labels))
+
+
+async def send(http: ClientSession, request: Request) -> Decision:
+    async with http.post(request.path, params=request.labels, data=request.text.encode()) as response:
+        return await _decode(response, Decision)
+
+
+async def put_quotes(http: ClientSession, prices: dict[str, str]) -> None:
+    async with http.put("/v1/quotes", json=prices) as response:
+        await _decode(response, object)
+
+
+async def fetch_portfolio(http: ClientSession) -> PortfolioView:
+    async with http.get(PORTFOLIO) as response:
+        return await _decode(response, PortfolioView)
+
+
+async def _decode(response: ClientResponse, shape: type[_T]) -> _T:
+    # A 422 is a decision too: the response was refused.
+    if response.status not in (HTTPStatus.OK, HTTPStatus.UNPROCESSABLE_ENTITY):
+        raise UnexpectedReply(f"{response.url.path} answered {response.status}: {await response.text()}")
+    return msgspec.json.decode(await response.read(), type=shape)

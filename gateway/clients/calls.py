@@ -1,0 +1,188 @@
+"""Describes each request once, with no I/O. Both clients make their methods from these functions."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from typing import Any, Generic, TypeVar
+from urllib.parse import quote, urlencode
+from uuid import uuid4
+
+from contracts.decisions import Decision
+from contracts.orders import OrderStatus
+from contracts.views import Headroom, OrderPage, OrderRecord, PortfolioView, QuotesTaken
+from gateway.clients.encoding import ModelResponse, json_body, response_body
+from gateway.clients.results import Proposed, Submitted
+from gateway.clients.settings import Settings
+
+Result = TypeVar("Result")
+Price = Decimal | str | int | float
+
+# HTTP drops the spaces around a header's value, which would make two keys one.
+_KEY_SHAPE = re.compile(r"(?! )[ -~]{1,255}(?<! )")
+
+
+@dataclass(frozen=True)
+class Call(Generic[Result]):
+    method: str
+    path: str
+    result: type[Result]
+    body: bytes | None = None
+    changes: bool = False
+    """Whether a lost reply leaves something in doubt."""
+    key: str | None = None
+    repeatable: bool = True
+    """Whether it may be sent again once it may have arrived."""
+    timeout: float | None = None
+
+
+def check(
+    settings: Settings,
+    response: ModelResponse,
+    *,
+    model: str | None = None,
+    prompt: str | None = None,
+    dialect: str | None = None,
+) -> Call[Decision]:
+    """Apply the contract alone. Nothing executes. Given an account, the response is read as `submit` would read it."""
+    query = _query(account=settings.account, bot=settings.bot, model=model, prompt=prompt, dialect=dialect)
+    return Call("POST", f"/v1/check{query}", Decision, response_body(response))
+
+
+def submit(
+    settings: Settings,
+    response: ModelResponse,
+    *,
+    dry_run: bool = False,
+    atomic: bool = False,
+    model: str | None = None,
+    prompt: str | None = None,
+    dialect: str | None = None,
+    idempotency_key: str | None = None,
+) -> Call[Submitted]:
+    """Admit a model's response and execute its orders. A rejected action is a verdict, and raises nothing.
+
+    Args:
+        response: Text, bytes, a dict or list, or an SDK's whole reply, whose stop reason is then checked too.
+        dry_run: Show the orders that would be placed, and change nothing.
+        atomic: Admit every action or none.
+        model: A label for the record and the statistics, as is `prompt`.
+        dialect: How to read the response, if not as the account does.
+        idempotency_key: Made anew if left out. Give your own to stay safe across a restart of the bot.
+    """
+    flags = _flags(dry_run=dry_run, atomic=atomic)
+    query = _query(**flags, bot=settings.bot, model=model, prompt=prompt, dialect=dialect)
+    path, key = f"{_account(settings)}/decisions{query}", _key(idempotency_key)
+    return Call("POST", path, Submitted, response_body(response), changes=not dry_run, key=key)
+
+
+def propose(
+    settings: Settings,
+    messages: Sequence[Mapping[str, Any]],
+    *,
+    atomic: bool = False,
+    model: str | None = None,
+    prompt: str | None = None,
+    dialect: str | None = None,
+    budget: Mapping[str, float] | None = None,
+    parameters: Mapping[str, Any] | None = None,
+    idempotency_key: str | None = None,
+    timeout: float = 120,
+) -> Call[Proposed]:
+    """Have the gateway ask its model, repair what is rejected, and execute the result.
+
+    Args:
+        messages: As in a chat completion.
+        model: The model to ask, if not the configured one.
+        budget: Lowers `max_calls`, `max_repairs` or `seconds`.
+        parameters: For the model, such as `{"temperature": 0}`.
+        timeout: Keep it above the budget's seconds, since hanging up cancels the loop.
+    """
+    query = _query(**_flags(atomic=atomic), bot=settings.bot, prompt=prompt, dialect=dialect)
+    given = {"messages": messages, "model": model, "budget": budget}
+    body = json_body({**(parameters or {}), **{name: it for name, it in given.items() if it is not None}})
+    path, key = f"{_account(settings)}/proposals{query}", _key(idempotency_key)
+    return Call("POST", path, Proposed, body, changes=True, key=key, timeout=timeout)
+
+
+def answer(settings: Settings, question_id: str, option: str) -> Call[Decision]:
+    """Settle a pending verdict's question. Its action is admitted again, as a new decision."""
+    path = f"/v1/questions/{_segment('question_id', question_id)}/answer"
+    return Call("POST", path, Decision, json_body({"option": option}), changes=True)
+
+
+def portfolio(settings: Settings) -> Call[PortfolioView]:
+    """Cash, positions, protective exits and P&L, marked at the mid price."""
+    return Call("GET", f"{_account(settings)}/portfolio", PortfolioView)
+
+
+def headroom(settings: Settings) -> Call[Headroom]:
+    """What is left under each limit, as data and as `text` for a prompt."""
+    return Call("GET", f"{_account(settings)}/headroom{_query(bot=settings.bot)}", Headroom)
+
+
+def orders(
+    settings: Settings,
+    *,
+    working: bool = False,
+    status: OrderStatus | None = None,
+    before: str | None = None,
+    limit: int | None = None,
+) -> Call[OrderPage]:
+    """One page of the account's orders, the newest first. `working` keeps those that can still fill."""
+    query = _query(**_flags(working=working), status=status, before=before, limit=limit)
+    return Call("GET", f"{_account(settings)}/orders{query}", OrderPage)
+
+
+def cancel(settings: Settings, order_id: str) -> Call[OrderRecord]:
+    """Cancel a working order."""
+    return Call("DELETE", f"/v1/orders/{_segment('order_id', order_id)}", OrderRecord, changes=True)
+
+
+def put_quotes(
+    settings: Settings, quotes: Mapping[str, Price | Mapping[str, Price | datetime]], *, confirm: bool = False
+) -> Call[QuotesTaken]:
+    """Set quotes, all or none: a price for each ticker, or its `bid`, `ask` and optional `time`.
+
+    Args:
+        confirm: Have them believed however far they have jumped. Only an operator may.
+    """
+    path = f"/v1/quotes{_query(**_flags(confirm=confirm))}"
+    # A quote without a time is dated on arrival, so a late repeat would pass an old price off as new.
+    return Call("PUT", path, QuotesTaken, json_body(quotes), changes=True, repeatable=False)
+
+
+def _account(settings: Settings) -> str:
+    if settings.account is None:
+        raise ValueError("this call needs an account; give the client account=, or set ORDERGATE_ACCOUNT")
+    return f"/v1/accounts/{_segment('account', settings.account)}"
+
+
+def _segment(name: str, value: str) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"{name} takes a str, not {type(value).__name__}")
+    if not value.strip("."):
+        raise ValueError(f"{name} cannot be {value!r}")
+    return quote(value, safe="")
+
+
+def _flags(**flags: bool) -> dict[str, str]:
+    """Only a bool will do: `dry_run=None`, from a setting that is missing, must not trade."""
+    for name, value in flags.items():
+        if not isinstance(value, bool):
+            raise TypeError(f"{name} takes True or False, not {type(value).__name__}")
+    return {name: "true" for name, value in flags.items() if value}
+
+
+def _query(**parameters: str | int | None) -> str:
+    given = {name: value for name, value in parameters.items() if value is not None}
+    return f"?{urlencode(given)}" if given else ""
+
+
+def _key(given: str | None) -> str:
+    if given is None:
+        return str(uuid4())
+    if not isinstance(given, str) or not _KEY_SHAPE.fullmatch(given):
+        raise ValueError("idempotency_key takes 1 to 255 printable ASCII characters, with no space at either end")
+    return given

@@ -1,0 +1,94 @@
+"""The tools. Each struct is one tool's arguments, and its docstring is what the model reads.
+
+Orders come as text: the protocol's own JSON is parsed into floats, and loses a repeated key, before it arrives here.
+"""
+
+from typing import Annotated, ClassVar
+
+from msgspec import Meta, Struct
+
+from gateway.clients.clients import AsyncClient
+
+_Response = Annotated[
+    str,
+    Meta(
+        description="JSON, as a string, such as "
+        '{"actions": [{"ticker": "SPY", "action": "buy", "pct": 15}], "reasoning": "..."}. '
+        "An action is buy, sell or hold. A buy or sell has exactly one size: quantity, notional (money), or pct, "
+        "which lies in (0, 100] and is of the available cash for a buy and of the position for a sell. "
+        "limit_price makes a limit order. A buy may add stop_loss and take_profit."
+    ),
+]
+_Key = Annotated[
+    str,
+    Meta(
+        description="A name of your own for this one decision, such as a UUID. After an error or a timeout, "
+        "repeat the call with the same key: it trades only once. Use a new key for each new or corrected decision."
+    ),
+]
+
+
+class Fixed(Struct, frozen=True):
+    """What the command line chose for every response, and a model cannot change."""
+
+    model: str | None
+    dialect: str | None
+
+
+class Tool(Struct, frozen=True, forbid_unknown_fields=True):
+    """An unknown argument is an error, so a mistyped `dry_run` never trades."""
+
+    read_only: ClassVar[bool] = True
+
+    async def run(self, client: AsyncClient, fixed: Fixed) -> Struct:
+        raise NotImplementedError
+
+
+class Check(Tool, frozen=True):
+    """Check that actions are well formed, and give each a verdict. Nothing is traded, and no cash, position or limit
+    is looked at: for those, use submit with dry_run."""
+
+    response: _Response
+
+    async def run(self, client: AsyncClient, fixed: Fixed) -> Struct:
+        return await client.check(self.response, model=fixed.model, dialect=fixed.dialect)
+
+
+class Submit(Tool, frozen=True):
+    """Place orders. Each action gets a verdict: admitted (its order is placed), rejected (with a reason) or pending
+    (a person must answer). Correct only what `feedback` asks for, and never send an admitted action again.
+    `replayed` means that this key was used before, and nothing more was traded."""
+
+    read_only: ClassVar[bool] = False
+
+    response: _Response
+    idempotency_key: _Key
+    dry_run: Annotated[bool, Meta(description="Show the orders that would be placed, and trade nothing.")] = False
+    atomic: Annotated[bool, Meta(description="Admit every action or none.")] = False
+
+    async def run(self, client: AsyncClient, fixed: Fixed) -> Struct:
+        return await client.submit(
+            self.response,
+            dry_run=self.dry_run,
+            atomic=self.atomic,
+            model=fixed.model,
+            dialect=fixed.dialect,
+            idempotency_key=self.idempotency_key,
+        )
+
+
+class Portfolio(Tool, frozen=True):
+    """The account's cash, positions, protective exits and P&L. Amounts are decimal strings."""
+
+    async def run(self, client: AsyncClient, fixed: Fixed) -> Struct:
+        return await client.portfolio()
+
+
+class Headroom(Tool, frozen=True):
+    """What is left under each of the account's limits, and any halt. `text` says it in words."""
+
+    async def run(self, client: AsyncClient, fixed: Fixed) -> Struct:
+        return await client.headroom()
+
+
+TOOLS: dict[str, type[Tool]] = {"check": Check, "submit": Submit, "portfolio": Portfolio, "headroom": Headroom}

@@ -1,0 +1,93 @@
+"""Sends calls over HTTP. With no redirects and no proxy from the environment, the token goes to one host only."""
+
+import asyncio
+import time
+from typing import Any
+
+import httpx2
+
+from gateway.clients.calls import Call, Result
+from gateway.clients.exchange import Again, Exchange
+from gateway.clients.settings import Settings
+
+_CONNECT_SECONDS = 5
+_LARGEST_REPLY = 64 * 1024 * 1024
+_NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
+
+
+class Transport:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._http = httpx2.Client(follow_redirects=False, trust_env=False)
+
+    def send(self, call: Call[Result]) -> Result:
+        exchange = Exchange(self.settings, call)
+        while isinstance(outcome := self._attempt(call, exchange), Again):
+            time.sleep(outcome.seconds)
+        return outcome
+
+    def close(self) -> None:
+        self._http.close()
+
+    def _attempt(self, call: Call[Result], exchange: Exchange[Result]) -> Result | Again:
+        content = bytearray()
+        try:
+            with self._http.stream(**_request(self.settings, call)) as response:
+                for chunk in response.iter_bytes():
+                    _extend(content, chunk)
+        except httpx2.RequestError as error:
+            failure = error
+        else:
+            return exchange.answered(response.status_code, response.headers, bytes(content))
+        return _failed(exchange, failure)
+
+
+class AsyncTransport:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._http = httpx2.AsyncClient(follow_redirects=False, trust_env=False)
+
+    async def send(self, call: Call[Result]) -> Result:
+        exchange = Exchange(self.settings, call)
+        while isinstance(outcome := await self._attempt(call, exchange), Again):  # noqa: ASYNC110
+            await asyncio.sleep(outcome.seconds)
+        return outcome
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def _attempt(self, call: Call[Result], exchange: Exchange[Result]) -> Result | Again:
+        content = bytearray()
+        try:
+            async with self._http.stream(**_request(self.settings, call)) as response:
+                async for chunk in response.aiter_bytes():
+                    _extend(content, chunk)
+        except httpx2.RequestError as error:
+            failure = error
+        else:
+            return exchange.answered(response.status_code, response.headers, bytes(content))
+        return _failed(exchange, failure)
+
+
+def _request(settings: Settings, call: Call[Any]) -> dict[str, Any]:
+    headers = {"Authorization": settings.token and f"Bearer {settings.token}", "Idempotency-Key": call.key}
+    seconds = call.timeout or settings.timeout
+    return {
+        "method": call.method,
+        "url": settings.url + call.path,
+        "content": call.body,
+        "headers": {name: value for name, value in headers.items() if value},
+        "timeout": httpx2.Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS)),
+    }
+
+
+def _extend(content: bytearray, chunk: bytes) -> None:
+    content += chunk
+    if len(content) > _LARGEST_REPLY:
+        raise httpx2.ReadError(f"the reply is larger than {_LARGEST_REPLY} bytes")
+
+
+def _failed(exchange: Exchange[Any], error: httpx2.RequestError) -> Again:
+    """Called outside the `except`, so that what it raises is not chained to a request that holds the token."""
+    why = str(error).rstrip(".") or type(error).__name__
+    return exchange.unreached(why) if isinstance(error, _NEVER_SENT) else exchange.unanswered(why)

@@ -1,0 +1,63 @@
+"""The events that only an account with a broker has."""
+
+from datetime import datetime
+from decimal import Decimal
+
+from msgspec.structs import replace
+
+from contracts.brokers import AssetRules
+from gateway.core.events import Event
+from gateway.core.ledger import Ledger
+from portfolio import Position
+from portfolio.broker_state import Drift
+from portfolio.orders import TrackedOrder
+
+
+class CancelRequested(Event, frozen=True, tag="CancelRequested"):
+    account: str
+    order_id: str
+    why: str
+
+    def apply(self, ledger: Ledger, time: datetime) -> TrackedOrder:
+        orders = ledger.edit(self.account).orders
+        orders[self.order_id] = replace(orders[self.order_id], cancel_reason=self.why)
+        return orders[self.order_id]
+
+
+class RulesLearned(Event, frozen=True, tag="RulesLearned"):
+    account: str
+    rules: dict[str, AssetRules]
+
+    def apply(self, ledger: Ledger, time: datetime) -> None:
+        account = ledger.edit(self.account)
+        account.broker = replace(account.broker, rules=self.rules)
+
+
+class Reconciled(Event, frozen=True, tag="Reconciled"):
+    """Journalled only when the outcome differs from the last one."""
+
+    account: str
+    drift: Drift | None
+
+    def apply(self, ledger: Ledger, time: datetime) -> None:
+        account = ledger.edit(self.account)
+        account.broker = replace(account.broker.compared(True), drift=self.drift)
+
+
+class Adopted(Event, frozen=True, tag="Adopted"):
+    """The broker's figures become the books."""
+
+    account: str
+    cash: Decimal
+    positions: dict[str, Position]
+    foreign_orders: frozenset[str]
+    by: str
+    reason: str
+
+    def apply(self, ledger: Ledger, time: datetime) -> None:
+        account = ledger.edit(self.account)
+        account.portfolio.cash, account.portfolio.positions = self.cash, self.positions.copy()
+        for ticker in {it.ticker for it in account.exits.values()}:
+            account.shrink_exits(ticker)
+        broker = account.broker.compared(True)
+        account.broker = replace(broker, opened=True, drift=None, foreign_orders=self.foreign_orders)

@@ -1,0 +1,98 @@
+"""Journal entries, and the hash chain over them."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from hashlib import sha256
+
+import msgspec
+from msgspec import Struct
+
+from contracts.amounts import exactly
+from gateway.core.broker_events import Adopted, CancelRequested, Reconciled, RulesLearned
+from gateway.core.events import (
+    AccountOpened,
+    Decided,
+    OrderPlaced,
+    OrderReported,
+    PolicyChanged,
+    QuestionAsked,
+    QuestionClosed,
+    RungPlaced,
+)
+from gateway.core.exit_events import ExitHeld, ExitReached, ExitRemoved
+from gateway.core.ledger import Ledger
+from gateway.core.restore_events import ExitsSpent, OrdersMissed, RecoveryBegan, RecoveryEnded, Restored
+from gateway.core.risk_events import CashMoved, DayExtended, Kept, Marked, StateSet, Struck
+
+AnyEvent = (
+    PolicyChanged
+    | AccountOpened
+    | Decided
+    | OrderPlaced
+    | OrderReported
+    | QuestionAsked
+    | QuestionClosed
+    | RungPlaced
+    | StateSet
+    | Kept
+    | Marked
+    | DayExtended
+    | CashMoved
+    | Struck
+    | CancelRequested
+    | RulesLearned
+    | Reconciled
+    | Adopted
+    | ExitReached
+    | ExitHeld
+    | ExitRemoved
+    | Restored
+    | RecoveryBegan
+    | OrdersMissed
+    | ExitsSpent
+    | RecoveryEnded
+)
+
+
+class Entry(Struct, frozen=True):
+    """Events that happened as one. An entry holds at most one decision."""
+
+    time: datetime
+    events: list[AnyEvent]
+
+
+class Link(Struct, frozen=True):
+    """An entry as it is stored."""
+
+    seq: int
+    body: bytes
+    hash: bytes
+
+
+class BrokenJournal(Exception):
+    """The stored journal is not the one that was written."""
+
+
+decode_entry = msgspec.json.Decoder(Entry).decode
+
+
+def seal(ledger: Ledger, entry: Entry) -> Link:
+    """Append to the chain an entry whose events `ledger` has applied."""
+    body = msgspec.json.encode(entry)
+    ledger.seq += 1
+    ledger.hash = sha256(ledger.hash + body).digest()
+    return Link(ledger.seq, body, ledger.hash)
+
+
+@exactly
+def follow(ledger: Ledger, links: Iterable[Link]) -> None:
+    """Apply stored entries, each of which must continue the chain."""
+    for link in links:
+        if link.seq != ledger.seq + 1:
+            raise BrokenJournal(f"journal entry {ledger.seq + 1} is missing")
+        if sha256(ledger.hash + link.body).digest() != link.hash:
+            raise BrokenJournal(f"journal entry {link.seq} does not match its hash")
+        entry = decode_entry(link.body)
+        for event in entry.events:
+            event.apply(ledger, entry.time)
+        ledger.seq, ledger.hash = link.seq, link.hash

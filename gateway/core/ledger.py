@@ -1,0 +1,33 @@
+"""The ledger: all the state that the journal's events add up to."""
+
+from msgspec.structs import replace
+
+from gateway.config.policy import Policy
+from gateway.risk.state import TradingState
+from portfolio.account import Account
+
+
+class Ledger(TradingState):
+    """Once published, a ledger never changes: every write goes to a fork."""
+
+    seq: int = 0
+    """The last journal entry that it includes."""
+    hash: bytes = b""
+    file_policy: Policy | None = None
+    """What the configuration file said when it was last applied."""
+    quotes_version: int = 0
+    copy: str | None = None
+    """Names the restored backup that the store last found itself to be."""
+    kept: tuple[str, ...] = ()
+    """The keys of the accounts and tickers that the file lacks, and that stay in force for their stops."""
+    owned: set[str] = set()
+    """The accounts that this fork has copied already, and so may change."""
+
+    def fork(self) -> "Ledger":
+        return replace(self, accounts=self.accounts.copy(), owned=set())
+
+    def edit(self, name: str) -> Account:
+        if name not in self.owned:
+            self.accounts[name] = self.accounts[name].copy()
+            self.owned.add(name)
+        return self.accounts[name]

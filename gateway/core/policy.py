@@ -1,0 +1,201 @@
+"""Puts a policy in force, whole or not at all."""
+
+from collections.abc import Callable, Iterator
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from contracts.amounts import ZERO, exactly
+from contracts.controls import UNCONFIGURED, Control, Target
+from contracts.findings import shortened
+from contracts.problems import Problem
+from gateway.config import AccountSettings, Policy
+from gateway.config.edits import Merged, carried_over, edits_between
+from gateway.core.breakers import watch_all
+from gateway.core.controls import GATEWAY, bar_if_kept, set_control, tighten
+from gateway.core.events import AccountOpened, PolicyChanged
+from gateway.core.ledger import Ledger
+from gateway.core.orders import cancel_each
+from gateway.core.risk_events import DayExtended, Kept
+from gateway.core.transaction import Draft
+from gateway.core.unprotected import Stake, at_stake, keeping, lifted_limits, unprotected
+from portfolio import Position
+from portfolio.days import long_day, next_midnight
+
+IfAtStake = Literal["refuse", "keep", "force"]
+"""What to do when a file would leave something unprotected. A start-up keeps, since it has nobody to ask."""
+
+_LONGEST_REFUSAL = 4000
+
+
+class Adopted(Struct, frozen=True, omit_defaults=True):
+    """The revision in force. `changed` is false when no new one was needed."""
+
+    revision: int
+    changed: bool
+    warnings: tuple[str, ...] = ()
+    kept: tuple[str, ...] = ()
+    """The changes, made over HTTP or in plain language, that are in force on top of the file."""
+
+
+@exactly
+def adopt_policy(draft: Draft, policy: Policy, author: str, *, from_file: bool = False, force: bool = False) -> int:
+    """Returns the revision in force."""
+    ledger = draft.ledger
+    if from_file:
+        return apply_file(draft, policy, author, "force" if force else "refuse").revision
+    if policy != ledger.policy:
+        _check_against_books(policy, ledger)
+        _check_connections(policy, ledger.file_policy or Policy())
+        if not force:
+            _refuse(at_stake(draft, policy))
+        _enact(draft, PolicyChanged(policy, author))
+    return ledger.revision
+
+
+@exactly
+def apply_file(
+    draft: Draft,
+    file: Policy,
+    author: str,
+    if_at_stake: IfAtStake = "refuse",
+    *,
+    file_only: bool = False,
+    fault: Callable[[Policy], str | None] = lambda _: None,
+) -> Adopted:
+    """A start-up or a reload. Changes made since the last file stay on top of this one, unless `fault` objects."""
+    ledger, before, written = draft.ledger, draft.ledger.revision, file
+    last, in_force = ledger.file_policy or Policy(), ledger.policy
+
+    def merge(file: Policy) -> Merged:
+        if file_only:
+            return Merged(file, [], [(it, "only the file was wanted") for it in edits_between(last, ledger.policy)])
+        return carried_over(last, ledger.policy, file, fault)
+
+    merged, protected = merge(file), list[Stake]()
+    _check_against_books(merged.policy, ledger)
+    if if_at_stake == "refuse":
+        _refuse(at_stake(draft, merged.policy))
+    elif if_at_stake == "keep":
+        # Twice: an account that is kept may hold instruments that are gone as well.
+        for _ in range(2):
+            if stakes := at_stake(draft, merged.policy):
+                protected += stakes
+                merged = merge(file := keeping(written, ledger, {it.target for it in protected}))
+    if file != ledger.file_policy or merged.policy != ledger.policy:
+        carried = [PolicyChanged(merged.policy, GATEWAY)] if merged.policy != file else []
+        _enact(draft, PolicyChanged(file, author, from_file=True), *carried, written=written)
+    missing = {Target("account", name) for name in file.accounts.keys() - written.accounts.keys()}
+    _bar_buys(draft, missing | {it.target for it in protected})
+    warnings = (
+        *(f"{it.what}. It stays in force, for sells only, until the file has it again" for it in protected),
+        *(f"the change {edit}, made since the last file, is dropped: {why}" for edit, why in merged.dropped),
+        *lifted_limits(in_force, ledger.policy),
+        *left_behind(ledger),
+    )
+    return Adopted(ledger.revision, ledger.revision != before, warnings, tuple(map(str, merged.kept)))
+
+
+def left_behind(ledger: Ledger) -> Iterator[str]:
+    """What the policy in force does not protect."""
+    for stake in unprotected(ledger, ledger.policy):
+        counted = ", and its positions still count in max_total_exposure" if stake.target.scope == "account" else ""
+        yield f"{stake.what}. No stop there can sell{counted}"
+    for name, limits in ledger.policy.account_limits.items():
+        barred = {it.ticker for it in ledger.accounts[name].exits.values()} & limits.general.restricted
+        if barred and not limits.general.is_shadow("restricted"):
+            yield f"{name} has stops on {', '.join(sorted(barred))}, which cannot sell while restricted"
+
+
+def _refuse(stakes: list[Stake]) -> None:
+    if stakes:
+        what = shortened(". ".join(it.what for it in stakes), _LONGEST_REFUSAL)
+        fix = "put it back, or wind it down first; `ordergate reload --force` or ?force=true leaves it unprotected"
+        raise Problem("protection_at_stake", f"{what}. Nothing was changed: {fix}")
+
+
+def _enact(draft: Draft, *changes: PolicyChanged, written: Policy | None = None) -> None:
+    """The last change is the one in force. `written` is the file as it stands, without what was kept."""
+    ledger, old, policy = draft.ledger, draft.ledger.policy, changes[-1].policy
+    for name in sorted(old.accounts.keys() - policy.accounts.keys()):
+        cancel_each(draft, name, lambda tracked: tracked.sent_at is None, "its account was removed")
+    for name, settings in policy.accounts.items():
+        if name in old.accounts and settings.timezone != old.accounts[name].timezone:
+            _extend_day(draft, name, settings.timezone)
+    for change in changes:
+        draft.emit(change)
+    gone = {name: it for name, it in old.accounts.items() if name not in (written or policy).accounts}
+    opened = [name for name in policy.accounts if name not in ledger.accounts]
+    for name in opened:
+        draft.emit(_opening(name, policy.accounts[name]))
+    for name in policy.accounts:
+        if name not in old.accounts:
+            _succeed(draft, name, gone)
+        cancel_restricted(draft, name)
+    watch_all(draft)
+
+
+def _extend_day(draft: Draft, name: str, new_zone: str) -> None:
+    ledger, now = draft.ledger, draft.now
+    earlier = ledger.accounts[name].long_day
+    end = earlier.until if earlier and now < earlier.until else next_midnight(ledger.settings(name).timezone, now)
+    draft.emit(DayExtended(name, long_day(ledger.day(name, now), end, new_zone)))
+
+
+def _succeed(draft: Draft, name: str, gone: dict[str, AccountSettings]) -> None:
+    """An account that appears as another of its kind goes may be that one, renamed."""
+    ledger, target, settings = draft.ledger, Target("account", name), draft.ledger.settings(name)
+    for earlier, was in gone.items():
+        if (was.executor, was.currency) != (settings.executor, settings.currency):
+            continue
+        if (held := ledger.controls.get(Target("account", earlier).key)) and held.tripped != UNCONFIGURED:
+            reason = f"it replaced {earlier}: {held.reason}"
+            tighten(draft, replace(held, target=target, reason=reason, time=draft.now))
+        if earlier in ledger.policy.accounts and not was.is_paper and was.connection == settings.connection:
+            reason = f"{earlier} still has positions or orders at the same broker"
+            tighten(draft, Control(target, "reducing", GATEWAY, reason, draft.now))
+
+
+def _bar_buys(draft: Draft, kept: set[Target]) -> None:
+    """The bar ends with the keeping."""
+    if (keys := tuple(sorted(it.key for it in kept))) != draft.ledger.kept:
+        draft.emit(Kept(keys))
+    for control in list(draft.ledger.controls.values()):
+        if control.tripped == UNCONFIGURED and control.target not in kept:
+            set_control(
+                draft, Control(control.target, "active", GATEWAY, "it is back in the file, or was let go", draft.now)
+            )
+    for target in sorted(kept, key=str):
+        bar_if_kept(draft, target)
+
+
+def cancel_restricted(draft: Draft, name: str) -> None:
+    limits = draft.ledger.policy.account_limits[name].general
+    if not limits.is_shadow("restricted"):
+        cancel_each(draft, name, lambda tracked: tracked.order.ticker in limits.restricted, "its ticker is restricted")
+
+
+def _opening(name: str, settings: AccountSettings) -> AccountOpened:
+    """An account with a broker opens empty, and then takes its state from the broker."""
+    if not settings.is_paper:
+        return AccountOpened(name, settings.executor, settings.currency, ZERO, {})
+    positions = {ticker: Position(it.quantity, it.quantity * it.avg_price) for ticker, it in settings.positions.items()}
+    return AccountOpened(name, settings.executor, settings.currency, settings.cash, positions)
+
+
+def _check_connections(policy: Policy, file_policy: Policy) -> None:
+    """A request must not be able to send a broker's keys, or an account's orders, somewhere else."""
+    for name, settings in policy.accounts.items():
+        if settings.connection != file_policy.accounts.get(name, AccountSettings()).connection:
+            raise Problem("invalid_policy", f"accounts.{name}: only the configuration file says how to reach a broker")
+
+
+def _check_against_books(policy: Policy, ledger: Ledger) -> None:
+    for name, account in ledger.accounts.items():
+        if (settings := policy.accounts.get(name)) is None:
+            continue
+        for key in ("executor", "currency"):
+            if getattr(settings, key) != (stored := getattr(account, key)):
+                detail = f"accounts.{name}.{key} was stored as {stored} and cannot change; use a new account name"
+                raise Problem("invalid_policy", detail)

@@ -1,0 +1,113 @@
+"""Compares the books with the broker, and lets an operator take the broker's side."""
+
+from decimal import Decimal
+
+from contracts.amounts import HUNDRED, ONE, ZERO, exactly
+from contracts.brokers import AssetRules, Holding, Holdings
+from contracts.controls import DRIFT
+from contracts.problems import Problem
+from gateway.core.breakers import lift, watch
+from gateway.core.broker_events import Adopted, Reconciled, RulesLearned
+from gateway.core.controls import GATEWAY
+from gateway.core.ledger import Ledger
+from gateway.core.restore import spend_exits
+from gateway.core.transaction import Draft
+from gateway.core.transfers import apart_from_pnl
+from gateway.risk.market import Market
+from portfolio import Position
+from portfolio.account import Account
+from portfolio.broker_state import Difference, Drift
+
+_NOTHING = Holding(ZERO)
+
+
+@exactly
+def differences(ledger: Ledger, name: str, holdings: Holdings) -> tuple[Difference, ...]:
+    """Those beyond the account's tolerances."""
+    settings, account = ledger.settings(name), ledger.accounts[name]
+    books, found = account.portfolio, []
+    if abs(books.cash - holdings.cash) > settings.cash_tolerance:
+        found.append(Difference("cash", account.currency, books.cash, holdings.cash))
+    for ticker in sorted(books.positions.keys() | holdings.positions.keys()):
+        ours, theirs = books.quantity(ticker), holdings.positions.get(ticker, _NOTHING).quantity
+        if abs(ours - theirs) * HUNDRED > abs(ours) * settings.position_tolerance_pct:
+            found.append(Difference("position", ticker, ours, theirs))
+    confirmed = {id for id, tracked in account.orders.items() if tracked.status in ("open", "partially_filled")}
+    strangers = holdings.open_orders - account.orders.keys() - account.broker.foreign_orders
+    found += [Difference("order", id, ONE, ZERO) for id in sorted(confirmed - holdings.open_orders)]
+    found += [Difference("order", id, ZERO, ONE) for id in sorted(strangers)]
+    return tuple(found)
+
+
+@exactly
+def is_owed_to_doubt(account: Account, found: tuple[Difference, ...]) -> bool:
+    """Whether the fills of unknown orders could be all there is to it. Their own timeout then stops the account."""
+    doubtful = [tracked.order for tracked in account.orders.values() if tracked.is_in_doubt]
+
+    def fits(difference: Difference) -> bool:
+        gap = difference.broker - difference.books
+        side = "buy" if gap > 0 else "sell"
+        room = sum(it.quantity for it in doubtful if (it.ticker, it.side) == (difference.name, side))
+        return difference.kind == "position" and abs(gap) <= room
+
+    others = [difference for difference in found if difference.kind != "cash"]
+    return bool(others) and all(map(fits, others))
+
+
+@exactly
+def reconcile(draft: Draft, name: str, holdings: Holdings, confirmed: tuple[Difference, ...]) -> None:
+    """Record the differences that the caller has `confirmed`. A new account takes `holdings` as its opening state."""
+    broker = draft.ledger.accounts[name].broker
+    if not broker.opened:
+        with apart_from_pnl(draft, name):
+            draft.emit(_adoption(draft, name, holdings, GATEWAY, "the opening state"))
+        return
+    found, known = differences(draft.ledger, name, holdings), broker.drift
+    # The books moved while this waited its turn, so `holdings` may be older than they are.
+    if found != confirmed:
+        return
+    is_known = known and known.is_current and (known.differences, known.holdings) == (found, holdings)
+    is_awaited = broker.restored and broker.restore and not broker.restore.is_compared
+    if is_awaited or ((found or known) and not is_known):
+        draft.emit(Reconciled(name, Drift(draft.now, holdings, found) if found else None))
+        watch(draft, name)
+
+
+@exactly
+def adopt(draft: Draft, name: str, by: str, reason: str) -> None:
+    account = draft.ledger.accounts[name]
+    if (drift := account.broker.drift) is None or not drift.is_current:
+        raise Problem("nothing_to_adopt", "the books match the broker, or have moved since they were compared")
+    # Its fills would be counted twice: once in the broker's figures, and once when it is found.
+    if doubtful := [id for id, tracked in account.orders.items() if tracked.is_in_doubt]:
+        raise Problem("order_in_doubt", f"order {doubtful[0]} may be part of the difference; resolve it first")
+    spend_exits(draft, name, drift.holdings)
+    # What a backup missed was trading, and its losses must not be forgiven.
+    with apart_from_pnl(draft, name, counting_losses=account.broker.restored):
+        draft.emit(_adoption(draft, name, drift.holdings, by, reason))
+    lift(draft, name, DRIFT, by, reason)
+
+
+def learn_rules(draft: Draft, name: str, rules: dict[str, AssetRules]) -> None:
+    if rules != draft.ledger.accounts[name].broker.rules:
+        draft.emit(RulesLearned(name, rules))
+
+
+def _adoption(draft: Draft, name: str, holdings: Holdings, by: str, reason: str) -> Adopted:
+    positions = {
+        ticker: Position(holding.quantity, holding.quantity * _unit_cost(draft.ledger, name, ticker, holding))
+        for ticker, holding in holdings.positions.items()
+        if holding.quantity
+    }
+    foreign = holdings.open_orders.difference(draft.ledger.accounts[name].orders)
+    return Adopted(name, holdings.cash, positions, foreign, by, reason)
+
+
+def _unit_cost(ledger: Ledger, name: str, ticker: str, holding: Holding) -> Decimal:
+    """Exchanges keep no cost. It bears on P&L only, never on an order's size."""
+    if holding.avg_price is not None:
+        return holding.avg_price
+    if held := ledger.accounts[name].portfolio.positions.get(ticker):
+        return held.avg_price
+    quote = Market(ledger, name).quote(ticker)
+    return quote.mid if quote else ZERO

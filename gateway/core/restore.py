@@ -1,0 +1,166 @@
+"""A store that was restored from a backup has missed whatever happened since, and must not do any of it again."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from decimal import Decimal
+
+from msgspec import Struct
+
+from contracts.amounts import ZERO, exactly
+from contracts.brokers import Holdings, PastOrder
+from contracts.controls import RESTORED, Control, Target
+from contracts.exits import Exit
+from contracts.id_tags import exit_tag, key_tag, tag_in
+from contracts.orders import Report
+from contracts.problems import Problem
+from gateway.core.controls import GATEWAY, set_control
+from gateway.core.events import QuestionClosed
+from gateway.core.ledger import Ledger
+from gateway.core.orders import book
+from gateway.core.restore_events import MOST_MISSED, ExitsSpent, OrdersMissed, RecoveryBegan, RecoveryEnded, Restored
+from gateway.core.risk_events import StateSet
+from gateway.core.transaction import Draft
+from portfolio.account import Account
+
+_MAYBE_SENT = Report("unknown", reason="it was unsent in the backup, and may have been sent since")
+
+
+class Copy(Struct, frozen=True):
+    """What a store can tell of being a restored backup."""
+
+    name: str | None
+    """Differs with each restore, and stays the same through restarts."""
+    last_written: datetime
+    is_declared: bool = False
+    """An operator says that it was restored just now."""
+
+
+@contextmanager
+def restoring(draft: Draft, copy: Copy | None) -> Iterator[None]:
+    """Goes round a start-up's policy, which can cancel orders and open accounts. It acts once for each copy."""
+    if copy is None or (copy.name == draft.ledger.copy and not copy.is_declared):
+        yield
+        return
+    _doubt_unsent(draft)
+    yield
+    _halt_all(draft, copy)
+
+
+@exactly
+def _doubt_unsent(draft: Draft) -> None:
+    """What looks unsent has to be looked up: a cancel here would lose its fills, and its stop."""
+    accounts = [it for it in draft.ledger.accounts.values() if not it.is_paper]
+    for tracked in [it for account in accounts for it in account.orders.values() if it.status == "new"]:
+        book(draft, book(draft, tracked, Report("sent")), _MAYBE_SENT)
+
+
+@exactly
+def _halt_all(draft: Draft, copy: Copy) -> None:
+    ledger = draft.ledger
+    draft.emit(Restored(copy.name))
+    for name in list(ledger.accounts):
+        # They may have been answered since.
+        for id in list(ledger.accounts[name].questions):
+            draft.emit(QuestionClosed(name, id, "expired"))
+        target = Target("account", name)
+        reason = f"restored from a backup that ends at {copy.last_written:%Y-%m-%dT%H:%M:%SZ}"
+        if (held := ledger.controls.get(target.key)) and held.tripped != RESTORED:
+            reason += f", when it was {held.state}: {held.reason}"
+        halt = Control(target, "halted", GATEWAY, reason, draft.now, RESTORED)
+        if ledger.accounts[name].is_paper:
+            set_control(draft, halt)
+            continue
+        # No cancels: what rests at the broker may stay.
+        draft.emit(RecoveryBegan(name, copy.last_written))
+        draft.emit(StateSet(halt))
+
+
+def note_missed(draft: Draft, name: str, orders: Iterable[PastOrder] | None) -> None:
+    """`orders` are the gateway's own at the broker that the store lacks, or None if the broker cannot list them."""
+    restore = draft.ledger.accounts[name].broker.restore
+    if restore is None or restore.history != "unread":
+        return
+    known = {it.id for it in restore.missed}
+    new = sorted((it for it in orders or () if it.id not in known), key=lambda it: it.id)
+    draft.emit(OrdersMissed(name, None if orders is None or len(new) > MOST_MISSED else tuple(new)))
+
+
+@exactly
+def spend_exits(draft: Draft, name: str, holdings: Holdings | None = None) -> None:
+    """Take off the exits what they sold unseen. It must come before `holdings` become the books."""
+    account = draft.ledger.accounts[name]
+    if (restore := account.broker.restore) is None or not account.broker.restored:
+        return
+    if restore.uncounted:
+        draft.emit(ExitsSpent(name, _sold_by(restore.missed[-restore.uncounted :], account)))
+    elif holdings and restore.history != "read" and (spent := _gone_from(holdings, account)):
+        draft.emit(ExitsSpent(name, spent))
+
+
+def end_recovery(draft: Draft, name: str) -> None:
+    """An operator resumes the account, which may then send to its broker again."""
+    account = draft.ledger.accounts.get(name)
+    if account is None or not account.broker.restored:
+        return
+    if why := _why_unreconciled(account):
+        detail = f"{name} was restored from a backup, and {why}; see GET /v1/accounts/{name}/broker"
+        raise Problem("not_reconciled", detail)
+    spend_exits(draft, name)
+    draft.emit(RecoveryEnded(name))
+
+
+def refuse_missed_key(ledger: Ledger, name: str, key: str | None) -> None:
+    restore = ledger.accounts[name].broker.restore
+    if restore and key is not None and (order := restore.by_tag.get(key_tag(name, key))):
+        detail = f"this Idempotency-Key placed order {order.id} at the broker, and a restore has lost its decision"
+        raise Problem("key_reused", f"{detail}; nothing was sent again. Use a new key for a new response")
+
+
+def _why_unreconciled(account: Account) -> str | None:
+    if doubtful := [id for id, tracked in account.orders.items() if tracked.is_in_doubt]:
+        return f"order {doubtful[0]} may have been sent since; wait until it is found, or resolve it"
+    if drift := account.broker.drift:
+        return f"its books differ from the broker ({drift.differences[0]}); adopt the broker's figures"
+    if (restore := account.broker.restore) and not restore.is_compared:
+        return "its books have not been compared with the broker yet; try again shortly"
+    return None
+
+
+def _sold_by(missed: Iterable[PastOrder], account: Account) -> dict[str, Decimal]:
+    """A sell without an exit's tag may be an earlier version's. One of just an exit's size is taken to be that."""
+    spent: dict[str, Decimal] = {}
+    tagged, by_precedence = {exit_tag(id): it for id, it in account.exits.items()}, _stops_first(account)
+
+    def fits(armed: Exit, order: PastOrder) -> bool:
+        rules, spare = (
+            account.broker.rules.get(order.ticker),
+            armed.quantity - spent.get(armed.id, ZERO) - order.quantity,
+        )
+        return armed.ticker == order.ticker and (spare == 0 or bool(rules and 0 < spare < max(rules.steps.values())))
+
+    sells = [it for it in missed if it.side == "sell"]
+    for order in sorted(sells, key=lambda it: tag_in(it.id) not in tagged):
+        armed = tagged.get(tag_in(order.id)) or next((it for it in by_precedence if fits(it, order)), None)
+        if armed and (sold := order.quantity if order.is_open else order.filled_quantity):
+            spent[armed.id] = spent.get(armed.id, ZERO) + sold
+    return spent
+
+
+def _gone_from(holdings: Holdings, account: Account) -> dict[str, Decimal]:
+    """With no record of who sold them, the shares that are gone are taken to be the exits'."""
+    spent: dict[str, Decimal] = {}
+    gone = {
+        ticker: position.quantity - (held.quantity if (held := holdings.positions.get(ticker)) else ZERO)
+        for ticker, position in account.portfolio.positions.items()
+    }
+    for armed in _stops_first(account):
+        if (sold := min(gone.get(armed.ticker, ZERO), armed.quantity)) > 0:
+            spent[armed.id] = sold
+            gone[armed.ticker] -= sold
+    return spent
+
+
+def _stops_first(account: Account) -> list[Exit]:
+    """As a falling price would reach them."""
+    return sorted(account.exits.values(), key=lambda it: it.stop_loss or ZERO, reverse=True)

@@ -1,0 +1,58 @@
+"""Which orders wait for which, at a broker."""
+
+from datetime import datetime, timedelta
+
+from portfolio.account import Account
+from portfolio.orders import TrackedOrder
+
+SHARES_HELD = "insufficient_position"
+"""What holds up an exit until the broker confirms the cancel of a resting sell."""
+
+# After this, a buy in doubt may never have arrived, and it is left to the broker to refuse the sell or not.
+_WAIT_FOR_DOUBT = timedelta(seconds=1)
+
+
+def must_wait(account: Account, unsent: TrackedOrder, now: datetime) -> bool:
+    if account.broker.restored or account.is_waiting(unsent):
+        return True
+    ticker = unsent.order.ticker
+    if unsent.order.side == "buy":
+        return _buys_block_sells(account, ticker) and any(
+            it.ticker == ticker and (it.order_id or it.held_by == SHARES_HELD) for it in account.exits.values()
+        )
+    return unsent.exit_id is not None and is_opposed(account, ticker, now)
+
+
+def is_opposed(account: Account, ticker: str, now: datetime) -> bool:
+    """Whether the broker would refuse a market sell for the sake of an open buy."""
+    return any(
+        not it.is_in_doubt or (it.sent_at is not None and timedelta(0) <= now - it.sent_at < _WAIT_FOR_DOUBT)
+        for it in opposing_buys(account, ticker)
+    )
+
+
+def opposing_buys(account: Account, ticker: str) -> list[TrackedOrder]:
+    """Less any that the broker is known to have lost."""
+    if not _buys_block_sells(account, ticker):
+        return []
+    lost = {it.name for it in account.broker.drift.differences} if account.broker.drift else ()
+    buys = (it for it in account.orders.values() if (it.order.side, it.order.ticker) == ("buy", ticker))
+    return [it for it in buys if it.status != "new" and it.order.id not in lost]
+
+
+def holding_up_exits(account: Account) -> dict[str, list[TrackedOrder]]:
+    """By ticker, the orders whose cancels a protective sell waits for."""
+    short_of_shares = {it.ticker for it in account.exits.values() if it.held_by == SHARES_HELD}
+    unsent = {it.order.ticker for it in account.orders.values() if it.exit_id and it.status == "new"}
+    found = {}
+    for ticker in sorted(short_of_shares | unsent):
+        orders = opposing_buys(account, ticker)
+        if ticker in short_of_shares:
+            orders += [it for it in account.orders.values() if (it.order.side, it.order.ticker) == ("sell", ticker)]
+        if cancelled := [it for it in orders if it.cancel_reason is not None]:
+            found[ticker] = cancelled
+    return found
+
+
+def _buys_block_sells(account: Account, ticker: str) -> bool:
+    return (rules := account.broker.rules.get(ticker)) is not None and rules.buys_block_sells

@@ -1,0 +1,125 @@
+"""Changes on their way to one commit."""
+
+from datetime import datetime
+from hashlib import sha256
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from contracts.amounts import to_json
+from contracts.decisions import Decision
+from contracts.loop import Proposed
+from contracts.market import Quote
+from contracts.problems import Problem
+from gateway.core.events import Decided
+from gateway.core.journal import AnyEvent, Entry, Link, seal
+from gateway.core.ledger import Ledger
+from gateway.core.records import Context, Record, record_digest
+from portfolio.orders import TrackedOrder
+
+Key = tuple[str, str]
+"""An account, and an idempotency key."""
+Speaker = tuple[str, str]
+"""An account, and who talks to it."""
+Shelf = dict[str, tuple[int, int]]
+"""A speaker's conversations by name: the slot of each, and its last turn. Turns are numbered across the shelf."""
+
+MOST_CONVERSATIONS = 100
+"""For one speaker. One more takes the slot of the one that has been silent longest."""
+
+
+class Reply(Struct, frozen=True):
+    """A decision as it was first answered."""
+
+    id: str
+    body: bytes
+    refused: bool
+    fingerprint: bytes | None = None
+    repeated: bool = False
+
+
+class Draft:
+    """A fork of the ledger, and everything that the store must write to make it true."""
+
+    def __init__(
+        self,
+        published: Ledger,
+        now: datetime,
+        replies: dict[Key, Reply] | None = None,
+        shelves: dict[Speaker, Shelf] | None = None,
+    ) -> None:
+        self.ledger = published.fork()
+        self.published = published
+        self.now = now
+        self.replies = dict(replies or {})
+        """For each key in this commit that has been used before."""
+        self.entries: list[Entry] = []
+        self.links: list[Link] = []
+        self.records: list[Record] = []
+        self.orders: dict[str, TrackedOrder] = {}
+        self.quotes: dict[str, Quote] = {}
+        self.conversations: dict[tuple[str, str, int], tuple[str, int, bytes]] = {}
+        """By account, speaker and slot: the name, the turn and the body."""
+        self.changes = 0
+        self._shelves = dict(shelves or {})
+        self._events: list[AnyEvent] = []
+
+    def emit(self, event: AnyEvent) -> None:
+        self.changes += 1
+        self._events.append(event)
+        if (tracked := event.apply(self.ledger, self.now)) is not None:
+            self.orders[tracked.order.id] = tracked
+
+    def set_quote(self, ticker: str, quote: Quote) -> None:
+        self.changes += 1
+        if not self.quotes:
+            self.ledger.quotes = self.ledger.quotes.copy()
+            self.ledger.quotes_version += 1
+        self.quotes[ticker] = self.ledger.quotes[ticker] = quote
+
+    def require_turn(self, speaker: Speaker, name: str, turn: int) -> None:
+        """`turn` is the conversation's last when it was read, or 0 if there was none."""
+        if self._shelves[speaker].get(name, (0, 0))[1] != turn:
+            detail = "another message reached this conversation first, so this one did nothing; read that one's reply"
+            raise Problem("conversation_moved", detail)
+
+    def keep_conversation(self, speaker: Speaker, name: str, body: bytes) -> None:
+        self.changes += 1
+        shelf = self._shelves[speaker] = self._shelves[speaker].copy()
+        turn = max((last for _, last in shelf.values()), default=0) + 1
+        if name in shelf or len(shelf) >= MOST_CONVERSATIONS:
+            slot, _ = shelf.pop(name if name in shelf else min(shelf, key=lambda it: shelf[it][1]))
+        else:
+            slot = len(shelf)
+        shelf[name] = slot, turn
+        self.conversations[*speaker, slot] = name, turn, body
+
+    def end_entry(self) -> None:
+        if self._events:
+            entry, self._events = Entry(self.now, self._events), []
+            self.entries.append(entry)
+            self.links.append(seal(self.ledger, entry))
+
+    def begin_decision(self, tag: str = "") -> str:
+        """Start a new entry, and name its decision: its place in the journal, what no other store would say, `tag`."""
+        self.end_entry()
+        unique = sha256(self.ledger.hash + self.now.isoformat().encode()).hexdigest()
+        return f"{self.ledger.seq + 1:010x}{unique[: 14 - len(tag)]}{tag}"
+
+    def end_decision(
+        self, context: Context, decision: Decision, response: bytes | None, steps: bytes | None = None
+    ) -> Reply:
+        decision = replace(decision, revision=context.revision)
+        if steps is not None:
+            context = replace(context, steps_digest=sha256(steps).digest())
+        body = to_json(Proposed(**asdict(decision), loop=context.loop) if context.loop else decision)
+        context_json = msgspec.json.encode(context)
+        response_digest = None if response is None else sha256(response).digest()
+        self.emit(Decided(context.account, context.id, record_digest(context_json, body), response_digest))
+        self.end_entry()
+        self.records.append(Record(self.ledger.seq, context, decision, context_json, body, response, steps))
+        reply = Reply(context.id, body, decision.status == "refused", context.fingerprint)
+        if context.key is not None:
+            self.replies[context.account, context.key] = reply
+        return reply

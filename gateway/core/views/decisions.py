@@ -1,0 +1,126 @@
+"""A stored decision: in brief for a list, or whole, beside the response that it judged."""
+
+from datetime import datetime
+from typing import Any
+
+from msgspec import Struct
+from msgspec.json import Decoder
+from msgspec.structs import asdict, replace
+
+from contracts.actions import ContractRules
+from contracts.decisions import Decision, Verdict
+from contracts.dialects import Dialect
+from contracts.findings import Finding
+from contracts.loop import Loop, LoopRecord, Step
+from contracts.market import Quote
+from contracts.reading import Location, Reading, Span
+from gateway.core.records import Answer, Context
+from gateway.core.views.orders import order_record
+from gateway.core.views.provenance import Field, fields_of
+from gateway.parsing.dialects import field_of, members
+from gateway.parsing.encoding import decode
+from gateway.parsing.reader import locate, read
+from portfolio.orders import TrackedOrder
+
+_decode_steps = Decoder(list[Step]).decode
+
+
+class DecisionSummary(Decision, frozen=True, kw_only=True):
+    """Its orders are as they were when it was made."""
+
+    time: datetime
+    account: str
+    bot: str | None = None
+    model: str | None = None
+    prompt: str | None = None
+    answer: Answer | None = None
+    loop: Loop | None = None
+    dialect: str | None = None
+
+
+class VerdictRecord(Verdict, frozen=True, kw_only=True):
+    fields: list[Field]
+    span: Span | None = None
+    commentary: dict[str, Any] = {}
+
+
+class DecisionRecord(DecisionSummary, frozen=True, kw_only=True):
+    """Its orders are as they are now. Spans count code points of `raw`."""
+
+    verdicts: tuple[VerdictRecord, ...]
+    loop: LoopRecord | None = None
+    raw: str | None
+    archived_in: str | None = None
+    """The file that now holds `raw` and the loop's steps. Without them there are no `fields`, spans or commentary."""
+    quotes: dict[str, Quote]
+    atomic: bool
+    idempotency_key: str | None = None
+    commentary: dict[str, Any] = {}
+    answers: list[DecisionSummary] = []
+    """The decisions that answers to its questions led to."""
+
+
+class Source(Struct, frozen=True):
+    """A stored response, read again to show where each action stands."""
+
+    text: str | None = None
+    reading: Reading = Reading([])
+    locations: list[Location | None] = []
+    dialect: Dialect | None = None
+    archived_in: str | None = None
+
+
+def source_of(response: bytes, rules: ContractRules) -> Source:
+    reading = read(response, rules)
+    if isinstance(reading, Finding):
+        return Source(decode(response))
+    return Source(decode(response), reading, locate(response, rules), rules.dialect)
+
+
+def summary(context: Context, decision: Decision) -> DecisionSummary:
+    return DecisionSummary(
+        **asdict(decision),
+        **asdict(context.labels),
+        time=context.time,
+        account=context.account,
+        answer=context.answer,
+        loop=context.loop,
+        dialect=context.dialect,
+    )
+
+
+def record(
+    context: Context, decision: Decision, source: Source, orders: list[TrackedOrder], answers: list[DecisionSummary]
+) -> DecisionRecord:
+    by_id = {tracked.order.id: tracked for tracked in orders}
+    verdicts = tuple(_verdict_record(verdict, source, by_id) for verdict in decision.verdicts)
+    return DecisionRecord(
+        **asdict(summary(context, replace(decision, verdicts=verdicts))),
+        raw=source.text,
+        archived_in=source.archived_in,
+        quotes=context.quotes,
+        atomic=context.atomic,
+        idempotency_key=context.key,
+        commentary=source.reading.commentary or {},
+        answers=answers,
+    )
+
+
+def with_steps(of: DecisionRecord, steps: bytes | None) -> DecisionRecord:
+    if of.loop is None:
+        return of
+    return replace(of, loop=LoopRecord(**asdict(of.loop), steps=_decode_steps(steps) if steps else []))
+
+
+def _verdict_record(verdict: Verdict, source: Source, orders: dict[str, TrackedOrder]) -> VerdictRecord:
+    index = verdict.index
+    location = source.locations[index] if index < len(source.locations) else None
+    item = source.reading.items[index] if index < len(source.reading.items) else None
+    written = dict(members(item, source.dialect)) if isinstance(item, dict) and verdict.status != "rejected" else {}
+    return VerdictRecord(
+        **asdict(replace(verdict, order=order_record(orders[verdict.order.id])) if verdict.order else verdict),
+        # Only the response can tell a stated value from a default.
+        fields=[] if source.archived_in else fields_of(verdict, location, written, source.dialect),
+        span=location.span if location else None,
+        commentary={key: value for key, value in written.items() if field_of(key, source.dialect) is None},
+    )

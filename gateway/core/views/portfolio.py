@@ -1,0 +1,79 @@
+"""An account's books, marked at the present quotes."""
+
+from datetime import datetime
+from decimal import Decimal
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from contracts.amounts import ZERO, exactly
+from contracts.controls import State
+from contracts.market import Quote
+from contracts.views import PortfolioView, PositionView
+from gateway.risk import Desk
+from gateway.risk.market import Market
+from gateway.risk.state import TradingState
+from portfolio import Position
+
+
+class AccountSummary(Struct, frozen=True):
+    """Equity is null while any position has no quote."""
+
+    name: str
+    executor: str
+    currency: str
+    state: State
+    equity: Decimal | None
+    open_orders: int
+    open_questions: int
+
+
+@exactly
+def account_summary(ledger: TradingState, name: str, now: datetime, bot: str | None) -> AccountSummary:
+    desk = Desk(ledger, name, now, bot=bot)
+    account, control = desk.account, desk.control(None)
+    return AccountSummary(
+        name=name,
+        executor=account.executor,
+        currency=account.currency,
+        state=control.state if control else "active",
+        equity=desk.market.equity(account.portfolio),
+        open_orders=len(account.orders),
+        open_questions=sum(now < asked.question.expires_at for asked in account.questions.values()),
+    )
+
+
+@exactly
+def portfolio_view(ledger: TradingState, name: str) -> PortfolioView:
+    market, account = Market(ledger, name), ledger.accounts[name]
+    books = account.portfolio
+    equity = market.equity(books)
+    cost = sum((position.cost for position in books.positions.values()), ZERO)
+    return PortfolioView(
+        account=name,
+        currency=account.currency,
+        cash=books.cash,
+        available_cash=books.available_cash(),
+        equity=equity,
+        realised_pnl=books.realised,
+        unrealised_pnl=None if equity is None else equity - books.cash - cost,
+        fees=books.fees,
+        net_deposits=books.deposits,
+        exits=tuple(account.exits.values()),
+        positions={
+            ticker: _position_view(position, books.reserved.get(ticker, ZERO), market.quote(ticker))
+            for ticker, position in sorted(books.positions.items())
+        },
+    )
+
+
+def _position_view(position: Position, reserved: Decimal, quote: Quote | None) -> PositionView:
+    if quote is None:
+        return PositionView(position.quantity, position.avg_price, reserved)
+    value = position.quantity * quote.mid
+    source: Literal["quote", "fixed"] = "quote" if quote.time else "fixed"
+    view = PositionView(
+        position.quantity, position.avg_price, reserved, quote.mid, source, value, value - position.cost
+    )
+    return replace(view, suspect_price=quote.suspect.furthest_from(quote)[0]) if quote.suspect else view

@@ -1,0 +1,71 @@
+"""Whose each value of an order is: the model's, a default, or the gateway's arithmetic."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from contracts.amounts import plain
+from contracts.decisions import Verdict
+from contracts.dialects import Dialect
+from contracts.reading import Location, Span
+from gateway.parsing.dialects import field_of
+from gateway.parsing.numerals import is_blank
+
+Provenance = Literal["stated", "defaulted", "derived"]
+
+_STATED = (
+    "ticker",
+    "action",
+    "pct",
+    "notional",
+    "quantity",
+    "limit_price",
+    "time_in_force",
+    "stop_loss",
+    "take_profit",
+)
+
+
+class Field(Struct, frozen=True, omit_defaults=True):
+    name: str
+    value: str
+    provenance: Provenance
+    span: Span | None = None
+    """Where a stated value stands in the raw response."""
+
+
+def fields_of(
+    verdict: Verdict, location: Location | None, written: dict[str, Any], dialect: Dialect | None = None
+) -> list[Field]:
+    """`written` is the action as the model wrote it, by path."""
+    stated = {field_of(path, dialect): path for path, it in written.items() if it is not None and not is_blank(it)}
+    values = location.values if location else {}
+    # A field may stand twice, once as null.
+    spans = {field_of(path, dialect): values[path] for path in (*values, *stated.values()) if path in values}
+    fields: dict[str, Field] = {
+        name: Field(name, value if isinstance(value, str) else plain(value), "stated", spans.get(name))
+        for name in _STATED
+        if (value := getattr(verdict, name)) is not None
+    }
+    if dialect and verdict.pct is not None and location and "pct" not in spans:
+        fields["pct"] = Field("pct", plain(verdict.pct), "derived")  # From a word that means a full exit.
+    if verdict.ticker and any(note.code == "listing_chosen" for note in verdict.notes):
+        fields["ticker"] = Field("ticker", verdict.ticker, "derived")
+    if (order := verdict.order) is not None:
+        if order.quantity != verdict.quantity:
+            fields["quantity"] = Field("quantity", plain(order.quantity), "derived")
+        if order.limit_price and order.limit_price != verdict.limit_price:
+            fields["limit_price"] = Field("limit_price", plain(order.limit_price), "derived")
+        fields["price"] = Field("price", plain(order.price), "derived")
+        fields["order_type"] = _order_type(
+            order.limit_price is not None, "order_type" in stated, spans.get("order_type")
+        )
+        fields.setdefault("time_in_force", Field("time_in_force", order.time_in_force, "defaulted"))
+    return list(fields.values())
+
+
+def _order_type(is_limit: bool, is_stated: bool, span: Span | None) -> Field:
+    value = "limit" if is_limit else "market"
+    if is_stated:
+        return Field("order_type", value, "stated", span)
+    return Field("order_type", value, "derived" if is_limit else "defaulted")

@@ -1,0 +1,91 @@
+"""Moves raw responses between a store and an archive file, and says which archived ones no file accounts for."""
+
+import os
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from pathlib import Path
+
+from msgspec import Struct
+
+from gateway.history.archive_file import read_file
+from gateway.storage.archives import Archived, archived, put_back, remove, with_responses
+from gateway.storage.database import Reader, StoreError
+from gateway.storage.guest import Guest
+from gateway.storage.history import History
+from gateway.storage.times import seq_from
+
+_Progress = Callable[[int], object]
+"""Told how many responses are done."""
+
+
+class Due(Struct, frozen=True):
+    """The responses that are old enough, and the entries that they lie between."""
+
+    responses: int
+    first: int
+    last: int
+
+
+class Batch(Struct, frozen=True):
+    """A run of a file that has been read back, without its text."""
+
+    first: int
+    last: int
+    responses: int
+    steps: int
+
+
+async def due(reader: Reader, older_than: datetime) -> Due | None:
+    """To the whole second. Where a clock has stepped back, it stops at the first decision that is too young."""
+    end = await seq_from(reader, older_than)
+    ((count, first, last),) = await reader.fetch(
+        "SELECT count(*), min(seq), max(seq) FROM responses WHERE seq < ?", end
+    )
+    return Due(count, first, last) if count else None
+
+
+async def read_back(history: History, path: Path, written: int, progress: _Progress) -> list[Batch]:
+    """Hold the whole of a synced file against the journal. Nothing may be deleted but what this returns."""
+    _forget_cached(path)
+    batches, count = [], 0
+    async for run in read_file(history, path):
+        batches.append(Batch(run.first, run.last, len(run.texts), sum(it.steps is not None for it in run.texts)))
+        progress(count := count + len(run.texts))
+    if count != written:
+        raise StoreError(f"{written} responses were written to {path}, and {count} were read back")
+    return batches
+
+
+async def delete(guest: Guest, batches: list[Batch], file: str, older_than: datetime, progress: _Progress) -> None:
+    count = 0
+    for batch in batches:
+        async with guest.transaction() as transaction:
+            await remove(transaction, Archived(batch.first, batch.last, file, older_than), batch.responses, batch.steps)
+        progress(count := count + batch.responses)
+
+
+async def restore(guest: Guest, path: Path, progress: _Progress) -> int:
+    """Returns how many responses came back. Those that the store holds already are passed over."""
+    count = 0
+    async for run in read_file(await History.of(guest), path):
+        async with guest.transaction() as transaction:
+            count += await put_back(transaction, run.first, run.last, run.texts)
+        progress(count)
+    return count
+
+
+async def check_files(history: History, paths: Iterable[Path]) -> tuple[dict[Path, int], list[Archived]]:
+    """How many responses each file holds, all matching the journal; and the archived ranges that none of them holds."""
+    counts, unseen = dict.fromkeys(paths, 0), await archived(history.reader)
+    for path in counts:
+        async for run in read_file(history, path):
+            counts[path] += len(run.texts)
+            unseen = [rest for span in unseen for rest in span.without(run.first, run.last)]
+    return counts, await with_responses(history.reader, unseen)
+
+
+def _forget_cached(path: Path) -> None:
+    """So that it is read from the disk, where the system offers that."""
+    if hasattr(os, "posix_fadvise"):
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

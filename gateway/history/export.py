@@ -1,0 +1,169 @@
+"""A store's records as CSV or JSON Lines, oldest first."""
+
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+from msgspec.structs import asdict
+
+from contracts.amounts import to_json
+from contracts.decisions import Decision, Verdict
+from gateway.core.records import Context
+from gateway.core.views.orders import order_record
+from gateway.history.spreadsheet import BOM, csv_lines
+from gateway.storage.database import StoreError
+from gateway.storage.history import History, decode_context, decode_decision
+from gateway.storage.sql import Conditions, time_range
+from portfolio.orders import TrackedOrder
+
+_Fields = dict[str, Any]
+_ARCHIVE_FILE = """CASE WHEN r.seq IS NULL AND d.parent IS NULL THEN (
+    SELECT CASE WHEN first_seq <= d.seq THEN file END FROM archives WHERE last_seq >= d.seq ORDER BY last_seq LIMIT 1
+) END"""
+
+
+class Filter(Struct, frozen=True):
+    account: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+    def spans(self, time: datetime) -> bool:
+        return not (self.since and time < self.since) and not (self.until and time >= self.until)
+
+    def on_decisions(self) -> Conditions:
+        return {"d.account = ?": self.account, **time_range("d.time", self.since, self.until)}
+
+
+class _Kind(Struct, frozen=True):
+    source: str
+    key: str
+    blobs: tuple[str, ...]
+    conditions: Callable[[Filter], Conditions]
+    records: Callable[..., Iterable[_Fields]]
+    """From the filter, the key and the blobs."""
+    columns: str
+    """Of the CSV. JSON Lines has every field."""
+    rows: Callable[[_Fields, Filter], Iterable[_Fields]] = lambda record, _: [record]
+
+
+class _AnyEntry(Struct, frozen=True):
+    time: datetime
+    events: list[_Fields]
+
+
+async def exported(history: History, name: str, wanted: Filter, *, as_csv: bool) -> AsyncIterator[bytes]:
+    kind = _KINDS[name]
+    columns = kind.columns.split()
+    if as_csv:
+        yield BOM + csv_lines([columns])
+    async for page in history.scan(kind.source, kind.key, kind.blobs, kind.conditions(wanted)):
+        records: list[_Fields] = []
+        for key, *blobs in page:
+            try:
+                records += kind.records(wanted, key, *blobs)
+            except (ValueError, TypeError) as error:
+                raise StoreError(f"row {key} of the {name} cannot be read; run `ordergate audit verify`") from error
+        if as_csv:
+            yield csv_lines(map(row.get, columns) for record in records for row in kind.rows(record, wanted))
+        else:
+            yield b"".join(to_json(record) + b"\n" for record in records)
+
+
+def _origin(context: Context) -> _Fields:
+    return {"time": context.time, "account": context.account, **asdict(context.labels), "revision": context.revision}
+
+
+def _verdicts(_: Filter, seq: int, context_json: bytes, reply: bytes) -> Iterator[_Fields]:
+    """A refused response has no verdicts, and gets one row so that no rejection is lost."""
+    context, decision = decode_context(context_json), decode_decision(reply)
+    origin = {"decision_id": context.id} | _origin(context)
+    if decision.status == "refused":
+        blank = dict.fromkeys(Verdict.__struct_fields__) | {"notes": (), "shadow": ()}
+        yield origin | blank | {"status": decision.status, "code": decision.code, "reason": decision.reason}
+    for verdict in decision.verdicts:
+        yield origin | asdict(verdict)
+
+
+def _verdict_rows(record: _Fields, _: Filter) -> Iterator[_Fields]:
+    order = {f"order_{name}": value for name, value in asdict(record["order"]).items()} if record["order"] else {}
+    notes, shadow = " ".join(it.code for it in record["notes"]), " ".join(it.name for it in record["shadow"])
+    yield record | order | {"notes": notes, "shadow": shadow}
+
+
+def _decisions(
+    _: Filter, seq: int, context_json: bytes, reply: bytes, response: bytes | None, archive: bytes | None
+) -> Iterator[_Fields]:
+    context, decision = decode_context(context_json), decode_decision(reply)
+    text = None if response is None else response.decode(errors="replace")
+    how: _Fields = {name: getattr(context, name) for name in ("atomic", "key", "answer", "quotes")}
+    how |= {"loop": context.loop} if context.loop else {}
+    how |= {"archived_in": archive.decode(errors="replace")} if archive else {}
+    # JSON holds bytes as base64.
+    exact = {"response_base64": response} if text is not None and text.encode() != response else {}
+    yield {"id": context.id} | _origin(context) | asdict(decision) | _tally(decision) | how | {"response": text} | exact
+
+
+def _tally(decision: Decision) -> _Fields:
+    return {name: sum(it.status == name for it in decision.verdicts) for name in ("admitted", "rejected", "pending")}
+
+
+def _orders(wanted: Filter, position: int, body: bytes) -> Iterator[_Fields]:
+    tracked = msgspec.json.decode(body, type=TrackedOrder)
+    if wanted.spans(tracked.placed_at):
+        yield asdict(order_record(tracked)) | {"bot": tracked.bot}
+
+
+def _entries(wanted: Filter, seq: int, body: bytes, hash: bytes) -> Iterator[_Fields]:
+    """`entry` is the very bytes that were hashed, so the chain can be checked from the export alone."""
+    entry = msgspec.json.decode(body, type=_AnyEntry)
+    if wanted.spans(entry.time) and any(wanted.account in (None, _account_of(event)) for event in entry.events):
+        yield {"seq": seq, "hash": hash.hex(), "entry": Raw(body)}
+
+
+def _event_rows(record: _Fields, wanted: Filter) -> Iterator[_Fields]:
+    entry = msgspec.json.decode(record["entry"], type=_AnyEntry)
+    for event in entry.events:
+        if wanted.account in (None, account := _account_of(event)):
+            yield record | {"time": entry.time, "type": event.get("type"), "account": account, "event": event}
+
+
+def _account_of(event: _Fields) -> Any:
+    target = event.get("control", {}).get("target", {})
+    return target.get("name") if target.get("scope") == "account" else event.get("account")
+
+
+_KINDS = {
+    "verdicts": _Kind(
+        "decisions d",
+        "d.seq",
+        ("d.context", "d.reply"),
+        Filter.on_decisions,
+        _verdicts,
+        """decision_id time account bot model prompt revision index status ticker action pct quantity notional
+        limit_price code disposition reason notes shadow order_id order_quantity order_price order_status""",
+        _verdict_rows,
+    ),
+    "decisions": _Kind(
+        "decisions d LEFT JOIN responses r ON r.seq = d.seq",
+        "d.seq",
+        ("d.context", "d.reply", "r.body", _ARCHIVE_FILE),
+        Filter.on_decisions,
+        _decisions,
+        """id time account bot model prompt revision status code reason admitted rejected pending key answer response
+        archived_in""",
+    ),
+    "orders": _Kind(
+        "orders",
+        "position",
+        ("body",),
+        lambda wanted: {"account = ?": wanted.account},
+        _orders,
+        """id decision_id placed_at account bot ticker side quantity price limit_price time_in_force expires_at status
+        filled_quantity fill_price fees reason""",
+    ),
+    "journal": _Kind(
+        "journal", "seq", ("body", "hash"), lambda _: {}, _entries, "seq time hash type account event", _event_rows
+    ),
+}

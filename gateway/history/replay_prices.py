@@ -1,0 +1,45 @@
+"""What a journal reveals of the market."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from decimal import Decimal
+
+from contracts.amounts import ONE, trimmed
+from contracts.market import Quote
+from gateway.config import AccountSettings
+from portfolio.orders import TrackedOrder
+
+
+class Prices:
+    def __init__(self) -> None:
+        self.known: dict[str, Quote] = {}
+        """The last price of each ticker. None has a time: a later quote may have come, so its age is unknown."""
+        self._live: set[str] = set()
+
+    def learn(self, quotes: dict[str, Quote]) -> None:
+        for ticker, quote in quotes.items():
+            self.known[ticker] = Quote(quote.bid, quote.ask)
+            self._live.add(ticker)
+
+    @contextmanager
+    def as_recorded(self, quotes: dict[str, Quote]) -> Iterator[None]:
+        """Inside the block these quotes keep their times, so that one that was stale is stale again."""
+        self.known.update(quotes)
+        yield
+        self.learn(quotes)
+
+    def fix(self, quotes: dict[str, Quote]) -> None:
+        """A policy's fixed prices, which hold until a real quote arrives."""
+        for ticker in self.known.keys() - self._live:
+            del self.known[ticker]
+        self.known.update({ticker: quote for ticker, quote in quotes.items() if ticker not in self._live})
+
+
+def quote_behind(tracked: TrackedOrder, settings: AccountSettings | None) -> Quote:
+    """The quote that an order's latest fill implies. It speaks for the order's side of the market alone."""
+    order, fill = tracked.order, tracked.fills[-1]
+    price: Decimal = fill.value / fill.quantity
+    # A fill at the limit shows only that the quote reached it.
+    if settings and settings.is_paper and price != order.limit_price:
+        price /= settings.costs.slipped(ONE, order.side)
+    return Quote(trimmed(price), trimmed(price))

@@ -1,0 +1,113 @@
+"""What a replay says, as it appears on the wire, and how two decisions are compared."""
+
+from datetime import datetime
+from decimal import Decimal
+from itertools import zip_longest
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from contracts.actions import ActionWord
+from contracts.decisions import Decision, Verdict, VerdictStatus
+from gateway.core.records import RULES, Record
+
+
+class CannotReplay(Exception):
+    """Its message names the cause and the fix."""
+
+
+class Outcome(Struct, frozen=True):
+    """`quantity` is the order's. `absent` stands for an action that was not read, or an answer to no open question."""
+
+    status: VerdictStatus | Literal["refused", "absent"]
+    code: str | None = None
+    quantity: Decimal | None = None
+    reason: str | None = None
+
+
+class Progress(Struct, frozen=True, tag="progress"):
+    """In journal entries."""
+
+    done: int
+    total: int
+
+
+class Change(Struct, frozen=True, omit_defaults=True, tag="change"):
+    """`index` is null where neither side has a verdict, as when a refusal changes."""
+
+    decision_id: str
+    time: datetime
+    account: str
+    index: int | None
+    ticker: str | None
+    action: ActionWord | None
+    before: Outcome
+    after: Outcome
+    differs: list[str]
+    """The fields that differ."""
+    rule_changed: bool = False
+    """Another release judged it, and its own policy gives another verdict under this release's rules."""
+
+
+class Equities(Struct, frozen=True):
+    """Both at the same last known quotes. Null when a position has none."""
+
+    account: str
+    equity_before: Decimal | None
+    equity_after: Decimal | None
+
+
+class Summary(Struct, frozen=True, omit_defaults=True, tag="summary"):
+    decisions: int
+    verdicts: int
+    changed: int
+    accounts: list[Equities]
+    notes: list[str]
+    """What this replay could not know."""
+    rule_changes: int = 0
+    """Verdicts that differ because a rule changed. `changed` leaves them out."""
+
+
+class Failure(Struct, frozen=True, tag="error"):
+    detail: str
+
+
+def changes(record: Record, again: Decision | None, *, in_full: bool) -> list[Change]:
+    """`in_full` compares everything but wording. Otherwise only the ticker, status, code and quantity count."""
+    context, first, found = record.context, record.decision, []
+    by_rule = in_full and context.rules != RULES
+    pairs = list(zip_longest(first.verdicts, again.verdicts if again else ())) or [(None, None)]
+    for old, new in pairs:
+        if old and old == new:
+            continue
+        before, after = _outcome(first, old), _outcome(again, new)
+        differs = [key for key in ("status", "code", "quantity") if getattr(before, key) != getattr(after, key)]
+        if old and new and not differs:
+            ours, theirs = _facts(old), _facts(new)
+            differs = [key for key in (ours if in_full else ["ticker"]) if ours[key] != theirs[key]]
+        if differs:
+            shown = old if old and (old.ticker or not new) else new
+            index, ticker, action = (shown.index, shown.ticker, shown.action) if shown else (None, None, None)
+            where = context.id, context.time, context.account
+            found.append(Change(*where, index, ticker, action, before, after, differs, by_rule))
+    return found
+
+
+def _outcome(decision: Decision | None, verdict: Verdict | None) -> Outcome:
+    if verdict:
+        return Outcome(verdict.status, verdict.code, verdict.order.quantity if verdict.order else None, verdict.reason)
+    if decision and decision.status == "refused":
+        return Outcome("refused", decision.code, None, decision.reason)
+    return Outcome("absent")
+
+
+def _facts(verdict: Verdict) -> dict[str, object]:
+    """A later version may word a finding differently, and still mean the same."""
+    order, question = verdict.order, verdict.question
+    return asdict(verdict) | {
+        "reason": None,
+        "notes": [note.code for note in verdict.notes],
+        "order": order and asdict(order) | {"reason": None},
+        "question": question and asdict(question) | {"text": None},
+    }

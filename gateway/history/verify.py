@@ -1,0 +1,139 @@
+"""Rebuilds the ledger and every derived row from the journal, and finds the first record that differs."""
+
+from collections.abc import Callable, Iterable
+from hashlib import sha256
+
+import msgspec
+from msgspec import Struct
+
+from contracts.amounts import exactly
+from gateway.core.events import OrderPlaced
+from gateway.core.ledger import Ledger
+from gateway.core.transaction import Draft
+from gateway.history.compare import departure
+from gateway.history.verify_tables import DERIVED, TableCheck
+from gateway.storage.database import Difference, Reader, as_bytes
+from gateway.storage.history import History, Step
+from gateway.storage.rows import CHECKPOINT_FORMAT, writes_for
+
+_REBUILT = "the gateway starts from the journal once the checkpoint is deleted"
+
+
+class Head(Struct, frozen=True):
+    """A place in the chain. Its hash vouches for every entry up to it."""
+
+    seq: int
+    hash: bytes
+
+    def __str__(self) -> str:
+        return f"{self.seq}:{self.hash.hex()}"
+
+
+class Verified(Struct, frozen=True):
+    head: Head
+    decisions: int
+    archived: int
+    """How many of them have their raw response in an archive file."""
+    checkpoint: int | None
+    """The entry at which every balance was compared. None when the store has no checkpoint yet."""
+
+
+async def verify(history: History, noted: Iterable[Head], progress: Callable[[int], object]) -> Verified:
+    """Raises the first `Difference`. `history` must read one snapshot, since orders and checkpoints are updated."""
+    checkpoint, unreadable = None, []
+    try:
+        checkpoint = await _checkpoint(history.reader)
+    except Difference as difference:
+        # Said last: it can be deleted, and must not hide anything worse.
+        unreadable.append(difference)
+    audit = _Audit(history.reader, noted, checkpoint)
+    async for page in history.pages():
+        found = []
+        try:
+            for step in page:
+                audit.take(step)
+        except Difference as difference:
+            found.append(difference)
+        for check in audit.tables.values():
+            found += await check.compare()
+        if found:
+            _raise_first(found + [it for check in audit.tables.values() for it in check.suspects()])
+        progress(audit.ledger.seq)
+    _raise_first(await audit.finish() or unreadable)
+    head = Head(audit.ledger.seq, audit.ledger.hash)
+    return Verified(head, audit.decisions, audit.archived, checkpoint.seq if checkpoint else None)
+
+
+class _Audit:
+    def __init__(self, reader: Reader, noted: Iterable[Head], checkpoint: Ledger | None) -> None:
+        self.ledger, self.decisions, self.archived = Ledger(), 0, 0
+        self.tables = {derived.table.name: TableCheck(derived, reader) for derived in DERIVED}
+        self._noted, self._checkpoint = list(noted), checkpoint
+        self._check_anchors()
+
+    def take(self, step: Step) -> None:
+        """The rows come from the code that wrote them, so a new kind of event needs nothing here."""
+        draft = self._draft(step)
+        self.ledger = draft.ledger
+        self.decisions += len(draft.records)
+        self.archived += step.archive is not None
+        for table, rows in writes_for(draft):
+            if rows and (check := self.tables.get(table.name)):
+                for row in rows:
+                    check.expect(row, step.link.seq, step.record.context.id if step.record else None)
+        self._check_anchors()
+
+    async def finish(self) -> list[Difference]:
+        head = self.ledger.seq
+        claims = [(noted.seq, "--expect") for noted in self._noted]
+        claims += [(self._checkpoint.seq, "the checkpoint")] if self._checkpoint else []
+        found = [
+            Difference(head + 1, f"the journal ends at entry {head}, and {who} names entry {seq}")
+            for seq, who in claims
+            if not 0 <= seq <= head
+        ]
+        for check in self.tables.values():
+            found += await check.finish(head)
+        return found
+
+    @exactly
+    def _draft(self, step: Step) -> Draft:
+        draft, link = Draft(self.ledger, step.entry.time), step.link
+        # Nobody else reads this ledger, so its accounts need no copying.
+        draft.ledger.owned = self.ledger.owned
+        for event in step.entry.events:
+            try:
+                if isinstance(event, OrderPlaced):
+                    draft.ledger.accounts[event.account].portfolio.require_backing(event.order, event.expected)
+                draft.emit(event)
+            except Exception as error:
+                why = f"{type(event).__name__} does not fit the books ({type(error).__name__}: {error})"
+                raise Difference(link.seq, f"journal entry {link.seq} cannot have happened: its {why}") from error
+        draft.ledger.seq, draft.ledger.hash = link.seq, link.hash
+        draft.links, draft.entries, draft.records = [link], [step.entry], [step.record] if step.record else []
+        return draft
+
+    def _check_anchors(self) -> None:
+        ledger, seq = self.ledger, self.ledger.seq
+        if any(noted.seq == seq and noted.hash != ledger.hash for noted in self._noted):
+            why = "the chain was rewritten at or before it, or this is another store"
+            raise Difference(seq, f"journal entry {seq} has the hash {ledger.hash.hex()}, not the one expected: {why}")
+        if self._checkpoint and self._checkpoint.seq == seq and (why_not := departure(self._checkpoint, ledger.fork())):
+            raise Difference(seq, f"the checkpoint at entry {seq} differs: {why_not}; {_REBUILT}")
+
+
+async def _checkpoint(reader: Reader) -> Ledger | None:
+    """One in another format is never loaded, so it cannot matter."""
+    for body, digest in await reader.fetch("SELECT body, digest FROM checkpoints WHERE format = ?", CHECKPOINT_FORMAT):
+        if sha256(as_bytes(body)).digest() != digest:
+            raise Difference(0, f"the checkpoint does not match its digest; {_REBUILT}")
+        try:
+            return msgspec.json.decode(as_bytes(body), type=Ledger)
+        except msgspec.DecodeError as error:
+            raise Difference(0, f"the checkpoint cannot be read: {error}; {_REBUILT}") from None
+    return None
+
+
+def _raise_first(found: list[Difference]) -> None:
+    if found:
+        raise min(found, key=lambda difference: difference.seq)

@@ -1,0 +1,254 @@
+"""A second ledger, which lives through the same history under another policy.
+
+The journal holds what quotes caused, and few of the quotes. So wherever this ledger is in the very state of the real
+one, a recorded outcome is taken as its own: an unrecorded quote would have done the same to both. Everywhere else the
+production commands run on the last known prices.
+"""
+
+from collections import Counter
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from contracts.controls import LOSS_LIMITS, QUARANTINE, RESTORED, Control
+from contracts.decisions import Decision
+from contracts.market import Quote
+from contracts.problems import Problem
+from gateway.config import Policy
+from gateway.core.breakers import set_state, watch
+from gateway.core.broker_events import Adopted, CancelRequested, Reconciled, RulesLearned
+from gateway.core.controls import GATEWAY, count_strikes, set_control, tighten
+from gateway.core.events import AccountOpened, OrderReported, PolicyChanged, QuestionClosed
+from gateway.core.exit_events import ExitReached, ExitRemoved
+from gateway.core.journal import AnyEvent, Entry
+from gateway.core.ledger import Ledger
+from gateway.core.orders import EXPIRED, STALE, book, cancel, match
+from gateway.core.policy import cancel_restricted
+from gateway.core.records import Record
+from gateway.core.restore_events import RecoveryStep
+from gateway.core.risk_events import CashMoved, Marked, StateSet
+from gateway.core.transaction import Draft
+from gateway.core.transfers import apart_from_pnl, move_cash
+from gateway.history.replay_decision import decide_again
+from gateway.history.replay_prices import Prices
+from gateway.history.whatif_exits import fire_alone, join
+from gateway.history.whatif_matching import Twins, on_same_terms
+from gateway.risk.market import Market
+from portfolio.orders import TrackedOrder
+from portfolio.position import FLAT, Position
+
+_UPKEEP = timedelta(seconds=1)
+
+
+class WhatIf:
+    """`real` is changed in place by the caller. Each method says whether it comes before or after that."""
+
+    def __init__(self, real: Ledger, policy: Policy, prices: Prices, now: datetime) -> None:
+        self.ledger = replace(real.fork(), policy=policy, quotes=prices.known)
+        self._keep_executors()
+        real.owned.clear()
+        self.unseen_trips: Counter[str] = Counter()
+        """By account: real trips at quotes that this ledger could not be valued at."""
+        self.refused_withdrawals: Counter[str] = Counter()
+        self.own_exits: Counter[str] = Counter()
+        self._real, self._prices, self._kept_up = real, prices, now
+        self._twins = Twins(self.ledger, real)
+        self.begin(now)
+        for name in self._accounts():
+            cancel_restricted(self._draft, name)
+
+    def begin(self, now: datetime) -> None:
+        """Before each entry."""
+        self._draft = Draft(self.ledger, now)
+        self._draft.ledger = self.ledger
+        if now - self._kept_up >= _UPKEEP:
+            self._kept_up = now
+            self._expire_own()
+
+    def decide(self, record: Record) -> Decision | None:
+        """Before the real ledger takes the decision's entry."""
+        context = record.context
+        self._meet(context.quotes)
+        if context.account not in self.ledger.policy.accounts:
+            return None
+        # An account that the policy leaves out trades as it really did, and counts towards shared limits.
+        for name in self._real.accounts.keys() - self.ledger.policy.accounts.keys():
+            self.ledger.accounts[name] = self._real.accounts[name]
+            self.ledger.owned.discard(name)
+        with self._prices.as_recorded(context.quotes):
+            is_due = context.exit_id is None or join(self._draft, context.account, context.exit_id)
+            decision = decide_again(self._draft, record) if is_due else None
+        if decision and not (context.answer or context.exit_id):
+            count_strikes(self._draft, context.account, context.labels.bot, decision)
+        return decision
+
+    def placed(self, record: Record) -> None:
+        """After the real ledger took a decision. Orders that no broker was given are filled on paper."""
+        name = record.context.account
+        if name in self._accounts() and not self.ledger.accounts[name].is_paper:
+            for tracked in list(self.ledger.accounts[name].orders.values()):
+                if (quote := record.context.quotes.get(tracked.order.ticker)) and not self._has_twin(tracked):
+                    match(self._draft, tracked, quote)
+        self._watch()
+
+    def follow(self, event: AnyEvent, entry: Entry) -> None:
+        """Before the real ledger takes an event that is no part of a decision."""
+        if isinstance(event, StateSet):
+            self._set_state(event.control)
+        elif (name := getattr(event, "account", "")) not in self.ledger.policy.accounts:
+            return
+        elif isinstance(event, AccountOpened):
+            self._draft.emit(event)
+            self._keep_executors()
+        elif isinstance(event, RulesLearned | Reconciled | RecoveryStep) or (
+            isinstance(event, Marked) and self._twins.is_in_step(name)
+        ):
+            self._draft.emit(event)
+        elif isinstance(event, ExitReached | ExitRemoved):
+            self._follow_exit(event)
+        elif isinstance(event, Adopted):
+            self._adopt(event)
+        elif isinstance(event, OrderReported | CancelRequested) and not self.ledger.accounts[name].is_paper:
+            self._follow_broker(event, entry)
+        elif isinstance(event, CashMoved):
+            self._move_cash(event)
+        elif isinstance(event, OrderReported):
+            self._end_order(event, entry)
+        elif isinstance(event, QuestionClosed):
+            asked = self.ledger.accounts[name].questions.get(event.id)
+            if asked and entry.time >= asked.question.expires_at:
+                self._draft.emit(event)
+
+    def filled(self, real: TrackedOrder, quote: Quote) -> None:
+        """After the real ledger took a fill, which implies `quote`."""
+        if (account := self.ledger.accounts.get(real.account)) and real.account in self.ledger.policy.accounts:
+            tracked = account.orders.get(real.order.id)
+            if tracked and account.is_paper and on_same_terms(tracked, real):
+                match(self._draft, tracked, quote)
+        self._meet({real.order.ticker: quote}, real.order.side)
+
+    def _meet(self, quotes: dict[str, Quote], side: str | None = None) -> None:
+        """New prices reach the breakers, and the orders and exits on `side` that have no real twin."""
+        # First at the old prices, which a new day starts from.
+        self._watch()
+        if not quotes:
+            return
+        self._prices.learn(quotes)
+        self._watch()
+        for name in self._accounts():
+            for tracked in [it for it in self.ledger.accounts[name].orders.values() if it.order.ticker in quotes]:
+                if side in (None, tracked.order.side) and not self._has_twin(tracked):
+                    match(self._draft, tracked, quotes[tracked.order.ticker])
+                    self._watch()
+        if side != "buy":
+            with self._prices.as_recorded(quotes):
+                for name in self._accounts():
+                    self.own_exits[name] += fire_alone(self._draft, self._real, name, quotes)
+            self._watch()
+
+    def _watch(self) -> None:
+        for name in self._twins.loss_rules:
+            if name not in self.ledger.accounts or self._twins.is_in_step(name):
+                continue
+            # A holding with no recorded price did have a quote, so its cost is no stand-in here.
+            if Market(self.ledger, name).equity(self.ledger.accounts[name].portfolio) is not None:
+                watch(self._draft, name)
+
+    def _keep_executors(self) -> None:
+        """An account keeps the executor that it really had, and with it a broker's rules for orders and quotes."""
+        policy, opened = self.ledger.policy, self.ledger.accounts
+        accounts = {
+            name: replace(settings, executor=opened[name].executor if name in opened else "paper")
+            for name, settings in policy.accounts.items()
+        }
+        self.ledger.policy = replace(policy, accounts=accounts)
+
+    def _adopt(self, event: Adopted) -> None:
+        """What was done behind the gateway's back would have been done to these books too."""
+        ours, real = (ledger.accounts[event.account].portfolio for ledger in (self.ledger, self._real))
+        if self._twins.is_in_step(event.account):
+            self._draft.emit(event)
+            return
+        positions = {}
+        for ticker in sorted(ours.positions.keys() | real.positions.keys() | event.positions.keys()):
+            held, before, after = (it.get(ticker, FLAT) for it in (ours.positions, real.positions, event.positions))
+            if quantity := held.quantity + after.quantity - before.quantity:
+                positions[ticker] = Position(quantity, held.cost + after.cost - before.cost)
+        with apart_from_pnl(self._draft, event.account):
+            self._draft.emit(replace(event, cash=ours.cash + event.cash - real.cash, positions=positions))
+
+    def _follow_exit(self, event: ExitReached | ExitRemoved) -> None:
+        if isinstance(event, ExitReached):
+            self._meet(event.quotes)
+            with self._prices.as_recorded(event.quotes):
+                join(self._draft, event.account, event.id)
+        elif ours := self.ledger.accounts[event.account].exits.get(event.id):
+            # The gateway removes only a remainder that is too small to sell.
+            real = self._real.accounts[event.account].exits[event.id]
+            if event.by != GATEWAY or ours.quantity == real.quantity:
+                self._draft.emit(event)
+
+    def _follow_broker(self, event: OrderReported | CancelRequested, entry: Entry) -> None:
+        """An order that both ledgers placed has its real fate, unless the real policy ended it before it was sent."""
+        if (tracked := self.ledger.accounts[event.account].find(event.order_id)) is None:
+            return
+        if isinstance(event, CancelRequested):
+            if tracked.is_working and len(entry.events) == 1:
+                cancel(self._draft, event.account, event.order_id, event.why)
+        elif not self._has_twin(tracked):
+            self._end_order(event, entry)
+        elif tracked.is_news(event.report):
+            is_policy = event.report != STALE and any(isinstance(it, StateSet | PolicyChanged) for it in entry.events)
+            if tracked.sent_at or event.report.status != "cancelled" or not is_policy:
+                book(self._draft, tracked, event.report)
+
+    def _set_state(self, control: Control) -> None:
+        target, twins = control.target, self._twins
+        is_own = target.scope == "account" and target.name in twins.loss_rules and not twins.is_in_step(target.name)
+        if control.tripped in LOSS_LIMITS:
+            if is_own:
+                self.unseen_trips[target.name] += target.key not in self.ledger.controls
+            elif target.name in twins.loss_rules:
+                tighten(self._draft, control)
+        elif is_own and control.state == "active":
+            set_state(self._draft, target, control.state, control.by, control.reason)
+        elif control.tripped == RESTORED and not self._real.accounts[target.name].is_paper:
+            self._draft.emit(StateSet(control))  # A restore cancels nothing at a broker.
+        elif control.tripped != QUARANTINE:
+            set_control(self._draft, control)
+
+    def _move_cash(self, event: CashMoved) -> None:
+        available = self.ledger.accounts[event.account].portfolio.available_cash()
+        if self._twins.is_in_step(event.account) and (event.amount > 0 or -event.amount <= available):
+            self._draft.emit(event)
+            return
+        try:
+            move_cash(self._draft, event.account, event.amount, event.by, event.reason)
+        except Problem:
+            self.refused_withdrawals[event.account] += 1
+
+    def _end_order(self, event: OrderReported, entry: Entry) -> None:
+        if (tracked := self.ledger.accounts[event.account].orders.get(event.order_id)) is None:
+            return
+        if event.report.status == "expired" and tracked.is_overdue(entry.time):
+            self._draft.emit(OrderReported(event.account, event.order_id, EXPIRED))
+        # A cancel that a policy causes shares its entry with the cause. A person's stands alone.
+        elif event.report.status == "cancelled" and len(entry.events) == 1:
+            cancel(self._draft, event.account, event.order_id, event.report.reason or "")
+
+    def _expire_own(self) -> None:
+        """What the real ledger holds too expires when the journal says so."""
+        now = self._draft.now
+        for name in self._accounts():
+            account, real = self.ledger.accounts[name], self._real.accounts[name]
+            for tracked in [it for it in account.orders.values() if it.is_overdue(now) and not self._has_twin(it)]:
+                self._draft.emit(OrderReported(name, tracked.order.id, EXPIRED))
+            for id, asked in list(account.questions.items()):
+                if now >= asked.question.expires_at and real.questions.get(id) != asked:
+                    self._draft.emit(QuestionClosed(name, id, "expired"))
+
+    def _accounts(self) -> list[str]:
+        return [name for name in self.ledger.policy.accounts if name in self.ledger.accounts]
+
+    def _has_twin(self, tracked: TrackedOrder) -> bool:
+        return self._twins.has_twin(tracked, self._draft.now)

@@ -1,0 +1,50 @@
+"""Protective exits in a what-if. One that is about to fire for real waits for that decision. The rest go alone."""
+
+from contracts.exits import Exit
+from contracts.market import Quote
+from gateway.config import Policy
+from gateway.core.exits import consider, make_way, obstacle_to, trigger_of
+from gateway.core.ledger import Ledger
+from gateway.core.orders import match
+from gateway.core.transaction import Draft
+
+_HOLDING_LIMITS = ("restricted", "trading_hours", "max_quote_age", "rules", "shadow")
+
+
+def fire_alone(draft: Draft, real: Ledger, name: str, quotes: dict[str, Quote]) -> int:
+    """Returns how many fired. No broker was given their sells, so those are filled on paper."""
+    ledger, fired = draft.ledger, 0
+    for exit_id in ledger.accounts[name].exits:
+        armed = ledger.accounts[name].exits.get(exit_id)
+        if armed is None or (quote := quotes.get(armed.ticker)) is None or not armed.trigger(quote.bid):
+            continue
+        if not _is_left_to(real, ledger, name, armed, quote) and consider(draft, name, armed):
+            fired += 1
+            if (after := ledger.accounts[name].exits.get(exit_id)) and after.order_id:
+                match(draft, ledger.accounts[name].orders[after.order_id], quote)
+    return fired
+
+
+def join(draft: Draft, name: str, exit_id: str) -> bool:
+    """Whether this ledger's exit is due as well as the real one. If it can sell, its way is cleared."""
+    armed = draft.ledger.accounts[name].exits.get(exit_id)
+    if armed is None or (trigger := trigger_of(draft, name, armed)) is None:
+        return False
+    if obstacle_to(draft, name, armed) is None:
+        make_way(draft, name, armed, trigger)
+    return True
+
+
+def _is_left_to(real: Ledger, ours: Ledger, name: str, armed: Exit, quote: Quote) -> bool:
+    twin = real.accounts[name].exits.get(armed.id)
+    if twin is None or twin.order_id or twin.trigger(quote.bid) is None:
+        return False
+    return twin.held_by is None or _holds(real.policy, name, armed.ticker) == _holds(ours.policy, name, armed.ticker)
+
+
+def _holds(policy: Policy, name: str, ticker: str) -> tuple[object, ...]:
+    """All in a policy that can hold an exit up."""
+    if name not in policy.accounts:
+        return ()
+    limits = policy.account_limits[name].of(ticker)
+    return policy.instrument(ticker), *(getattr(limits, key) for key in _HOLDING_LIMITS)

@@ -1,0 +1,64 @@
+"""Where a what-if's ledger is so like the real one that a recorded outcome is its own too."""
+
+from datetime import datetime
+
+from contracts.controls import LOSS_LIMITS, Target
+from gateway.config import Policy
+from gateway.core.ledger import Ledger
+from gateway.risk.limits.market import is_closed
+from portfolio.orders import TrackedOrder
+
+
+class Twins:
+    """Both ledgers are changed in place, so each answer is for the present entry."""
+
+    def __init__(self, ours: Ledger, real: Ledger) -> None:
+        self._ours, self._real = ours, real
+        self.loss_rules = {name: rule for name in ours.policy.accounts if (rule := _loss_rule(ours.policy, name))}
+        """Of the what-if's accounts that have a breaker."""
+
+    def has_twin(self, tracked: TrackedOrder, now: datetime) -> bool:
+        """Whether a real paper order on the same terms meets every quote for it, or a broker had this very order."""
+        name, order = tracked.account, tracked.order
+        account = self._real.accounts[name]
+        real = account.find(order.id)
+        if real is None or not on_same_terms(tracked, real):
+            return False
+        if not account.is_paper:
+            as_sent = (real.order.quantity, real.order.time_in_force) == (order.quantity, order.time_in_force)
+            return as_sent and self._can_follow(tracked, real, now)
+        if real.order.expires_at != order.expires_at:
+            return False
+        is_blind = is_closed(self._real.policy, name, order.ticker, now)
+        return not is_blind or is_closed(self._ours.policy, name, order.ticker, now)
+
+    def is_in_step(self, name: str) -> bool:
+        """Whether the real account's breaker does, at any quote, just what the what-if's would."""
+        ours, real, key = self._ours.accounts[name], self._real.accounts[name], Target("account", name).key
+        return (
+            ours.portfolio.cash == real.portfolio.cash
+            and ours.portfolio.positions == real.portfolio.positions
+            and ours.marks == real.marks
+            and self.loss_rules.get(name) == _loss_rule(self._real.policy, name)
+            and (key in self._ours.controls or key not in self._real.controls)
+        )
+
+    def _can_follow(self, tracked: TrackedOrder, real: TrackedOrder, now: datetime) -> bool:
+        if tracked.sent_at:
+            return True
+        funders = (self._ours.accounts[tracked.account].orders.get(id) for id in tracked.order.funded_by)
+        return tracked.status == real.status == "new" and all(self.has_twin(it, now) for it in funders if it)
+
+
+def on_same_terms(one: TrackedOrder, other: TrackedOrder) -> bool:
+    ours, theirs = one.order, other.order
+    return (ours.ticker, ours.side, ours.limit_price) == (theirs.ticker, theirs.side, theirs.limit_price)
+
+
+def _loss_rule(policy: Policy, name: str) -> tuple[object, ...]:
+    """All that an account's breaker takes from a policy. Empty when it has none."""
+    if name not in policy.accounts:
+        return ()
+    limits = policy.account_limits[name].general
+    rules = [(key, limit, limits.is_shadow(key)) for key in LOSS_LIMITS if (limit := getattr(limits, key)) is not None]
+    return (policy.accounts[name].timezone, *rules) if rules else ()

@@ -1,0 +1,92 @@
+"""What a bot is told of the loop's outcome: a completion that it may execute, or an error."""
+
+import json
+from typing import NamedTuple
+from uuid import uuid4
+
+from msgspec.structs import asdict
+
+from contracts.actions import ContractRules
+from contracts.amounts import to_json
+from contracts.decisions import Decision
+from contracts.findings import Finding
+from contracts.loop import Ending, Proposed
+from gateway.llm.chat_message import Json, other_calls_only, other_tools, rebuild
+from gateway.llm.chat_request import ChatRequest
+from gateway.llm.chat_shapes import Passed
+from gateway.llm.task import Outcome
+
+_UPSTREAM_FAILURES: dict[Ending, tuple[int, str]] = {
+    "model_failed": (502, "model_failed"),
+    "deadline": (504, "model_timeout"),
+}
+_CARRIED_OVER = ("id", "created", "model", "system_fingerprint", "service_tier")
+_MOST_REASONS = 3
+
+
+class Report(Proposed, frozen=True, kw_only=True):
+    """The extra field `ordergate`."""
+
+    other_tools: tuple[str, ...] = ()
+    """The calls that were passed through unchecked."""
+
+
+class Answer(NamedTuple):
+    status: int
+    body: Json
+
+
+def answer(outcome: Outcome, request: ChatRequest, rules: ContractRules, model: str, created: int) -> Answer:
+    """`model` and `created` stand in for what the provider did not say."""
+    loop = outcome.loop
+    if outcome.reply is None and loop.http_requests and (failure := _UPSTREAM_FAILURES.get(loop.ended)):
+        return _error(outcome, *failure, loop.reason)
+    if loop.state == "review" and loop.ended != "other_tools":
+        return _error(outcome, 422, *_why_nothing_passed(outcome.decision))
+    reply = json.loads(outcome.reply) if outcome.reply else {}
+    written = _message_in(reply) if reply else {"role": "assistant", "content": outcome.response.decode()}
+    if loop.ended == "other_tools":
+        message: Json | Finding = other_calls_only(written, rules)
+    else:
+        pairs = zip(outcome.reading.items, outcome.decision.verdicts, strict=True)
+        passed = {verdict.index: Passed(item, verdict) for item, verdict in pairs if verdict.status == "admitted"}
+        message = rebuild(written, passed, rules, request.required)
+    if isinstance(message, Finding):
+        return _error(outcome, 422, message.code, message.message)
+    finish_reason = next((key for key in ("tool_calls", "function_call") if key in message), "stop")
+    prompt, completion = loop.tokens.prompt, loop.tokens.completion
+    body = {"id": f"chatcmpl-{uuid4().hex}", "object": "chat.completion", "created": created, "model": model}
+    body |= {key: reply[key] for key in _CARRIED_OVER if reply.get(key) is not None}
+    body["choices"] = [{"index": 0, "message": message, "finish_reason": finish_reason, "logprobs": None}]
+    body["usage"] = {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": prompt + completion}
+    return Answer(200, body | {"ordergate": _report(outcome, other_tools(message, rules))})
+
+
+def error_body(code: str, message: str) -> Json:
+    """In OpenAI's form, from which its SDK takes an exception's `code` and `body`."""
+    return {"error": {"message": message, "type": "ordergate_error", "param": None, "code": code}}
+
+
+def _error(outcome: Outcome, status: int, code: str, message: str) -> Answer:
+    return Answer(status, error_body(code, message) | {"ordergate": _report(outcome, [])})
+
+
+def _why_nothing_passed(decision: Decision) -> tuple[str, str]:
+    if decision.code:
+        return decision.code, str(decision.reason)
+    reasons = [f"action {it.index}: {it.reason}" for it in decision.verdicts[:_MOST_REASONS]]
+    if (more := len(decision.verdicts) - _MOST_REASONS) > 0:
+        reasons.append(f"and {more} more")
+    return str(decision.verdicts[0].code), f"no action passed; {'; '.join(reasons)}"
+
+
+def _message_in(reply: Json) -> Json:
+    choice = reply["choices"][0]
+    return {"content": choice.get("text")} | (choice.get("message") or {}) | {"role": "assistant"}
+
+
+def _report(outcome: Outcome, tools: list[str]) -> object:
+    fields: Json = asdict(outcome.decision) | {"id": None}
+    if outcome.loop.ended == "other_tools":
+        fields["feedback"] = None
+    return json.loads(to_json(Report(**fields, loop=outcome.loop, other_tools=tuple(tools))))

@@ -1,0 +1,30 @@
+"""Without an account, the one full exit that can be recognised is a sell of pct 100."""
+
+from msgspec.structs import replace
+
+from contracts.amounts import HUNDRED
+from contracts.decisions import Verdict, decision_of
+from contracts.findings import finding
+from contracts.loop import Restraint
+from gateway.llm.task import Candidate, Examiner
+
+
+def holding_back_exits(examiner: Examiner) -> Examiner:
+    """Rejects such a sell when a repair made it, since without an account there is nobody to ask."""
+
+    def examine(response: bytes, restraint: Restraint) -> Candidate:
+        candidate = examiner.examine(response, restraint)
+        decision = candidate.decision
+        if decision.code or not restraint.repaired:
+            return candidate
+        verdicts = [_held_back(it) if it.index in restraint.repaired else it for it in decision.verdicts]
+        return replace(candidate, decision=decision_of(verdicts, decision.notes))
+
+    return Examiner(examine, examiner.rules)
+
+
+def _held_back(verdict: Verdict) -> Verdict:
+    if (verdict.status, verdict.action, verdict.pct) != ("admitted", "sell", HUNDRED):
+        return verdict
+    why = finding("repaired_full_exit", quantity="of", ticker=verdict.ticker)
+    return replace(verdict, status="rejected", code=why.code, disposition=why.disposition, reason=why.message)

@@ -1,0 +1,150 @@
+"""Writes admitted actions the way the model laid them out, since that is what its bot parses."""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from contracts.actions import ContractRules
+from contracts.amounts import plain, to_json_with_numbers
+from contracts.decisions import Verdict
+from contracts.dialects import SIZES, Dialect
+from contracts.reading import Garbled, Layout, Reading, Repeated
+from gateway.parsing.dialects import field_of, members
+from gateway.parsing.encoding import decode
+from gateway.parsing.exit_levels import EXIT_FIELDS
+from gateway.parsing.reader import locate
+
+_KEY = re.compile(r"""(\w++)\\*+["'”’]?\s*+[:：]""")
+_ENCODED_ACTIONS = re.compile(r'\s*+[\[{].*"action"', re.IGNORECASE | re.DOTALL)
+
+
+class Passed(NamedTuple):
+    """An admitted action, and the item in which the model stated it."""
+
+    item: dict[str, Any]
+    verdict: Verdict
+
+
+class Shape(Struct, frozen=True):
+    layout: Layout
+    commentary: dict[str, Any]
+    repeats_ticker: bool = True
+    """Whether an action has its ticker inside it, which in a map it need not."""
+    states_word: bool = True
+    """False in a call whose tool's name is the word."""
+    tag: str | None = None
+
+
+def shape_of(source: bytes, reading: Reading, rules: ContractRules) -> Shape:
+    """`reading` is that of `source`, a message's content or one call's arguments."""
+    text, dialect = decode(source), rules.dialect
+    tag = dialect.tag if dialect and dialect.tag and f"<{dialect.tag}>" in text else None
+    repeats_ticker = True
+    if reading.layout.form == "map":
+        inner_keys = (name for it in locate(source, rules) if it for name in _KEY.findall(text, *it.span))
+        repeats_ticker = any(field_of(name, dialect) == "ticker" for name in inner_keys)
+    return Shape(reading.layout, reading.commentary or {}, repeats_ticker, tag=tag)
+
+
+def write(shape: Shape, passed: Sequence[Passed], required: frozenset[str], dialect: Dialect | None = None) -> str:
+    """JSON for `passed` alone. `required` holds the keys that the bot's own schema cannot do without."""
+    actions = [_action(it, required, shape, dialect) for it in passed]
+    commentary = _without_drafts(shape.commentary, dialect)
+    form, wrapper = shape.layout
+    value: Any = actions
+    if form == "map":
+        value = {_ticker(it, dialect): action for it, action in zip(passed, actions, strict=True)}
+        value = value if wrapper else value | commentary
+    elif form == "objects" and len(actions) == 1:
+        value = actions[0]
+    if form == "objects" and not wrapper:
+        text = "\n".join(to_json_with_numbers(action).decode() for action in actions)
+    else:
+        text = to_json_with_numbers({wrapper: value} | commentary if wrapper else value).decode()
+    return f"<{shape.tag}>{text}</{shape.tag}>" if shape.tag else text
+
+
+def is_speakable(passed: Passed, dialect: Dialect) -> bool:
+    """A model may turn to one of the contract's sizes, and its bot would then see an order with none."""
+    if passed.verdict.action == "hold":
+        return True
+    stated = {field_of(path, dialect) for path, given in members(passed.item, dialect) if given is not None}
+    return all(size in dialect.sizes for size in SIZES if size in stated and getattr(passed.verdict, size))
+
+
+def _action(passed: Passed, required: frozenset[str], shape: Shape, dialect: Dialect | None) -> dict[str, Any]:
+    written: dict[str, Any] = {}
+    for path, given in members(passed.item, dialect):
+        field = field_of(path, dialect)
+        if (field == "ticker" and not shape.repeats_ticker) or (field == "action" and not shape.states_word):
+            continue
+        keys = [path] if path in passed.item else path.split(".")
+        if field and given is not None and (value := _as_read(field, given, passed, dialect)) is not None:
+            if dialect and (field in SIZES or _is_repaired(passed)) and not dialect.field_at(path):
+                keys = dialect.path_of(field).split(".")
+            _put(written, keys, value)
+        # What is left of a contract field is filler, and an executor could take `"quantity": 0` for a size.
+        elif _is_kept(given, dialect) and (field is None or given is None or keys[-1] in required):
+            _put(written, _without_drafts(keys, dialect), _without_drafts(given, dialect))
+    return written
+
+
+def _put(holder: dict[str, Any], keys: list[str], value: object) -> None:
+    for key in keys[:-1]:
+        if not isinstance(holder.get(key), dict):
+            holder[key] = {}
+        holder = holder[key]
+    if keys and holder.get(keys[-1]) is None:
+        holder[keys[-1]] = value
+
+
+def _as_read(field: str, given: object, passed: Passed, dialect: Dialect | None) -> object:
+    verdict = passed.verdict
+    if field == "order_type":
+        return None if verdict.action == "hold" else "market" if verdict.limit_price is None else "limit"
+    if field == "ticker":
+        return _ticker(passed, dialect)
+    if dialect and field == "action" and verdict.action:
+        respelled = dialect.words_for(verdict.action) if _is_repaired(passed) else []
+        return dialect.own_word(given) or next(iter(respelled), verdict.action)
+    if dialect and verdict.action == "hold" and field in SIZES and dialect.paths_of(field):
+        return 0  # These bots require their size on a hold too.
+    value = getattr(verdict, field)
+    if field in EXIT_FIELDS and value and not value.endswith("%"):
+        value = Decimal(value)
+    return msgspec.Raw(plain(value).encode()) if isinstance(value, Decimal) else value
+
+
+def _ticker(passed: Passed, dialect: Dialect | None) -> str | None:
+    """A bot with a dialect gets its own symbol back, and not the listing that an alias leads to."""
+    if dialect:
+        for path, given in members(passed.item, dialect):
+            if isinstance(given, str) and field_of(path, dialect) == "ticker":
+                return given.strip().removeprefix("$").upper()
+    return passed.verdict.ticker
+
+
+def _is_repaired(passed: Passed) -> bool:
+    return any(note.code == "model_repaired" for note in passed.verdict.notes)
+
+
+def _without_drafts(value: Any, dialect: Dialect | None) -> Any:
+    """Commentary without the actions inside it, which nothing has checked, and without what JSON cannot hold."""
+    if isinstance(value, dict):
+        kept = ((key, it) for key, it in value.items() if _is_kept(it, dialect))
+        return {_without_drafts(key, dialect): _without_drafts(it, dialect) for key, it in kept}
+    if isinstance(value, list):
+        return [_without_drafts(it, dialect) for it in value if _is_kept(it, dialect)]
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value
+
+
+def _is_kept(value: Any, dialect: Dialect | None) -> bool:
+    if isinstance(value, dict):
+        return all(field_of(path, dialect) != "action" for path, _ in members(value, dialect))
+    if isinstance(value, str):
+        return not _ENCODED_ACTIONS.match(value)
+    return not isinstance(value, Garbled | Repeated)

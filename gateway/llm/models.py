@@ -1,0 +1,63 @@
+"""The configured model, for as long as the gateway runs."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Hashable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from weakref import WeakValueDictionary
+
+from contracts.problems import Problem
+from gateway.config.model import Budget, ModelSettings
+from gateway.llm.loop import run_loop
+from gateway.llm.spending import Completion, Spending
+from gateway.llm.task import Outcome, Task
+from gateway.llm.transport import Transport
+
+MOST_IN_FLIGHT = 64
+
+
+class Models:
+    def __init__(
+        self,
+        settings: ModelSettings | None,
+        on_call: Callable[[str, Completion], None] = lambda _account, _completion: None,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.settings = settings
+        self._in_flight = 0
+        self._transport = Transport(settings) if settings else None
+        self._on_call = on_call
+        self._clock = clock
+        self._turns: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
+
+    @property
+    def name(self) -> str | None:
+        return self.settings.name if self.settings else None
+
+    async def run(self, task: Task) -> Outcome:
+        """Raises a `Problem` only before anything is spent, or when the account is removed meanwhile."""
+        with self.spending(task.account, task.budget, task.caller_left) as spending:
+            return await run_loop(task, spending)
+
+    @contextmanager
+    def spending(self, account: str, budget: Budget, caller_left: Callable[[], bool]) -> Iterator[Spending]:
+        """The right to call the model for one request. Its deadline runs from now."""
+        if self._transport is None:
+            raise Problem("no_model", "no model is configured; add [model] with base_url and name, and restart")
+        if self._in_flight >= MOST_IN_FLIGHT:
+            raise Problem("overloaded", "too many requests are waiting for the model; send this one again shortly")
+        self._in_flight += 1
+        try:
+            yield Spending(self._transport, budget, self._clock, caller_left, lambda it: self._on_call(account, it))
+        finally:
+            self._in_flight -= 1
+
+    @asynccontextmanager
+    async def turn(self, key: Hashable | None) -> AsyncIterator[None]:
+        """Requests with one idempotency key go one at a time, so that a repeat finds the first one's decision."""
+        async with asyncio.Lock() if key is None else self._turns.setdefault(key, asyncio.Lock()):
+            yield
+
+    async def close(self) -> None:
+        if self._transport:
+            await self._transport.close()

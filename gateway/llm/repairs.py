@@ -1,0 +1,182 @@
+"""Merges a model's corrections into a candidate. Pure: every verdict comes from the examiner that is passed in."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from contracts.decisions import Verdict
+from contracts.dialects import Dialect
+from contracts.feedback import MOST_LISTED
+from contracts.findings import Finding, finding
+from gateway.llm.compose import compose
+from gateway.llm.task import Candidate, Examiner
+from gateway.parsing.dialect_hints import hints_at_dialect
+from gateway.parsing.dialects import field_of, members
+from gateway.parsing.numerals import number_in
+
+_SAFEGUARDS = ("limit_price", "stop_loss")
+
+
+class _Change(Struct, frozen=True):
+    index: int
+    ticker: str | None
+    item: Any
+    """None withdraws the action."""
+
+
+class Merged(NamedTuple):
+    candidate: Candidate
+    notes: list[Finding]
+    """What was left out of the repair, and why."""
+
+
+class _Offer(NamedTuple):
+    item: Any
+    verdict: Verdict
+
+
+def correctable(candidate: Candidate) -> list[Verdict]:
+    """The only verdicts that a model is ever told of. A dialect is for the operator to set, not for it to translate."""
+    verdicts = candidate.decision.verdicts
+    return [it for it in verdicts if it.disposition == "reject" and not hints_at_dialect(it.reason)][:MOST_LISTED]
+
+
+def same_rejection(before: Verdict, after: Verdict) -> bool:
+    """A reason quotes the offending value, so the same reason means that the value stayed."""
+    return (before.code, before.reason) == (after.code, after.reason)
+
+
+def merge(asked_about: Candidate, repair: Candidate, examiner: Examiner) -> Merged:
+    offered, notes = _match(asked_about, repair)
+    changes = []
+    for change in offered:
+        if lost := _lost_safeguard(asked_about, change, examiner.rules.dialect):
+            notes.append(_dropped(f"the repair of action {change.index}", f"it leaves out the {lost}"))
+        else:
+            changes.append(change)
+    # Prices moved while the model wrote. Only against a dry run of the same moment is a difference the repair's.
+    candidate = examiner.examine(asked_about.response, asked_about.restraint)
+    if not changes or len(candidate.decision.verdicts) != len(asked_about.decision.verdicts):
+        return Merged(candidate, notes)
+    if whole := _applied(candidate, changes, examiner):
+        return Merged(whole, notes)
+    # The changes to one ticker stand or fall together, since they may settle a conflict between them.
+    for ticker in dict.fromkeys(change.ticker for change in changes):
+        group = [change for change in changes if change.ticker == ticker]
+        if changed := _applied(candidate, group, examiner):
+            candidate = changed
+        else:
+            notes += (_dropped(f"the repair of action {it.index}", "it would change another action") for it in group)
+    return Merged(candidate, notes)
+
+
+def _match(candidate: Candidate, repair: Candidate) -> tuple[list[_Change], list[Finding]]:
+    """Which rejected action each action of `repair` corrects. A strict schema has no room for an index."""
+    asked, items = correctable(candidate), candidate.reading.items
+    frozen = [verdict for verdict in candidate.decision.verdicts if verdict not in asked]
+    offers = _without_echoes(repair, [_Offer(items[verdict.index], verdict) for verdict in frozen])
+    known = {verdict.ticker for verdict in candidate.decision.verdicts}
+    changes: list[_Change] = []
+    unanswered: list[Verdict] = []
+    for alike in _grouped(asked):
+        fitting = [offer for offer in offers if _fits(offer.verdict, alike[0], known)]
+        # With more offers than places, choosing among them would be a guess.
+        paired = _paired(alike, fitting, items) if len(fitting) <= len(alike) else {}
+        changes += (_Change(index, offer.verdict.ticker, offer.item) for index, offer in paired.items())
+        offers = [offer for offer in offers if offer not in paired.values()]
+        unanswered += (verdict for verdict in alike if verdict.index not in paired)
+    holds = {offer.verdict.ticker for offer in offers if offer.verdict.action == "hold"}
+    held = {verdict.ticker for verdict in unanswered if verdict.action != "hold"} & holds
+    strays = [it.verdict for it in offers if it.verdict.action != "hold" or it.verdict.ticker not in held]
+    # Beside an action that fits nowhere, a missing one may have been changed rather than withdrawn.
+    withdrawn = [verdict for verdict in unanswered if not strays or (verdict.ticker and verdict.ticker in held)]
+    changes += (_Change(verdict.index, verdict.ticker, None) for verdict in withdrawn)
+    why = "it is not the one correction of a rejected action, with the same ticker and side"
+    return changes, [_dropped(f"action {stray.index} of the repair", why) for stray in strays[:MOST_LISTED]]
+
+
+def _without_echoes(repair: Candidate, frozen: list[_Offer]) -> list[_Offer]:
+    """Models often send the whole batch again."""
+    offers = [_Offer(*pair) for pair in zip(repair.reading.items, repair.decision.verdicts, strict=True)]
+    items, terms = [it.item for it in frozen], {_terms(it.verdict) for it in frozen} - {None}
+    return [it for it in offers if it.item is not None and _terms(it.verdict) not in terms and it.item not in items]
+
+
+def _terms(of: Verdict) -> tuple[object, ...] | None:
+    if of.action == "hold":
+        return of.ticker, of.action
+    sizes = of.pct, of.quantity, of.notional
+    return (of.ticker, of.action, *sizes, of.limit_price, of.time_in_force) if any(sizes) else None
+
+
+def _grouped(asked: list[Verdict]) -> Iterator[list[Verdict]]:
+    """By ticker and side. Those that name both choose first."""
+    groups: dict[tuple[str | None, str | None], list[Verdict]] = {}
+    for verdict in asked:
+        groups.setdefault((verdict.ticker, verdict.action), []).append(verdict)
+    return (groups[key] for key in sorted(groups, key=lambda key: (key[0] is None, key[1] is None)))
+
+
+def _fits(offer: Verdict, rejected: Verdict, known: set[str | None]) -> bool:
+    if rejected.action not in (None, offer.action):
+        return False
+    if rejected.ticker is None:
+        # A sibling's ticker here would be a way to give that sibling another size.
+        return offer.ticker is None or offer.ticker not in known
+    return offer.ticker == rejected.ticker
+
+
+def _paired(alike: list[Verdict], offers: list[_Offer], items: list[Any]) -> dict[int, _Offer]:
+    """An action that came back as it was keeps its own place. The others go in order."""
+    places, paired, rest = [verdict.index for verdict in alike], {}, []
+    for offer in offers:
+        if (own := next((at for at in places if at not in paired and items[at] == offer.item), None)) is None:
+            rest.append(offer)
+        else:
+            paired[own] = offer
+    return paired | dict(zip([at for at in places if at not in paired], rest, strict=False))
+
+
+def _lost_safeguard(candidate: Candidate, change: _Change, dialect: Dialect | None) -> str | None:
+    """A limit or a stop that was not at fault, and that the correction forgot. Without it, the order is another."""
+    verdict = candidate.decision.verdicts[change.index]
+    # One side of a conflict may rightly be given up for the other.
+    if change.item is None or verdict.code in ("price_invalid", "conflicting_actions"):
+        return None
+    lost = _safeguards(candidate.reading.items[change.index], dialect) - _safeguards(change.item, dialect)
+    return min(lost, default=None)
+
+
+def _safeguards(item: Any, dialect: Dialect | None) -> set[str]:
+    stated = members(item, dialect) if isinstance(item, dict) else ()
+    return {
+        field
+        for path, given in stated
+        if (field := field_of(path, dialect)) in _SAFEGUARDS and (number_in(given, "$") or number_in(given, "%"))
+    }
+
+
+def _applied(candidate: Candidate, changes: list[_Change], examiner: Examiner) -> Candidate | None:
+    """None unless every other action keeps its verdict and its quantity."""
+    repaired = {change.index: change.item for change in changes if change.item is not None}
+    withdrawn = {change.index for change in changes if change.item is None}
+    items = [repaired.get(index, item) for index, item in enumerate(candidate.reading.items)]
+    response = compose(items, candidate.reading.commentary, examiner.rules) if repaired else candidate.response
+    earlier = candidate.restraint
+    restraint = replace(
+        earlier, repaired=earlier.repaired.union(repaired) - withdrawn, withdrawn=earlier.withdrawn | withdrawn
+    )
+    result = examiner.examine(response, restraint)
+    before, after = candidate.decision.verdicts, result.decision.verdicts
+    others = [index for index in range(len(before)) if index not in repaired and index not in withdrawn]
+    return result if len(after) == len(before) and all(_fate(before[at]) == _fate(after[at]) for at in others) else None
+
+
+def _fate(verdict: Verdict) -> tuple[object, ...]:
+    return verdict.status, verdict.code, _terms(verdict), verdict.order and verdict.order.quantity
+
+
+def _dropped(what: str, why: str) -> Finding:
+    return finding("repair_dropped", what=what, why=why)

@@ -1,0 +1,133 @@
+"""The parts of a provider's reply that are not orders. Orders are only ever read by `gateway.parsing`."""
+
+import json
+import re
+from typing import Any
+
+from contracts.actions import ContractRules
+from contracts.loop import Tokens
+from gateway.config.convert import InvalidInput, load_json
+from gateway.parsing.vocabulary import is_order_tool
+
+_MOST_TOKENS = 10**9
+_FENCED = re.compile(r"```(?:json)?(.*)```", re.S | re.I)
+
+
+def is_completion(body: bytes) -> bool:
+    """A proxy's error page, or an error sent with status 200, is nothing that the model could correct."""
+    return isinstance(_at(_loaded(body), "choices"), list)
+
+
+def tokens_in(body: bytes) -> Tokens:
+    usage = _at(_loaded(body), "usage")
+    counts = _at(usage, "prompt_tokens"), _at(usage, "completion_tokens")
+    return Tokens(*(count if type(count) is int and 0 <= count < _MOST_TOKENS else 0 for count in counts))
+
+
+def error_in(body: bytes) -> str:
+    error = _at(_loaded(body), "error")
+    return _text(error) or _text(_at(error, "message"))
+
+
+def is_out_of_quota(body: bytes) -> bool:
+    error = _at(_loaded(body), "error")
+    return "insufficient_quota" in (_at(error, "code"), _at(error, "type"))
+
+
+def text_in(body: bytes) -> str:
+    """What the model wrote: its message, then the arguments of its tool calls."""
+    message = _at(_loaded(body), "choices", 0, "message")
+    parts = _content(message), *(_text(_at(call, "arguments")) for call in _calls(message))
+    return "\n".join(part for part in parts if part)
+
+
+def transcript_of(body: bytes) -> str:
+    """The same with each call's name, which may be its action, in a form that is read if the model copies it."""
+    message = _at(_loaded(body), "choices", 0, "message")
+    named = ((json.dumps(_text(_at(call, "name"))), _text(_at(call, "arguments"))) for call in _calls(message))
+    parts = _content(message), *(f'{{"name": {name}, "arguments": {given}}}' for name, given in named if given)
+    return "\n".join(part for part in parts if part)
+
+
+def reasoning_in(body: bytes) -> str:
+    message = _at(_loaded(body), "choices", 0, "message")
+    return _text(_at(message, "reasoning")) or _text(_at(message, "reasoning_content"))
+
+
+def only_calls_other_tools(body: bytes, rules: ContractRules) -> bool:
+    choices = _at(_loaded(body), "choices")
+    message = _at(choices, 0, "message")
+    names = [_text(_at(call, "name")) for call in _calls(message)]
+    # An object in the text could be actions that the reader would not vouch for, and that a bot might still use.
+    if not names or len(choices) > 1 or "{" in _content(message):
+        return False
+    return all(name and not is_order_tool(name, rules) for name in names)
+
+
+def is_prose(body: bytes) -> bool:
+    """Words alone: no call, and no object that a bot might take for actions."""
+    choices = _at(_loaded(body), "choices")
+    message = _at(choices, 0, "message")
+    return isinstance(message, dict) and len(choices) == 1 and not _calls(message) and "{" not in _content(message)
+
+
+def closes_tool_turn(messages: list[dict[str, Any]], parameters: dict[str, Any], rules: ContractRules) -> bool:
+    """Whether a bot that orders through tools is handing back their results, after which a model may just sum up."""
+    offered = parameters.get("tools") or parameters.get("functions")
+    if _at(messages[-1], "role") not in ("tool", "function") or not isinstance(offered, list):
+        return False
+    return any(
+        is_order_tool(_text(_at(_at(it, "function") or _at(it, "custom") or it, "name")), rules) for it in offered
+    )
+
+
+def answer_in(body: bytes) -> dict[str, Any]:
+    """The one JSON object that a finished reply consists of, apart from its thinking and a fence. Else nothing."""
+    choices = _at(_loaded(body), "choices")
+    if _at(choices, 0, "finish_reason") != "stop" or len(choices) > 1:
+        return {}
+    text = _content(_at(choices, 0, "message")).strip()
+    if text.startswith("<think>"):
+        text = text.partition("</think>")[2].strip()
+    try:
+        answer = load_json((fenced[1] if (fenced := _FENCED.fullmatch(text)) else text).encode())
+    except InvalidInput:
+        return {}
+    return answer if isinstance(answer, dict) else {}
+
+
+def reason_in(answer: dict[str, Any]) -> str:
+    return _text(answer.get("reason")) or "it gave no reason"
+
+
+def _loaded(body: bytes) -> Any:
+    try:
+        return json.loads(body)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _at(value: Any, *path: str | int) -> Any:
+    for key in path:
+        if isinstance(key, int):
+            value = value[key] if isinstance(value, list) and key < len(value) else None
+        else:
+            value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _text(value: Any) -> str:
+    """Without lone surrogates, which neither a store nor a request can hold."""
+    return value.encode(errors="replace").decode() if isinstance(value, str) else ""
+
+
+def _content(message: Any) -> str:
+    content = _at(message, "content")
+    return "".join(_text(_at(part, "text")) for part in content) if isinstance(content, list) else _text(content)
+
+
+def _calls(message: Any) -> list[Any]:
+    calls = _at(message, "tool_calls")
+    if isinstance(calls, list) and calls:
+        return [_at(call, "function") or _at(call, "custom") for call in calls]
+    return [legacy] if (legacy := _at(message, "function_call")) else []

@@ -1,0 +1,100 @@
+"""What the loop is given, and what it gives back."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+from msgspec import Struct
+
+from contracts.actions import Action, ContractRules
+from contracts.decisions import Decision, decision_of, refusal, verdict_on
+from contracts.findings import Finding
+from contracts.loop import Loop, Restraint, Step
+from contracts.reading import Reading
+from gateway.config.model import Budget
+from gateway.core.decide import Submission, dry_run, prepare
+from gateway.core.ledger import Ledger
+from gateway.core.records import Labels
+from gateway.parsing.contract import Checked, examine
+from gateway.risk import restrained
+
+Message = dict[str, Any]
+
+
+class Candidate(Struct, frozen=True):
+    """A response, and the verdicts that it would get."""
+
+    response: bytes
+    restraint: Restraint
+    decision: Decision
+    reading: Reading
+    """One item for each verdict, as the model wrote it. A refused response has none."""
+
+
+Examine = Callable[[bytes, Restraint], Candidate]
+
+
+class Examiner(Struct, frozen=True):
+    """Gives verdicts as of one moment, so that two candidates can be compared. It changes nothing."""
+
+    examine: Examine
+    rules: ContractRules
+
+
+def by_contract(rules: ContractRules) -> Examiner:
+    def verdicts(response: bytes, restraint: Restraint) -> Candidate:
+        checked = restrained(examine(response, rules), rules, restraint)
+        if isinstance(checked, Finding):
+            return _candidate(response, restraint, refusal(checked), checked)
+        given = [
+            verdict_on(it, restraint.objection(it.index, "admitted")) if isinstance(it, Action) else it
+            for it in checked.entries
+        ]
+        return _candidate(response, restraint, decision_of(given, checked.notes), checked)
+
+    return Examiner(verdicts, rules)
+
+
+def by_account(ledger: Ledger, now: datetime, account: str, labels: Labels, dialect: str | None = None) -> Examiner:
+    def verdicts(response: bytes, restraint: Restraint) -> Candidate:
+        submission = Submission(account, response, labels, restraint=restraint, dialect=dialect)
+        examined = prepare(ledger, submission)
+        return _candidate(response, restraint, dry_run(ledger, now, submission, examined), examined.result)
+
+    ledger.settings(account)  # Raises if there is no such account.
+    return Examiner(verdicts, ledger.policy.contract_rules(account, dialect))
+
+
+def _candidate(response: bytes, restraint: Restraint, decision: Decision, checked: Checked | Finding) -> Candidate:
+    return Candidate(response, restraint, decision, Reading([]) if isinstance(checked, Finding) else checked.reading)
+
+
+class Task(Struct, frozen=True, kw_only=True):
+    account: str
+    """Its label in the metrics."""
+    messages: list[Message]
+    examiner: Callable[[], Examiner]
+    """Called anew for each reply, since the account moves while a model writes."""
+    budget: Budget
+    parameters: dict[str, Any] = {}
+    """Passed on with each attempt: `model`, `tools`, `temperature` and so on."""
+    mandate: str | None = None
+    passes_other_tools: bool = False
+    """Whether a reply that only calls other tools ends the loop, as `other_tools`. If not, it is unreadable."""
+    caller_left: Callable[[], bool] = lambda: False
+
+
+class Outcome(Struct, frozen=True):
+    loop: Loop
+    decision: Decision
+    """A dry run of the final candidate. Only its `admitted` actions may be used."""
+    response: bytes
+    """`reply` itself, or after a repair the actions composed anew."""
+    reading: Reading
+    """One item for each verdict, as the model wrote it, and the keys that stood beside them."""
+    reply: bytes | None
+    """The provider's reply to the `generate` call behind the candidate. None when there was none."""
+    steps: list[Step]
+    superseded: list[Decision]
+    """The rejections and refusals of earlier attempts that `decision` no longer shows, each once."""
+    restraint: Restraint

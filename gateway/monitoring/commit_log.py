@@ -1,0 +1,40 @@
+"""The log lines of a commit: its rejections, its protective exits, and each change of state, policy or cash."""
+
+from contracts.amounts import plain
+from gateway.core.events import OrderPlaced, PolicyChanged
+from gateway.core.exit_events import ExitHeld, ExitReached, ExitRemoved
+from gateway.core.restore_events import ExitsSpent
+from gateway.core.risk_events import CashMoved, StateSet
+from gateway.core.transaction import Draft
+from gateway.monitoring.logs import log
+from gateway.monitoring.quote_log import log_quotes
+from gateway.monitoring.rejection_log import log_all_rejections
+
+
+def log_commit(draft: Draft) -> None:
+    log_all_rejections((record.context.account, record.decision) for record in draft.records)
+    log_quotes(draft)
+    revision, trigger = draft.published.revision, None
+    for event in (event for entry in draft.entries for event in entry.events):
+        if type(event) is StateSet:
+            it = event.control
+            target = {"scope": it.target.scope, "name": it.target.name}
+            log.warning("state_set", **target, state=it.state, by=it.by, reason=it.reason, tripped=it.tripped)
+        elif type(event) is PolicyChanged:
+            revision += 1
+            log.info("policy_changed", revision=revision, author=event.author, from_file=event.from_file)
+        elif type(event) is CashMoved:
+            log.info("cash_moved", account=event.account, amount=plain(event.amount), by=event.by, reason=event.reason)
+        elif type(event) is ExitReached:
+            trigger = event.trigger
+        elif type(event) is OrderPlaced and event.exit_id:
+            order, fired = event.order, {"account": event.account, "exit": event.exit_id, "trigger": trigger}
+            sell = {"decision": event.decision_id, "ticker": order.ticker, "quantity": plain(order.quantity)}
+            log.info("exit_fired", **fired, **sell, bid=plain(order.price))
+        elif type(event) is ExitHeld and event.code:
+            log.warning("exit_held", account=event.account, exit=event.id, code=event.code)
+        elif type(event) is ExitsSpent:
+            for id, quantity in event.quantities.items():
+                log.warning("exit_spent", account=event.account, exit=id, quantity=plain(quantity))
+        elif type(event) is ExitRemoved:
+            log.info("exit_removed", account=event.account, exit=event.id, by=event.by)

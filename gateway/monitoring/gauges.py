@@ -1,0 +1,121 @@
+"""Gauges of the ledger, read when they are scraped. Every node on one store reports the same figures."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+from prometheus_client.core import GaugeMetricFamily, Metric
+
+from contracts.controls import STRICTNESS, Target
+from contracts.orders import WORKING
+from gateway.core.ledger import Ledger
+from gateway.monitoring.labels import breakers
+from gateway.risk import Desk
+from gateway.risk.limits.market import ending_calendars, is_closed
+from gateway.risk.measures import age
+
+_Samples = Iterable[tuple[tuple[str, ...], float]]
+
+
+def ledger_gauges(ledger: Ledger, now: datetime) -> Iterator[Metric]:
+    yield GaugeMetricFamily("ordergate_policy_revision", "The revision in force.", ledger.revision)
+    yield _quote_ages(ledger, now)
+    yield _calendars(ledger, now)
+    desks = [Desk(ledger, account, now) for account in ledger.policy.accounts]
+    for name, help, labels, read in _BY_ACCOUNT:
+        family = GaugeMetricFamily(name, help, labels=("account", *labels))
+        for desk in desks:
+            for values, figure in read(desk):
+                family.add_metric((desk.name, *values), figure)
+        yield family
+
+
+def _quote_ages(ledger: Ledger, now: datetime) -> Metric:
+    # Listed instruments only: under `unlisted_step`, a feed chooses the other tickers.
+    family = GaugeMetricFamily("ordergate_quote_age_seconds", "Age of a listed ticker's quote.", labels=("ticker",))
+    for ticker in ledger.policy.instruments:
+        if quote := ledger.quotes.get(ticker):
+            family.add_metric((ticker,), age(quote, now).total_seconds())
+    return family
+
+
+def _calendars(ledger: Ledger, now: datetime) -> Metric:
+    help = "Days that a calendar in use still covers, once they are 30 or fewer."
+    family = GaugeMetricFamily("ordergate_calendar_days_left", help, labels=("calendar",))
+    for name, last in ending_calendars(ledger.policy, now).items():
+        family.add_metric((name,), (last - now.date()).days)
+    return family
+
+
+def _state(desk: Desk) -> _Samples:
+    control = desk.control(None)
+    return [((state,), state == (control.state if control else "active")) for state in STRICTNESS]
+
+
+def _tripped(desk: Desk) -> _Samples:
+    figures = dict.fromkeys(breakers(desk.limits, desk.settings), 0)
+    # A breaker holds until it is lifted, even once its limit has left the policy.
+    if (control := desk.ledger.controls.get(Target("account", desk.name).key)) and control.tripped:
+        figures[control.tripped] = 1
+    return [((limit,), figure) for limit, figure in figures.items()]
+
+
+def _working_orders(desk: Desk) -> _Samples:
+    counts = Counter(tracked.status for tracked in desk.account.orders.values())
+    return [((status,), counts[status]) for status in sorted(WORKING)]
+
+
+def _drift(desk: Desk) -> _Samples:
+    drift = desk.account.broker.drift
+    return [((), len(drift.differences) if drift else 0)]
+
+
+def _open_questions(desk: Desk) -> _Samples:
+    return [((), len(desk.account.questions))]
+
+
+def _exits(desk: Desk) -> _Samples:
+    exits = desk.account.exits.values()
+    counts = Counter("held" if it.held_by else "selling" if it.order_id else "armed" for it in exits)
+    return [((state,), counts[state]) for state in ("armed", "held", "selling")]
+
+
+def _equity(desk: Desk) -> _Samples:
+    equity = desk.market.equity(desk.portfolio)
+    return [] if equity is None else [((desk.account.currency,), float(equity))]
+
+
+def _stale_quotes(desk: Desk) -> _Samples:
+    return [((), sum(_is_stale(desk, ticker) for ticker in _held_or_listed(desk)))]
+
+
+def _suspect_quotes(desk: Desk) -> _Samples:
+    return [((), sum(bool(quote and quote.suspect) for quote in map(desk.market.quote, _held_or_listed(desk))))]
+
+
+def _held_or_listed(desk: Desk) -> set[str]:
+    currencies = None, desk.account.currency
+    tradable = {ticker for ticker, it in desk.policy.instruments.items() if it.currency in currencies}
+    return tradable.union(desk.portfolio.positions)
+
+
+def _is_stale(desk: Desk, ticker: str) -> bool:
+    """A feed that never began counts too. One that rests while its market is closed does not."""
+    if not (oldest := desk.limits.of(ticker).max_quote_age):
+        return False
+    if (quote := desk.market.quote(ticker)) and age(quote, desk.now) <= oldest:
+        return False
+    return not is_closed(desk.policy, desk.name, ticker, desk.now)
+
+
+_BY_ACCOUNT = (
+    ("ordergate_account_state", "1 for the state in effect.", ("state",), _state),
+    ("ordergate_breaker_tripped", "1 while this limit holds the account.", ("limit",), _tripped),
+    ("ordergate_working_orders", "Orders that have not ended.", ("status",), _working_orders),
+    ("ordergate_drift_differences", "Confirmed differences between the books and the broker.", (), _drift),
+    ("ordergate_open_questions", "Questions that await an answer.", (), _open_questions),
+    ("ordergate_exits", "Protective exits.", ("state",), _exits),
+    ("ordergate_equity", "Cash plus positions at the mid price.", ("currency",), _equity),
+    ("ordergate_stale_quotes", "Held or listed tickers with no quote within max_quote_age.", (), _stale_quotes),
+    ("ordergate_suspect_quotes", "Held or listed tickers whose latest quote is not believed.", (), _suspect_quotes),
+)

@@ -1,0 +1,114 @@
+"""Who was turned down, why and since when, over a range of time."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+
+from msgspec import Struct
+
+from gateway.monitoring.stats_buckets import KEPT, cover, plan
+from gateway.storage import counts
+from gateway.storage.counts import SeriesFilter, Subtotal
+from gateway.storage.database import Reader, from_micros, micros
+from gateway.storage.outcomes import KINDS, Kind
+from gateway.storage.sql import MICROS, seconds
+
+
+class Counts(Struct, frozen=True, kw_only=True):
+    """`refused` counts whole responses, `shadow` counts breaches, and the rest count actions."""
+
+    admitted: int = 0
+    rejected: int = 0
+    pending: int = 0
+    refused: int = 0
+    shadow: int = 0
+
+
+class Bucket(Counts, frozen=True):
+    time: datetime
+
+
+class Reason(Struct, frozen=True):
+    code: str
+    count: int
+    first_seen: datetime
+    last_seen: datetime
+
+
+class Share(Counts, frozen=True):
+    """One name's counts. Its top code and its times are of rejections and refusals alike."""
+
+    name: str | None
+    top_code: str | None
+    first_rejected: datetime | None
+    last_rejected: datetime | None
+
+
+class Breakdown(Struct, frozen=True):
+    account: list[Share]
+    bot: list[Share]
+    model: list[Share]
+    prompt: list[Share]
+
+
+class Report(Struct, frozen=True):
+    """`since` and `until` are those asked for, widened to whole steps. `step` is in seconds."""
+
+    since: datetime
+    until: datetime
+    step: int
+    totals: Counts
+    series: list[Bucket]
+    reasons: list[Reason]
+    refusals: list[Reason]
+    shadow: list[Reason]
+    by: Breakdown
+
+
+async def report(reader: Reader, wanted: SeriesFilter, since: datetime, until: datetime, now: datetime) -> Report:
+    stretch, step = plan(seconds(since), -(-micros(until) // MICROS), seconds(now))
+    steps: dict[int, dict[str, int]] = {start: {} for start in range(stretch.start, stretch.end, step)}
+    stored = await counts.within_store(reader, stretch, max(KEPT))
+    totals: Counter[str] = Counter()
+    for start, *by_kind in await counts.by_bucket(reader, wanted, stored, step):
+        steps[start] = dict(zip(KINDS, by_kind, strict=True))
+        totals.update(steps[start])
+    groups: dict[str, dict[str | None, list[Subtotal]]] = defaultdict(lambda: defaultdict(list))
+    for subtotal in await counts.subtotals(reader, wanted, cover(stored)):
+        groups[subtotal.dimension][subtotal.name].append(subtotal)
+    overall = groups[""][None]
+    return Report(
+        since=from_micros(stretch.start * MICROS),
+        until=from_micros(stretch.end * MICROS),
+        step=step,
+        totals=Counts(**totals),
+        series=[Bucket(from_micros(start * MICROS), **it) for start, it in steps.items()],
+        reasons=_reasons(overall, "rejected"),
+        refusals=_reasons(overall, "refused"),
+        shadow=_reasons(overall, "shadow"),
+        by=Breakdown(*(_shares(groups[dimension]) for dimension in counts.DIMENSIONS)),
+    )
+
+
+def _reasons(subtotals: Iterable[Subtotal], *kinds: Kind) -> list[Reason]:
+    found = sorted((it for it in subtotals if it.kind in kinds), key=lambda it: (-it.total, it.code))
+    return [Reason(it.code, it.total, from_micros(it.first_seen), from_micros(it.last_seen)) for it in found]
+
+
+def _shares(by_name: dict[str | None, list[Subtotal]]) -> list[Share]:
+    shares = [_share(name, subtotals) for name, subtotals in by_name.items()]
+    return sorted(shares, key=lambda it: (-it.rejected - it.refused, -it.admitted, it.name or ""))
+
+
+def _share(name: str | None, subtotals: list[Subtotal]) -> Share:
+    totals: Counter[str] = Counter()
+    for subtotal in subtotals:
+        totals[subtotal.kind] += subtotal.total
+    reasons = _reasons(subtotals, "rejected", "refused")
+    return Share(
+        name,
+        reasons[0].code if reasons else None,
+        min((it.first_seen for it in reasons), default=None),
+        max((it.last_seen for it in reasons), default=None),
+        **totals,
+    )

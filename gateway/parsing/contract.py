@@ -1,0 +1,57 @@
+"""The contract: which actions of a response are well formed. No account, no clock, no I/O, and no exceptions."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from contracts.actions import Action, ContractRules
+from contracts.decisions import Decision, Verdict, decision_of, refusal, verdict_on
+from contracts.findings import Finding
+from contracts.reading import Reading
+from gateway.parsing.conflicts import settle_conflicts
+from gateway.parsing.dialect_hints import refusal_with_hint, with_hint
+from gateway.parsing.dialects import judge_in_dialect
+from gateway.parsing.judge import judge, judge_ordinary
+from gateway.parsing.reader import read
+from gateway.parsing.units import reject_fractions
+
+_DEFAULT_RULES = ContractRules()
+
+
+class Checked(Struct, frozen=True):
+    """A response that could be read, with the contract applied."""
+
+    entries: list[Action | Verdict]
+    """For each item of the reading, in order: the action that passed, or its rejected verdict."""
+    notes: tuple[Finding, ...]
+    reading: Reading
+
+
+def apply_contract(
+    items: list[Any], rules: ContractRules, commentary: dict[str, Any] | None = None
+) -> list[Action | Verdict]:
+    """For each item, in order: the action that passed, or its rejected verdict. `commentary` stood beside them."""
+    if rules.dialect is not None:
+        entries = [with_hint(judge_in_dialect(at, it, rules), it, rules) for at, it in enumerate(items)]
+    else:
+        entries = [
+            judge_ordinary(at, it, rules) or with_hint(judge(at, it, rules), it, rules) for at, it in enumerate(items)
+        ]
+    return settle_conflicts(reject_fractions(entries, items, commentary) if commentary else entries)
+
+
+def examine(body: bytes | str, rules: ContractRules) -> Checked | Finding:
+    """Read a response and apply the contract. A finding refuses the whole response."""
+    reading = read(body, rules)
+    if type(reading) is Finding:
+        return refusal_with_hint(reading, body, rules)
+    return Checked(apply_contract(reading.items, rules, reading.commentary), reading.notes, reading)
+
+
+def check(body: bytes | str, rules: ContractRules = _DEFAULT_RULES) -> Decision:
+    """The decision that the contract alone gives on a response."""
+    checked = examine(body, rules)
+    if type(checked) is Finding:
+        return refusal(checked)
+    verdicts = [verdict_on(entry) if type(entry) is Action else entry for entry in checked.entries]
+    return decision_of(verdicts, checked.notes)

@@ -1,0 +1,327 @@
+"""Walks a response to find every decision that it states."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from contracts.actions import ContractRules
+from contracts.findings import Finding, finding
+from contracts.reading import UNLISTED_TOOL, Garbled, Layout, Reading, Repeated
+from gateway.parsing import disowning, shapes, surroundings, turns, vocabulary
+from gateway.parsing.envelopes import Answer, Envelope, open_envelope, refuse_cut_off
+from gateway.parsing.evidence import Candidate, Evidence
+from gateway.parsing.prose import Scan, scan
+from gateway.parsing.qualifiers import refuse_qualifiers
+from gateway.parsing.refusal import Budget, Refusal, ambiguous, malformed, no_decision, truncated
+from gateway.parsing.tool_calls import Call, action_of, as_call, flat_call, orders_argument, tool_named_in
+
+_MAX_TEXTS_IN_TEXTS = 6
+_STEPS_A_TEXT = 12
+_STEPS_A_VALUE = 4
+_ARRAY, _MAP, _OBJECTS = Layout("array", None), Layout("map", None), Layout("objects", None)
+
+_Found = tuple[surroundings.Run, list[Candidate]]
+
+
+class Reader:
+    """Reads one response. Each private method gives the decisions in a part of it, or raises a `Refusal`."""
+
+    def __init__(self, rules: ContractRules, budget: Budget, notes: Iterable[Finding] = ()) -> None:
+        self._rules = rules
+        self._keys = vocabulary.vocabulary_of(rules)
+        self._budget = budget
+        self._seen = Evidence(rules, budget, notes)
+        self._text_depth = 0
+        self._reads_prose = rules.reads_prose
+
+    def read_text(self, text: str) -> Reading:
+        if not text.strip():
+            raise Refusal(finding("empty_response"))
+        return self._seen.reading(self._text(text))
+
+    def read_value(self, value: Any) -> Reading:
+        return self._seen.reading(self._value(value))
+
+    def _text(self, text: str) -> list[Candidate]:
+        if self._text_depth == _MAX_TEXTS_IN_TEXTS:
+            raise malformed("it is encoded as a string too many times over")
+        self._budget.spend(_STEPS_A_TEXT + len(text) // 256)
+        scanned, invented = turns.split_at_turn(turns.without_reasoning(scan(text, self._rules, self._budget)))
+        self._text_depth += 1
+        decisions = self._turn(scanned)
+        if invented is not None:
+            if decisions and not self._reads_prose and (invented.pieces or surroundings.has_prose(invented, None)):
+                raise Refusal(finding("prose_refused"))
+            self._invented_turns(invented)
+        self._text_depth -= 1
+        return decisions
+
+    def _turn(self, scanned: Scan) -> list[Candidate]:
+        found = [(run, self._run(run)) for run in surroundings.runs(scanned, self._budget)]
+        stating = [at for at, (_, decisions) in enumerate(found) if decisions]
+        if not stating:
+            if scanned.had_reasoning:
+                self._seen.why_none = "no JSON outside its reasoning holds actions"
+            return []
+        if not self._reads_prose and self._stands_in_prose(scanned, found):
+            raise Refusal(finding("prose_refused"))
+        decisions = [decision for _, own in found for decision in own]
+        prose = "".join(scanned.stretches())
+        if scanned.had_reasoning:
+            self._seen.note("left out the model's reasoning")
+        if prose.strip():
+            surroundings.require_finished(scanned, prose, open_ended=decisions[-1].bare)
+            for setting in surroundings.settings_in(prose):
+                self._check_qualifiers(setting)
+            if self._seen.agree(decisions):
+                self._refuse_disowned(found, stating)
+            if prose.strip(" \t\r\n,…"):
+                self._seen.note("took the decision out of the text around it")
+        return decisions
+
+    def _stands_in_prose(self, scanned: Scan, found: list[_Found]) -> bool:
+        if surroundings.has_prose(scanned, self._rules.dialect.tag if self._rules.dialect else None):
+            return True
+        # A value beside the decision can say whatever prose can.
+        values = [value for run, _ in found for value in run.values]
+        return len(values) > 1 and not all(
+            isinstance(value, Call) or as_call(value) or self._keys.holds_actions(value) for value in values
+        )
+
+    def _refuse_disowned(self, found: list[_Found], stating: list[int]) -> None:
+        """Doubts after a decision are settled by stating it again. One call of a batch is not stated again."""
+        for at in stating:
+            (run, decisions), is_last = found[at], at == stating[-1]
+            after = "\n".join(later.after for later, _ in found[at:]) if is_last else run.after
+            self._budget.spend(disowning.steps_for(run.before, after))
+            if is_last:
+                disowning.refuse_unfinished_thought(run.before, after)
+            disowning.refuse_introduction(run.before, is_last=is_last)
+            if is_last or (decisions[0].called and decisions[0].bare):
+                orders = [it for it in decisions[0].items if vocabulary.makes_an_order(it, self._rules)]
+                named = (it[key] for it in orders if isinstance(it, dict) for key in self._keys.ticker_keys(it))
+                disowning.refuse_sequel(after, " ".join(map(str, named)), has_orders=bool(orders))
+
+    def _invented_turns(self, scanned: Scan) -> None:
+        """They are no source of orders, but one that states others leaves the answer in doubt."""
+        for run in surroundings.runs(scanned, self._budget):
+            if not turns.introduces_a_result(run.before):
+                self._seen.invented += self._run(run)
+        if scanned.pieces:
+            self._seen.why_none = "the model went on past the end of its turn, and nothing before that holds actions"
+        if scanned.pieces or scanned.after.strip():
+            self._seen.note("left out what follows the end of the model's turn")
+
+    def _run(self, run: surroundings.Run) -> list[Candidate]:
+        if run.values == [[]] and not run.is_framed():
+            # In a sentence it is data, as in "Open orders: []". On a line of its own it might be the answer.
+            self._seen.in_doubt |= run.could_be_the_answer()
+            return []
+        if not (decisions := self._values(run.values)):
+            return []
+        if run.is_aside and not self._reads_prose:
+            raise Refusal(finding("prose_refused"))
+        if run.is_aside:
+            self._seen.in_doubt = True
+            self._seen.why_none = "its actions stand in an example, a comment or a tool's result"
+            return []
+        if not all(decision.wrapped or decision.called for decision in decisions):
+            run.require_whole()
+        self._seen.note_repairs(run.repairs)
+        return decisions
+
+    def _values(self, values: list[Any]) -> list[Candidate]:
+        """Neighbouring values: bare actions among them form one batch, and other objects are commentary."""
+        if len(values) == 1:
+            return self._value(values[0])
+        self._budget.spend(_STEPS_A_VALUE * len(values))
+        has_actions = any(map(self._is_bare_action, values))
+        items, decisions, others = [], [], []
+        for value in values:
+            if has_actions and (self._is_bare_action(value) or shapes.is_broken_action(value, self._keys)):
+                items.append(value)
+                self._seen.has_actions = True
+            elif found := self._value(value):
+                decisions += found
+            elif isinstance(value, dict):
+                others.append(value)
+        if items:
+            self._seen.note("read a run of objects as the actions")
+            decisions.append(Candidate(items, bare=True, layout=_OBJECTS))
+        for other in others if decisions else ():
+            self._check_qualifiers(other)
+        return decisions
+
+    def _value(self, value: Any) -> list[Candidate]:
+        self._budget.spend(_STEPS_A_VALUE + (len(value) if isinstance(value, dict) else 0))
+        if isinstance(value, Call):
+            return self._call(value)
+        if isinstance(value, dict):
+            return self._object(value)
+        if isinstance(value, list):
+            return self._array(value)
+        if isinstance(value, str):
+            return self._seen.noted(self._text(value), "read the decision from inside a JSON string")
+        if isinstance(value, Garbled) and self._keys.mentions_decision(value.text):
+            raise malformed(f"an object has something in it that is not a key with a value: {value.text[:80]!r}")
+        self._seen.look_inside(value)
+        return []
+
+    def _array(self, values: list[Any]) -> list[Candidate]:
+        objects = [value for value in values if isinstance(value, dict)]
+        self._budget.spend(_STEPS_A_VALUE * len(objects))
+        if values and not any(map(self._is_bare_action, objects)):
+            found = self._values([value for value in values if isinstance(value, dict | Garbled)])
+            self._seen.look_inside([value for value in values if isinstance(value, list)])
+            return self._seen.noted(found, "took the decision out of an array")
+        for other in objects:
+            if self._keys.actions_keys(other):
+                raise ambiguous("an array holds both actions and a whole decision")
+            if not self._keys.is_action(other) and not self._keys.ticker_keys(other):
+                self._check_qualifiers(other)
+        return self._seen.noted([Candidate(values, layout=_ARRAY)], "read a bare array as the actions")
+
+    def _object(self, value: dict[str, Any]) -> list[Candidate]:
+        keys = self._keys.actions_keys(value)
+        is_action = self._keys.is_action(value)
+        if not keys and not is_action and (envelope := open_envelope(value, self._budget)) is not None:
+            return self._envelope(envelope)
+        if not keys and (call := as_call(value)) is not None:
+            if decisions := self._call(call):
+                refuse_cut_off(value)
+                self._check_qualifiers(value)
+            return decisions
+        if (tool := tool_named_in(value)) is not None and not self._carries_orders(tool):
+            return []
+        if tool is not None and vocabulary.is_action_tool(tool, self._rules):
+            return self._call(flat_call(tool, value))
+        if keys:
+            return self._under_actions_key(value, keys)
+        if is_action:
+            return self._seen.noted(
+                [Candidate([value], bare=True, layout=_OBJECTS)], "read a bare object as one action"
+            )
+        if shapes.is_ticker_map(value, self._keys):
+            return self._ticker_map(value, announced=False)
+        self._seen.look_inside(value)
+        self._seen.other_objects.append(value)
+        return []
+
+    def _under_actions_key(self, value: dict[str, Any], keys: list[str]) -> list[Candidate]:
+        beside = {key: given for key, given in value.items() if key not in keys}
+        refuse_cut_off(beside)
+        self._check_qualifiers(beside)
+        if self._keys.has_action_word(beside) and self._keys.ticker_keys(beside):
+            raise ambiguous("one object is both an action and a list of actions")
+        for key, given in beside.items():
+            if isinstance(given, Garbled):
+                self._seen.note_repairs([f"kept the unreadable {key[:40]!r} as text"])
+        decisions = []
+        for key in keys:
+            if key != vocabulary.ACTIONS_KEY:
+                self._seen.notes.append(finding("key_repaired", given=repr(key), key=vocabulary.ACTIONS_KEY))
+            for given in value[key].values if isinstance(value[key], Repeated) else (value[key],):
+                found = self._seen.only(self._empty_map(key, given) or self._announced(given))
+                decisions.append(found and found._replace(layout=Layout(found.layout.form, key)))
+        stated = [decision for decision in decisions if decision is not None]
+        if not stated:
+            raise no_decision(f"{vocabulary.ACTIONS_KEY} is not a list of actions")
+        if len(stated) < len(decisions):
+            raise ambiguous(f"{vocabulary.ACTIONS_KEY} is given more than once")
+        self._seen.refuse_revisions(beside, stated[0].items)
+        self._seen.has_actions = True
+        return [
+            Candidate(it.items, {**(it.commentary or {}), **beside}, wrapped=True, layout=it.layout) for it in stated
+        ]
+
+    def _empty_map(self, key: str, value: Any) -> list[Candidate]:
+        """How a bot whose dialect keys its actions by ticker says that there are none."""
+        is_empty = value == {} and self._rules.dialect and key == self._rules.dialect.actions_key
+        found = [Candidate([], layout=_MAP)] if is_empty else []
+        return self._seen.noted(found, "read a map keyed by ticker as the actions")
+
+    def _announced(self, value: Any) -> list[Candidate]:
+        """The value of the actions key, which need not prove that it holds actions."""
+        if isinstance(value, list):
+            return [Candidate(value)]
+        if isinstance(value, dict) and not self._keys.actions_keys(value) and not self._keys.is_action(value):
+            if self._keys.ticker_keys(value):
+                return self._seen.noted([Candidate([value], layout=_OBJECTS)], "read a bare object as one action")
+            return self._ticker_map(value, announced=True)
+        return self._value(value)
+
+    def _ticker_map(self, value: dict[str, Any], *, announced: bool) -> list[Candidate]:
+        self._budget.spend(_STEPS_A_VALUE * len(value))
+        items, beside = shapes.split_ticker_map(value, self._keys, announced=announced)
+        self._check_qualifiers({key: given for key, given in value.items() if not self._keys.is_action(given)})
+        self._seen.look_inside(beside)
+        self._seen.refuse_revisions(beside, items)
+        found = [Candidate(items, beside, layout=_MAP)] if items else []
+        return self._seen.noted(found, "read a map keyed by ticker as the actions")
+
+    def _envelope(self, envelope: Envelope) -> list[Candidate]:
+        self._seen.why_none = f"no text or tool call in the {envelope.name} reply holds actions"
+        choices = [self._answer(answer) for answer in envelope.answers]
+        stated = [choice._replace(called=False) for choice in choices if choice is not None]
+        if stated and len(stated) < len(choices):
+            raise ambiguous("some of its choices hold a decision and others do not")
+        return self._seen.noted(stated, f"took the decision out of the {envelope.name} reply")
+
+    def _answer(self, answer: Answer) -> Candidate | None:
+        # Beside a call that carries orders, the text can only contradict the decision.
+        reads_prose = self._reads_prose
+        self._reads_prose |= any(vocabulary.is_order_tool(call.name, self._rules) for call in answer.calls)
+        written = self._seen.only([decision for text in answer.texts for decision in self._text(text)])
+        self._reads_prose = reads_prose
+        called = self._seen.only([decision for call in answer.calls for decision in self._call(call)])
+        return self._seen.only(
+            [decision._replace(called=False) for decision in (called, written) if decision is not None]
+        )
+
+    def _call(self, call: Call) -> list[Candidate]:
+        """Judges every call, whether a provider parsed it or the model wrote it out as text."""
+        if not call.complete:
+            raise truncated(f"a call to {call.name} is never closed")
+        if not self._carries_orders(call.name):
+            return []
+        arguments = self._arguments(call)
+        if vocabulary.is_action_tool(call.name, self._rules):
+            if not isinstance(arguments, dict):
+                raise malformed(f"the arguments of {call.name} are not one object")
+            action = Candidate([action_of(call.name, arguments)], bare=True, called=True)
+            return self._seen.noted([action], f"read a call to {call.name} as one action")
+        own_key = None if self._keys.holds_actions(arguments) else orders_argument(arguments)
+        if own_key is not None:
+            arguments = {vocabulary.ACTIONS_KEY if key == own_key else key: it for key, it in arguments.items()}
+        decision = self._seen.only(self._text(arguments) if isinstance(arguments, str) else self._value(arguments))
+        if decision is None:
+            raise no_decision(f"a call to {call.name} holds no actions")
+        if own_key is not None:
+            decision = decision._replace(layout=Layout(decision.layout.form, own_key))
+        return self._seen.noted([decision._replace(called=True)], f"read the arguments of {call.name}")
+
+    def _arguments(self, call: Call) -> Any:
+        """Parsed, where a provider gives one object as a string."""
+        if not isinstance(call.arguments, str):
+            return call.arguments
+        self._budget.spend(_STEPS_A_VALUE + len(call.arguments) // 256)
+        scanned = scan(call.arguments, self._rules, self._budget)
+        if len(scanned.pieces) != 1 or "".join(scanned.stretches()).strip():
+            return call.arguments
+        self._seen.note_repairs(scanned.pieces[0].repairs)
+        return scanned.pieces[0].value
+
+    def _carries_orders(self, tool: str) -> bool:
+        if vocabulary.is_order_tool(tool, self._rules):
+            return True
+        self._seen.why_none = f"it calls {tool[:80]!r}, which {UNLISTED_TOOL}"
+        return False
+
+    def _is_bare_action(self, value: Any) -> bool:
+        if not self._keys.is_action(value):
+            return False
+        self._budget.spend(len(value) // 4)
+        return not self._keys.actions_keys(value) and tool_named_in(value) is None and as_call(value) is None
+
+    def _check_qualifiers(self, beside: dict[str, Any]) -> None:
+        refuse_qualifiers(beside, self._rules, self._budget)
+        self._seen.beside.append(beside)

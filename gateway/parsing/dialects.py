@@ -1,0 +1,142 @@
+"""Maps one action from a dialect to the contract, which then judges it like any other."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from contracts.actions import Action, ContractRules
+from contracts.decisions import Verdict
+from contracts.dialects import SIZES, Dialect
+from contracts.findings import Finding, finding
+from contracts.reading import Repeated
+from gateway.parsing.fields import canonical_key, is_commentary
+from gateway.parsing.judge import judge
+from gateway.parsing.numerals import is_blank, number_in
+from gateway.parsing.quoting import quoted
+
+# The contract's objections that come before a dialect's own.
+_FIRST = ("duplicate_key", "ticker_missing", "ticker_invalid")
+_FIELDS_AT_FAULT = {
+    "ticker_missing": ("ticker",),
+    "action_missing": ("action",),
+    "size_missing": SIZES,
+    "size_invalid": SIZES,
+}
+
+
+class UnknownDialect(ValueError):
+    """Its message lists the known ones."""
+
+
+def in_dialect(name: str | None, rules: ContractRules | None = None) -> ContractRules:
+    """`rules`, or the default ones, for responses in the dialect `name`."""
+    rules = rules or ContractRules()
+    if name is None:
+        return rules
+    if (dialect := rules.known_dialects.get(name)) is None:
+        known = ", ".join(sorted(rules.known_dialects))
+        raise UnknownDialect(f"there is no dialect {quoted(name)}; the known ones are {known}")
+    ignored = rules.ignore_fields.union(map(str.lower, dialect.commentary))
+    return replace(rules, ignore_fields=ignored, dialect=dialect, dialect_name=name)
+
+
+def field_of(path: str, dialect: Dialect | None) -> str | None:
+    """The contract field that a path from `members` means, if any."""
+    return (dialect and dialect.field_at(path)) or canonical_key(path)
+
+
+def members(item: dict[str, Any], dialect: Dialect | None, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """An item's members, with those of each object that the dialect reaches into under their dotted paths."""
+    for key, value in item.items():
+        if dialect and isinstance(value, dict) and dialect.reaches_into(prefix + key):
+            yield from members(value, dialect, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def judge_in_dialect(index: int, item: Any, rules: ContractRules) -> Action | Verdict:
+    dialect = rules.dialect
+    if dialect is None or not isinstance(item, dict):
+        return judge(index, item, rules)
+    mapping = _Mapping(item, dialect)
+    entry = judge(index, mapping.fields, rules)
+    notes = (*mapping.notes(str(rules.dialect_name)), *entry.notes)
+    if (why := mapping.objection) and not (isinstance(entry, Verdict) and entry.code in _FIRST):
+        word = entry.action
+        return Verdict(
+            index, "rejected", notes, entry.ticker, word, code=why.code, disposition=why.disposition, reason=why.message
+        )
+    if isinstance(entry, Verdict) and (advice := _advice(str(entry.code), dialect)):
+        entry = replace(entry, reason=f"{entry.reason}; in this dialect, {advice}")
+    return replace(entry, notes=notes)
+
+
+class _Mapping:
+    """One item under the contract's names."""
+
+    def __init__(self, item: dict[str, Any], dialect: Dialect) -> None:
+        self.fields: dict[str, Any] = {}
+        self.objection: Finding | None = None
+        self._written: dict[str, str] = {}
+        self._mapped: list[str] = []
+        self._dropped: list[Finding] = []
+        for path, value in members(item, dialect):
+            if value is not None:
+                self._take(path, value, dialect.field_at(path) or ("action" if _is_action_key(path) else path))
+        if word := dialect.own_word(self.fields.get("action")):
+            self._take_word(word, dialect.meanings[word])
+        if isinstance(word := self.fields.get("action"), str) and word.strip().lower() == "hold":
+            self._drop_zeros([key for key in self.fields if canonical_key(key) != "ticker"], "a hold makes no order")
+
+    def notes(self, name: str) -> list[Finding]:
+        mapped = [finding("dialect_applied", name=name, mapped=", ".join(self._mapped))] if self._mapped else []
+        return mapped + self._dropped
+
+    def _take(self, path: str, value: Any, name: str) -> None:
+        self.fields[name] = Repeated((self.fields[name], value)) if name in self.fields else value
+        self._written[name] = path
+        if name != path:
+            self._mapped.append(f"{quoted(path)} as {name}")
+
+    def _take_word(self, word: str, meaning: str) -> None:
+        given = self.fields["action"]
+        if meaning == "not_representable":
+            self.objection = finding("not_representable", what=f"action {quoted(given)}")
+        elif meaning == "full_exit":
+            self._take_full_exit(word)
+        elif meaning != given:
+            self.fields["action"] = meaning
+            self._mapped.append(f"{quoted(given)} as {meaning}")
+
+    def _take_full_exit(self, word: str) -> None:
+        """The word is the size. As in the contract, a `pct` of 0 is never filler."""
+        amounts = [key for key in self.fields if canonical_key(key) in ("quantity", "notional")]
+        self._drop_zeros(amounts, f"{word} is a full exit")
+        self.fields["action"] = "sell"
+        if sizes := [quoted(self._written[key]) for key in self.fields if canonical_key(key) in SIZES]:
+            self.objection = finding("size_conflict", action=word, keys=" and ".join(["the whole position", *sizes]))
+        else:
+            self.fields["pct"] = 100
+            self._mapped.append(f"{quoted(word)} as sell with pct 100")
+
+    def _drop_zeros(self, keys: list[str], why: str) -> None:
+        for key in keys:
+            value, field = self.fields[key], canonical_key(key)
+            is_filler = number_in(value, "$") == 0 or (field is not None and is_blank(value))
+            if is_filler and field != "pct" and not is_commentary(key):
+                given = quoted(self.fields.pop(key))
+                self._dropped.append(finding("filler_dropped", key=quoted(self._written[key]), given=given, why=why))
+
+
+def _is_action_key(path: str) -> bool:
+    return canonical_key(path) == "action"
+
+
+def _advice(code: str, dialect: Dialect) -> str | None:
+    """The dialect's own names, which the contract's reasons and fixes do not know."""
+    if code == "unknown_action" and dialect.words:
+        words = [word for word, meaning in dialect.words.items() if meaning != "not_representable"]
+        return f"there is also {', '.join(words)}" if words else None
+    fields = [field for field in _FIELDS_AT_FAULT.get(code, ()) if dialect.path_of(field) != field]
+    return " and ".join(f"{field} is called {dialect.path_of(field)}" for field in fields)

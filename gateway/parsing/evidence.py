@@ -1,0 +1,182 @@
+"""What a response has shown so far, and whether that makes exactly one decision."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from contracts.actions import ContractRules
+from contracts.findings import Finding, finding
+from contracts.reading import MAX_ACTIONS, Garbled, Layout, Reading, Repeated
+from gateway.parsing.qualifiers import refuse_qualifiers
+from gateway.parsing.refusal import Budget, Refusal, ambiguous, no_decision
+from gateway.parsing.vetoes import Vetoes
+from gateway.parsing.vocabulary import ACTIONS_KEY, is_reasoning_key, is_set_aside, makes_an_order, vocabulary_of
+
+_REVISION = re.compile(
+    r"(?:final|revis(?:ed|ion)|correct(?:ed|ion)|updated|amend(?:ed|ment)|additional)(?:_?actions)?|actions_?\d", re.I
+)
+_KEY_IN_TEXT = re.compile(r"""(?<!\w)(\w++)["'”’]?\s*+[:：]""")
+
+
+class Candidate(NamedTuple):
+    """A decision that the response states. It may state others."""
+
+    items: list[Any]
+    commentary: dict[str, Any] | None = None
+    bare: bool = False
+    """Whether the actions had no array or object around them."""
+    wrapped: bool = False
+    """Whether they stood under the actions key."""
+    called: bool = False
+    """Whether they were the arguments of a tool call."""
+    layout: Layout = Layout()
+
+
+class Evidence:
+    def __init__(self, rules: ContractRules, budget: Budget, notes: Iterable[Finding]) -> None:
+        self.notes = list(notes)
+        self.why_none = "no JSON in it holds actions"
+        self.in_doubt = False
+        """Whether a value that was not read as a decision could be one, or could correct one."""
+        self.has_actions = False
+        """Whether any have been seen, so that what follows could correct them."""
+        self.other_objects: list[dict[str, Any]] = []
+        self.beside: list[dict[str, Any]] = []
+        """The keys that stand beside the actions."""
+        self.invented: list[Candidate] = []
+        """The decisions that follow the end of the model's turn."""
+        self._rules = rules
+        self._keys = vocabulary_of(rules)
+        self._budget = budget
+
+    def reading(self, candidates: list[Candidate]) -> Reading:
+        decision = self.only(candidates)
+        if decision is None:
+            raise no_decision(self.why_none)
+        if self.in_doubt:
+            raise ambiguous("another value beside the decision could be one too, or a correction of it")
+        if not all(_same(decision.items, other.items) for other in self.invented):
+            raise ambiguous("the model went on past the end of its turn, and stated other actions there")
+        if len(decision.items) > MAX_ACTIONS:
+            raise Refusal(finding("too_many_actions", limit=MAX_ACTIONS))
+        for other in (*self.other_objects, *decision.items):
+            if isinstance(other, dict) and not self._keys.ticker_keys(other) and not self._keys.has_action_word(other):
+                refuse_qualifiers(other, self._rules, self._budget, beside=False)
+        self._refuse_vetoes(decision.items)
+        return Reading(decision.items, tuple(dict.fromkeys(self.notes)), decision.commentary or None, decision.layout)
+
+    def only(self, candidates: list[Candidate]) -> Candidate | None:
+        """Calls with one action each form one batch. Any other two must be the same."""
+        called = [it for it in candidates if it.called and it.bare]
+        if len(called) > 1:
+            batch = Candidate([item for it in called for item in it.items], layout=called[0].layout)
+            candidates = [batch, *(it for it in candidates if not (it.called and it.bare))]
+        if len(candidates) > 1:
+            if not all(_same(candidates[0].items, other.items) for other in candidates[1:]):
+                raise ambiguous("it states different decisions outside its reasoning")
+            self.note("read identical repeats of the decision as one")
+        return candidates[0] if candidates else None
+
+    def agree(self, candidates: list[Candidate]) -> bool:
+        """Whether `only` might take them for one decision."""
+        whole = [it for it in candidates if not (it.called and it.bare)]
+        return not self.in_doubt and all(_same(whole[0].items, other.items) for other in whole[1:])
+
+    def look_inside(self, value: Any) -> None:
+        """Under an unknown key, actions may be the plan, an example or a rejected idea."""
+        for part in self._parts(value):
+            if self._is_decision(part):
+                self.in_doubt = True
+                self.why_none = f"its actions are nested under a key other than {ACTIONS_KEY}"
+                return
+            self.in_doubt |= self.has_actions and self._is_fragment(part)
+
+    def refuse_revisions(self, beside: dict[str, Any], items: list[Any]) -> None:
+        """Raise if a key beside `items` offers other actions, as `final_actions` does, or another size."""
+        is_idle = bool(beside) and not any(makes_an_order(item, self._rules) for item in items)
+        for key, given in beside.items():
+            if is_idle and not is_reasoning_key(key) and not is_set_aside(key) and self._holds_an_order(given):
+                raise ambiguous(f"{ACTIONS_KEY} holds no order, but {key[:40]!r} beside it does")
+            if _REVISION.fullmatch(key) and not _same(given, items):
+                revises = any(self._is_decision(part) or self._is_fragment(part) for part in self._parts(given))
+            else:
+                revises = bool(items and given) and self._keys.is_size(key) and self._counts(key)
+            if revises:
+                raise ambiguous(f"{key[:40]!r} beside the actions may revise them")
+
+    def noted(self, candidates: list[Candidate], detail: str) -> list[Candidate]:
+        if candidates:
+            self.has_actions = True
+            self.note(detail)
+        return candidates
+
+    def note(self, detail: str) -> None:
+        self.notes.append(finding("decision_extracted", detail=detail))
+
+    def note_repairs(self, repairs: Iterable[str]) -> None:
+        self.notes += (finding("syntax_repaired", detail=repair) for repair in sorted(repairs))
+
+    def _refuse_vetoes(self, items: list[Any]) -> None:
+        if not self.beside and not self.other_objects:
+            return
+        if not (orders := [it for it in items if isinstance(it, dict) and makes_an_order(it, self._rules)]):
+            return
+        vetoes = Vetoes(orders, self._rules)
+        for holders, is_ruling in ((self.beside, True), (self.other_objects, False)):
+            if path := next((it for holder in holders for it in vetoes.within(holder, is_ruling=is_ruling)), None):
+                raise Refusal(finding("not_representable", what=f"the veto in {path[:80]!r} beside the actions"))
+
+    def _holds_an_order(self, value: Any) -> bool:
+        return any(
+            (self._keys.is_action(part) and makes_an_order(part, self._rules))
+            or self._keys.mentions_decision(_unparsed(part))
+            for part in self._parts(value)
+        )
+
+    def _parts(self, value: Any) -> Iterator[Any]:
+        """`value`, and all that it holds outside its reasoning."""
+        unseen = [value]
+        while unseen:
+            yield (part := unseen.pop())
+            if isinstance(part, dict):
+                children = [child for key, child in part.items() if not is_reasoning_key(key)]
+            elif isinstance(part, list | Repeated):
+                children = list(part.values) if isinstance(part, Repeated) else part
+            else:
+                continue
+            self._budget.spend(1 + len(children) // 8)
+            unseen += (child for child in children if isinstance(child, dict | list | str | Repeated | Garbled))
+
+    def _is_decision(self, part: Any) -> bool:
+        if isinstance(part, dict):
+            return bool(self._keys.actions_keys(part)) or self._keys.has_action_word(part)
+        return self._keys.mentions_decision(_unparsed(part))
+
+    def _is_fragment(self, part: Any) -> bool:
+        """Whether it is a piece of an action, such as `{"pct": 5}`."""
+        if isinstance(part, dict) and part and len(self._keys.ticker_keys(part)) == len(part):
+            return True
+        keys = part if isinstance(part, dict) else _KEY_IN_TEXT.findall(_unparsed(part))
+        return any(self._keys.is_term(key) and self._counts(key) for key in keys)
+
+    def _counts(self, key: str) -> bool:
+        return key.lower() not in self._rules.ignore_fields
+
+
+def _unparsed(part: Any) -> str:
+    """The text of JSON that stands in a string or is garbled."""
+    text = part.text if isinstance(part, Garbled) else part
+    return text if isinstance(text, str) and text.lstrip().startswith(("{", "[")) else ""
+
+
+def _same(left: Any, right: Any) -> bool:
+    """Equality for which `true` is not 1."""
+    return bool(left == right) and _same_booleans(left, right)
+
+
+def _same_booleans(left: Any, right: Any) -> bool:
+    if isinstance(left, dict):
+        return all(_same_booleans(value, right[key]) for key, value in left.items())
+    if isinstance(left, list):
+        return all(map(_same_booleans, left, right))
+    return isinstance(left, bool) == isinstance(right, bool)

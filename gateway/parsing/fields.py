@@ -1,0 +1,174 @@
+"""What each key of an action means."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, get_args
+
+from contracts.dialects import SIZES, ContractField, folded
+from contracts.findings import Finding, finding
+from contracts.reading import Garbled, Repeated
+from gateway.parsing.numerals import is_blank, number_in
+from gateway.parsing.qualifiers import qualifies
+from gateway.parsing.quoting import listed, quoted
+from gateway.parsing.words import means_short
+
+CONTRACT_FIELDS = frozenset[str](get_args(ContractField))
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+COMMENTARY = _names("""
+    reason reasons reasoning rationale justification explanation analysis thesis thought thoughts thinking why summary
+    comment comments commentary note notes remark remarks description evidence sources
+    confidence confidence_score confidence_level confidence_pct conviction conviction_level sentiment
+    reason_code reasoning_summary reasoning_steps motivation
+""")
+
+
+def _says(value: object, *words: str) -> bool:
+    return isinstance(value, str) and folded(value) in words
+
+
+def says_none(value: object) -> bool:
+    return is_blank(value) or (isinstance(value, str) and folded(value) in ("none", "n/a", "null"))
+
+
+def _is_off(value: object) -> bool:
+    return value is False or _says(value, "false", "no") or says_none(value) or number_in(value, "%") == 0
+
+
+def _is_on(value: object) -> bool:
+    return value is True or _says(value, "true", "yes")
+
+
+def _is_unlevered(value: object) -> bool:
+    return _is_off(value) or number_in(value, "x") == 1
+
+
+# The fields that change a trade and cannot be honoured, by the test for a value that changes nothing.
+_TRADE_CHANGING: dict[Callable[[object], bool], frozenset[str]] = {
+    says_none: _names("""
+        condition conditions if only_if when only_when unless until after wait_for wait_until trigger
+        entry_condition trigger_condition execute_if execute_when execute_at execute_after schedule scheduled_at
+        expires_at expire_at expiry expiration expiration_date valid_until good_till good_till_date
+        strike strike_price option_type legs
+    """),
+    _is_off: _names("""
+        stop stop_price stop_loss_price stop_loss_pct stop_loss_percent stop_limit sl sl_price
+        trailing_stop trailing_stop_pct trailing_stop_percent trail trail_price trail_percent trigger_price
+        take_profit_price take_profit_pct take_profit_percent profit_target tp tp_price bracket oco
+        short is_short sell_short short_sell margin use_margin on_margin borrow
+        conditional delay post_only reduce_only all_or_none extended_hours max_price min_price
+        dry_run simulate simulation hypothetical cancel cancelled
+    """),
+    _is_unlevered: _names("leverage lev leverage_ratio leverage_factor leverage_multiplier"),
+    _is_on: _names("execute enabled"),
+}
+
+
+def _means_stop(value: object) -> bool:
+    return isinstance(value, str) and folded(value).startswith(("stop", "trailing", "takeprofit"))
+
+
+# Fields outside the contract whose value can still ask for a short or a stop.
+_KINDS_OF_TRADE = frozenset({"side", "direction", "position", "positionside", "positiontype", "type", "tradetype"})
+
+_CONTRACT_FIELD_BY_FOLD = {folded(field): field for field in CONTRACT_FIELDS} | {"symbol": "ticker"}
+_COMMENTARY_FOLDS = frozenset(map(folded, COMMENTARY))
+_HARMLESS_BY_FOLD = {folded(field): test for test, fields in _TRADE_CHANGING.items() for field in fields}
+# The contract's own terms are not read from inside another field, so an order would go out without them.
+_NESTED_TERMS: dict[str, Callable[[object], bool]] = {
+    **dict.fromkeys(map(folded, (*SIZES, "limit_price", "stop_loss", "take_profit")), _is_off),
+    "ordertype": lambda value: says_none(value) or _says(value, "market"),
+    "timeinforce": lambda value: says_none(value) or _says(value, "day"),
+}
+_LONGEST_PATH = 48
+
+
+def canonical_key(written: str) -> str | None:
+    """The contract field that a key means, if any: `Symbol` means `ticker`."""
+    return _CONTRACT_FIELD_BY_FOLD.get(folded(written))
+
+
+def is_commentary(written: str) -> bool:
+    return folded(written) in _COMMENTARY_FOLDS
+
+
+def changes_trade(written: str) -> bool:
+    return canonical_key(written) is not None or folded(written) in _HARMLESS_BY_FOLD
+
+
+def sort_fields(item: dict[str, Any], notes: list[Finding]) -> tuple[dict[str, Any], dict[str, Any], Finding | None]:
+    """An item's contract fields by their own names, its other fields as written, and any `duplicate_key`.
+
+    A null counts as absent, and a contract field that is given twice has no value to read.
+    """
+    stated: dict[str, Any] = {}
+    others: dict[str, Any] = {}
+    seen: set[str] = set()
+    duplicate = None
+    for written, value in item.items():
+        if value is None:
+            continue
+        field = written if written in CONTRACT_FIELDS else canonical_key(written)
+        name = field or folded(written)
+        if name in seen or type(value) is Repeated:
+            duplicate = duplicate or finding("duplicate_key", key=field or quoted(written))
+            stated.pop(name, None)
+        elif field is None:
+            others[written] = value
+        else:
+            stated[field] = value
+            if field != written:
+                notes.append(finding("key_repaired", given=quoted(written), key=field))
+        seen.add(name)
+    return stated, others, duplicate
+
+
+def judge_other_fields(others: dict[str, Any], ignored: frozenset[str], notes: list[Finding]) -> Finding | None:
+    """The objection to the fields outside the contract, if any. `ignore_fields` silences only unknown ones."""
+    unknown, blank, garbled = [], [], []
+    for written, value in others.items():
+        is_remark, is_ignored = is_commentary(written), written.lower() in ignored
+        if not is_remark and (change := next(_changes(written, value, is_ignored), None)):
+            return finding("not_representable", what=change)
+        if folded(written.rpartition(".")[2]) in _HARMLESS_BY_FOLD:
+            notes.append(finding("filler_dropped", key=quoted(written), given=quoted(value), why="it changes nothing"))
+        elif is_remark or is_ignored:
+            if type(value) is Garbled:
+                garbled.append(written)
+        elif is_blank(value):
+            blank.append(written)
+        else:
+            unknown.append(written)
+    if unknown:
+        return finding("unknown_field", key=quoted(unknown[0]))
+    if blank:
+        notes.append(finding("filler_dropped", key="the empty", given=listed(blank), why="there is no value"))
+    if garbled:
+        notes.append(finding("field_dropped", key=listed(garbled), why="it is commentary that cannot be read"))
+    return None
+
+
+def _changes(path: str, value: Any, is_ignored: bool) -> Iterator[str]:
+    """Each field that changes the trade, at `path` or at any depth below it."""
+    if _is_a_change(path.rpartition(".")[2], value, is_ignored):
+        yield f"{quoted(path)}: {quoted(value)}"
+    holders = list(value.values) if isinstance(value, Repeated) else [value]
+    while holders:
+        if isinstance(holder := holders.pop(), list):
+            holders += holder
+        for key, given in holder.items() if isinstance(holder, dict) else ():
+            if given is not None and not is_commentary(key):
+                # The message is cut short anyway, and a long path must not be copied for every member.
+                yield from _changes(f"{path[:_LONGEST_PATH]}.{key}", given, is_ignored=True)
+
+
+def _is_a_change(key: str, value: Any, is_ignored: bool) -> bool:
+    name = folded(key)
+    if is_harmless := _HARMLESS_BY_FOLD.get(name) or _NESTED_TERMS.get(name):
+        return not is_harmless(value)
+    if name in _KINDS_OF_TRADE and (means_short(value) or _means_stop(value)):
+        return True
+    return not is_blank(value) and qualifies(key, value, ignored=is_ignored)

@@ -1,0 +1,123 @@
+"""The terms of an order: its size, its price and how long it stands."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+from contracts.actions import ActionWord, TimeInForce
+from contracts.amounts import AMOUNT_RULE, HUNDRED, ZERO, is_amount
+from contracts.dialects import folded
+from contracts.findings import Finding, finding
+from gateway.parsing.numerals import Unit, is_blank, number_in
+from gateway.parsing.quoting import quoted
+
+_UNITS: dict[str, Unit] = {"pct": "%", "quantity": "", "notional": "$", "limit_price": "$"}
+_TIMES_IN_FORCE: dict[str, TimeInForce] = {
+    "day": "day",
+    "gtc": "gtc",
+    "goodtillcancelled": "gtc",
+    "goodtillcanceled": "gtc",
+    "goodtilcancelled": "gtc",
+    "goodtilcanceled": "gtc",
+}
+# The values that can be honoured, as `folded` spells them.
+_CHOICES: dict[str, Mapping[str, str]] = {
+    "order_type": {"market": "market", "mkt": "market", "limit": "limit", "lmt": "limit"},
+    "time_in_force": _TIMES_IN_FORCE,
+}
+_ORDER_ONLY = ("quantity", "notional", "limit_price", "order_type", "time_in_force")
+
+
+def read_choices(stated: dict[str, Any], notes: list[Finding]) -> dict[str, Any] | Finding:
+    """The `order_type` and `time_in_force` that were stated, in the contract's spelling."""
+    chosen = {}
+    for key, choices in _CHOICES.items():
+        value = stated.get(key)
+        if value is None:
+            continue
+        if is_blank(value):
+            notes.append(finding("filler_dropped", key=key, given=quoted(value), why="there is no value"))
+        elif isinstance(value, str) and (choice := choices.get(folded(value))):
+            chosen[key] = choice
+            if choice != value:
+                notes.append(finding("value_repaired", key=key, given=quoted(value), value=choice))
+        else:
+            return finding("not_representable", what=f"{key} {quoted(value)}")
+    return chosen
+
+
+def read_pct(value: object, word: ActionWord, notes: list[Finding]) -> Decimal | Finding:
+    pct = _read_number("pct", value, notes)
+    if pct is None:
+        return finding("pct_not_a_number", given=quoted(value))
+    return pct_objection(pct, word) or pct
+
+
+def pct_objection(pct: Decimal, word: ActionWord) -> Finding | None:
+    if ZERO < pct <= HUNDRED or (not pct and word == "hold"):
+        return None
+    return finding("pct_out_of_range", pct=pct, action=word)
+
+
+def read_size(stated: dict[str, Any], word: ActionWord, notes: list[Finding]) -> dict[str, Decimal] | Finding:
+    """The one size of a buy or a sell, under its field's name."""
+    sizes = {}
+    if "pct" in stated:
+        pct = read_pct(stated["pct"], word, notes)
+        if type(pct) is Finding:
+            return pct
+        sizes["pct"] = pct
+    given = [key for key in ("quantity", "notional") if key in stated]
+    real = [key for key in given if not _is_filler(key, stated[key])]
+    # Filler is only filler beside a real size. Alone, it is a size that is wrong.
+    for key in given:
+        if key not in real and (sizes or real):
+            notes.append(finding("filler_dropped", key=key, given=quoted(stated[key]), why="another size is given"))
+            continue
+        amount = _read_amount(key, stated[key], notes)
+        if isinstance(amount, str):
+            return finding("size_invalid", key=key, given=quoted(stated[key]), why=amount)
+        sizes[key] = amount
+    if len(sizes) > 1:
+        return finding("size_conflict", action=word, keys=" and ".join(sizes))
+    return sizes or finding("size_missing", action=word)
+
+
+def read_limit_price(value: object, order_type: str | None, notes: list[Finding]) -> Decimal | Finding | None:
+    if value is None:
+        return finding("price_invalid", detail="order_type limit has no limit_price") if order_type == "limit" else None
+    if order_type == "market":
+        if not _is_filler("limit_price", value):
+            return finding("price_invalid", detail=f"limit_price {quoted(value)} contradicts order_type market")
+        notes.append(finding("filler_dropped", key="limit_price", given=quoted(value), why="order_type is market"))
+        return None
+    price = _read_amount("limit_price", value, notes)
+    return finding("price_invalid", detail=f"limit_price {quoted(value)} {price}") if isinstance(price, str) else price
+
+
+def note_unused_terms(stated: dict[str, Any], notes: list[Finding]) -> None:
+    """Say which terms a hold goes without. Whatever they hold, dropping them cannot change an order."""
+    for key in _ORDER_ONLY:
+        if key in stated:
+            notes.append(finding("field_dropped", key=f"{key} {quoted(stated[key])}", why="a hold makes no order"))
+
+
+def _is_filler(key: str, value: object) -> bool:
+    return is_blank(value) or number_in(value, _UNITS[key]) == 0
+
+
+def _read_number(key: str, value: object, notes: list[Finding]) -> Decimal | None:
+    number = number_in(value, _UNITS[key])
+    if number is not None and isinstance(value, str):
+        notes.append(finding("value_repaired", key=key, given=quoted(value), value=number))
+    return number
+
+
+def _read_amount(key: str, value: object, notes: list[Finding]) -> Decimal | str:
+    """A positive amount that the books can hold, or else what is wrong with it."""
+    amount = _read_number(key, value, notes)
+    if amount is None:
+        return "is not one number"
+    if amount <= ZERO:
+        return "is not above 0"
+    return amount if is_amount(amount) else f"is not {AMOUNT_RULE}"

@@ -1,0 +1,69 @@
+"""Tickers and action words."""
+
+import re
+from functools import lru_cache
+
+from contracts.actions import ActionWord
+from contracts.dialects import folded
+from contracts.findings import Finding, finding
+from gateway.parsing.quoting import quoted
+
+LONGEST_TICKER = 32
+ACTION_WORDS: dict[str, ActionWord] = {"buy": "buy", "sell": "sell", "hold": "hold"}
+
+# BRK.B, BTC-USD, SOL/USDT:USDT, 7203.T, ^GSPC, GC=F, M&M.NS; or digits alone, as Asian exchanges have them.
+_TICKER = re.compile(r"(?=.*[A-Z])\^?[A-Z0-9]+(?:[-./:=_&][A-Z0-9]+)*|[0-9]+")
+# NA, NAN, ALL and CASH look like placeholders too, but they are listed symbols.
+_PLACEHOLDERS = frozenset(
+    {"N/A", "N.A", "NONE", "NULL", "UNDEFINED", "UNKNOWN", "TBD", "TICKER", "SYMBOL", "STRING", "TICKER_SYMBOL"}
+)
+# A short that opens or closes, as `folded` spells it.
+_SHORT = re.compile(
+    r"(?:sell|open|close|go|enter|exit|cover|add)?short(?:s|ing|sell|sale|selling|entry|exit|cover)?"
+    r"|(?:buy(?:to)?)?cover|selltoopen|selltoenter|buytoclose"
+)
+
+
+def means_short(value: object) -> bool:
+    return isinstance(value, str) and _SHORT.fullmatch(folded(value)) is not None
+
+
+@lru_cache(maxsize=4096)
+def has_ticker_shape(text: str) -> bool:
+    """Callers check LONGEST_TICKER first, which bounds the cache in bytes too."""
+    return text not in _PLACEHOLDERS and _TICKER.fullmatch(text) is not None
+
+
+def read_ticker(value: object, aliases: dict[str, str], notes: list[Finding]) -> str | Finding:
+    if value is None or (isinstance(value, str) and not value.strip()):
+        return finding("ticker_missing")
+    if not isinstance(value, str):
+        return finding("ticker_invalid", given=f"{quoted(value)}, which is not a string,")
+    text = value.strip().removeprefix("$")
+    ticker = text.upper()
+    # upper() turns look-alikes such as the long s into plain letters.
+    if ticker.isascii() and not text.isascii():
+        ticker = text
+    listing = aliases.get(ticker, ticker)
+    if listing != ticker:
+        notes.append(finding("alias_applied", given=quoted(value), ticker=listing))
+        return listing
+    if len(ticker) > LONGEST_TICKER or not has_ticker_shape(ticker):
+        given = quoted(value) if text.isascii() else f"{quoted(value)}, which is not ASCII,"
+        return finding("ticker_invalid", given=given)
+    if ticker != value:
+        notes.append(finding("value_repaired", key="ticker", given=quoted(value), value=ticker))
+    return ticker
+
+
+def read_action_word(value: object, notes: list[Finding]) -> ActionWord | Finding:
+    if value is None or (isinstance(value, str) and not value.strip()):
+        return finding("action_missing")
+    word = ACTION_WORDS.get(value.strip().lower()) if isinstance(value, str) else None
+    if word is None:
+        if means_short(value):
+            return finding("not_representable", what=f"the short position in action {quoted(value)}")
+        return finding("unknown_action", given=quoted(value))
+    if word != value:
+        notes.append(finding("value_repaired", key="action", given=quoted(value), value=word))
+    return word

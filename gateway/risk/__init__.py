@@ -1,0 +1,8 @@
+"""The one admission function: a function of the actions, the ledger and the time, and of nothing else."""
+
+from gateway.risk.admit import Admission, admit
+from gateway.risk.answers import admit_answer
+from gateway.risk.restraints import restrained
+from gateway.risk.snapshot import Desk
+
+__all__ = ["Admission", "Desk", "admit", "admit_answer", "restrained"]

@@ -1,0 +1,191 @@
+"""Gives each action that passed the contract its verdict against an account."""
+
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from contracts.actions import Action, Side
+from contracts.amounts import ZERO, exactly
+from contracts.controls import LOSS_LIMITS, Control
+from contracts.decisions import Verdict, verdict_on
+from contracts.findings import Finding, finding
+from contracts.limits import Breach
+from contracts.loop import UNRESTRAINED, Restraint, Shown
+from contracts.orders import Order
+from gateway.risk.approvals import beyond, capped, most_of, shown_of
+from gateway.risk.exit_checks import with_usable_exits
+from gateway.risk.limits import Ruling, rule_on
+from gateway.risk.limits.proposal import Proposal
+from gateway.risk.questions import REVIEW, Asker
+from gateway.risk.sizing import noting_growth, size
+from gateway.risk.snapshot import Desk
+from gateway.risk.terms import terms_of
+from portfolio.account import OpenQuestion
+
+MAX_OPEN_ORDERS = 2000
+
+
+class Admission(Struct, frozen=True):
+    """One verdict for each action, in order, and what to commit with them."""
+
+    verdicts: list[Verdict]
+    orders: dict[int, Order] = {}
+    """By the index of their action."""
+    questions: list[OpenQuestion] = []
+    proposals: list[Proposal] = []
+    """Of the orders."""
+    asked: dict[int, Shown] = {}
+    """The orders that the questions show."""
+
+    def shown(self) -> dict[int, Shown]:
+        """What to show a person who is to confirm the batch."""
+        return self.asked | {it.action.index: shown_of(it) for it in self.proposals}
+
+
+@exactly
+def admit(
+    entries: Sequence[Action | Verdict],
+    desk: Desk,
+    *,
+    atomic: bool = False,
+    restraint: Restraint = UNRESTRAINED,
+    approved: Decimal = ZERO,
+    exits: Mapping[int, Decimal] | None = None,
+) -> Admission:
+    """An operator has signed off up to the notional `approved`, and on full exits up to the quantities in `exits`."""
+    asker = Asker(entries, desk, restraint, exits or dict.fromkeys(restraint.repaired, ZERO))
+    verdicts = [_judge(entry, desk, asker, approved) if type(entry) is Action else entry for entry in entries]
+    admission = Admission(verdicts, desk.orders, asker.questions and asker.with_rungs(), asker.taken, asker.shown)
+    return _all_or_none(entries, admission) if atomic else admission
+
+
+def _judge(action: Action, desk: Desk, asker: Asker, approved: Decimal) -> Verdict:
+    if action.action == "hold":
+        return verdict_on(action, asker.restraint.objection(action.index, "admitted"))
+    control = desk.control(action.ticker)
+    why = control and _stopped_by(control, action.action)
+    # Only its size says whether a buy does no more than cover a short.
+    may_cover = why and why.code == "reduce_only" and desk.short_left(action.ticker) > ZERO
+    if control and why and not may_cover and control.tripped not in LOSS_LIMITS:
+        return verdict_on(action, why)
+    if listings := desk.policy.listings.get(action.ticker):
+        return asker.which_listing(action, listings)
+    shown = asker.restraint.shown
+    proposal = _propose(action, action.action, desk, most_of(action, shown.get(action.index)) if shown else None)
+    if type(proposal) is Finding:
+        return verdict_on(action, proposal)
+    ruling = rule_on(proposal)
+    # While the loss that tripped a breaker lasts, the limit itself says more than the state that it led to.
+    if why and not (may_cover and proposal.is_cover) and not (ruling.breach and ruling.breach.name in LOSS_LIMITS):
+        return verdict_on(action, why)
+    return _conclude(proposal, ruling, asker, approved)
+
+
+def _stopped_by(control: Control, side: Side) -> Finding | None:
+    if control.state == "halted":
+        return finding("halted", what=control.target, by=control.by, why=control.reason)
+    return finding("reduce_only", what=control.target, by=control.by, why=control.reason) if side == "buy" else None
+
+
+def _propose(action: Action, side: Side, desk: Desk, most: Decimal | None = None) -> Proposal | Finding:
+    ticker = action.ticker
+    if (instrument := desk.policy.instrument(ticker)) is None:
+        return finding("unknown_ticker", ticker=ticker)
+    if instrument.currency not in (None, currency := desk.account.currency):
+        return finding(
+            "currency_mismatch", ticker=ticker, instrument_currency=instrument.currency, account_currency=currency
+        )
+    if type(terms := terms_of(action, side, instrument, desk)) is Finding:
+        return terms
+    if side == "sell" and desk.portfolio.quantity(ticker) <= ZERO:
+        return finding("no_position", ticker=ticker)
+    if (quote := desk.market.quote(ticker)) is None:
+        return finding("no_quote", ticker=ticker)
+    if quote.suspect:
+        price, believed = quote.suspect.furthest_from(quote)
+        return finding("suspect_quote", ticker=ticker, price=price, believed=believed)
+    if len(desk.account.orders) + len(desk.orders) >= MAX_OPEN_ORDERS and not desk.exit_id:
+        return finding("too_many_open", limit=MAX_OPEN_ORDERS, what="open orders")
+    if action.stop_loss or action.take_profit:
+        if isinstance(protected := with_usable_exits(action, terms.limit_price, quote, desk), Finding):
+            return protected
+        action = protected
+    if most is not None:
+        action = noting_growth(action, side, terms, quote, desk, most)
+    if type(order := size(action, side, terms, quote, desk, most)) is Finding:
+        return order
+    # A sell that is priced under the bid trades at the bid, so a low limit never makes it look small.
+    notional = order.quantity * (quote.bid if side == "sell" and order.price < quote.bid else order.price)
+    earlier_rungs = desk.notionals.get(ticker, ZERO)
+    return Proposal(action, order, terms.instrument, quote, desk.limits.of(ticker), desk, notional, earlier_rungs)
+
+
+def _conclude(proposal: Proposal, ruling: Ruling, asker: Asker, approved: Decimal) -> Verdict:
+    action, threshold = proposal.action, None if proposal.desk.exit_id else proposal.limits.review_above_notional
+    if ruling.why:
+        return replace(verdict_on(action, ruling.why), breach=ruling.breach, shadow=ruling.shadow)
+    shadow, order, shown = ruling.shadow, proposal.order, asker.restraint.shown
+    changed = None if shown is None else beyond(proposal, shown.get(action.index))
+    # An operator's approval that no longer fits is asked for again, below. A confirmation has no way to ask.
+    if changed and not (approved or asker.exits):
+        return verdict_on(action, changed)
+    if action.index in asker.exits and order.quantity > asker.exits[action.index] and _is_full_exit(proposal, asker):
+        return replace(asker.confirm_exit(action, order), shadow=shadow)
+    notional = proposal.notional
+    is_approved = notional <= approved and not changed
+    if threshold is not None and not is_approved and (observed := proposal.earlier_rungs + notional) > threshold:
+        breach = Breach(REVIEW, threshold, observed)
+        if not proposal.limits.is_shadow(REVIEW):
+            return replace(asker.sign_off(proposal, breach), breach=breach, shadow=shadow)
+        shadow += (breach,)
+    if objection := changed or asker.restraint.objection(action.index, "admitted"):
+        return verdict_on(action, objection)
+    asker.taken.append(proposal)
+    proposal.desk.take(action, capped(order, shown[action.index]) if shown else order, notional, proposal.limits)
+    verdict = verdict_on(_noting_rounding(proposal) if action.quantity or action.limit_price else action)
+    return replace(verdict, shadow=shadow) if shadow else verdict
+
+
+def _is_full_exit(proposal: Proposal, asker: Asker) -> bool:
+    """Whether less than one step would be left, once the batch's other sells of that ticker are counted too."""
+    order, desk = proposal.order, proposal.desk
+    if order.side != "sell":
+        return False
+    left = desk.quantity_left(order.ticker) - order.quantity
+    for it in asker.siblings:
+        if left < proposal.instrument.step:
+            break
+        if isinstance(it, Action) and it.index > proposal.action.index and it.ticker == order.ticker:
+            later = _propose(it, "sell", desk) if it.action == "sell" else None
+            left -= later.order.quantity if isinstance(later, Proposal) else ZERO
+    return left < proposal.instrument.step
+
+
+def _noting_rounding(proposal: Proposal) -> Action:
+    action, order, notes = proposal.action, proposal.order, []
+    if action.quantity not in (None, order.quantity):
+        step = proposal.instrument.step
+        notes.append(finding("quantity_rounded", given=action.quantity, quantity=order.quantity, step=step))
+    if action.limit_price != order.limit_price:
+        notes.append(finding("price_rounded", given=action.limit_price, price=order.limit_price))
+    return replace(action, notes=(*action.notes, *notes)) if notes else action
+
+
+def _all_or_none(entries: Sequence[Action | Verdict], admission: Admission) -> Admission:
+    culprit = next((verdict for verdict in admission.verdicts if verdict.status != "admitted"), None)
+    if culprit is None:
+        return admission
+    objection = finding("batch_rejected", index=culprit.index)
+    verdicts = [
+        verdict_on(entry, objection) if isinstance(entry, Action) and verdict.status == "admitted" else verdict
+        for entry, verdict in zip(entries, admission.verdicts, strict=True)
+    ]
+    # An answer must not place, alone, an order that was to go with others or not at all.
+    traded = [entry.index for entry in entries if isinstance(entry, Verdict) or entry.action != "hold"]
+    questions = [
+        replace(asked, atomic_with=next((index for index in traded if index != asked.action.index), None))
+        for asked in admission.questions
+    ]
+    return Admission(verdicts, {}, questions)

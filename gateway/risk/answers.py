@@ -1,0 +1,38 @@
+"""An answer settles one finding. The action then faces all the rest of admission again."""
+
+from msgspec.structs import replace
+
+from contracts.actions import Action
+from contracts.amounts import ZERO
+from contracts.decisions import Verdict, verdict_on
+from contracts.findings import finding
+from contracts.loop import UNRESTRAINED, Restraint, Shown
+from gateway.parsing.conflicts import settle_conflicts
+from gateway.risk.admit import Admission, admit
+from gateway.risk.questions import DECLINE, SIGN_OFFS
+from gateway.risk.snapshot import Desk
+from portfolio.account import OpenQuestion
+
+
+def admit_answer(asked: OpenQuestion, option: str, desk: Desk) -> Admission:
+    index = asked.action.index
+    desk.notionals |= asked.rungs
+    exits = None if asked.exit_up_to is None else {index: asked.exit_up_to}
+    restraint = (
+        UNRESTRAINED if asked.quantity is None else Restraint(shown={index: Shown(asked.quantity, asked.amount)})
+    )
+    admission = admit([_settled(asked, option)], desk, restraint=restraint, approved=asked.amount or ZERO, exits=exits)
+    follow_ups = [replace(question, decision_id=asked.decision_id) for question in admission.questions]
+    return replace(admission, questions=follow_ups)
+
+
+def _settled(asked: OpenQuestion, option: str) -> Action | Verdict:
+    action = asked.action
+    if option == DECLINE:
+        return verdict_on(action, finding("declined"))
+    if asked.atomic_with is not None:
+        return verdict_on(action, finding("batch_rejected", index=asked.atomic_with))
+    if asked.code in SIGN_OFFS:
+        return action
+    note = finding("listing_chosen", given=action.ticker, ticker=option)
+    return settle_conflicts([*asked.rivals, replace(action, ticker=option, notes=(*action.notes, note))])[-1]

@@ -1,0 +1,48 @@
+"""Holds an order to what a person saw when they approved or confirmed it."""
+
+from decimal import Decimal
+
+from msgspec.structs import replace
+
+from contracts.actions import Action
+from contracts.amounts import HUNDRED, ONE, PERCENT, plain, trimmed
+from contracts.findings import Finding, finding
+from contracts.loop import Shown
+from contracts.orders import Order
+from gateway.risk.limits.proposal import Proposal
+
+_CENT = Decimal("0.01")
+
+
+def shown_of(proposal: Proposal) -> Shown:
+    """What to show of an order. The amount allows for a small rise, except where a limit price rules one out."""
+    order, amount = proposal.order, proposal.amount
+    if order.side == "sell" or order.limit_price is None:
+        tolerance = proposal.desk.policy.approval_tolerance_pct * PERCENT
+        amount = max(amount, trimmed(amount * (ONE + tolerance), _CENT))
+    return Shown(order.quantity, amount)
+
+
+def most_of(action: Action, shown: Shown | None) -> Decimal | None:
+    """The quantity to trade if the action has grown since. Part of a position is not what "sell it all" approved."""
+    return None if shown is None or (action.action == "sell" and action.pct == HUNDRED) else shown.quantity
+
+
+def beyond(proposal: Proposal, shown: Shown | None) -> Finding | None:
+    order = proposal.order
+    if shown is None:
+        why = "it was not shown as going through"
+    elif order.quantity > shown.quantity:
+        why = f"it comes to {plain(order.quantity)}, and {plain(shown.quantity)} was shown"
+    elif shown.amount is not None and proposal.amount > shown.amount:
+        why = f"it is worth {plain(proposal.amount)}, and at most {plain(shown.amount)} was shown"
+    else:
+        return None
+    return finding("not_as_shown", ticker=order.ticker, why=why)
+
+
+def capped(order: Order, shown: Shown | None) -> Order:
+    """A broker fills later than admission prices, so the amount goes with the order."""
+    if shown is None or shown.amount is None or order.side == "sell" or order.limit_price is not None:
+        return order
+    return replace(order, max_price=trimmed(shown.amount / order.quantity))

@@ -1,0 +1,115 @@
+"""Risk limits. Each is a small function of one sized order; the table here says when it applies."""
+
+from collections.abc import Callable
+from decimal import Decimal
+from functools import lru_cache
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from contracts.amounts import plain, round_down
+from contracts.findings import Finding, finding
+from contracts.limits import Breach
+from gateway.risk.limits import custom, loss, market, pace, size
+from gateway.risk.limits.proposal import Objection, Proposal
+from gateway.risk.measures import MissingData
+from gateway.risk.sizing import too_small
+
+_Check = Callable[[Proposal, Any], Objection | None]
+"""Of an order and the limit's own setting."""
+
+
+class _Limit(Struct, frozen=True):
+    name: str
+    check: _Check
+    sides: tuple[str, ...]
+    exempts_exits: bool = False
+
+
+_BUYS, _SELLS, _BOTH = ("buy",), ("sell",), ("buy", "sell", "cover")
+"""A cover is a buy that only closes a short position, so it is an exit."""
+
+# In order of precedence. No sell exceeds its position, so a limit that must never trap an exit is for buys alone.
+_LIMITS = (
+    _Limit("restricted", market.restricted, _BOTH),
+    _Limit("trading_hours", market.trading_hours, _BOTH),
+    _Limit("max_quote_age", market.max_quote_age, _BOTH),
+    _Limit("price_collar_pct", market.price_collar_pct, _BOTH),
+    _Limit("max_daily_loss_pct", loss.max_daily_loss_pct, _BUYS),
+    _Limit("max_drawdown_pct", loss.max_drawdown_pct, _BUYS),
+    _Limit("duplicate_window", pace.duplicate_window, _BOTH, exempts_exits=True),
+    _Limit("min_hold", pace.min_hold, _SELLS, exempts_exits=True),
+    _Limit("reentry_cooldown", pace.reentry_cooldown, _BUYS, exempts_exits=True),
+    _Limit("max_orders_per_minute", pace.max_orders_per_minute, _BOTH, exempts_exits=True),
+    _Limit("max_orders_per_day", pace.max_orders_per_day, _BUYS, exempts_exits=True),
+    _Limit("max_orders_per_week", pace.max_orders_per_week, _BUYS, exempts_exits=True),
+    _Limit("max_order_notional", size.max_order_notional, _BUYS),
+    _Limit("max_position_pct", size.max_position_pct, _BUYS),
+    _Limit("max_group_pct", size.max_group_pct, _BUYS),
+    _Limit("max_total_exposure", size.max_total_exposure, _BUYS),
+    _Limit("min_cash_pct", size.min_cash_pct, _BUYS),
+)
+
+
+class Ruling(Struct, frozen=True):
+    """The first enforced limit that an order breaches, and every shadow one."""
+
+    why: Finding | None = None
+    breach: Breach | None = None
+    shadow: tuple[Breach, ...] = ()
+
+
+_CLEAR = Ruling()
+
+
+def rule_on(proposal: Proposal) -> Ruling:
+    limits, objections = proposal.limits, {}
+    side = "cover" if proposal.is_cover else proposal.order.side
+    for name, check in _applying(limits.in_force, side, proposal.desk.exit_id is not None):
+        try:
+            if objection := check(proposal, getattr(limits, name)):
+                objections[name] = objection
+        except Exception as error:
+            objections[name] = _failure(name, error)
+    for name in limits.rules:
+        try:
+            if objection := custom.rule(proposal, name):
+                objections[name] = objection
+        except (Exception, SystemExit) as error:
+            objections[name] = _failure(name, error)
+    return _ruling(proposal, objections) if objections else _CLEAR
+
+
+@lru_cache(maxsize=1024)
+def _applying(in_force: frozenset[str], side: str, is_exit: bool) -> list[tuple[str, _Check]]:
+    limits = [it for it in _LIMITS if it.name in in_force and side in it.sides]
+    return [(it.name, it.check) for it in limits if not (is_exit and it.exempts_exits)]
+
+
+def _failure(name: str, error: BaseException) -> Objection:
+    if isinstance(error, MissingData):
+        return Objection(replace(error.why, message=f"{name} cannot be checked: {error.why.message}"))
+    # Only the type: the text of an exception from a user's rule may hold a secret.
+    return Objection(finding("rule_failed", name=name, why=f"it raised {type(error).__name__}"))
+
+
+def _ruling(proposal: Proposal, objections: dict[str, Objection]) -> Ruling:
+    shadow = tuple(it.breach(name) for name, it in objections.items() if proposal.limits.is_shadow(name))
+    enforced = {name: it for name, it in objections.items() if not proposal.limits.is_shadow(name)}
+    if not enforced:
+        return Ruling(shadow=shadow)
+    name, first = next(iter(enforced.items()))
+    if (largest := _largest_passing(proposal, [it.room for it in enforced.values()])) is None:
+        return Ruling(first.why, first.breach(name), shadow)
+    why = replace(first.why, message=f"{first.why.message}; a quantity of {plain(largest)} would pass")
+    breach = replace(first.breach(name), max_quantity=largest, max_notional=largest * proposal.order.price)
+    return Ruling(why, breach, shadow)
+
+
+def _largest_passing(proposal: Proposal, rooms: list[Decimal | None]) -> Decimal | None:
+    known = [room for room in rooms if room is not None and room > 0]
+    if len(known) < len(rooms):
+        return None
+    quantity = round_down(min(known), proposal.instrument.step)
+    return None if too_small(quantity, proposal.order.price, proposal.instrument) else quantity

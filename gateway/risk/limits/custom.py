@@ -1,0 +1,74 @@
+"""Runs a rule of the user's own: a function that returns None to pass an order, or a reason to block it."""
+
+import decimal
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from threading import Thread
+
+from contracts.findings import finding
+from contracts.limits import ProposedOrder
+from gateway.config.functions import load_function
+from gateway.risk.limits.proposal import Objection, Proposal
+
+_SECONDS_FOR_A_BATCH = 2
+_overdue: dict[str, Future[object]] = {}
+"""By rule, its last call that ran out of time. A thread cannot be stopped, so no second one joins it."""
+
+
+def rule(it: Proposal, name: str) -> Objection | None:
+    if (call := _call(it, it.limits.rules[name])) is None:
+        # The buy that a stop belongs to has passed the rule, and a rule that hangs must not keep the stop from selling.
+        why = finding("rule_failed", name=name, why=f"it has not answered within {_SECONDS_FOR_A_BATCH} s")
+        return None if it.desk.exit_id else Objection(why)
+    answer = call.result()
+    if answer is None:
+        return None
+    if isinstance(answer, str):
+        return Objection(finding("custom_rule", name=name, why=answer))
+    return Objection(
+        finding("rule_failed", name=name, why=f"it returned {type(answer).__name__}, not None or a reason")
+    )
+
+
+def _call(it: Proposal, path: str) -> Future[object] | None:
+    """The finished call, or None if it takes too long. Halts and every other write wait for as long as this does."""
+    desk, function = it.desk, load_function(path)
+    left = _SECONDS_FOR_A_BATCH - desk.seconds_in_rules
+    if left <= 0 or (path in _overdue and not _overdue[path].done()):
+        return None
+    call: Future[object] = Future()
+    began = time.monotonic()
+    (thread := Thread(target=_run, args=(function, _proposed(it), call), daemon=True)).start()
+    thread.join(left)
+    desk.seconds_in_rules += time.monotonic() - began
+    if call.done():
+        return call
+    _overdue[path] = call
+    return None
+
+
+def _run(function: Callable[[ProposedOrder], object], proposed: ProposedOrder, call: Future[object]) -> None:
+    try:
+        with decimal.localcontext(decimal.DefaultContext):
+            call.set_result(function(proposed))
+    except BaseException as error:
+        call.set_exception(error)
+
+
+def _proposed(it: Proposal) -> ProposedOrder:
+    desk, order = it.desk, it.order
+    return ProposedOrder(
+        account=desk.name,
+        bot=desk.bot,
+        time=desk.now,
+        ticker=order.ticker,
+        side=order.side,
+        quantity=order.quantity,
+        price=order.price,
+        notional=it.notional,
+        limit_price=order.limit_price,
+        available_cash=desk.cash_left,
+        equity=desk.market.equity(desk.portfolio),
+        positions={ticker: position.quantity for ticker, position in desk.portfolio.positions.items()},
+    )

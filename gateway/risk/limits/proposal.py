@@ -1,0 +1,50 @@
+"""What a limit is given, and what it answers."""
+
+from decimal import Decimal
+from typing import final
+
+from msgspec import Struct
+
+from contracts.actions import Action
+from contracts.findings import Finding
+from contracts.limits import Breach
+from contracts.market import Quote
+from contracts.orders import Order
+from gateway.config.limits import Limits
+from gateway.config.policy import Instrument
+from gateway.risk.snapshot import Desk
+
+
+@final
+class Proposal(Struct, frozen=True):
+    action: Action
+    order: Order
+    instrument: Instrument
+    quote: Quote
+    limits: Limits
+    desk: Desk
+    notional: Decimal
+    earlier_rungs: Decimal
+    """The notional of the batch's earlier orders for this ticker. A ladder is one order in pieces."""
+
+    @property
+    def amount(self) -> Decimal:
+        """The notional, with the slippage that a market buy is allowed."""
+        is_market_buy = self.order.side == "buy" and self.order.limit_price is None
+        return self.desk.settings.costs.slipped(self.notional, "buy") if is_market_buy else self.notional
+
+    @property
+    def is_cover(self) -> bool:
+        return self.order.side == "buy" and self.order.quantity <= self.desk.short_left(self.order.ticker)
+
+
+class Objection(Struct, frozen=True):
+    why: Finding
+    limit: Decimal | int | None = None
+    observed: Decimal | int | None = None
+    room: Decimal | None = None
+    """The quantity that this limit would let through, where a smaller order helps."""
+
+    def breach(self, name: str) -> Breach:
+        limit, observed = (None if it is None else Decimal(it) for it in (self.limit, self.observed))
+        return Breach(name, limit, observed)

@@ -1,0 +1,50 @@
+"""The quotes that one account trades and is marked at."""
+
+from decimal import Decimal
+
+from contracts.amounts import exactly
+from contracts.market import Quote
+from gateway.risk.state import TradingState
+from portfolio import Portfolio, Position
+
+
+class Market:
+    """Remembers each live quote that it hands out, so that a decision can record what it saw."""
+
+    __slots__ = ("_fixed", "_live", "_policy", "_settings", "seen")
+
+    def __init__(self, ledger: TradingState, account: str) -> None:
+        self._live = ledger.quotes
+        self._policy, self._settings = ledger.policy, ledger.settings(account)
+        self._fixed = ledger.policy.fixed_quotes if self._settings.is_paper else {}
+        self.seen: dict[str, Quote] = {}
+
+    def quote(self, ticker: str) -> Quote | None:
+        if ticker not in self._live:
+            return self._fixed.get(ticker)
+        quote = self.seen[ticker] = self._live[ticker]
+        return quote
+
+    @exactly
+    def equity(self, portfolio: Portfolio) -> Decimal | None:
+        """Cash plus positions at the mid price. None when a position that is not dust has no quote."""
+        total, unquoted = self.worth(portfolio)
+        return total if all(self.is_dust(it, portfolio.positions[it]) for it in unquoted) else None
+
+    @exactly
+    def worth(self, portfolio: Portfolio) -> tuple[Decimal, frozenset[str]]:
+        """Equity with cost standing in for each missing quote, and the tickers that miss one."""
+        total, unquoted = portfolio.cash, []
+        for ticker, position in portfolio.positions.items():
+            if quote := self.quote(ticker):
+                total += position.quantity * quote.mid
+            else:
+                total += position.cost
+                unquoted.append(ticker)
+        return total, frozenset(unquoted)
+
+    def is_dust(self, ticker: str, position: Position) -> bool:
+        """A balance at a broker that is not listed, was never quoted, and cost next to nothing as far as is known."""
+        if self._settings.is_paper or ticker in self._live or ticker in self._policy.instruments:
+            return False
+        return position.quantity > 0 and position.cost <= self._settings.cash_tolerance

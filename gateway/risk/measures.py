@@ -1,0 +1,135 @@
+"""The figures that limits are held against. Admission, the breakers and the headroom view all read them here."""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+from decimal import ROUND_UP, Decimal
+
+from contracts.amounts import HUNDRED, ZERO, plain
+from contracts.findings import Finding, finding
+from contracts.market import Quote
+from gateway.config.limits import EVERY_TICKER, Limits
+from gateway.risk.snapshot import Desk, on_order
+from portfolio import Portfolio
+from portfolio.marks import Marks, marked
+
+_MICROSECOND = timedelta(microseconds=1)
+_SHOWN = Decimal("0.0001")
+
+
+class MissingData(Exception):
+    """A limit that lacks its data blocks."""
+
+    def __init__(self, why: Finding) -> None:
+        self.why = why
+
+
+def seconds(duration: timedelta) -> Decimal:
+    return Decimal(duration // _MICROSECOND).scaleb(-6)
+
+
+def percent(part: Decimal, whole: Decimal, rounding: str = ROUND_UP) -> Decimal:
+    """For display, rounded away from the limit so that a breach never reads as equal to it."""
+    return (part * HUNDRED / whole).quantize(_SHOWN, rounding)
+
+
+def age(quote: Quote, now: datetime) -> timedelta:
+    """A quote from the future was taken before the clock stepped back, and is not fresh for that."""
+    return abs(now - (quote.time or now))
+
+
+def staleness(ticker: str, quote: Quote, limits: Limits, now: datetime) -> Finding | None:
+    oldest = limits.max_quote_age
+    if oldest and (old := age(quote, now)) > oldest and not limits.is_shadow("max_quote_age"):
+        return finding("stale_quote", ticker=ticker, observed=seconds(old), limit=seconds(oldest))
+    return None
+
+
+def mark(desk: Desk, ticker: str) -> Decimal:
+    if (quote := desk.market.quote(ticker)) is None:
+        raise MissingData(finding("no_quote", ticker=ticker))
+    if quote.time is not None and (why := staleness(ticker, quote, desk.limits.of(ticker), desk.now)):
+        raise MissingData(why)
+    return quote.mid
+
+
+def equity(desk: Desk) -> Decimal:
+    """When the batch arrived."""
+    if desk.equity is None:
+        if (total := desk.portfolio.cash + sum(_values(desk, desk.portfolio, None), ZERO)) <= ZERO:
+            raise MissingData(finding("no_equity", equity=total))
+        desk.equity = total
+    return desk.equity
+
+
+def exposure_in(desk: Desk, ticker: str) -> Decimal:
+    """What is held, long or short, plus what is being bought. A sell counts only once it fills."""
+    buying, held = desk.buying().get(ticker, ZERO), desk.portfolio.positions.get(ticker)
+    return buying if held is None else buying + abs(held.quantity) * mark(desk, ticker)
+
+
+def exposure(desk: Desk, tickers: Collection[str] | None) -> Decimal:
+    """The same, in `tickers` or in everything."""
+    return _gross(desk, desk.portfolio, tickers) + _total(desk.buying(), tickers)
+
+
+def total_exposure(desk: Desk, tickers: Collection[str] | None) -> Decimal:
+    """Over every account in the same currency. Paper and real money are never added together."""
+    return exposure(desk, tickers) + sum(exposure_of_others(desk, tickers).values())
+
+
+def exposure_of_others(desk: Desk, tickers: Collection[str] | None) -> dict[str, Decimal]:
+    """By account. One that has left the policy still holds what it held, so it counts."""
+    return {
+        name: _gross(desk, account.portfolio, tickers) + _total(on_order(account), tickers)
+        for name, account in desk.ledger.accounts.items()
+        if name != desk.name and (account.currency, account.is_paper) == (desk.account.currency, desk.account.is_paper)
+    }
+
+
+def removed_accounts(desk: Desk, tickers: Collection[str] | None) -> str:
+    """Words on the part of the total exposure that no account of the policy holds, if there is any."""
+    if desk.ledger.accounts.keys() <= desk.policy.accounts.keys():
+        return ""
+    held = exposure_of_others(desk, tickers).items()
+    removed = [f"{plain(amount)} in {name}" for name, amount in held if amount and name not in desk.policy.accounts]
+    return f"; it counts accounts that were removed: {', '.join(removed)}" if removed else ""
+
+
+def members(desk: Desk, scope: str) -> Collection[str] | None:
+    """The tickers of a group, one ticker, or None for all of them."""
+    return None if scope == EVERY_TICKER else desk.policy.groups.get(scope, (scope,))
+
+
+def orders_this(period: str, desk: Desk) -> int:
+    """In this minute, day or week, the batch's own included."""
+    if period not in desk.counts:
+        activity = desk.account.activity
+        if period == "minute":
+            desk.counts[period] = activity.orders_in_last_minute(desk.now)
+        else:
+            today = desk.today()
+            desk.counts[period] = activity.orders_since(today.week_began if period == "week" else today.began)
+    return desk.counts[period] + len(desk.orders)
+
+
+def marks(desk: Desk) -> Marks:
+    """The account's marks, brought up to the batch's arrival."""
+    if desk.marks is None:
+        desk.marks = marked(desk.account.marks, desk.today().date, equity(desk))
+    return desk.marks
+
+
+def _gross(desk: Desk, portfolio: Portfolio, tickers: Collection[str] | None) -> Decimal:
+    return sum(map(abs, _values(desk, portfolio, tickers)), ZERO)
+
+
+def _values(desk: Desk, portfolio: Portfolio, tickers: Collection[str] | None) -> list[Decimal]:
+    held, is_dust = portfolio.positions, desk.market.is_dust
+    return [
+        held[it].cost if is_dust(it, held[it]) else held[it].quantity * mark(desk, it)
+        for it in (held if tickers is None else [it for it in tickers if it in held])
+    ]
+
+
+def _total(amounts: dict[str, Decimal], tickers: Collection[str] | None) -> Decimal:
+    return sum(amounts.values() if tickers is None else (amounts.get(ticker, ZERO) for ticker in tickers), ZERO)

@@ -1,0 +1,110 @@
+"""Turns a finding that only a person can settle into a question."""
+
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+
+from msgspec.structs import replace
+
+from contracts.actions import Action
+from contracts.amounts import plain
+from contracts.decisions import Question, Verdict, verdict_on
+from contracts.findings import Finding, finding
+from contracts.limits import Breach
+from contracts.loop import Restraint, Shown
+from contracts.orders import Order
+from gateway.risk.approvals import shown_of
+from gateway.risk.limits.proposal import Proposal
+from gateway.risk.snapshot import Desk
+from portfolio.account import OpenQuestion
+
+MAX_OPEN_QUESTIONS = 200
+DECLINE = "reject"
+APPROVE = "approve"
+REVIEW = "review_above_notional"
+FULL_EXIT = "repaired_full_exit"
+SIGN_OFFS = frozenset({REVIEW, FULL_EXIT})
+"""The questions that only an operator may answer, and never the one who submitted the action."""
+
+
+class Asker:
+    """Collects one batch's questions."""
+
+    def __init__(
+        self, siblings: Sequence[Action | Verdict], desk: Desk, restraint: Restraint, exits: Mapping[int, Decimal]
+    ) -> None:
+        self.siblings = siblings
+        self.restraint = restraint
+        self.exits = exits
+        """For each repaired action, the quantity up to which a person has confirmed a full exit."""
+        self._desk = desk
+        self.questions: list[OpenQuestion] = []
+        self.shown: dict[int, Shown] = {}
+        """The orders that those questions show."""
+        self.taken: list[Proposal] = []
+        """The orders that needed none."""
+
+    def with_rungs(self) -> list[OpenQuestion]:
+        """The questions, each with what the whole batch placed on the tickers that its answer can trade."""
+        placed = self._desk.notionals
+        return [
+            replace(it, rungs={ticker: placed[ticker] for ticker in _tickers_of(it) if ticker in placed})
+            for it in self.questions
+        ]
+
+    def which_listing(self, action: Action, listings: list[str]) -> Verdict:
+        why = finding("ambiguous_ticker", ticker=action.ticker, listings=" or ".join(listings))
+        return self._ask(action, why, f"Which listing of {action.ticker} should the account {action.action}?", listings)
+
+    def sign_off(self, proposal: Proposal, breach: Breach) -> Verdict:
+        order, desk, shown = proposal.order, self._desk, shown_of(proposal)
+        why = finding("review_above_notional", ticker=order.ticker, observed=breach.observed, limit=breach.limit)
+        worth = f"{plain(proposal.amount)} {desk.account.currency}"
+        if shown.amount and shown.amount > proposal.amount:
+            worth += f", or {plain(shown.amount)} if the price rises by {plain(desk.policy.approval_tolerance_pct)}%"
+        text = f"May {desk.name} {order.side} {plain(order.quantity)} {order.ticker}, for up to {worth}?"
+        return self._ask(proposal.action, why, text, [APPROVE], shown)
+
+    def confirm_exit(self, action: Action, order: Order) -> Verdict:
+        why = finding("repaired_full_exit", ticker=order.ticker, quantity=order.quantity)
+        text = f"A repair leaves {self._desk.name} with no {order.ticker}. May it sell {plain(order.quantity)}?"
+        return self._ask(action, why, text, [APPROVE], Shown(order.quantity), exit=order.quantity)
+
+    def _ask(
+        self,
+        action: Action,
+        why: Finding,
+        text: str,
+        options: list[str],
+        shown: Shown | None = None,
+        exit: Decimal | None = None,
+    ) -> Verdict:
+        desk = self._desk
+        if objection := self.restraint.objection(action.index, "pending"):
+            return verdict_on(action, objection)
+        if len(desk.account.questions) + len(self.questions) >= MAX_OPEN_QUESTIONS:
+            return verdict_on(action, finding("too_many_open", limit=MAX_OPEN_QUESTIONS, what="open questions"))
+        expires_at = desk.now + desk.policy.question_ttl
+        question = Question(f"{desk.decision_id}-q{action.index}", text, (*options, DECLINE), expires_at)
+        rivals = tuple(rival for it in self.siblings if it.ticker in options and (rival := _as_stated(it)))
+        exit = exit or self.exits.get(action.index)
+        asked = OpenQuestion(question, why.code, action, desk.decision_id, desk.bot, rivals, exit_up_to=exit)
+        if shown:
+            self.shown[action.index] = shown
+            asked = replace(asked, quantity=shown.quantity, amount=shown.amount)
+        self.questions.append(asked)
+        return verdict_on(action, why, question)
+
+
+def _tickers_of(asked: OpenQuestion) -> tuple[str, ...]:
+    return (asked.action.ticker,) if asked.code in SIGN_OFFS else asked.question.options
+
+
+def _as_stated(entry: Action | Verdict) -> Action | None:
+    """The action behind an entry, if it passed the contract on its own."""
+    if isinstance(entry, Action):
+        return entry
+    if entry.code != "conflicting_actions" or entry.ticker is None or entry.action is None:
+        return None
+    sizes = entry.pct, entry.quantity, entry.notional
+    action = Action(entry.index, entry.ticker, entry.action, *sizes, entry.limit_price, entry.time_in_force)
+    return replace(action, stop_loss=entry.stop_loss, take_profit=entry.take_profit)

@@ -1,0 +1,120 @@
+"""Turns a stated size into an exact quantity, or says why there is none. Nothing is ever cut to fit."""
+
+from decimal import Decimal
+
+from msgspec.structs import replace
+
+from contracts.actions import Action, Side
+from contracts.amounts import PERCENT, ZERO, plain, round_down, trimmed
+from contracts.findings import Finding, finding
+from contracts.market import Quote
+from contracts.orders import Order
+from gateway.config.policy import Instrument
+from gateway.risk.snapshot import Desk
+from gateway.risk.terms import Terms
+from portfolio.days import next_midnight
+
+
+def size(action: Action, side: Side, terms: Terms, quote: Quote, desk: Desk, most: Decimal | None) -> Order | Finding:
+    """`most` is the quantity that a person approved."""
+    costs, limit, instrument = desk.settings.costs, terms.limit_price, terms.instrument
+    price = quote.price(side) if limit is None else limit
+    worst_price = costs.slipped(price, side) if limit is None else limit
+    if type(quantity := _quantity(action, side, terms, quote, desk)) is Finding:
+        return quantity
+    if most is not None and quantity > most:
+        quantity = most
+    if why := too_small(quantity, price, instrument):
+        return finding("order_too_small", ticker=action.ticker, why=why)
+    if terms.rules and terms.rules.max_quantity and quantity > terms.rules.max_quantity:
+        return finding("order_too_large", ticker=action.ticker, limit=terms.rules.max_quantity)
+
+    value = quantity * worst_price
+    fee = costs.fee(value)
+    if side == "buy" and value + fee > desk.cash_left:
+        return finding("insufficient_cash", ticker=action.ticker, needed=value + fee, available=desk.cash_left)
+    if side == "sell" and fee > value:
+        return finding("order_too_small", ticker=action.ticker, why=f"its fee of {plain(fee)} exceeds its proceeds")
+
+    expires_at = None
+    if limit is not None and terms.in_force == "day":
+        expires_at = next_midnight(desk.settings.timezone, desk.now)
+    reserved, funded_by = (value + fee, tuple(desk.proceeds)) if side == "buy" else (ZERO, ())
+    order_id = f"{desk.decision_id}-{action.index}"
+    return Order(
+        order_id,
+        action.ticker,
+        side,
+        quantity,
+        price,
+        terms.in_force,
+        limit,
+        reserved,
+        expires_at,
+        funded_by,
+        action.stop_loss,
+        action.take_profit,
+    )
+
+
+def noting_growth(action: Action, side: Side, terms: Terms, quote: Quote, desk: Desk, most: Decimal) -> Action:
+    sized = _quantity(action, side, terms, quote, desk)
+    if isinstance(sized, Finding) or sized <= most:
+        return action
+    return replace(action, notes=(*action.notes, finding("quantity_as_shown", quantity=most, sized=sized)))
+
+
+def _quantity(action: Action, side: Side, terms: Terms, quote: Quote, desk: Desk) -> Decimal | Finding:
+    limit = terms.limit_price
+    if side == "buy":
+        return _to_buy(action, terms.instrument, limit or desk.settings.costs.slipped(quote.ask, side), desk)
+    # A sell that is priced under the bid trades at the bid, so that is what turns its amount into shares.
+    return _to_sell(action, terms, limit if limit and limit > quote.bid else quote.bid, desk)
+
+
+def _to_buy(action: Action, instrument: Instrument, price: Decimal, desk: Desk) -> Decimal | Finding:
+    if action.quantity is not None:
+        return round_down(action.quantity, instrument.step)
+    cash = desk.cash_left if desk.settings.cash_basis == "running" else desk.cash_at_arrival
+    if action.pct is not None and cash <= ZERO:
+        return finding("insufficient_cash", ticker=action.ticker, needed="cash", available=cash)
+    amount = _amount(action, cash)
+    return round_down(desk.settings.costs.quantity_within(amount, price), instrument.step)
+
+
+def _to_sell(action: Action, terms: Terms, price: Decimal, desk: Desk) -> Decimal | Finding:
+    ticker = action.ticker
+    free = desk.portfolio.free_quantity(ticker)
+    left = free - desk.selling.get(ticker, ZERO)
+    if action.quantity is not None:
+        wanted = action.quantity
+    else:
+        wanted = _amount(action, free) if action.notional is None else action.notional / price
+    if free <= ZERO or wanted > left:
+        stated = trimmed(wanted) if action.pct is None or free > 0 else f"{plain(action.pct)}% of"
+        return finding("insufficient_position", ticker=ticker, wanted=stated, free=max(left, ZERO))
+    if desk.account.broker.drift and not desk.can_deliver(ticker, wanted):
+        return finding("drift", ticker=ticker)
+    if wanted != free:
+        return round_down(wanted, terms.instrument.step)
+    # A full exit leaves no dust, except what the market itself cannot trade.
+    return round_down(wanted, terms.rules.steps[terms.in_force]) if terms.rules else wanted
+
+
+def _amount(action: Action, whole: Decimal) -> Decimal:
+    """The stated share of `whole`, or the stated notional."""
+    if action.pct is not None:
+        return whole * action.pct * PERCENT
+    if action.notional is None:
+        raise ValueError("an action without a size passed the contract")
+    return action.notional
+
+
+def too_small(quantity: Decimal, price: Decimal, instrument: Instrument) -> str | None:
+    if not quantity:
+        return f"it comes to less than one step of {plain(instrument.step)}"
+    if quantity < instrument.min_quantity:
+        return f"its quantity is {plain(quantity)} and the minimum is {plain(instrument.min_quantity)}"
+    if quantity * price < instrument.min_notional:
+        return f"it is worth {plain(quantity * price)} and the minimum is {plain(instrument.min_notional)}"
+    return None

@@ -1,0 +1,33 @@
+"""The part of the ledger that admission reads."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from contracts.controls import Control
+from contracts.market import Quote
+from contracts.problems import Problem
+from gateway.config.policy import AccountSettings, Policy
+from portfolio.account import Account
+from portfolio.days import Day, day_at
+
+
+class TradingState(Struct):
+    policy: Policy = Policy()
+    revision: int = 0
+    accounts: dict[str, Account] = {}
+    controls: dict[str, Control] = {}
+    """By their target's key. Whatever is missing is active."""
+    quotes: dict[str, Quote] = {}
+    """Kept beside the journal. Each decision records the ones that it saw."""
+
+    def settings(self, name: str) -> AccountSettings:
+        if (settings := self.policy.accounts.get(name)) is None:
+            raise Problem("unknown_account", f"there is no account {name[:64]!a}; add it under [accounts]")
+        return settings
+
+    def day(self, name: str, now: datetime) -> Day:
+        """The account's day, as its limits count it."""
+        if (long := self.accounts[name].long_day) and now < long.until:
+            return long.day
+        return day_at(self.settings(name).timezone, now)

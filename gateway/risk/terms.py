@@ -1,0 +1,58 @@
+"""The terms on which one action would trade: the configuration's, narrowed to the broker's own rules."""
+
+from decimal import Decimal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from contracts.actions import Action, Side, TimeInForce
+from contracts.amounts import round_down
+from contracts.brokers import AssetRules
+from contracts.findings import Finding, finding
+from gateway.config.calendars import ALWAYS_OPEN
+from gateway.config.policy import Instrument
+from gateway.risk.snapshot import Desk
+
+
+class Terms(Struct, frozen=True):
+    instrument: Instrument
+    in_force: TimeInForce
+    limit_price: Decimal | None
+    rules: AssetRules | None = None
+
+
+def terms_of(action: Action, side: Side, instrument: Instrument, desk: Desk) -> Terms | Finding:
+    usual: TimeInForce = "gtc" if instrument.calendar == ALWAYS_OPEN else "day"
+    if desk.settings.is_paper:
+        return Terms(instrument, action.time_in_force or usual, action.limit_price)
+    broker = desk.account.broker
+    if not broker.opened or (rules := broker.rules.get(action.ticker)) is None:
+        return finding("not_tradable", ticker=action.ticker)
+    in_force = action.time_in_force or (usual if usual in rules.steps else next(iter(rules.steps)))
+    if (step := rules.steps.get(in_force)) is None:
+        return finding("not_representable", what=f"time_in_force {in_force} for {action.ticker} at this broker")
+    limit = action.limit_price and _on_tick(action.limit_price, side, rules)
+    if limit == 0:
+        return finding("price_invalid", detail=f"limit_price is below the smallest tick of {action.ticker}")
+    narrowed = replace(
+        instrument,
+        step=_common_step(instrument.step, step),
+        min_quantity=max(instrument.min_quantity, rules.min_quantity),
+        min_notional=max(instrument.min_notional, rules.min_buy_notional if side == "buy" else rules.min_sell_notional),
+    )
+    return Terms(narrowed, in_force, limit, rules)
+
+
+def _common_step(ours: Decimal, theirs: Decimal) -> Decimal:
+    """The smallest multiple of both."""
+    divisor, rest = ours, theirs
+    while rest:
+        divisor, rest = rest, divisor % rest
+    return ours / divisor * theirs
+
+
+def _on_tick(price: Decimal, side: Side, rules: AssetRules) -> Decimal:
+    """A buy's limit only ever moves down, and a sell's up."""
+    if (tick := rules.tick(price)) is None or not price % tick:
+        return price
+    return round_down(price, tick) if side == "buy" else round_down(price, tick) + tick

@@ -1,0 +1,187 @@
+"""One account's line to its broker: every call has a deadline, and every answer is checked before it is believed."""
+
+import asyncio
+from collections.abc import Awaitable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from decimal import Decimal
+from typing import Literal, TypeVar
+
+import structlog
+from msgspec.structs import replace
+
+from contracts.brokers import AssetRules, Holdings, PastOrder
+from contracts.findings import printable, shortened
+from contracts.market import Quote
+from contracts.orders import TRANSITIONS, Order, Report
+from contracts.problems import Problem
+from executors.protocol import Broker, BrokerError, BulkLookup, OrderHistory
+from gateway.core.dispatch import take_report, take_reports
+from gateway.runtime.engine import Engine
+from gateway.storage import StoreError
+from portfolio.account import Account
+
+log = structlog.get_logger()
+
+_T = TypeVar("_T")
+_Kind = Literal["orders", "holdings", "rules", "quotes"]
+_BROKER_STATUSES = TRANSITIONS["sent"]
+_LARGEST = Decimal("1e30")
+# A history takes many requests, and nothing is sent until it has been read.
+_TIMEOUTS_A_HISTORY = 6
+
+
+@contextmanager
+def logging_failures(account: str) -> Iterator[None]:
+    """Work for a broker outlives any failure, since the ledger still says what is left to do."""
+    try:
+        yield
+    except (BrokerError, Problem, StoreError):
+        pass  # Each was logged where it arose.
+    except Exception:
+        log.exception("broker_task_failed", account=account)
+
+
+class Line:
+    def __init__(self, engine: Engine, name: str, broker: Broker, errors: dict[str, str] | None = None) -> None:
+        self.engine = engine
+        self.name = name
+        self.is_concurrent = getattr(broker, "concurrent", False) is True
+        self.has_bulk_lookup = isinstance(broker, BulkLookup)
+        self._broker = broker
+        self._errors = engine.broker_errors if errors is None else errors
+        self._failures: dict[_Kind, str] = {}
+
+    @property
+    def account(self) -> Account:
+        return self.engine.ledger.accounts[self.name]
+
+    @property
+    def tickers(self) -> list[str]:
+        return sorted(self.engine.ledger.policy.instruments.keys() | self.account.portfolio.positions.keys())
+
+    async def submit(self, order: Order) -> None:
+        """Whatever goes wrong, the order may be live."""
+        try:
+            report = _believable(await self._call("orders", self._broker.submit(order)))
+        except BrokerError as error:
+            report = Report("unknown", reason=str(error))
+        await self.book(order, report)
+
+    async def refresh(self, order: Order) -> bool:
+        """Book what the broker says of an order. False when it does not know the order."""
+        if (report := await self._call("orders", self._broker.lookup(order))) is not None:
+            await self.book(order, _believable(report))
+        return report is not None
+
+    async def refresh_many(self, orders: Collection[Order]) -> set[str]:
+        """Book what one call says of several orders. Returns the ids of those that it covered."""
+        if not orders or not isinstance(self._broker, BulkLookup):
+            return set()
+        reports, believed = await self._call("orders", self._broker.lookup_many(orders)), {}
+        for order in orders:
+            with suppress(BrokerError, KeyError):  # Its own lookup names the fault.
+                believed[order.id] = _believable(reports[order.id])
+        if news := {id: it for id, it in believed.items() if (known := self.account.find(id)) and known.is_news(it)}:
+            await self.engine.run(lambda draft: take_reports(draft, self.name, news), urgent=True)
+        return set(believed)
+
+    async def book(self, order: Order, report: Report) -> None:
+        if (tracked := self.account.find(order.id)) and tracked.is_news(report):
+            await self.engine.run(lambda draft: take_report(draft, self.name, order.id, report), urgent=True)
+
+    async def cancel(self, order: Order) -> None:
+        await self._call("orders", self._broker.cancel(order))
+
+    async def holdings(self) -> Holdings:
+        holdings = await self._call("holdings", self._broker.holdings())
+        positions = holdings.positions.values()
+        _check_amounts([holdings.cash, *(it.quantity for it in positions)], signed=True)
+        _check_amounts(it.avg_price for it in positions if it.avg_price is not None)
+        return holdings
+
+    async def history(self, since: datetime) -> list[PastOrder] | None:
+        """None when the executor cannot list past orders."""
+        if not isinstance(self._broker, OrderHistory):
+            return None
+        return await self._call("holdings", _checked_history(self._broker, since), _TIMEOUTS_A_HISTORY)
+
+    async def rules(self, tickers: Collection[str]) -> dict[str, AssetRules]:
+        rules = await self._call("rules", self._broker.rules(tickers))
+        for asset in rules.values():
+            steps = [*asset.steps.values(), *(tick for _, tick in asset.ticks)]
+            _check_amounts([*steps, asset.min_quantity, asset.min_buy_notional, asset.min_sell_notional])
+            if not asset.steps or not all(steps):
+                raise BrokerError("the broker gave a market no step, or a step of 0")
+        return rules
+
+    async def quotes(self, tickers: Collection[str]) -> dict[str, Quote]:
+        quotes = await self._call("quotes", self._broker.quotes(tickers))
+        _check_amounts(price for quote in quotes.values() for price in (quote.bid, quote.ask))
+        return {ticker: quote for ticker, quote in quotes.items() if ticker in tickers and 0 < quote.bid <= quote.ask}
+
+    def forget_failures(self) -> None:
+        self._failures.clear()
+        self._errors.pop(self.name, None)
+
+    async def _call(self, kind: _Kind, call: Awaitable[_T], timeouts: int = 1) -> _T:
+        seconds = self.engine.ledger.settings(self.name).broker_timeout.total_seconds() * timeouts
+        try:
+            async with asyncio.timeout(seconds):
+                result = await call
+        except BrokerError as error:
+            raise self._failure(kind, _shown(error)) from None
+        except TimeoutError:
+            raise self._failure(kind, f"the broker did not answer within {seconds:g} s") from None
+        except Exception as error:
+            raise self._failure(kind, type(error).__name__) from None
+        # A call about one order may never be made again, so any answer ends its failure.
+        self._failures = {it: why for it, why in self._failures.items() if it not in (kind, "orders")}
+        if self._failures:
+            self._errors[self.name] = next(iter(self._failures.values()))
+        else:
+            self._errors.pop(self.name, None)
+        return result
+
+    def _failure(self, kind: _Kind, why: str) -> BrokerError:
+        if self._failures.get(kind) != (shown := f"{kind}: {why}"):
+            log.warning("broker_call_failed", account=self.name, call=kind, error=why)
+        self._failures[kind] = self._errors[self.name] = shown
+        return BrokerError(why)
+
+
+async def _checked_history(broker: OrderHistory, since: datetime) -> list[PastOrder]:
+    """An older executor may mean something else by `history`, and what this returns goes into the journal."""
+    orders = list(await broker.history(since))
+    for it in orders:
+        is_past_order = isinstance(it, PastOrder) and it.side in ("buy", "sell")
+        if not is_past_order or (type(it.id), type(it.ticker), type(it.is_open)) != (str, str, bool):
+            raise BrokerError("the executor's history holds something other than past orders")
+        _check_amounts([it.quantity, it.filled_quantity])
+    return orders
+
+
+def _believable(report: Report) -> Report:
+    if not isinstance(report, Report) or report.status not in _BROKER_STATUSES:
+        raise BrokerError("the executor's report has no status that a broker can give")
+    _check_amounts([report.filled_quantity, report.filled_value, report.fees, report.fee_quantity])
+    if bool(report.filled_quantity) != bool(report.filled_value) or (
+        report.status == "filled" and not report.filled_quantity
+    ):
+        raise BrokerError("the broker reported a fill without its quantity or its price")
+    return replace(report, reason=_shown(report.reason)) if report.reason else report
+
+
+def _shown(text: object) -> str:
+    return shortened(printable(str(text)), 240)
+
+
+def _check_amounts(amounts: Iterable[Decimal], *, signed: bool = False) -> None:
+    for amount in amounts:
+        if (
+            type(amount) is not Decimal
+            or not amount.is_finite()
+            or amount.copy_abs() > _LARGEST
+            or (amount < 0 and not signed)
+        ):
+            raise BrokerError("the broker gave an amount that is not a usable decimal")

@@ -1,0 +1,78 @@
+"""A running gateway, without its HTTP."""
+
+import asyncio
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+import structlog
+
+from contracts.decisions import Decision
+from contracts.findings import Finding
+from contracts.problems import Problem
+from gateway.core.decide import Submission, decide, dry_run, prepare
+from gateway.core.ledger import Ledger
+from gateway.core.transaction import Draft, Reply
+from gateway.core.upkeep import keep_up
+from gateway.runtime.workers import reading
+from gateway.runtime.writer import Writer
+from gateway.storage import Store
+
+log = structlog.get_logger()
+
+_UPKEEP_SECONDS = 1
+
+
+def utc_now() -> datetime:
+    return datetime.now(UTC)
+
+
+class Engine:
+    def __init__(self, store: Store, ledger: Ledger, clock: Callable[[], datetime] = utc_now) -> None:
+        self.store = store
+        self.clock = clock
+        self.writer = Writer(store, ledger, clock)
+        self.run = self.writer.run
+        self.broker_errors: dict[str, str] = {}
+        """By account: why a kind of call from this node to its broker is failing."""
+        self._tasks = [asyncio.create_task(self._keep_up())]
+        if store.database.shared:
+            self._tasks.append(asyncio.create_task(self.writer.follow()))
+
+    @property
+    def ledger(self) -> Ledger:
+        """What has been committed, and the halts that could not be."""
+        return self.writer.unstored.over(self.writer.ledger)
+
+    async def decide(self, submission: Submission) -> Reply:
+        # A response that a model was paid for is not turned away for want of a reader.
+        examined = await reading(
+            submission.response, lambda: prepare(self.ledger, submission), always=submission.origin is not None
+        )
+        actions = 0 if type(examined.result) is Finding else len(examined.result.entries)
+        return await self.run(
+            lambda draft: decide(draft, submission, examined),
+            key=submission.scoped_key,
+            weight=actions + len(submission.response) // 1024,
+        )
+
+    async def dry_run(self, submission: Submission) -> Decision:
+        return await reading(submission.response, lambda: dry_run(self.ledger, self.clock(), submission))
+
+    async def stop(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.wait(self._tasks)
+        await self.writer.stop()
+
+    async def _keep_up(self) -> None:
+        while True:
+            await asyncio.sleep(_UPKEEP_SECONDS)
+            try:
+                # A rehearsal first, so that an idle gateway leaves the store alone.
+                keep_up(rehearsal := Draft(self.ledger, self.clock()))
+                if rehearsal.changes or self.writer.failing:
+                    await self.run(keep_up, urgent=True)
+            except Problem as problem:
+                log.warning("upkeep_delayed", code=problem.code)
+            except Exception:
+                log.exception("upkeep_failed")

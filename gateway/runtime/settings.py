@@ -1,0 +1,175 @@
+"""The configuration in force, and each way to change it. A change applies whole or not at all."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+import structlog
+from msgspec.structs import replace
+
+from contracts.problems import Problem
+from executors.protocol import BrokerError
+from gateway.config import Config, ConfigError, Policy, load_config
+from gateway.config.calendars import is_open
+from gateway.config.convert import InvalidInput
+from gateway.config.limits import Limits
+from gateway.config.load import with_functions
+from gateway.config.spelling import doubtful_tickers
+from gateway.config.validation import check_policy
+from gateway.core.controls import follow_renamed_bots
+from gateway.core.ledger import Ledger
+from gateway.core.policy import Adopted, IfAtStake, adopt_policy, apply_file, left_behind
+from gateway.core.restore import Copy, restoring
+from gateway.core.transaction import Draft
+from gateway.risk.limits.market import ending_calendars
+from gateway.runtime.connect import check_connections
+from gateway.runtime.engine import Engine
+
+log = structlog.get_logger()
+
+FILE = "configuration file"
+"""The author of a revision that start-up or SIGHUP made."""
+
+
+class Settings:
+    def __init__(self, engine: Engine, config: Config, path: Path | None = None) -> None:
+        self.config = config
+        """What the file said when it was last applied. The ledger's policy may have changed since."""
+        self._engine = engine
+        self._path = path
+        self._changing = asyncio.Lock()
+
+    async def start(self, copy: Copy | None = None, *, force: bool = False) -> None:
+        """`copy` names the store if it is one. No other command may run before this, or a spent stop could fire."""
+
+        def command(draft: Draft) -> Adopted:
+            with restoring(draft, copy):
+                return _apply(draft, self.config, FILE, "force" if force else "keep")
+
+        await self._commit(command)
+        for control in self._engine.ledger.controls.values():
+            if control.target.scope == "bot" and self.config.tokens and control.target.name not in self.config.tokens:
+                detail = f"{control.target} is {control.state} and has no token; if it was renamed, halt the new name"
+                log.warning("policy_warning", detail=detail)
+        await asyncio.to_thread(_warm_calendars, self._engine.ledger.policy, self._engine.clock())
+
+    async def reload(self, author: str = FILE, *, force: bool = False, file_only: bool = False) -> Adopted:
+        """Read the file again. Its tokens apply only once its policy has been committed."""
+
+        def command(draft: Draft) -> Adopted:
+            # What start-up kept must not stand in the way of a change of tokens.
+            is_same = config.policy == self.config.policy
+            adopted = _apply(draft, config, author, "force" if force else "keep" if is_same else "refuse", file_only)
+            follow_renamed_bots(draft, self.config.tokens, config.tokens)
+            return adopted
+
+        async with self._changing:
+            try:
+                config = await asyncio.to_thread(self._read)
+                await check_brokers(config.policy)
+                adopted = await self._commit(command)
+            except Problem as problem:
+                log.error("reload_refused", by=author, reason=problem.detail)
+                raise
+            self.config = config
+        log.info("reloaded", by=author, revision=adopted.revision, tokens=sorted(config.tokens))
+        return adopted
+
+    async def set_policy(self, policy: Policy, author: str, *, force: bool = False) -> Adopted:
+        return await self._change(lambda _: policy, author, force=force)
+
+    async def set_limits(self, account: str, limits: Limits, author: str) -> Adopted:
+        def edited(ledger: Ledger) -> Policy:
+            settings = replace(ledger.settings(account), limits=limits)
+            return replace(ledger.policy, accounts=ledger.policy.accounts | {account: settings})
+
+        return await self._change(edited, author)
+
+    def checked(self, policy: Policy) -> Policy:
+        return _checked(policy, self.config)
+
+    async def _change(self, build: Callable[[Ledger], Policy], author: str, *, force: bool = False) -> Adopted:
+        def command(draft: Draft) -> Adopted:
+            before = draft.ledger.revision
+            revision = adopt_policy(draft, self.checked(build(draft.ledger)), author, force=force)
+            return Adopted(revision, revision != before, tuple(left_behind(draft.ledger)))
+
+        async with self._changing:
+            # A rehearsal in a thread does the slow imports, which leaves the writer a quick check.
+            ledger, now = self._engine.ledger, self._engine.clock()
+            await asyncio.to_thread(lambda: _warm_calendars(self.checked(build(ledger)), now))
+            return await self._commit(command)
+
+    async def _commit(self, command: Callable[[Draft], Adopted]) -> Adopted:
+        """Also logs the warnings, since a start-up and a signal have nobody to answer."""
+        adopted = await self._engine.run(command, urgent=True)
+        doubts = await asyncio.to_thread(_warnings, self._engine.ledger, self._engine.clock())
+        for detail in (warnings := (*adopted.warnings, *doubts)):
+            log.warning("policy_warning", detail=detail)
+        if adopted.kept:
+            log.info("policy_changes_kept", changes=adopted.kept)
+        return replace(adopted, warnings=warnings)
+
+    def _read(self) -> Config:
+        if self._path is None:
+            raise Problem("invalid_request", "there is no file to reload: the gateway was started without --config")
+        try:
+            config = load_config(self._path)
+        except ConfigError as error:
+            raise Problem("invalid_policy", str(error)) from None
+        if self.config.tokens and not config.tokens:
+            why = "which would open the gateway to anyone; keep one, or restart it"
+            raise Problem("invalid_policy", f"{self._path} has no tokens left, {why}")
+        if config.model != self.config.model:
+            raise Problem("invalid_policy", f"{self._path} changes [model], which needs a restart")
+        _warm_calendars(config.policy, self._engine.clock())
+        return config
+
+
+def _apply(draft: Draft, config: Config, author: str, if_at_stake: IfAtStake, file_only: bool = False) -> Adopted:
+    def fault(policy: Policy) -> str | None:
+        try:
+            _checked(policy, config)
+        except Problem as problem:
+            return problem.detail
+        return None
+
+    return apply_file(draft, config.policy, author, if_at_stake, file_only=file_only, fault=fault)
+
+
+def _checked(policy: Policy, config: Config) -> Policy:
+    try:
+        # First, since checking a rule imports it, and only whoever can edit the file may choose what code runs.
+        policy = with_functions(policy, config.named_function)
+        check_policy(policy)
+    except InvalidInput as error:
+        raise Problem("invalid_policy", str(error)) from None
+    return policy
+
+
+def _warnings(ledger: Ledger, now: datetime) -> list[str]:
+    held = {ticker for account in ledger.accounts.values() for ticker in account.portfolio.positions}
+    ending = (
+        f"the calendar {name} ends on {last}, after which only protective exits trade; upgrade exchange_calendars"
+        for name, last in ending_calendars(ledger.policy, now).items()
+    )
+    return [*doubtful_tickers(ledger.policy, held | ledger.quotes.keys()), *ending]
+
+
+async def check_brokers(policy: Policy) -> None:
+    try:
+        await check_connections(policy)
+    except BrokerError as error:
+        raise Problem("invalid_policy", str(error)) from None
+
+
+def _warm_calendars(policy: Policy, now: datetime) -> None:
+    """A calendar is slow to build, and the first order would otherwise hold up the writer."""
+    layers = [layer for it in policy.account_limits.values() for layer in (it.general, *it.by_ticker.values())]
+    if names := {layer.trading_hours for layer in layers if layer.trading_hours}:
+        for name in names | {it.calendar for it in policy.instruments.values() if it.calendar}:
+            # One that fails here fails in admission too, where it blocks the order by name.
+            with suppress(Exception):
+                is_open(name, now)

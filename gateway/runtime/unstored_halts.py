@@ -1,0 +1,54 @@
+"""Halts that the store could not commit. They hold on this node, and go into its next commit ahead of all else."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+
+import structlog
+from msgspec.structs import replace
+
+from contracts.controls import STRICTNESS, Control
+from contracts.problems import Problem
+from gateway.core.controls import tighten
+from gateway.core.ledger import Ledger
+from gateway.core.transaction import Draft
+
+log = structlog.get_logger()
+
+
+class UnstoredHalts:
+    def __init__(self) -> None:
+        self.controls: dict[str, Control] = {}
+        """By their target's key."""
+
+    def hold(self, command: Callable[[Draft], object], committed: Ledger, now: datetime) -> bool:
+        """Keep the states that `command` tightens. True if it is a halt that holds and is not stored."""
+        draft = Draft(before := self.over(committed), now)
+        result = command(draft)
+        stricter = _stricter(draft.ledger.controls, before)
+        for control in stricter.values():
+            log.error("halt_not_stored", target=str(control.target), state=control.state, by=control.by)
+        self.controls |= stricter
+        # A repeat tightens nothing, and is owed the same answer.
+        held = self.controls.get(result.target.key) if isinstance(result, Control) else None
+        return bool(stricter) or (held is not None and held.state == getattr(result, "state", None))
+
+    def over(self, committed: Ledger) -> Ledger:
+        if not self.controls:
+            return committed
+        return replace(committed, controls=committed.controls | _stricter(self.controls, committed))
+
+    def apply(self, draft: Draft) -> None:
+        """Safe to repeat, as it must be: a commit that reported failure may have landed."""
+        for control in self.controls.values():
+            # Other nodes may have used up the room for halts, which must not keep this one from writing for ever.
+            with suppress(Problem):
+                tighten(draft, control)
+            draft.end_entry()
+
+
+def _stricter(controls: dict[str, Control], ledger: Ledger) -> dict[str, Control]:
+    held = ledger.controls
+    return {
+        key: it for key, it in controls.items() if key not in held or STRICTNESS[it.state] > STRICTNESS[held[key].state]
+    }

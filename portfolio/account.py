@@ -1,0 +1,123 @@
+"""One account: its portfolio, orders, exits and open questions, and what its limits remember."""
+
+from datetime import datetime
+from decimal import Decimal
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from contracts.actions import Action
+from contracts.amounts import ZERO
+from contracts.decisions import Question
+from contracts.exits import Exit
+from contracts.orders import Fill
+from portfolio import Portfolio
+from portfolio.activity import Activity
+from portfolio.armed_exits import after_buy, after_own_sell, within
+from portfolio.broker_state import BrokerState
+from portfolio.days import LongDay
+from portfolio.marks import Marks
+from portfolio.orders import TrackedOrder
+
+_CLOSED_ORDERS_KEPT = 500
+
+
+class OpenQuestion(Struct, frozen=True, omit_defaults=True):
+    """A pending action, with all that is needed to admit it again."""
+
+    question: Question
+    code: str
+    action: Action
+    decision_id: str
+    """The decision that holds the model's response."""
+    bot: str | None = None
+    rivals: tuple[Action, ...] = ()
+    """Its siblings on the tickers that an answer may name."""
+    amount: Decimal | None = None
+    """The most that an approval covers."""
+    atomic_with: int | None = None
+    """The index of an order that its atomic batch has already lost."""
+    exit_up_to: Decimal | None = None
+    """For a repaired action, the largest full exit that an answer covers."""
+    quantity: Decimal | None = None
+    """The quantity that the question showed, which an answer never exceeds."""
+    rungs: dict[str, Decimal] = {}
+    """The notional that its batch has placed, by ticker, through other answers too."""
+
+
+class Account(Struct):
+    executor: str
+    currency: str
+    portfolio: Portfolio
+    orders: dict[str, TrackedOrder] = {}
+    """The working ones."""
+    questions: dict[str, OpenQuestion] = {}
+    activity: Activity = field(default_factory=Activity)
+    marks: Marks | None = None
+    """Kept only under a loss limit."""
+    broker: BrokerState = BrokerState()
+    closed: dict[str, TrackedOrder] = {}
+    """The latest orders that ended at a broker, which may yet report a fill."""
+    exits: dict[str, Exit] = {}
+    """Replaced whole at each change, so copies of the account can share it."""
+    transfers: dict[str, tuple[Decimal, str]] = {}
+    """The amount and reason of the latest transfers, by idempotency key. Also replaced whole."""
+    long_day: LongDay | None = None
+
+    def find(self, order_id: str) -> TrackedOrder | None:
+        return self.orders.get(order_id) or self.closed.get(order_id)
+
+    def is_waiting(self, tracked: TrackedOrder) -> bool:
+        sells = tracked.order.funded_by
+        return bool(sells) and not self.orders.keys().isdisjoint(sells)
+
+    def being_bought(self, ticker: str) -> Decimal:
+        buys = (it for it in self.orders.values() if (it.order.side, it.order.ticker) == ("buy", ticker))
+        return sum((max(ZERO, it.order.quantity - it.filled_quantity) for it in buys), ZERO)
+
+    def is_covering(self, ticker: str) -> bool:
+        """Whether the working buys of `ticker` do no more than close a short position."""
+        return (held := self.portfolio.quantity(ticker)) < ZERO and self.being_bought(ticker) <= -held
+
+    def keep(self, tracked: TrackedOrder) -> None:
+        order_id = tracked.order.id
+        if tracked.is_working:
+            self.orders[order_id] = tracked
+            return
+        self.portfolio.release(order_id)
+        self.orders.pop(order_id, None)
+        if tracked.sent_at:
+            self.closed[order_id] = tracked
+            if len(self.closed) > _CLOSED_ORDERS_KEPT:
+                del self.closed[next(iter(self.closed))]
+
+    def follow_exits(self, tracked: TrackedOrder, fill: Fill | None, time: datetime) -> None:
+        order = tracked.order
+        if fill and (order.stop_loss or order.take_profit):
+            self.exits = after_buy(self.exits, tracked, fill)
+        elif tracked.exit_id:
+            self.exits = after_own_sell(self.exits, tracked, fill, time)
+        if fill and self.exits:
+            self.shrink_exits(order.ticker)
+
+    def shrink_exits(self, ticker: str) -> None:
+        self.exits = within(self.exits, ticker, self.portfolio.quantity(ticker))
+
+    def note_books_moved(self) -> None:
+        self.broker = self.broker.compared(False)
+        if self.broker.drift:
+            self.broker = replace(self.broker, drift=replace(self.broker.drift, is_current=False))
+
+    @property
+    def is_paper(self) -> bool:
+        return self.executor == "paper"
+
+    def copy(self) -> "Account":
+        return replace(
+            self,
+            portfolio=self.portfolio.copy(),
+            orders=self.orders.copy(),
+            questions=self.questions.copy(),
+            activity=self.activity.copy(),
+            closed=self.closed.copy(),
+        )

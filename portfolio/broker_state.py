@@ -1,0 +1,74 @@
+"""What the ledger knows of an account's broker."""
+
+from datetime import datetime
+from decimal import Decimal
+from functools import cached_property
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from contracts.amounts import plain
+from contracts.brokers import AssetRules, Holdings, PastOrder
+from contracts.id_tags import tag_in
+
+
+class Difference(Struct, frozen=True):
+    """For an order, 1 stands for open and 0 for not."""
+
+    kind: Literal["cash", "position", "order"]
+    name: str
+    books: Decimal
+    broker: Decimal
+
+    def __str__(self) -> str:
+        if self.kind == "order":
+            return f"order {self.name} is open only {'here' if self.books else 'there'}"
+        return f"{self.name} is {plain(self.books)} here and {plain(self.broker)} there"
+
+
+class Drift(Struct, frozen=True):
+    time: datetime
+    holdings: Holdings
+    differences: tuple[Difference, ...]
+    is_current: bool = True
+    """False once the books have moved, after which these holdings must not be adopted."""
+
+
+History = Literal["unread", "read", "unavailable"]
+
+
+class Restore(Struct, frozen=True, dict=True):
+    """What is known of the time between a backup and its restore."""
+
+    since: datetime
+    missed: tuple[PastOrder, ...] = ()
+    """The gateway's orders that the broker has and the store lacks, the oldest first."""
+    uncounted: int = 0
+    """How many of the last of those have yet to be taken off the exits."""
+    history: History = "unread"
+    """Whether the broker has listed its orders."""
+    is_compared: bool = False
+    """Whether the books, as they stand, have been compared with the broker's."""
+
+    @cached_property
+    def by_tag(self) -> dict[str, PastOrder]:
+        return {tag_in(it.id): it for it in self.missed}
+
+
+class BrokerState(Struct, frozen=True, omit_defaults=True):
+    opened: bool = False
+    """Whether the opening state has been taken from the broker."""
+    rules: dict[str, AssetRules] = {}
+    drift: Drift | None = None
+    foreign_orders: frozenset[str] = frozenset()
+    """Open at the broker, not the gateway's, and known to an operator."""
+    restored: bool = False
+    """The books came from a backup, so the broker may only be read until an operator resumes the account."""
+    restore: Restore | None = None
+    """The latest one. It outlasts the resume, since a key can be retried at any time."""
+
+    def compared(self, is_compared: bool) -> "BrokerState":
+        if not (self.restored and self.restore):
+            return self
+        return replace(self, restore=replace(self.restore, is_compared=is_compared))
