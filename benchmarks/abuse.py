@@ -19,7 +19,7 @@ from benchmarks.processes import Served
 from gateway.api import server
 from gateway.api.routes import ROUTES
 from gateway.monitoring.caller_metrics import MOST_CALLERS
-from tests.abuse.abusers import BODIES, ORDER, VERDICT_ROUTES, code_of
+from tests.api.abuse.abusers import BODIES, ORDER, VERDICT_ROUTES, code_of
 from tests.harness import CONFIG, DECISIONS, Gateway, batch, buy
 
 _TARGET_MS = 1000

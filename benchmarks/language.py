@@ -13,7 +13,7 @@ from typing import Any
 
 from gateway.assistant.grammar import Edit, Understanding, Vocabulary, read
 
-MESSAGES = Path(__file__).parent.parent / "tests" / "language" / "messages.jsonl"
+MESSAGES = Path(__file__).parent.parent / "tests/assistant/grammar" / "messages.jsonl"
 VOCABULARY = Vocabulary(
     tickers=frozenset({"SPY", "QQQ", "GLD", "TSLA", "AAPL", "BTC-USD", "NOW", "ALL", "IT"}),
     today=date(2026, 6, 15),

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 
-from tests.brokers.simulation import simulate
+from tests.runtime.simulation import simulate
 
 
 def _outcome(seed: int) -> Counter[str]:

@@ -13,9 +13,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from fuzz import ROOT
+from tests.api.team import ACCOUNTS, TOKENS, entries
 from tests.harness import Gateway, batch, buy, eventually, sell
-from tests.http.team import ACCOUNTS, TOKENS, entries
-from tests.model.scripted import ScriptedModel, proposes
+from tests.llm.scripted import ScriptedModel, proposes
 
 _CALLERS = (None, "operator", "bot")
 """None is a gateway without tokens."""

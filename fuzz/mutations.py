@@ -5,7 +5,7 @@ import re
 from random import Random
 
 from fuzz.seeds import NAMES, RULES, SYNTAX
-from tests.reading.test_properties import WRAPPERS
+from tests.parsing.test_reader_properties import WRAPPERS
 
 _SCALAR = re.compile(r'"(?:[^"\\]|\\.)*"|-?[0-9][0-9.]*|true|false|null')
 _BOUNDARY = re.compile(r"[{}\[\],:]|\A|\Z")

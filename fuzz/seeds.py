@@ -13,9 +13,9 @@ from contracts.actions import ContractRules
 from contracts.dialects import SHIPPED, ContractField, Dialect
 from fuzz import ROOT
 from gateway.parsing.dialects import in_dialect
-from tests.dialects.samples import DESK, RESPONSES
-from tests.reading.samples import BUY
-from tests.reading.test_written_calls import SYNTAXES
+from tests.parsing.dialect_samples import DESK, RESPONSES
+from tests.parsing.samples import BUY
+from tests.parsing.test_written_calls import SYNTAXES
 
 _DIALECTS = SHIPPED | msgspec.convert(tomllib.loads(DESK)["dialects"], dict[str, Dialect])
 _CONFIGURED = ContractRules({"GOLD": "GLD"}, frozenset({"horizon"}), frozenset({"place_orders"}), _DIALECTS)
@@ -27,7 +27,7 @@ _TERMS: tuple[dict[str, Any], ...] = (
     {"order_type": "market", "limit_price": 0, "time_in_force": "", "quantity": 0},
 )
 _ARGUMENTS = (BUY, {"actions": [BUY], "dry_run": False})
-_TESTS = ("reading/test_*.py", "contract/test_actions.py", "dialects/test_mapping.py")
+_TESTS = ("parsing/test_*.py",)
 SYNTAX = (
     *"{}[]:,\"'“”„‘’＂｛｝［］，：#%$\ufeff\u200b\u00a0…",
     *("//", "/*", "*/", "<!--", "-->", "```", "```json\n", r"\"", r"\\", r"\n", r"\u003a", r"\u0061", r"\ud800"),

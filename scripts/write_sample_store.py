@@ -21,13 +21,13 @@ from gateway.config import parse_config
 from gateway.core.journal import AnyEvent
 from gateway.core.transaction import Draft
 from gateway.monitoring.logs import configure_logging
-from tests.audit.stores import edit, process
-from tests.conversation.talk import Talk
+from tests.api.team import set_state
+from tests.assistant.talk import Talk
 from tests.executors.alpaca import Alpaca
 from tests.executors.standin import KEY, KEYS, SECRET
 from tests.harness import CONFIG, DECISIONS, MONDAY, Gateway, batch, buy, eventually, outcomes, sell
-from tests.http.team import set_state
-from tests.model.scripted import ScriptedModel, proposes
+from tests.history.stores import edit, process
+from tests.llm.scripted import ScriptedModel, proposes
 from tests.storage.samples import ARCHIVE, BROKER, STORE, STORES, figures
 
 POLICY = f"""{CONFIG}

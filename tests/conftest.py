@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.model.scripted import ScriptedModel
+from tests.llm.scripted import ScriptedModel
 from tests.postgres import Cluster
 
 _COMMON = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}

@@ -10,8 +10,8 @@ from click.testing import CliRunner
 from gateway.cli.main import main
 from gateway.config import load_config, parse_config
 from gateway.config.tokens import Token, hash_of
+from tests.api.team import ACCOUNTS, TOKENS, acting_as, entries
 from tests.harness import CONFIG, Gateway, buy, outcomes
-from tests.http.team import ACCOUNTS, TOKENS, acting_as, entries
 
 HALT = "halt", "--all", "--reason", "test"
 

@@ -22,8 +22,8 @@ from gateway.monitoring.labels import CHECK_ACCOUNT
 from gateway.monitoring.metrics import Metrics
 from gateway.parsing.contract import check
 from tests.harness import DATA, Core, batch, buy, sell
-from tests.limits.desks import limited, policy, put, verdict
-from tests.limits.test_every_limit import BUY, ON_BUYS, ON_SELLS, SELL, TIGHT, with_a_past
+from tests.risk.limits.shorthand import limited, policy, put, verdict
+from tests.risk.limits.test_every_limit import BUY, ON_BUYS, ON_SELLS, SELL, TIGHT, with_a_past
 
 REFUSED = refusal(finding("empty_response"))
 

@@ -15,10 +15,10 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from gateway.monitoring.model_metrics import ModelMetrics
+from tests.api.team import ACCOUNTS, TOKENS, acting_as, entries
 from tests.dashboards.shipped import ALERTS, DASHBOARD, FOLDER, PANELS, QUERIES, promtool, read_yaml
 from tests.harness import DECISIONS, Gateway, batch, buy, eventually, sell
-from tests.http.team import ACCOUNTS, TOKENS, acting_as, entries
-from tests.model.scripted import ScriptedModel
+from tests.llm.scripted import ScriptedModel
 from tests.programs import program
 
 LIMITS = """

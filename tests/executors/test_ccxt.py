@@ -12,8 +12,8 @@ from executors.ccxt import terms
 from executors.ccxt.exchange import Sent, build
 from executors.ccxt.throttle import Throttle
 from executors.protocol import PROTECTIVE, BrokerError
-from tests.brokers.node import on_fake_time
 from tests.executors.standin import ASK, BID, order
+from tests.runtime.node import on_fake_time
 
 ccxt = pytest.importorskip("ccxt")
 

@@ -8,11 +8,11 @@ from uuid import uuid4
 
 import pytest
 
-from tests.audit.stores import ordergate
 from tests.executors.alpaca import Alpaca
 from tests.executors.binance import Binance
 from tests.executors.standin import KEY, KEYS, SECRET
 from tests.harness import ORDERGATE, Gateway, batch, buy, eventually
+from tests.history.stores import ordergate
 
 INSTRUMENTS = '[instruments]\nSPY.step = "0.0001"\n"BTC-USD".step = "0.00000001"\n'
 NO_KEYS = {name: value for name, value in os.environ.items() if name not in KEYS}

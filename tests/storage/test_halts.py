@@ -5,8 +5,8 @@ import pytest
 from contracts.controls import Target
 from contracts.problems import Problem
 from gateway.core.breakers import set_state
-from tests.brokers.rig import rigged, wait
 from tests.harness import buy
+from tests.runtime.rig import rigged, wait
 
 
 async def refusal(rig, state, **options):

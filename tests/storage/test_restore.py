@@ -2,9 +2,9 @@
 
 import shutil
 
-from tests.audit.stores import edit, ordergate, verify
+from tests.api.team import set_state
 from tests.harness import Gateway, buy, outcomes
-from tests.http.team import set_state
+from tests.history.stores import edit, ordergate, verify
 
 ORDER = buy("SPY", quantity=1)
 

@@ -9,12 +9,12 @@ from importlib.metadata import version
 
 import pytest
 
-from tests.audit.stores import edit, ordergate, verify
-from tests.conversation.talk import Talk
+from tests.api.team import set_state
+from tests.assistant.talk import Talk
 from tests.executors.alpaca import Alpaca
 from tests.executors.standin import KEYS
 from tests.harness import DECISIONS, Gateway, buy, eventually, outcomes
-from tests.http.team import set_state
+from tests.history.stores import edit, ordergate, verify
 from tests.storage.samples import ARCHIVE, BROKER, STORE, STORES, figures
 from tests.storage.test_store import loaded
 

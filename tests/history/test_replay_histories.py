@@ -1,0 +1,140 @@
+"""Random histories replay unchanged: under their own policy, and as a what-if under that same policy."""
+
+import random
+from collections import Counter
+from contextlib import suppress
+from datetime import timedelta
+from decimal import Decimal
+
+import pytest
+
+from contracts.controls import Target
+from contracts.market import Quote
+from contracts.problems import Problem
+from gateway.core.breakers import set_state
+from gateway.core.decide import Submission, decide
+from gateway.core.orders import cancel
+from gateway.core.quotes import take_quotes
+from gateway.core.records import Labels
+from gateway.core.transfers import move_cash
+from gateway.core.views.portfolio import portfolio_view
+from tests.harness import CONFIG, Core
+from tests.history.cores import replayed
+
+OTHER = '[accounts.other]\ncash = 60000\nfee_bps = 3\nfee_per_order = 1\nslippage_bps = 7\ntimezone = "Asia/Tokyo"\n'
+LIMITS = [
+    *("max_order_notional = 20000", "max_position_pct = 30", "min_cash_pct = 20", 'max_total_exposure."*" = 130000'),
+    *("max_orders_per_minute = 4", "max_orders_per_day = 12", 'min_hold = "1m"', 'reentry_cooldown = "2h"'),
+    *('duplicate_window = "1h"', "max_daily_loss_pct = 2", "max_drawdown_pct = 4", "price_collar_pct = 6"),
+    *('max_quote_age = "1d"', "review_above_notional = 9000", 'quarantine = { rejections = 5, window = "1h" }'),
+    *('restricted = ["TLT"]', 'shadow = ["max_drawdown_pct", "min_cash_pct"]'),
+]
+PRICES = {"SPY": 500, "GLD": 200, "TLT": 100, "AAPL": 250, "IWM": 150, "SAN": 80}
+TARGETS = [("all", ""), ("account", "paper"), ("account", "other"), ("bot", "a"), ("ticker", "SPY")]
+
+
+class Day:
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.core, self.prices = Core(self.config()), dict(PRICES)
+
+    def config(self):
+        return "\n".join([CONFIG, OTHER, "[limits]", *(it for it in LIMITS if self.random.random() < 0.45)])
+
+    def live(self, steps):
+        moves = {self.submit: 8, self.quote: 8, self.wait: 4, self.answer: 3, self.resume: 2}
+        moves |= {self.cancel: 1, self.move_cash: 1, self.halt: 0.4, self.babble: 0.4}
+        for move in self.random.choices(list(moves), moves.values(), k=steps):
+            with suppress(Problem):
+                move(self.random.choice(["paper", "other"]))
+        return self
+
+    def submit(self, account):
+        pick, actions = self.random.choice, []
+        for ticker in self.random.sample(list(PRICES), pick([1, 1, 2, 3])):
+            action = {"ticker": ticker, "action": pick(["buy", "buy", "sell"]), "pct": pick([0, 5, 5, 12, 30, 100])}
+            if self.random.random() < 0.5:
+                price = round(self.prices[ticker] * self.random.uniform(0.95, 1.05), 2)
+                action |= {"limit_price": str(price), "time_in_force": pick(["day", "gtc"])}
+            actions.append(action)
+        self.core.submit(*actions, account=account, bot=pick(["a", "b", None]), atomic=self.random.random() < 0.1)
+
+    def babble(self, account):
+        self.core.run(decide, Submission(account, b"no idea", Labels("a")))
+
+    def quote(self, _):
+        quotes = {}
+        for ticker in self.random.sample(list(PRICES)[:-1], self.random.randint(1, 3)):
+            self.prices[ticker] *= self.random.uniform(0.92, 1.08)
+            bid = Decimal(f"{self.prices[ticker]:.2f}")
+            quotes[ticker] = Quote(bid, bid + Decimal(self.random.choice(["0", "0.3"])))
+        self.core.run(take_quotes, quotes)
+
+    def wait(self, _):
+        self.core.now += timedelta(seconds=self.random.choice([0.3, 5, 70, 1000, 30_000, 90_000]))
+        # Requests can arrive before upkeep does.
+        if self.random.random() < 0.7:
+            self.core.wait()
+
+    def answer(self, account):
+        for id, asked in list(self.core.ledger.accounts[account].questions.items())[-2:]:
+            self.core.answer({"question": {"id": id}}, self.random.choice(asked.question.options), account)
+
+    def cancel(self, account):
+        for id in list(self.core.ledger.accounts[account].orders)[:1]:
+            self.core.run(cancel, account, id, "cancelled on request")
+
+    def move_cash(self, account):
+        self.core.run(move_cash, account, Decimal(self.random.choice([-20000, -500, 7000])), "ada", "funding")
+
+    def halt(self, _):
+        self.core.run(
+            set_state, Target(*self.random.choice(TARGETS)), self.random.choice(["reducing", "halted"]), "ada", "drill"
+        )
+
+    def resume(self, _):
+        for control in list(self.core.ledger.controls.values())[:2]:
+            self.core.run(set_state, control.target, "active", "ada", "all clear")
+
+
+def assert_unchanged(core, policy, **options):
+    changes, summary = replayed(core, policy, **options)
+    assert (changes, summary.notes) == ([], [])
+    for it in summary.accounts:
+        assert it.equity_before == it.equity_after == portfolio_view(core.ledger, it.account).equity
+    return summary
+
+
+SEEDS = range(60)
+
+
+def test_the_same_policy_changes_no_verdict_and_no_equity():
+    seen = Counter()
+    for seed in SEEDS:
+        core = Day(seed).live(150).core
+        assert assert_unchanged(core, core.ledger.policy).decisions == len(core.records), seed
+        seen.update(it.code or it.status for record in core.records for it in record.decision.verdicts)
+        seen["answer"] += sum(record.context.answer is not None for record in core.records)
+        for word in (b"max_drawdown_pct", b"max_daily_loss_pct", b"quarantine"):
+            seen[word] += any(b'"tripped":"' + word in link.body for link in core.links)
+        seen["late fill"] += any(b'"filled"' in it.body and b'"Decided"' not in it.body for it in core.links)
+    wanted = {"admitted", "answer", "late fill", "reduce_only", "halted", "stale_quote", "max_total_exposure"}
+    assert all(seen[it] > 3 for it in wanted | {b"max_drawdown_pct", b"max_daily_loss_pct", b"quarantine"}), seen
+
+
+@pytest.mark.parametrize("seed", SEEDS[:15])
+def test_a_history_with_reloads(seed):
+    day = Day(seed)
+    for _ in range(3):
+        day.live(50).core.configure(day.config())
+    day.core.wait(seconds=1)
+    since, core = day.core.now, day.live(60).core
+    assert assert_unchanged(core, None).decisions == len(core.records)
+    assert_unchanged(core, core.ledger.policy, since=since)
+
+    # Any other policy must get through it too, and leave the real books as they are.
+    _, summary = replayed(core, Day(seed + 1000).core.ledger.policy)
+    assert summary.decisions == len(core.records)
+    assert [it.equity_before for it in summary.accounts] == [
+        portfolio_view(core.ledger, it).equity for it in ("paper", "other")
+    ]

@@ -1,0 +1,116 @@
+import json
+from decimal import Decimal
+
+import msgspec
+from hypothesis import given
+from hypothesis import strategies as st
+
+from contracts.findings import Finding
+from contracts.reading import Reading
+from gateway.parsing.encoding import decode
+from gateway.parsing.reader import locate, read
+from gateway.parsing.refusal import Budget
+from gateway.parsing.strict_json import NOT_STRICT, parse_strict
+from gateway.parsing.tolerant_json import Parser
+from tests.parsing.samples import DRAFT, PLAN, RULES, anthropic, block, buy, call, chat, gemini, ollama, responses, said
+
+FRAGMENTS = [*"{}[]\"':,\\/#\n “”｛", "<think>", "</think>", "```", "/*", "1e9", "\\ud800", '"actions":', buy, DRAFT]
+texts = st.lists(st.sampled_from([*FRAGMENTS, DRAFT.replace('"', "'")]) | st.text(max_size=3), max_size=5).map("".join)
+scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | texts
+values = st.recursive(
+    scalars, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(texts, inner, max_size=3), max_leaves=6
+)
+actions = st.fixed_dictionaries(
+    {"ticker": st.sampled_from(["SPY", "MC.PA", "BTC/USD"]), "action": st.sampled_from(["buy", "sell"])},
+    optional={"pct": scalars, "reason": values},
+)
+batches = st.lists(actions, min_size=1, max_size=3)
+styles = st.fixed_dictionaries({"indent": st.sampled_from([None, 1]), "ensure_ascii": st.booleans()})
+
+# Each wraps the text of a decision, and says how many layers of string escapes that adds.
+WRAPPERS = [
+    (lambda text: text, 0),
+    (lambda text: f"<think>{DRAFT}</think>Voilà 📈\n```json\n{text}\n```", 0),
+    (json.dumps, 1),
+    (lambda text: json.dumps(chat("📈 " + text)), 1),
+    (lambda text: json.dumps(responses(said(text))), 1),
+    (lambda text: json.dumps(anthropic(block("So: "), block(text))), 1),
+    (lambda text: json.dumps(gemini({"text": text})), 1),
+    (lambda text: json.dumps(ollama(text)), 1),
+    (lambda text: json.dumps(chat(tool_calls=[call("submit_actions", json.dumps({"actions": text}))])), 2),
+]
+
+
+@st.composite
+def damaged_responses(draw):
+    text = draw(st.sampled_from(WRAPPERS))[0](PLAN)
+    for _ in range(draw(st.integers(1, 3))):
+        at = draw(st.integers(0, len(text)))
+        text = text[:at] + draw(st.sampled_from(["", "\ud800", *FRAGMENTS])) + text[at + draw(st.integers(0, 4)) :]
+    return text
+
+
+@given(st.binary() | texts | damaged_responses())
+def test_any_input_gives_a_reading_or_a_finding_that_can_be_sent_on(body):
+    result = read(body, RULES)
+    assert isinstance(result, Reading | Finding)
+    assert msgspec.json.encode(result)
+    raw = body if isinstance(body, bytes) else body.encode("utf-8", "surrogatepass")
+    assert len(locate(raw, RULES)) == (len(result.items) if isinstance(result, Reading) else 0)
+
+
+@given(batches, values, styles, st.integers(0, 3))
+def test_no_proper_prefix_of_a_bare_json_response_is_read(batch, extra, style, shape):
+    decision = {"reasoning": extra, "actions": batch}
+    text = json.dumps([decision, [extra, *batch], batch[0], json.dumps(batch)][shape], **style)
+    for end in range(len(text)):
+        assert isinstance(read(text[:end], RULES), Finding), text[:end]
+
+
+@given(values, styles)
+def test_the_fast_and_tolerant_parsers_agree_on_valid_json(value, style):
+    text = json.dumps({"value": value}, **style)
+    fast = parse_strict(text.encode())
+    parser = Parser(text, 0, Budget(b""))
+    assert repr(parser.parse()) == repr(json.loads(text, parse_float=Decimal))
+    assert (parser.at, parser.repairs) == (len(text), set())
+    if fast is NOT_STRICT:
+        assert "\\u003a" in text.lower()
+    else:
+        assert repr(fast) == repr(json.loads(text, parse_float=Decimal))
+
+
+@given(batches, styles, st.sampled_from(WRAPPERS), st.sampled_from(["utf-8", "utf-16"]), st.booleans())
+def test_every_located_span_holds_the_value_that_was_read(batch, style, wrapper, encoding, keyed_by_ticker):
+    wrap, layers = wrapper
+    if keyed_by_ticker:
+        batch = {action.pop("ticker"): action for action in batch}
+    body = wrap(json.dumps({"actions": batch}, **style)).encode(encoding)
+
+    def written_at(span):
+        text = decode(body)[span.start : span.end]
+        for _ in range(layers):
+            text = json.loads(f'"{text}"')
+        return text
+
+    items = read(body, RULES).items
+    assert len(items) == len(batch)
+    for item, location in zip(items, locate(body, RULES), strict=True):
+        assert {key: json.loads(written_at(span), parse_float=Decimal) for key, span in location.values.items()} == item
+        assert all(
+            location.span.start <= span.start < span.end <= location.span.end for span in location.values.values()
+        )
+        assert written_at(location.span).endswith("}")
+
+
+def test_the_largest_batch_is_located_and_a_megabyte_of_values_is_not():
+    action = {"ticker": "SPY", "action": "buy", "pct": 1} | {f"note_{it}": "x" for it in range(17)}
+    assert None not in locate(json.dumps({"actions": [action] * 1000}).encode(), RULES)
+    assert locate(json.dumps({"actions": [action], "reasoning": [0] * 300_000}).encode(), RULES) == [None]
+
+
+def test_faulty_values_are_located_too():
+    body = b"[{pct: 10 ~ 15, action: 'buy', action: 'sell'}, 'hold']"
+    location, not_an_object = locate(body, RULES)
+    written = {key: body[span.start : span.end] for key, span in location.values.items()}
+    assert (written, not_an_object) == ({"pct": b"10 ~ 15", "action": b"'buy', action: 'sell'"}, None)

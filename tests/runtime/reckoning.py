@@ -1,0 +1,102 @@
+"""What must hold once a history's faults have stopped."""
+
+import asyncio
+from datetime import timedelta
+
+from tests.runtime.model import nonzero
+from tests.runtime.node import ACCOUNT
+from tests.runtime.venue import PRICES
+
+MATCHED = "ended matched"
+# A feed's three ticks, and then the longest pause after a sell that failed.
+_SECONDS_TO_FIRE, _SECONDS_TO_SELL = 6, 75
+
+
+async def check_orders_and_books(history):
+    model, seen = history.model, history.seen
+    model.check_books(await history.node.engine.store.load(), ACCOUNT)
+    stored = history.disk.execute("SELECT key, reply FROM decisions WHERE key IS NOT NULL").fetchall()
+    assert sorted(stored) == sorted(history.acknowledged.items()), "an acknowledged decision was lost or doubled"
+    assert model.admitted().keys() == model.orders.keys(), "an admitted order was lost"
+    for id, order in model.orders.items():
+        _check_fate(history, id, order)
+    control = history.node.engine.ledger.controls.get(f"account {ACCOUNT}")
+    if _matches(history):
+        assert not history.account.broker.drift, "the books match, and a drift is shown"
+        seen[MATCHED] += 1
+        seen["matched, and waiting to be resumed"] += control is not None
+    else:
+        causes = "drift", "order_unknown", "restored"
+        assert control and control.tripped in causes, "the books differ, and nothing stopped"
+        seen[f"ended stopped: {control.tripped}"] += 1
+    for _ in range(3):
+        if _matches(history) and not model.awaits_resume:
+            return
+        await history._operate()
+        await asyncio.sleep(5)
+    assert _matches(history) and not model.awaits_resume, "an operator could not bring the books back"
+
+
+async def check_stops(history):
+    """Every price falls through every stop, in one step or in a crash. Each sells, or gives a reason that is true."""
+    if not (armed := len(history.account.exits)):
+        return
+    await history.lift_halt()
+    for ticker in PRICES:
+        levels = [it.stop_loss for it in history.model.orders.values() if it.ticker == ticker and it.stop_loss]
+        price = history.market.prices[ticker]
+        history.market.move(ticker, min([price, *levels]) / price * history.random.choice([97, 97, 40]) / 100)
+    for second in range(_SECONDS_TO_SELL):
+        await asyncio.sleep(1)
+        for ticket in history.venue.tickets:
+            if ticket.is_open and ticket.order.limit_price is None:
+                history.venue.fill(ticket, price=history.market.prices[ticket.order.ticker])
+        stops = history.account.exits.values()
+        if second >= _SECONDS_TO_FIRE:
+            if _is_clock_fast(history) and history.market.has_stepped_back:
+                # A gap in the product: the feed's new quotes count as outdated, so no stop can tell that it is crossed.
+                history.seen["stops held at the end, with no reason given"] += sum(not it.held_by for it in stops)
+                history.seen.update(f"stops held at the end: {it.held_by}" for it in stops if it.held_by)
+                return
+            assert all(it.order_id or it.held_by for it in stops), "a stop neither sold nor said why"
+        if not (left := [it.held_by for it in stops if not _is_excused(history, it)]):
+            break
+    assert not left, f"a stop never sold, and nothing stood in its way: {left}"
+    history.seen["stops that sold at the end"] += armed - len(stops)
+    history.seen.update(f"stops held at the end: {it.held_by}" for it in stops)
+
+
+def _is_clock_fast(history):
+    """By more than `max_quote_age`, so that every quote is stale."""
+    return history.clock_error - history.market.lead > timedelta(minutes=1)
+
+
+def _is_excused(history, stop):
+    return {
+        "stale_quote": _is_clock_fast(history),
+        "unknown_ticker": stop.ticker not in history.model.listed,
+    }.get(stop.held_by, False)
+
+
+def _matches(history):
+    account, venue = history.account, history.venue
+    ours = account.portfolio.cash, {ticker: it.quantity for ticker, it in account.portfolio.positions.items()}
+    open_there = {it.order.id for it in venue.tickets if it.is_open} - account.broker.foreign_orders
+    open_here = {id for id, tracked in account.orders.items() if tracked.status != "new"}
+    return (*ours, open_here) == (venue.cash, nonzero(venue.positions), open_there)
+
+
+def _check_fate(history, id, order):
+    ticket, tracked = history.venue.ticket(id), history.account.orders.get(id)
+    if ticket is None:
+        is_waiting = tracked and any(sell in history.account.orders for sell in order.funded_by)
+        assert not order.quantity, f"order {id} has a fill that never happened"
+        assert order.ending or is_waiting or tracked.status == "unknown", f"order {id} was lost"
+        if order.is_sent and order.ending:
+            assert order.reason.startswith("resolved by"), f"order {id} was given up without evidence"
+        return
+    booked, real = (order.quantity, order.value), (ticket.now.filled_quantity, ticket.now.filled_value)
+    # An operator who steps in may settle a fill by adoption.
+    if history.model.adoptions == 1:
+        assert (booked, not order.ending) == (real, ticket.is_open), f"order {id} is not as the broker has it"
+    assert booked <= real, f"order {id} has a fill that never happened"

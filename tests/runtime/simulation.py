@@ -1,0 +1,270 @@
+"""One seeded history: bots, an operator, a faulty broker, crashes and mishaps. Then calm, and a reckoning."""
+
+import asyncio
+import json
+import sqlite3
+from collections import Counter
+from contextlib import suppress
+from datetime import datetime, timedelta
+from decimal import Decimal
+from random import Random
+
+from structlog.testing import capture_logs
+
+from contracts.controls import Target
+from contracts.problems import Problem
+from gateway.core.breakers import set_state
+from gateway.core.decide import Submission
+from gateway.core.dispatch import resolve
+from gateway.core.orders import cancel
+from gateway.core.reconcile import adopt
+from gateway.core.restore import Copy
+from tests.harness import batch
+from tests.runtime.market import Market, cents
+from tests.runtime.mishaps import Mishaps
+from tests.runtime.model import RESUMED, Model
+from tests.runtime.node import ACCOUNT, CRASHES, STORE_FAULTS, Node, clock, new_disk, on_fake_time, policy
+from tests.runtime.reckoning import check_orders_and_books, check_stops
+from tests.runtime.venue import FAULTS, PRICES, Venue
+from tests.runtime.witness import Witness
+
+CHANCES = FAULTS | STORE_FAULTS | CRASHES | {"two dispatchers": 0.25, "lost reply": 0.1}
+_SETTINGS = 'cash_tolerance = 0\nfee_per_order = "0.05"\ncash_basis = "{}"'
+_MOVES = 14
+_CALM_SECONDS = 14
+# Longer than the broker takes to accept an order late and then to show it.
+_RESTORE_SECONDS = 10
+
+
+def simulate(seed):
+    """Raises `AssertionError` at the first broken invariant."""
+    history = History(seed)
+    try:
+        with capture_logs() as logs:
+            on_fake_time(history.live())
+        assert not [it for it in logs if it.get("exc_info")], "the gateway logged an exception"
+    except Exception as error:
+        # What follows from a broken invariant says less than the invariant.
+        first = history.broken[0] if history.broken else error
+        first.add_note(f"seed {seed}")
+        raise first from None
+    return history
+
+
+class History:
+    def __init__(self, seed):
+        self.random, self.seen, self.disk = Random(seed), Counter(), new_disk()
+        self.settings = _SETTINGS.format(self.random.choice(["arrival", "running"]))
+        self.file = self.policy = policy(self.settings)
+        self.venue, self.model = Venue(self.happens, self.random), Model(self.disk, ACCOUNT)
+        self.is_calm, self.node, self.acknowledged, self.broken = False, None, {}, []
+        self.market = self.witness = self._copy = self._backup = None
+        self.clock_error, self.is_account_in_file, self._submissions = timedelta(0), True, {}
+
+    def happens(self, fault):
+        if self.is_calm or self.random.random() >= CHANCES[fault]:
+            return False
+        self.seen[fault] += 1
+        return True
+
+    @property
+    def account(self):
+        return self.node.engine.ledger.accounts[ACCOUNT]
+
+    async def live(self):
+        self.market = self.venue.market = Market(self.random)
+        self.witness, mishaps = Witness(self.venue, self.market), Mishaps(self)
+        work = self._keep_a_node_up(), self._keep_the_account(mishaps), self._keep_trading()
+        background = [asyncio.create_task(it) for it in work]
+        await asyncio.sleep(1)
+        moves = {self._bot: 6, self._cancel: 2, self._halt: 0.6, self._operate: 0.6} | mishaps.moves
+        started = []
+        for number, move in enumerate([self.buy] * 2 + self.random.choices(list(moves), moves.values(), k=_MOVES)):
+            started.append(asyncio.create_task(move(f"key-{number}")))
+            await asyncio.sleep(self.random.choice([0, 0.1, 0.6, 1.5]))
+        await asyncio.sleep(2)
+        await asyncio.gather(*started)
+        self.is_calm = True
+        background.pop().cancel()
+        await asyncio.sleep(_CALM_SECONDS)
+        await check_orders_and_books(self)
+        await check_stops(self)
+        self.witness.check_costs()
+        assert not self.broken
+        self.seen["orders admitted"] += len(self.witness.admitted_at)
+        self.seen["orders at the broker"] += len(self.venue.tickets)
+        for task in background:
+            assert not task.done(), task.exception()
+            task.cancel()
+        await self.node.kill()
+
+    def stop_node(self):
+        if self.node:
+            self.node.died.set()
+
+    def back_up(self):
+        self.disk.backup(backup := sqlite3.connect(":memory:"))
+        return backup
+
+    async def restore(self, backup):
+        """The broker keeps its state. The operator follows the manual, and the bots send their keys again."""
+        if self._backup:
+            return
+        self._backup = backup
+        async with asyncio.timeout(60):
+            while self._backup is backup:
+                self.stop_node()
+                await asyncio.sleep(0.5)
+        recovery = asyncio.create_task(self._recover())
+        await asyncio.gather(recovery, *(self._retry(it, recovery) for it in list(self._submissions.values())))
+
+    async def _retry(self, submission, recovery):
+        await (recovery if self.random.random() < 0.7 else asyncio.sleep(self.random.uniform(0, 3)))
+        await self._submit(submission)
+
+    async def _recover(self):
+        for _ in range(self.random.choice([1, 6, 6])):
+            if self.model.awaits_resume:
+                await asyncio.sleep(self.random.uniform(0.2, 3))
+                await self._operate()
+
+    def _swap_disk(self):
+        self.disk.close()
+        self.disk, self._backup = self._backup, None
+        self.model = self.model.restored_from(self.disk, self.venue.statements)
+        self.seen["restore" if self.venue.lists_history else "restore without the broker's history"] += 1
+        ((last,),) = self.disk.execute("SELECT body FROM journal ORDER BY seq DESC LIMIT 1")
+        self._copy = Copy(f"copy at {clock()}", datetime.fromisoformat(json.loads(last)["time"]))
+        # The backup may be from before an earlier restore, after which a key was decided anew.
+        kept = dict(self.disk.execute("SELECT key, reply FROM decisions"))
+        self.acknowledged = {key: kept[key] for key in self.acknowledged if key in kept}
+        if not self.venue.lists_history:
+            self.witness.forget_what_was_sent()
+
+    async def _keep_a_node_up(self):
+        while True:
+            if self._backup:
+                await asyncio.sleep(_RESTORE_SECONDS)
+                self._noting(self._swap_disk)()
+            node = Node(self.disk, self.venue, self.happens, self._noting(self._check_call), self._clock)
+            self.is_account_in_file = ACCOUNT in self.file.accounts
+            with suppress(Problem):
+                await node.start(self.file, 1 + self.happens("two dispatchers"), self._copy)
+                node.engine.writer.listeners.append(self._noting(self._check_commit))
+                self.node = node
+                await node.died.wait()
+            await node.kill()
+            await asyncio.sleep(self.random.choice([0, 0.3, 0.3, 3]))
+
+    def _clock(self):
+        return clock() + self.clock_error
+
+    def _check_call(self, call, order):
+        self.model.catch_up()
+        if call == "submit":
+            self.model.check_send(order)
+        assert not self.model.awaits_resume, f"a restored store sent a {call} before it was resumed"
+        if call == "submit":
+            adds = order.side == "buy" and not self.model.only_covers(self.model.orders[order.id])
+            assert self.is_account_in_file or not adds, "an account that was kept for its stops bought"
+            if self.witness:
+                self.witness.check_send(order, self.model)
+
+    def _check_commit(self, draft):
+        self.model.check_books(draft.ledger, ACCOUNT)
+        if self.witness:
+            self.witness.note_admissions(self.model)
+
+    def _noting(self, check):
+        """The gateway survives what a broker or a listener raises, so a failed check is kept for later."""
+
+        def checked(*arguments):
+            try:
+                check(*arguments)
+            except Exception as error:
+                self.broken.append(error)
+
+        return checked
+
+    async def _keep_trading(self):
+        while True:
+            await asyncio.sleep(0.5)
+            self.venue.tick()
+
+    async def _keep_the_account(self, mishaps):
+        """A file may drop an account that has nothing at stake. Its bots then complain."""
+        while True:
+            await asyncio.sleep(2)
+            if self.node and ACCOUNT not in self.node.engine.ledger.policy.accounts:
+                await mishaps.mend_file("force")  # The name that took its place may have a halt.
+
+    async def buy(self, key, ticker=None):
+        ticker = ticker or self.random.choice(list(PRICES))
+        size = self.random.choice([{"notional": 3000}, {"quantity": 7}])
+        await self._send(key, {"ticker": ticker, "action": "buy", **size, **self._stop(ticker, 0.7)})
+
+    def _stop(self, ticker, chance):
+        level = cents(self.market.prices[ticker] * Decimal(self.random.choice(["0.95", "0.95", "0.85"])))
+        return {"stop_loss": str(level)} if self.random.random() < chance else {}
+
+    async def _bot(self, key):
+        actions = []
+        for ticker in self.random.sample(list(PRICES), self.random.choice([1, 2, 2, 3])):
+            side = self.random.choice(["buy", "buy", "sell"] if actions or ticker == "SPY" else ["buy", "sell", "sell"])
+            terms = self._stop(ticker, 0.3) if side == "buy" else {}
+            if self.random.random() < 0.4:
+                terms |= {"limit_price": str(self.market.prices[ticker]), "time_in_force": "gtc"}
+            actions.append({"ticker": ticker, "action": side, "pct": self.random.choice([10, 30, 50, 100]), **terms})
+        await self._send(key, *actions)
+
+    async def _send(self, key, *actions):
+        self._submissions[key] = Submission(ACCOUNT, batch(*actions), key=key)
+        await self._submit(self._submissions[key])
+
+    async def _submit(self, submission):
+        for _ in range(300):
+            try:
+                if self.node and await self._is_answered(submission):
+                    return
+            except Problem as problem:
+                if problem.code == "key_reused":
+                    self.seen["key refused after a restore"] += 1
+                    return
+            await asyncio.sleep(0.4)
+        raise AssertionError("a bot was never answered")
+
+    async def _is_answered(self, submission):
+        reply = await self.node.engine.decide(submission)
+        assert self.acknowledged.setdefault(submission.key, reply.body) == reply.body, "one key, two decisions"
+        self.seen["repeated key"] += reply.repeated
+        return not self.happens("lost reply")
+
+    async def _try(self, command, *args):
+        if self.node and ACCOUNT in self.node.engine.ledger.policy.accounts:
+            with suppress(Problem):
+                await self.node.run(command, *args)
+                self.seen[command.__name__] += 1
+
+    async def _cancel(self, _):
+        if self.node and self.account.orders:
+            await self._try(cancel, ACCOUNT, self.random.choice(list(self.account.orders)), "on request")
+
+    async def _halt(self, _):
+        await self._try(set_state, Target("all"), self.random.choice(["reducing", "halted"]), "ada", "a drill")
+        await asyncio.sleep(1)
+        await self.lift_halt()
+
+    async def lift_halt(self):
+        await self._try(set_state, Target("all"), "active", "ada", "all clear")
+
+    async def _operate(self, _=None):
+        """What the manual asks of an operator, who can see the broker's own records."""
+        for id, tracked in list(self.account.orders.items()) if self.node else ():
+            ticket = self.venue.ticket(id)
+            if tracked.status == "unknown" and ticket is None:
+                if self.witness:
+                    self.witness.resolved.add(id)
+                await self._try(resolve, ACCOUNT, id, None, "ada", "it is not there")
+        await self._try(adopt, ACCOUNT, "ada", "checked")
+        if self.model.awaits_resume:
+            await self._try(set_state, Target("account", ACCOUNT), "active", "ada", RESUMED)
