@@ -20,9 +20,9 @@ from gateway.config import parse_config
 from gateway.core.decide import Submission, decide
 from gateway.core.ledger import Ledger
 from gateway.core.policy import adopt_policy
-from gateway.core.transaction import Draft
+from gateway.core.transaction import Transaction
 from gateway.parsing.contract import apply_contract
-from gateway.risk import Admission, Desk, admit
+from gateway.risk import AccountSnapshot, Admission, admit
 from gateway.runtime.engine import utc_now
 from gateway.storage.rows import writes_for
 
@@ -53,7 +53,7 @@ def admission() -> Iterator[Row]:
     entries = apply_contract(json.loads(batch.BATCH, parse_float=Decimal)["actions"], ledger.policy.contract_rules())
 
     def ours() -> Admission:
-        return admit(entries, Desk(ledger, _ACCOUNT, utc_now()))
+        return admit(entries, AccountSnapshot(ledger, _ACCOUNT, utc_now()))
 
     theirs = openpit_limit.admitting(ours().orders.values())
     _require(len(ours().orders) == theirs() == batch.ORDERS)
@@ -91,20 +91,20 @@ def _deciding(body: bytes, actions: int) -> Callable[[], object]:
     """From the bytes to the rows that a commit writes, on an account that holds every ticker."""
     ledger = _opened(batch.config({f"T{number}": 100 for number in range(actions)}, [_ACCOUNT]))
 
-    def run() -> Draft:
-        decide(draft := Draft(ledger, utc_now()), Submission(_ACCOUNT, body))
-        draft.end_entry()
-        writes_for(draft)
-        return draft
+    def run() -> Transaction:
+        decide(tx := Transaction(ledger, utc_now()), Submission(_ACCOUNT, body))
+        tx.end_entry()
+        writes_for(tx)
+        return tx
 
     _require(sum(it.status == "filled" for it in run().orders.values()) > actions * 0.6)
     return run
 
 
 def _opened(config: str) -> Ledger:
-    adopt_policy(draft := Draft(Ledger(), utc_now()), parse_config(config).policy, "benchmark", from_file=True)
-    draft.end_entry()
-    return draft.ledger
+    adopt_policy(tx := Transaction(Ledger(), utc_now()), parse_config(config).policy, "benchmark", from_file=True)
+    tx.end_entry()
+    return tx.ledger
 
 
 def _row(work: str, peer: str, ours: float, theirs: float, *, aim: float) -> Row:

@@ -19,7 +19,7 @@ from typing import Any, get_args
 from gateway.api.server import serving
 from gateway.config import parse_config
 from gateway.core.journal import AnyEvent
-from gateway.core.transaction import Draft
+from gateway.core.transaction import Transaction
 from gateway.monitoring.logs import configure_logging
 from tests.api.team import set_state
 from tests.assistant.talk import Talk
@@ -134,7 +134,7 @@ async def write(work: Path) -> dict[str, Any]:
             await asyncio.to_thread(trade_on_paper, gateway)
             # A commit without changes writes a checkpoint, which would otherwise take a thousand entries.
             async with engine.writer.transaction() as transaction:
-                await engine.store.commit(transaction, Draft(engine.ledger, clock()))
+                await engine.store.commit(transaction, Transaction(engine.ledger, clock()))
             clock.set(TUESDAY)
             alpaca.quoted_at = TUESDAY.isoformat()
             await asyncio.to_thread(use_exits, gateway)

@@ -18,7 +18,7 @@ from gateway.core.ledger import Ledger
 from gateway.core.policy import adopt_policy
 from gateway.core.quotes import take_quotes
 from gateway.core.records import Labels
-from gateway.core.transaction import Draft
+from gateway.core.transaction import Transaction
 from gateway.core.upkeep import keep_up
 
 DATA = Path(__file__).parent / "data"
@@ -127,12 +127,12 @@ class Core:
         self.configure(config)
 
     def run(self, command, *args, **kwargs):
-        draft = Draft(self.ledger, self.now)
-        result = command(draft, *args, **kwargs)
-        draft.end_entry()
-        self.ledger = draft.ledger
-        self.links += draft.links
-        self.records += draft.records
+        tx = Transaction(self.ledger, self.now)
+        result = command(tx, *args, **kwargs)
+        tx.end_entry()
+        self.ledger = tx.ledger
+        self.links += tx.links
+        self.records += tx.records
         return result
 
     def configure(self, config):

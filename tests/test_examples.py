@@ -19,36 +19,36 @@ def quote_all(core):
 
 
 @pytest.fixture
-def desk():
+def snapshot():
     core = Core("")
     core.run(adopt_policy, load_config(RISK_DESK).policy, "test")
     quote_all(core)
     return core
 
 
-def test_the_risk_desk_shows_every_limit(desk):
-    assert [name for name in LIMIT_NAMES if not getattr(desk.ledger.policy.limits, name)] == []
+def test_the_risk_desk_shows_every_limit(snapshot):
+    assert [name for name in LIMIT_NAMES if not getattr(snapshot.ledger.policy.limits, name)] == []
 
 
-def test_the_shared_limits(desk):
+def test_the_shared_limits(snapshot):
     actions = buy("SPY", quantity=10), buy("QQQ", quantity=100), buy("NVDA", quantity=501), buy("TSLA", pct=1)
-    decision = desk.submit(*actions, account="core", bot="momentum")
+    decision = snapshot.submit(*actions, account="core", bot="momentum")
     assert outcomes(decision) == ["admitted", "review_above_notional", "max_order_notional", "restricted"]
-    assert outcomes(desk.answer(decision["verdicts"][1], "approve", "core", "ada")) == ["admitted"]
-    assert outcomes(desk.submit(sell("QQQ", pct=100), account="core")) == ["min_hold"]
-    desk.quote("QQQ", "240")
-    decision = desk.submit(sell("QQQ", pct=100), buy("NVDA", pct=1), account="core")
+    assert outcomes(snapshot.answer(decision["verdicts"][1], "approve", "core", "ada")) == ["admitted"]
+    assert outcomes(snapshot.submit(sell("QQQ", pct=100), account="core")) == ["min_hold"]
+    snapshot.quote("QQQ", "240")
+    decision = snapshot.submit(sell("QQQ", pct=100), buy("NVDA", pct=1), account="core")
     assert outcomes(decision) == ["admitted", "max_daily_loss_pct"]
 
 
-def test_the_trial_account_is_tighter(desk):
-    decision = desk.submit(buy("SPY", quantity=4), buy("QQQ", quantity=7), buy("BTCUSD", pct=1), account="trial")
+def test_the_trial_account_is_tighter(snapshot):
+    decision = snapshot.submit(buy("SPY", quantity=4), buy("QQQ", quantity=7), buy("BTCUSD", pct=1), account="trial")
     assert outcomes(decision) == ["admitted", "max_order_notional", "restricted"]
-    assert outcomes(desk.submit(buy("SPY", quantity=2), account="trial")) == ["max_position_pct"]
+    assert outcomes(snapshot.submit(buy("SPY", quantity=2), account="trial")) == ["max_position_pct"]
 
 
-def test_hours_and_the_custom_rule(desk):
+def test_hours_and_the_custom_rule(snapshot):
     for days, expected in ((0, ["admitted", "admitted"]), (5, ["trading_hours", "custom_rule"])):
-        desk.wait(days=days)
-        quote_all(desk)
-        assert outcomes(desk.submit(buy("SPY", pct=1), buy("BTC-USD", pct=1), account="core")) == expected
+        snapshot.wait(days=days)
+        quote_all(snapshot)
+        assert outcomes(snapshot.submit(buy("SPY", pct=1), buy("BTC-USD", pct=1), account="core")) == expected

@@ -26,7 +26,7 @@ from gateway.monitoring.commit_log import log_commit
 from gateway.monitoring.logs import log
 from gateway.monitoring.metrics import Metrics
 from gateway.monitoring.stats import Stats
-from gateway.runtime.broker_supervisor import Fleet
+from gateway.runtime.broker_supervisor import BrokerSupervisor
 from gateway.runtime.connect import connect
 from gateway.runtime.engine import Engine, utc_now
 from gateway.runtime.settings import Settings, check_brokers
@@ -81,9 +81,9 @@ async def serving(
             settings = Settings(engine, config, config_path)
             engine.writer.listeners += [metrics.count_commit, log_commit]
             await settings.start(copy, force=force)
-            fleet = Fleet(engine, connect)
-            stack.push_async_callback(fleet.stop)
-            await fleet.start()
+            supervisor = BrokerSupervisor(engine, connect)
+            stack.push_async_callback(supervisor.stop)
+            await supervisor.start()
         except (StoreError, Problem, MissingKey) as error:
             raise CannotStart(str(error)) from error
         stats = await stack.enter_async_context(Stats(engine).running())

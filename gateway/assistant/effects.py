@@ -27,7 +27,7 @@ from gateway.core.ledger import Ledger
 from gateway.core.policy import adopt_policy
 from gateway.core.preconditions import changed
 from gateway.core.records import Labels
-from gateway.core.transaction import Draft
+from gateway.core.transaction import Transaction
 
 _PROMPT = "plain-language"
 _NUMBERS = (*SIZES, "limit_price")
@@ -100,13 +100,13 @@ def _submission(plan: Plan, actor: Actor) -> Submission:
 
 def rehearse(ledger: Ledger, now: datetime, plan: Plan, actor: Actor) -> Rehearsal:
     """What a confirmation would do at this moment. Raises the `Problem` that it would."""
-    draft = Draft(ledger, now)
+    tx = Transaction(ledger, now)
     if plan.limits:
-        adopt_policy(draft, limited(ledger.policy, actor, plan.limits), actor.author)
-    figures = Figures(limits=_changes(ledger.policy, draft.ledger.policy, actor.account, plan))
+        adopt_policy(tx, limited(ledger.policy, actor, plan.limits), actor.author)
+    figures = Figures(limits=_changes(ledger.policy, tx.ledger.policy, actor.account, plan))
     lines = [f"- {change}" for change in figures.limits]
     if plan.orders:
-        decision, shown = preview(draft.ledger, now, _submission(plan, actor))
+        decision, shown = preview(tx.ledger, now, _submission(plan, actor))
         currency, tolerance = ledger.accounts[actor.account].currency, ledger.policy.approval_tolerance_pct
         lines += preview_lines(decision, shown, currency, tolerance)
         figures = replace(figures, orders=shown)
@@ -130,22 +130,22 @@ def _in_force(policy: Policy, account: str, item: Item) -> str:
     return setting(value)
 
 
-def carry_out(draft: Draft, plan: Plan, actor: Actor) -> Done:
+def carry_out(tx: Transaction, plan: Plan, actor: Actor) -> Done:
     """No more than its figures. The limits go first, so that the orders beside them are held to them."""
     lines, decision, figures = [], None, plan.figures or Figures()
-    draft.ledger.settings(actor.account)  # Raises if the account was removed meanwhile.
+    tx.ledger.settings(actor.account)  # Raises if the account was removed meanwhile.
     if plan.limits:
-        policy = limited(draft.ledger.policy, actor, plan.limits)
-        if _changes(draft.ledger.policy, policy, actor.account, plan) != figures.limits:
+        policy = limited(tx.ledger.policy, actor, plan.limits)
+        if _changes(tx.ledger.policy, policy, actor.account, plan) != figures.limits:
             raise changed("the limits in force have changed")
-        revision = adopt_policy(draft, policy, actor.author)
+        revision = adopt_policy(tx, policy, actor.author)
         lines.append(f"The policy is at revision {revision}.")
     if plan.orders:
         submission = replace(_submission(plan, actor), restraint=Restraint(shown=figures.orders))
-        decision = msgspec.json.decode(decide(draft, submission).body, type=Decision)
+        decision = msgspec.json.decode(decide(tx, submission).body, type=Decision)
         lines += [f"Decision {decision.id}:", *decision_lines(decision)]
     if plan.pauses:
         target = Target("account", actor.account)
-        set_state(draft, target, "halted", actor.author, "paused in a conversation", may_loosen=False)
+        set_state(tx, target, "halted", actor.author, "paused in a conversation", may_loosen=False)
         lines.append(f"{actor.account} is halted. An operator can lift that with `ordergate resume`.")
     return Done(lines, decision)

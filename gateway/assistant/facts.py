@@ -11,7 +11,7 @@ from contracts.loop import Shown
 from gateway.assistant.grammar import Topic
 from gateway.core.views.portfolio import portfolio_view
 from gateway.history.replay_report import Change, Summary
-from gateway.risk import Desk
+from gateway.risk import AccountSnapshot
 from gateway.storage.lookups import StoredDecision
 
 _MOST_LINES = 20
@@ -68,8 +68,8 @@ def replay_lines(summary: Summary, changes: list[Change]) -> list[str]:
     return lines + [f"Note: {note}" for note in summary.notes]
 
 
-def about(topic: Topic | None, desk: Desk) -> list[str]:
-    return _capped(_TOPICS[topic](desk)) if topic in _TOPICS else [_ASKABLE]
+def about(topic: Topic | None, snapshot: AccountSnapshot) -> list[str]:
+    return _capped(_TOPICS[topic](snapshot)) if topic in _TOPICS else [_ASKABLE]
 
 
 def setting(value: object) -> str:
@@ -87,33 +87,33 @@ def _money(amount: Decimal | None) -> str:
     return "unknown" if amount is None else plain(trimmed(amount, _CENT))
 
 
-def _positions(desk: Desk) -> list[str]:
-    positions = portfolio_view(desk.ledger, desk.name).positions
+def _positions(snapshot: AccountSnapshot) -> list[str]:
+    positions = portfolio_view(snapshot.ledger, snapshot.name).positions
     lines = [f"- {plain(it.quantity)} {ticker}, worth {_money(it.value)}" for ticker, it in positions.items()]
     return lines or ["The account holds no positions."]
 
 
-def _cash(desk: Desk) -> list[str]:
-    it = portfolio_view(desk.ledger, desk.name)
+def _cash(snapshot: AccountSnapshot) -> list[str]:
+    it = portfolio_view(snapshot.ledger, snapshot.name)
     return [
         f"Cash is {_money(it.cash)} {it.currency}, {_money(it.available_cash)} available. Equity: {_money(it.equity)}."
     ]
 
 
-def _pnl(desk: Desk) -> list[str]:
-    it = portfolio_view(desk.ledger, desk.name)
+def _pnl(snapshot: AccountSnapshot) -> list[str]:
+    it = portfolio_view(snapshot.ledger, snapshot.name)
     realised, unrealised = _money(it.realised_pnl), _money(it.unrealised_pnl)
     return [f"P&L in {it.currency}, before fees of {_money(it.fees)}: {realised} realised, {unrealised} unrealised."]
 
 
-def _orders(desk: Desk) -> list[str]:
-    orders = [tracked.view() for tracked in desk.account.orders.values()]
+def _orders(snapshot: AccountSnapshot) -> list[str]:
+    orders = [tracked.view() for tracked in snapshot.account.orders.values()]
     lines = [f"- {it.side} {plain(it.quantity)} {it.ticker} at {plain(it.price)}: {it.status}" for it in orders]
     return lines or ["No order is working."]
 
 
-def _limits(desk: Desk) -> list[str]:
-    merged = desk.policy.account_limits[desk.name]
+def _limits(snapshot: AccountSnapshot) -> list[str]:
+    merged = snapshot.policy.account_limits[snapshot.name]
     general = asdict(merged.general)
     lines = [f"- {key}: {setting(value)}" for key, value in general.items() if value not in (None, {}, frozenset())]
     for ticker, limits in merged.by_ticker.items():
@@ -122,17 +122,17 @@ def _limits(desk: Desk) -> list[str]:
     return lines or ["No limit is set."]
 
 
-def _status(desk: Desk) -> list[str]:
-    if (control := desk.control(None)) is None:
-        return [f"{desk.name} is active."]
-    return [f"{desk.name} is {control.state}, set by {control.by}: {control.reason}"]
+def _status(snapshot: AccountSnapshot) -> list[str]:
+    if (control := snapshot.control(None)) is None:
+        return [f"{snapshot.name} is active."]
+    return [f"{snapshot.name} is {control.state}, set by {control.by}: {control.reason}"]
 
 
 def _capped(lines: list[str]) -> list[str]:
     return lines if len(lines) <= _MOST_LINES else [*lines[:_MOST_LINES], f"And {len(lines) - _MOST_LINES} more."]
 
 
-_TOPICS: dict[Topic | None, Callable[[Desk], list[str]]] = {
+_TOPICS: dict[Topic | None, Callable[[AccountSnapshot], list[str]]] = {
     "positions": _positions,
     "cash": _cash,
     "pnl": _pnl,

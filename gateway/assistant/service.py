@@ -18,9 +18,9 @@ from gateway.assistant.reply import MessageReply, reply_to, spoken
 from gateway.assistant.state import Conversation, Plan
 from gateway.assistant.state_machine import forbidden_to, take_turn
 from gateway.assistant.turn import CarryOut, LookUp, RunReplay, Scene, Turn
-from gateway.core.transaction import Draft
+from gateway.core.transaction import Transaction
 from gateway.history.replay_report import CannotReplay
-from gateway.risk import Desk
+from gateway.risk import AccountSnapshot
 from gateway.runtime.engine import Engine
 from gateway.runtime.workers import in_turn
 from gateway.storage.conversations import stored_conversation
@@ -62,14 +62,14 @@ class Host(Struct, frozen=True):
         turn = replace(turn, conversation=turn.conversation.showing(rehearsal.figures, scene.fresh_id))
         confirmed = turn.effect.plan if isinstance(turn.effect, CarryOut) else None
 
-        def commit(draft: Draft) -> Done:
-            draft.require_turn(speaker, self.name, last_turn)
-            done = carry_out(draft, confirmed, self.actor) if confirmed else Done(found)
+        def commit(tx: Transaction) -> Done:
+            tx.require_turn(speaker, self.name, last_turn)
+            done = carry_out(tx, confirmed, self.actor) if confirmed else Done(found)
             kept = turn.conversation.after(text, spoken(turn))
             kept = replace(kept, last_decision=done.decision.id) if done.decision else kept
             # Not even a yes that names no draft may confirm one whose read-back reached nobody.
             kept = kept.showing(None, scene.fresh_id) if self.has_left() else kept
-            draft.keep_conversation(speaker, self.name, msgspec.json.encode(kept))
+            tx.keep_conversation(speaker, self.name, msgspec.json.encode(kept))
             return done
 
         key = (self.actor.account, confirmed.key) if confirmed else None
@@ -115,8 +115,8 @@ class Host(Struct, frozen=True):
             return turn, facts.why_rejected(await self._last_rejection(conversation))
         if effect.topic == "draft":
             return turn, [] if conversation.plan else [f"There is no draft. {conversation.closed}".strip()]
-        desk = Desk(self.engine.ledger, self.actor.account, self.engine.clock(), bot=self.actor.bot)
-        return turn, facts.about(effect.topic, desk)
+        snapshot = AccountSnapshot(self.engine.ledger, self.actor.account, self.engine.clock(), bot=self.actor.bot)
+        return turn, facts.about(effect.topic, snapshot)
 
     async def _last_rejection(self, conversation: Conversation) -> StoredDecision | None:
         """This conversation's last decision if it had one, and otherwise the account's latest."""

@@ -9,7 +9,7 @@ from contracts.problems import Problem
 from gateway.config.tokens import Token
 from gateway.core.orders import cancel_each
 from gateway.core.risk_events import StateSet, Struck
-from gateway.core.transaction import Draft
+from gateway.core.transaction import Transaction
 from portfolio.orders import TrackedOrder
 
 GATEWAY = "ordergate"
@@ -26,64 +26,64 @@ _NO_STRIKE = frozenset({"halted", "reduce_only", "batch_rejected", "no_equity", 
 
 
 @exactly
-def set_control(draft: Draft, control: Control) -> None:
+def set_control(tx: Transaction, control: Control) -> None:
     """Also cancels each working order that the new state would not admit."""
-    if control.state != "active" and control.target.scope in ("bot", "ticker") and not _has_room(draft, control):
+    if control.state != "active" and control.target.scope in ("bot", "ticker") and not _has_room(tx, control):
         raise Problem("invalid_request", f"{MAX_CONTROLS} halts are in force; resume some, or halt an account")
-    draft.emit(StateSet(control))
+    tx.emit(StateSet(control))
     sides = {"active": (), "reducing": ("buy",), "halted": ("buy", "sell")}[control.state]
 
     def is_barred(tracked: TrackedOrder) -> bool:
         if tracked.exit_id and control.tripped == QUARANTINE:
             return False
-        if control.state == "reducing" and draft.ledger.accounts[tracked.account].is_covering(tracked.order.ticker):
+        if control.state == "reducing" and tx.ledger.accounts[tracked.account].is_covering(tracked.order.ticker):
             return False
         return tracked.order.side in sides and control.covers(tracked.account, tracked.bot, tracked.order.ticker)
 
-    for name in list(draft.ledger.accounts):
-        cancel_each(draft, name, is_barred, f"{control.target} is {control.state}")
+    for name in list(tx.ledger.accounts):
+        cancel_each(tx, name, is_barred, f"{control.target} is {control.state}")
 
 
-def tighten(draft: Draft, control: Control) -> None:
+def tighten(tx: Transaction, control: Control) -> None:
     """Set `control`, unless one as strict is in force already."""
-    held = draft.ledger.controls.get(control.target.key)
+    held = tx.ledger.controls.get(control.target.key)
     if held is None or _rank(control) > _rank(held):
-        set_control(draft, control)
+        set_control(tx, control)
 
 
-def bar_if_kept(draft: Draft, target: Target) -> None:
+def bar_if_kept(tx: Transaction, target: Target) -> None:
     """What the file has dropped is kept to be sold, not to be traded on, whatever other state is lifted from it."""
-    if target.key in draft.ledger.kept:
+    if target.key in tx.ledger.kept:
         reason = "it is missing from the configuration file, and is kept for its stops"
-        tighten(draft, Control(target, "reducing", GATEWAY, reason, draft.now, UNCONFIGURED))
+        tighten(tx, Control(target, "reducing", GATEWAY, reason, tx.now, UNCONFIGURED))
 
 
-def follow_renamed_bots(draft: Draft, before: dict[str, Token], after: dict[str, Token]) -> None:
+def follow_renamed_bots(tx: Transaction, before: dict[str, Token], after: dict[str, Token]) -> None:
     """A bot goes by its token's name, so a new name for the same token would shed its halt."""
     names = {token.sha256: name for name, token in after.items()}
     for name, token in before.items():
-        if (held := draft.ledger.controls.get(Target("bot", name).key)) and token.sha256 in names:
-            tighten(draft, replace(held, target=Target("bot", names[token.sha256])))
+        if (held := tx.ledger.controls.get(Target("bot", name).key)) and token.sha256 in names:
+            tighten(tx, replace(held, target=Target("bot", names[token.sha256])))
 
 
-def count_strikes(draft: Draft, account: str, bot: str | None, decision: Decision) -> None:
+def count_strikes(tx: Transaction, account: str, bot: str | None, decision: Decision) -> None:
     """Quarantine a bot that keeps being rejected. With no name to go by, the account stands in for it."""
-    if (quarantine := draft.ledger.policy.account_limits[account].general.quarantine) is None:
+    if (quarantine := tx.ledger.policy.account_limits[account].general.quarantine) is None:
         return
     target = Target("bot", bot) if bot else Target("account", account)
     # What it sends while it is out must not count against it once it is back.
-    if (held := draft.ledger.controls.get(target.key)) and held.state == "halted":
+    if (held := tx.ledger.controls.get(target.key)) and held.state == "halted":
         return
     rejected = [verdict for verdict in decision.verdicts if verdict.status == "rejected"]
     if not (strikes := sum(verdict.code not in _NO_STRIKE for verdict in rejected) + (decision.status == "refused")):
         return
-    earlier = draft.ledger.accounts[account].activity.strikes.get(bot or "", ())
-    times = tuple(time for time in earlier if draft.now - time < quarantine.window) + (draft.now,) * strikes
+    earlier = tx.ledger.accounts[account].activity.strikes.get(bot or "", ())
+    times = tuple(time for time in earlier if tx.now - time < quarantine.window) + (tx.now,) * strikes
     is_out = len(times) >= quarantine.rejections
-    draft.emit(Struck(account, bot or "", () if is_out else times))
+    tx.emit(Struck(account, bot or "", () if is_out else times))
     if is_out:
         reason = f"quarantined after {len(times)} rejections within {quarantine.window} on {account}"
-        tighten(draft, Control(target, "halted", GATEWAY, reason, draft.now, QUARANTINE))
+        tighten(tx, Control(target, "halted", GATEWAY, reason, tx.now, QUARANTINE))
 
 
 def _rank(control: Control) -> tuple[int, bool]:
@@ -91,5 +91,5 @@ def _rank(control: Control) -> tuple[int, bool]:
     return STRICTNESS[control.state], control.tripped != UNCONFIGURED
 
 
-def _has_room(draft: Draft, control: Control) -> bool:
-    return control.target.key in draft.ledger.controls or len(draft.ledger.controls) < MAX_CONTROLS
+def _has_room(tx: Transaction, control: Control) -> bool:
+    return control.target.key in tx.ledger.controls or len(tx.ledger.controls) < MAX_CONTROLS

@@ -15,16 +15,16 @@ from contracts.id_tags import key_tag, tag_in
 from contracts.loop import UNRESTRAINED, Loop, Restraint, Shown, state_of
 from contracts.orders import Order, OrderView
 from contracts.problems import Problem
-from gateway.core.breakers import watch
+from gateway.core.breakers import check_breakers
 from gateway.core.controls import count_strikes
 from gateway.core.events import QuestionAsked, QuestionClosed, RungPlaced
 from gateway.core.ledger import Ledger
 from gateway.core.orders import place
-from gateway.core.records import RULES, Answer, Context, Labels
+from gateway.core.records import RULES, AnswerRecord, Context, Labels
 from gateway.core.restore import refuse_missed_key
-from gateway.core.transaction import Draft, Key, Reply
+from gateway.core.transaction import Key, Reply, Transaction
 from gateway.parsing.contract import Checked, examine
-from gateway.risk import Admission, Desk, admit, admit_answer, restrained
+from gateway.risk import AccountSnapshot, Admission, admit, admit_answer, restrained
 from gateway.risk.questions import SIGN_OFFS
 from portfolio.account import OpenQuestion
 from portfolio.orders import TrackedOrder
@@ -92,26 +92,26 @@ def require_submittable(ledger: Ledger, account: str, key: str | None) -> None:
 
 
 @exactly
-def decide(draft: Draft, submission: Submission, examined: Examined | None = None) -> Reply:
+def decide(tx: Transaction, submission: Submission, examined: Examined | None = None) -> Reply:
     key = submission.scoped_key
-    require_submittable(draft.ledger, submission.account, submission.key)
+    require_submittable(tx.ledger, submission.account, submission.key)
     fingerprint = submission.fingerprint() if key else None
-    if key and (first := draft.replies.get(key)):
+    if key and (first := tx.replies.get(key)):
         return repeat(first, fingerprint)
-    refuse_missed_key(draft.ledger, submission.account, submission.key)
-    examined = prepare(draft.ledger, submission, examined)
+    refuse_missed_key(tx.ledger, submission.account, submission.key)
+    examined = prepare(tx.ledger, submission, examined)
     checked = examined.result
-    watch(draft, submission.account)
-    decision_id = draft.begin_decision(key_tag(*key) if key else "")
-    desk = Desk(draft.ledger, submission.account, draft.now, decision_id, submission.labels.bot)
+    check_breakers(tx, submission.account)
+    decision_id = tx.begin_decision(key_tag(*key) if key else "")
+    snapshot = AccountSnapshot(tx.ledger, submission.account, tx.now, decision_id, submission.labels.bot)
     if type(checked) is Finding:
-        decision = refusal(checked, desk.decision_id)
+        decision = refusal(checked, snapshot.decision_id)
     else:
-        admission = admit(checked.entries, desk, atomic=submission.atomic, restraint=submission.restraint)
-        decision = decision_of(carry_out(draft, desk, admission), checked.notes, desk.decision_id)
+        admission = admit(checked.entries, snapshot, atomic=submission.atomic, restraint=submission.restraint)
+        decision = decision_of(carry_out(tx, snapshot, admission), checked.notes, snapshot.decision_id)
     origin = submission.origin
     context = replace(
-        context_of(desk, submission.labels),
+        context_of(snapshot, submission.labels),
         atomic=submission.atomic,
         key=submission.key,
         fingerprint=fingerprint,
@@ -119,10 +119,10 @@ def decide(draft: Draft, submission: Submission, examined: Examined | None = Non
         loop=replace(origin.loop, state=state_of(decision)) if origin else None,
         dialect=examined.rules.dialect_name,
     )
-    reply = draft.end_decision(context, decision, submission.response, origin.steps if origin else None)
+    reply = tx.end_decision(context, decision, submission.response, origin.steps if origin else None)
     if decision.code not in _NO_STRIKE:
-        count_strikes(draft, desk.name, desk.bot, _blamable(decision) if origin else decision)
-    watch(draft, desk.name)
+        count_strikes(tx, snapshot.name, snapshot.bot, _blamable(decision) if origin else decision)
+    check_breakers(tx, snapshot.name)
     return reply
 
 
@@ -138,42 +138,48 @@ def preview(
     checked = prepare(ledger, submission, examined).result
     if type(checked) is Finding:
         return replace(refusal(checked, _DRY_RUN), revision=ledger.revision), {}
-    desk = Desk(ledger, submission.account, now, _DRY_RUN, submission.labels.bot)
-    admission = admit(checked.entries, desk, atomic=submission.atomic, restraint=submission.restraint)
+    snapshot = AccountSnapshot(ledger, submission.account, now, _DRY_RUN, submission.labels.bot)
+    admission = admit(checked.entries, snapshot, atomic=submission.atomic, restraint=submission.restraint)
     verdicts = [
-        replace(verdict, order=_unplaced(order, desk)) if (order := admission.orders.get(verdict.index)) else verdict
+        replace(verdict, order=_unplaced(order, snapshot))
+        if (order := admission.orders.get(verdict.index))
+        else verdict
         for verdict in admission.verdicts
     ]
     return replace(decision_of(verdicts, checked.notes, _DRY_RUN), revision=ledger.revision), admission.shown()
 
 
 @exactly
-def answer(draft: Draft, account: str, question_id: str, option: str, labels: Labels, by: str | None = None) -> Reply:
-    draft.ledger.settings(account)
-    asked = draft.ledger.accounts[account].questions.get(question_id)
-    if asked is None or draft.now >= asked.question.expires_at:
+def answer(
+    tx: Transaction, account: str, question_id: str, option: str, labels: Labels, by: str | None = None
+) -> Reply:
+    tx.ledger.settings(account)
+    asked = tx.ledger.accounts[account].questions.get(question_id)
+    if asked is None or tx.now >= asked.question.expires_at:
         raise Problem("question_closed", "the question was answered already or has expired; submit the action again")
     if option not in asked.question.options:
         raise Problem("invalid_option", f"the option must be one of {', '.join(asked.question.options)}")
     if asked.code in SIGN_OFFS and by is not None and by == asked.bot:
         raise Problem("forbidden", "an order cannot be reviewed by whoever submitted it; ask another operator")
-    watch(draft, account)
-    desk, decision = settle(draft, account, asked, option, draft.begin_decision(tag_in(asked.decision_id)))
-    context = replace(context_of(desk, labels), answer=Answer(question_id, option, asked.decision_id, by))
-    reply = draft.end_decision(context, decision, None)
-    watch(draft, account)
+    check_breakers(tx, account)
+    snapshot, decision = settle(tx, account, asked, option, tx.begin_decision(tag_in(asked.decision_id)))
+    context = replace(context_of(snapshot, labels), answer=AnswerRecord(question_id, option, asked.decision_id, by))
+    reply = tx.end_decision(context, decision, None)
+    check_breakers(tx, account)
     return reply
 
 
-def settle(draft: Draft, account: str, asked: OpenQuestion, option: str, decision_id: str) -> tuple[Desk, Decision]:
-    draft.emit(QuestionClosed(account, asked.question.id, "answered"))
-    desk = Desk(draft.ledger, account, draft.now, decision_id, asked.bot)
-    admission = admit_answer(asked, option, desk)
-    decision = decision_of(carry_out(draft, desk, admission), (), decision_id)
-    if any(it.decision_id == asked.decision_id for it in desk.account.questions.values()):
+def settle(
+    tx: Transaction, account: str, asked: OpenQuestion, option: str, decision_id: str
+) -> tuple[AccountSnapshot, Decision]:
+    tx.emit(QuestionClosed(account, asked.question.id, "answered"))
+    snapshot = AccountSnapshot(tx.ledger, account, tx.now, decision_id, asked.bot)
+    admission = admit_answer(asked, option, snapshot)
+    decision = decision_of(carry_out(tx, snapshot, admission), (), decision_id)
+    if any(it.decision_id == asked.decision_id for it in snapshot.account.questions.values()):
         for placed in admission.proposals:
-            draft.emit(RungPlaced(account, asked.decision_id, placed.order.ticker, placed.notional))
-    return desk, decision
+            tx.emit(RungPlaced(account, asked.decision_id, placed.order.ticker, placed.notional))
+    return snapshot, decision
 
 
 def repeat(first: Reply, fingerprint: bytes | None) -> Reply:
@@ -183,24 +189,32 @@ def repeat(first: Reply, fingerprint: bytes | None) -> Reply:
     return replace(first, repeated=True)
 
 
-def _unplaced(order: Order, desk: Desk) -> OrderView:
-    return replace(TrackedOrder(order, desk.name, desk.decision_id, desk.now).view(), status="dry_run")
+def _unplaced(order: Order, snapshot: AccountSnapshot) -> OrderView:
+    return replace(TrackedOrder(order, snapshot.name, snapshot.decision_id, snapshot.now).view(), status="dry_run")
 
 
 def _blamable(decision: Decision) -> Decision:
     return replace(decision, verdicts=tuple(it for it in decision.verdicts if it.code not in _NO_STRIKE))
 
 
-def carry_out(draft: Draft, desk: Desk, admission: Admission) -> list[Verdict]:
+def carry_out(tx: Transaction, snapshot: AccountSnapshot, admission: Admission) -> list[Verdict]:
     for asked in admission.questions:
-        draft.emit(QuestionAsked(desk.name, asked))
+        tx.emit(QuestionAsked(snapshot.name, asked))
     return [
-        replace(verdict, order=place(draft, desk, order).view())
+        replace(verdict, order=place(tx, snapshot, order).view())
         if (order := admission.orders.get(verdict.index))
         else verdict
         for verdict in admission.verdicts
     ]
 
 
-def context_of(desk: Desk, labels: Labels) -> Context:
-    return Context(desk.decision_id, desk.now, desk.name, desk.ledger.revision, labels, desk.market.seen, rules=RULES)
+def context_of(snapshot: AccountSnapshot, labels: Labels) -> Context:
+    return Context(
+        snapshot.decision_id,
+        snapshot.now,
+        snapshot.name,
+        snapshot.ledger.revision,
+        labels,
+        snapshot.market.seen,
+        rules=RULES,
+    )

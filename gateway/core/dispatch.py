@@ -6,48 +6,48 @@ from contracts.amounts import exactly
 from contracts.controls import ORDER_UNKNOWN
 from contracts.orders import Order, OrderStatus, Report
 from contracts.problems import Problem
-from gateway.core.breakers import lift, watch
+from gateway.core.breakers import check_breakers, lift
 from gateway.core.orders import EXPIRED, SHORT_OF_CASH, STALE, book, is_backed, is_stale
 from gateway.core.price_caps import price_cap
 from gateway.core.send_order import must_wait
-from gateway.core.transaction import Draft
-from gateway.risk import Desk, measures
+from gateway.core.transaction import Transaction
+from gateway.risk import AccountSnapshot, measures
 from portfolio.orders import TrackedOrder
 
 
 @exactly
-def claim(draft: Draft, name: str, order_id: str) -> Order | None:
+def claim(tx: Transaction, name: str, order_id: str) -> Order | None:
     """The right to send an order. It is given once, whatever the number of nodes, and is committed before the send."""
-    watch(draft, name)
-    account = draft.ledger.accounts[name]
+    check_breakers(tx, name)
+    account = tx.ledger.accounts[name]
     tracked = account.orders.get(order_id)
-    if tracked is None or tracked.status != "new" or must_wait(account, tracked, draft.now):
+    if tracked is None or tracked.status != "new" or must_wait(account, tracked, tx.now):
         return None
-    report = _why_not_now(draft, tracked) or _sent(draft, tracked)
-    claimed = book(draft, tracked, report)
+    report = _why_not_now(tx, tracked) or _sent(tx, tracked)
+    claimed = book(tx, tracked, report)
     return claimed.as_sent if report.status == "sent" else None
 
 
 @exactly
-def take_report(draft: Draft, name: str, order_id: str, report: Report) -> None:
-    tracked = draft.ledger.accounts[name].find(order_id)
+def take_report(tx: Transaction, name: str, order_id: str, report: Report) -> None:
+    tracked = tx.ledger.accounts[name].find(order_id)
     if tracked is not None and tracked.is_news(report):
-        book(draft, tracked, report)
-        watch(draft, name)
+        book(tx, tracked, report)
+        check_breakers(tx, name)
 
 
-def take_reports(draft: Draft, name: str, reports: dict[str, Report]) -> None:
+def take_reports(tx: Transaction, name: str, reports: dict[str, Report]) -> None:
     for order_id, report in reports.items():
-        take_report(draft, name, order_id, report)
-        draft.end_entry()  # A replay tells why an order ended from what shares its entry.
+        take_report(tx, name, order_id, report)
+        tx.end_entry()  # A replay tells why an order ended from what shares its entry.
 
 
 @exactly
 def resolve(
-    draft: Draft, name: str, order_id: str, filled: tuple[Decimal, Decimal, Decimal] | None, by: str, why: str
+    tx: Transaction, name: str, order_id: str, filled: tuple[Decimal, Decimal, Decimal] | None, by: str, why: str
 ) -> TrackedOrder:
     """An operator ends an order that the broker cannot account for. `filled` is its quantity, price and fees."""
-    account = draft.ledger.accounts[name]
+    account = tx.ledger.accounts[name]
     tracked, drift = account.orders.get(order_id), account.broker.drift
     is_lost = drift is not None and any(it.name == order_id for it in drift.differences)
     if tracked is None or not (tracked.status == "unknown" or is_lost):
@@ -59,38 +59,38 @@ def resolve(
         quantity, price, fees = filled
         status: OrderStatus = "filled" if quantity >= tracked.order.quantity else "cancelled"
         report = Report(status, quantity, quantity * price, fees, report.reason)
-    resolved = book(draft, tracked, report)
-    lift(draft, name, ORDER_UNKNOWN, by, why)
+    resolved = book(tx, tracked, report)
+    lift(tx, name, ORDER_UNKNOWN, by, why)
     return resolved
 
 
-def _sent(draft: Draft, tracked: TrackedOrder) -> Report:
+def _sent(tx: Transaction, tracked: TrackedOrder) -> Report:
     if tracked.order.side == "sell" or tracked.order.limit_price is not None:
         return Report("sent")
-    if cap := price_cap(draft.ledger.accounts[tracked.account], draft.ledger.settings(tracked.account), tracked):
+    if cap := price_cap(tx.ledger.accounts[tracked.account], tx.ledger.settings(tracked.account), tracked):
         return Report("sent", price_cap=cap)
     return Report("cancelled", reason="its price cap is below the broker's smallest tick")
 
 
-def _why_not_now(draft: Draft, tracked: TrackedOrder) -> Report | None:
-    desk, order = Desk(draft.ledger, tracked.account, draft.now), tracked.order
-    if tracked.is_overdue(draft.now):
+def _why_not_now(tx: Transaction, tracked: TrackedOrder) -> Report | None:
+    snapshot, order = AccountSnapshot(tx.ledger, tracked.account, tx.now), tracked.order
+    if tracked.is_overdue(tx.now):
         return EXPIRED
-    if is_stale(draft, tracked):
+    if is_stale(tx, tracked):
         return STALE
     if order.side == "sell":
-        return None if desk.can_deliver(order.ticker) else Report("cancelled", reason="its shares are not there")
-    if not is_backed(desk.account, tracked):
+        return None if snapshot.can_deliver(order.ticker) else Report("cancelled", reason="its shares are not there")
+    if not is_backed(snapshot.account, tracked):
         return SHORT_OF_CASH
-    has_waited = order.funded_by and abs(draft.now - tracked.placed_at) > desk.settings.intent_ttl
-    if has_waited and order.limit_price is None and not _is_still_affordable(desk, order):
+    has_waited = order.funded_by and abs(tx.now - tracked.placed_at) > snapshot.settings.intent_ttl
+    if has_waited and order.limit_price is None and not _is_still_affordable(snapshot, order):
         return Report("cancelled", reason="its price moved, or went stale, while it waited for a sell")
     return None
 
 
-def _is_still_affordable(desk: Desk, order: Order) -> bool:
-    quote, oldest = desk.market.quote(order.ticker), desk.limits.of(order.ticker).max_quote_age
-    if quote is None or (oldest and measures.age(quote, desk.now) > oldest):
+def _is_still_affordable(snapshot: AccountSnapshot, order: Order) -> bool:
+    quote, oldest = snapshot.market.quote(order.ticker), snapshot.limits.of(order.ticker).max_quote_age
+    if quote is None or (oldest and measures.age(quote, snapshot.now) > oldest):
         return False
     value = order.quantity * quote.ask
-    return value + desk.settings.costs.fee(value) <= order.reserved_cash
+    return value + snapshot.settings.costs.fee(value) <= order.reserved_cash

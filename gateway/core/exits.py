@@ -10,15 +10,15 @@ from contracts.decisions import decision_of
 from contracts.exits import Exit, Trigger
 from contracts.id_tags import exit_tag
 from contracts.problems import Problem
-from gateway.core.breakers import watch
+from gateway.core.breakers import check_breakers
 from gateway.core.controls import GATEWAY
 from gateway.core.decide import carry_out, context_of
 from gateway.core.exit_events import ExitHeld, ExitReached, ExitRemoved
 from gateway.core.orders import cancel_each
 from gateway.core.records import Labels
 from gateway.core.send_order import SHARES_HELD, is_opposed, opposing_buys
-from gateway.core.transaction import Draft
-from gateway.risk import Desk, admit
+from gateway.core.transaction import Transaction
+from gateway.risk import AccountSnapshot, admit
 from gateway.risk.market import Market
 from portfolio.account import Account
 
@@ -30,19 +30,19 @@ _PATIENCE = timedelta(seconds=3)
 
 
 @exactly
-def fire_exits(draft: Draft) -> None:
+def fire_exits(tx: Transaction) -> None:
     """The sell commits together with the exit's link to it, so an exit fires once, through any crash."""
-    for name in draft.ledger.policy.accounts:
-        for exit_id in draft.ledger.accounts[name].exits:
-            if (armed := draft.ledger.accounts[name].exits.get(exit_id)) and consider(draft, name, armed):
-                watch(draft, name)
+    for name in tx.ledger.policy.accounts:
+        for exit_id in tx.ledger.accounts[name].exits:
+            if (armed := tx.ledger.accounts[name].exits.get(exit_id)) and consider(tx, name, armed):
+                check_breakers(tx, name)
 
 
-def remove_exit(draft: Draft, name: str, exit_id: str, by: str) -> Exit:
-    draft.ledger.settings(name)
-    if (armed := draft.ledger.accounts[name].exits.get(exit_id)) is None:
+def remove_exit(tx: Transaction, name: str, exit_id: str, by: str) -> Exit:
+    tx.ledger.settings(name)
+    if (armed := tx.ledger.accounts[name].exits.get(exit_id)) is None:
         raise Problem("not_found", "there is no such exit; it may have fired, or its buy may not have filled yet")
-    draft.emit(ExitRemoved(name, exit_id, by))
+    tx.emit(ExitRemoved(name, exit_id, by))
     return armed
 
 
@@ -50,53 +50,53 @@ def sell_of(armed: Exit) -> Action:
     return Action(0, armed.ticker, "sell", quantity=armed.quantity)
 
 
-def trigger_of(draft: Draft, name: str, armed: Exit) -> Trigger | None:
+def trigger_of(tx: Transaction, name: str, armed: Exit) -> Trigger | None:
     """The level that the latest quote has reached, unless the exit is selling already."""
-    quote = Market(draft.ledger, name).quote(armed.ticker)
+    quote = Market(tx.ledger, name).quote(armed.ticker)
     return armed.trigger(quote.bid) if quote and armed.order_id is None else None
 
 
-def consider(draft: Draft, name: str, armed: Exit) -> bool:
+def consider(tx: Transaction, name: str, armed: Exit) -> bool:
     """Fire an exit, or record a change in what holds it up. True when it fired."""
     if armed.order_id:
-        _hold(draft, name, armed, _delay_of(draft.ledger.accounts[name], armed.order_id, draft.now) or armed.held_by)
+        _hold(tx, name, armed, _delay_of(tx.ledger.accounts[name], armed.order_id, tx.now) or armed.held_by)
         return False
-    trigger = trigger_of(draft, name, armed)
-    if not (trigger or armed.held_by or armed.attempts or _is_reached_if_believed(draft, armed)):
+    trigger = trigger_of(tx, name, armed)
+    if not (trigger or armed.held_by or armed.attempts or _is_reached_if_believed(tx, armed)):
         return False
-    obstacle = obstacle_to(draft, name, armed)
+    obstacle = obstacle_to(tx, name, armed)
     if obstacle == "order_too_small" and armed.sold:
-        draft.emit(ExitRemoved(name, armed.id, GATEWAY))  # Its sell left only what the market cannot trade.
-    elif obstacle or _is_pausing(armed, draft.now):
+        tx.emit(ExitRemoved(name, armed.id, GATEWAY))  # Its sell left only what the market cannot trade.
+    elif obstacle or _is_pausing(armed, tx.now):
         # Even once the price is back, or one that wavers round the level would write an entry at every quote.
-        _hold(draft, name, armed, obstacle or _UNFILLED)
+        _hold(tx, name, armed, obstacle or _UNFILLED)
     elif trigger is None:
-        draft.emit(ExitHeld(name, armed.id, None))
+        tx.emit(ExitHeld(name, armed.id, None))
     else:
-        return _fire(draft, name, armed, trigger)
+        return _fire(tx, name, armed, trigger)
     return False
 
 
-def obstacle_to(draft: Draft, name: str, armed: Exit) -> str | None:
+def obstacle_to(tx: Transaction, name: str, armed: Exit) -> str | None:
     """What would reject its sell even with resting sells out of the way. Nothing is recorded, and nothing cancelled."""
-    if draft.ledger.accounts[name].broker.restored:
+    if tx.ledger.accounts[name].broker.restored:
         return "restored"
-    ledger = draft.ledger.fork()
+    ledger = tx.ledger.fork()
     for order_id in _in_the_way(ledger.accounts[name], armed):
         ledger.edit(name).portfolio.release(order_id)
-    return admit([sell_of(armed)], Desk(ledger, name, draft.now, "", armed.bot, armed.id)).verdicts[0].code
+    return admit([sell_of(armed)], AccountSnapshot(ledger, name, tx.now, "", armed.bot, armed.id)).verdicts[0].code
 
 
-def make_way(draft: Draft, name: str, armed: Exit, trigger: Trigger) -> None:
+def make_way(tx: Transaction, name: str, armed: Exit, trigger: Trigger) -> None:
     """Cancel what is left of its buy, the resting sells that hold its shares, and buys that would block its sell."""
-    account, market = draft.ledger.accounts[name], Market(draft.ledger, name)
+    account, market = tx.ledger.accounts[name], Market(tx.ledger, name)
     wanted = [account.orders.get(id) for id in (armed.id, *_in_the_way(account, armed))]
     wanted += opposing_buys(account, armed.ticker)
     doomed = {it.order.id for it in wanted if it and it.cancel_reason is None}
     if doomed or account.portfolio.free_quantity(armed.ticker) >= armed.quantity:
         market.quote(armed.ticker)
-        draft.emit(ExitReached(name, armed.id, trigger, market.seen))
-        cancel_each(draft, name, lambda it: it.order.id in doomed, f"the {trigger} of order {armed.id} was reached")
+        tx.emit(ExitReached(name, armed.id, trigger, market.seen))
+        cancel_each(tx, name, lambda it: it.order.id in doomed, f"the {trigger} of order {armed.id} was reached")
 
 
 def _in_the_way(account: Account, armed: Exit) -> list[str]:
@@ -112,22 +112,22 @@ def _in_the_way(account: Account, armed: Exit) -> list[str]:
     return found
 
 
-def _fire(draft: Draft, name: str, armed: Exit, trigger: Trigger) -> bool:
-    make_way(draft, name, armed, trigger)
-    if draft.ledger.accounts[name].portfolio.free_quantity(armed.ticker) < armed.quantity:
-        _hold(draft, name, armed, SHARES_HELD)  # Until the broker confirms the cancels.
+def _fire(tx: Transaction, name: str, armed: Exit, trigger: Trigger) -> bool:
+    make_way(tx, name, armed, trigger)
+    if tx.ledger.accounts[name].portfolio.free_quantity(armed.ticker) < armed.quantity:
+        _hold(tx, name, armed, SHARES_HELD)  # Until the broker confirms the cancels.
         return False
     # Through a retry it still counts as held up, so that the alert lasts as long as the trouble.
-    _hold(draft, name, armed, _UNFILLED if armed.attempts else None)
-    desk = Desk(draft.ledger, name, draft.now, draft.begin_decision(exit_tag(armed.id)), armed.bot, armed.id)
-    decision = decision_of(carry_out(draft, desk, admit([sell_of(armed)], desk)), (), desk.decision_id)
-    context = replace(context_of(desk, Labels(armed.bot)), exit_id=armed.id)
-    draft.end_decision(context, decision, _response(armed, trigger))
+    _hold(tx, name, armed, _UNFILLED if armed.attempts else None)
+    snapshot = AccountSnapshot(tx.ledger, name, tx.now, tx.begin_decision(exit_tag(armed.id)), armed.bot, armed.id)
+    decision = decision_of(carry_out(tx, snapshot, admit([sell_of(armed)], snapshot)), (), snapshot.decision_id)
+    context = replace(context_of(snapshot, Labels(armed.bot)), exit_id=armed.id)
+    tx.end_decision(context, decision, _response(armed, trigger))
     return True
 
 
-def _is_reached_if_believed(draft: Draft, armed: Exit) -> bool:
-    quote = draft.ledger.quotes.get(armed.ticker)
+def _is_reached_if_believed(tx: Transaction, armed: Exit) -> bool:
+    quote = tx.ledger.quotes.get(armed.ticker)
     return bool(quote and quote.suspect and armed.trigger(quote.suspect.bid))
 
 
@@ -147,9 +147,9 @@ def _is_pausing(armed: Exit, now: datetime) -> bool:
     return armed.failed_at is not None and abs(now - armed.failed_at) < _PAUSES[: armed.attempts][-1]
 
 
-def _hold(draft: Draft, name: str, armed: Exit, code: str | None) -> None:
+def _hold(tx: Transaction, name: str, armed: Exit, code: str | None) -> None:
     if code != armed.held_by:
-        draft.emit(ExitHeld(name, armed.id, code))
+        tx.emit(ExitHeld(name, armed.id, code))
 
 
 def _response(armed: Exit, trigger: Trigger) -> bytes:

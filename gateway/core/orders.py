@@ -10,8 +10,8 @@ from executors.paper import PaperExecutor
 from executors.protocol import Simulator
 from gateway.core.broker_events import CancelRequested
 from gateway.core.events import OrderPlaced, OrderReported
-from gateway.core.transaction import Draft
-from gateway.risk import Desk
+from gateway.core.transaction import Transaction
+from gateway.risk import AccountSnapshot
 from gateway.risk.limits.market import is_closed
 from gateway.risk.market import Market
 from gateway.risk.measures import staleness
@@ -23,92 +23,94 @@ STALE = Report("cancelled", reason="it grew stale before it could be sent")
 SHORT_OF_CASH = Report("cancelled", reason="the cash that it was sized on is not there")
 
 
-def place(draft: Draft, desk: Desk, order: Order) -> TrackedOrder:
+def place(tx: Transaction, snapshot: AccountSnapshot, order: Order) -> TrackedOrder:
     expected = ZERO
     for sell in order.funded_by:
-        if draft.orders[sell].is_working:
-            expected += desk.proceeds[sell]
-    draft.ledger.accounts[desk.name].portfolio.require_backing(order, expected)
-    signature = desk.signatures.get(order.id)
-    draft.emit(OrderPlaced(desk.name, order, desk.decision_id, desk.bot, signature, expected, desk.exit_id))
-    if desk.settings.is_paper and (quote := desk.market.quote(order.ticker)):
-        match(draft, draft.orders[order.id], quote)
-    return draft.orders[order.id]
+        if tx.orders[sell].is_working:
+            expected += snapshot.proceeds[sell]
+    tx.ledger.accounts[snapshot.name].portfolio.require_backing(order, expected)
+    signature = snapshot.signatures.get(order.id)
+    tx.emit(
+        OrderPlaced(snapshot.name, order, snapshot.decision_id, snapshot.bot, signature, expected, snapshot.exit_id)
+    )
+    if snapshot.settings.is_paper and (quote := snapshot.market.quote(order.ticker)):
+        match(tx, tx.orders[order.id], quote)
+    return tx.orders[order.id]
 
 
-def match(draft: Draft, tracked: TrackedOrder, quote: Quote) -> None:
+def match(tx: Transaction, tracked: TrackedOrder, quote: Quote) -> None:
     """Offer a paper order this quote, if its market is open and the quote is good."""
-    account, order = draft.ledger.accounts[tracked.account], tracked.order
+    account, order = tx.ledger.accounts[tracked.account], tracked.order
     # An earlier fill may have ended this order, or set it going.
     if account.orders.get(order.id) is not tracked or account.is_waiting(tracked):
         return
-    if tracked.is_overdue(draft.now):
-        book(draft, tracked, EXPIRED)
+    if tracked.is_overdue(tx.now):
+        book(tx, tracked, EXPIRED)
     elif order.funded_by and tracked.status == "new" and not is_backed(account, tracked):
-        book(draft, tracked, SHORT_OF_CASH)
-    elif _can_trade_on(draft, tracked, quote):
-        simulator: Simulator = PaperExecutor(draft.ledger.settings(tracked.account).costs)
+        book(tx, tracked, SHORT_OF_CASH)
+    elif _can_trade_on(tx, tracked, quote):
+        simulator: Simulator = PaperExecutor(tx.ledger.settings(tracked.account).costs)
         if (report := simulator.match(order, quote)).status != tracked.status:
-            book(draft, tracked, report)
+            book(tx, tracked, report)
 
 
-def _can_trade_on(draft: Draft, tracked: TrackedOrder, quote: Quote) -> bool:
-    policy, name, ticker = draft.ledger.policy, tracked.account, tracked.order.ticker
-    if quote.suspect or staleness(ticker, quote, policy.account_limits[name].of(ticker), draft.now):
+def _can_trade_on(tx: Transaction, tracked: TrackedOrder, quote: Quote) -> bool:
+    policy, name, ticker = tx.ledger.policy, tracked.account, tracked.order.ticker
+    if quote.suspect or staleness(ticker, quote, policy.account_limits[name].of(ticker), tx.now):
         return False
     # Admission has passed an exit's sell, which it does even where the calendar has ended.
-    return bool(tracked.exit_id) or not is_closed(policy, name, ticker, draft.now)
+    return bool(tracked.exit_id) or not is_closed(policy, name, ticker, tx.now)
 
 
-def book(draft: Draft, tracked: TrackedOrder, report: Report) -> TrackedOrder:
+def book(tx: Transaction, tracked: TrackedOrder, report: Report) -> TrackedOrder:
     """The one way in for every executor's reports."""
     name, order = tracked.account, tracked.order
-    draft.emit(OrderReported(name, order.id, report))
-    after = draft.orders[order.id]
+    tx.emit(OrderReported(name, order.id, report))
+    after = tx.orders[order.id]
     if order.side == "sell":
         if after.filled_quantity > tracked.filled_quantity:
-            _start_cooldown(draft, name, order.ticker)
-        if not after.is_working and draft.ledger.accounts[name].orders:
-            for buy in _each(draft, name, lambda it: order.id in it.order.funded_by and it.status == "new"):
-                _follow_sell(draft, buy, after)
+            _start_cooldown(tx, name, order.ticker)
+        if not after.is_working and tx.ledger.accounts[name].orders:
+            for buy in _each(tx, name, lambda it: order.id in it.order.funded_by and it.status == "new"):
+                _follow_sell(tx, buy, after)
     return after
 
 
-def cancel_each(draft: Draft, account: str, is_barred: Callable[[TrackedOrder], bool], why: str) -> None:
-    for tracked in _each(draft, account, is_barred):
-        cancel(draft, account, tracked.order.id, why)
+def cancel_each(tx: Transaction, account: str, is_barred: Callable[[TrackedOrder], bool], why: str) -> None:
+    for tracked in _each(tx, account, is_barred):
+        cancel(tx, account, tracked.order.id, why)
 
 
-def expire(draft: Draft, account: str) -> None:
+def expire(tx: Transaction, account: str) -> None:
     """A broker ends the orders that it has by its own calendar."""
-    for tracked in _each(draft, account, lambda it: it.is_overdue(draft.now) and not it.sent_at):
-        book(draft, tracked, EXPIRED)
+    for tracked in _each(tx, account, lambda it: it.is_overdue(tx.now) and not it.sent_at):
+        book(tx, tracked, EXPIRED)
     # While a broker is down nothing is claimed, and these would keep their reservations for as long.
-    for tracked in _each(draft, account, lambda it: is_stale(draft, it)):
-        book(draft, tracked, STALE)
+    for tracked in _each(tx, account, lambda it: is_stale(tx, it)):
+        book(tx, tracked, STALE)
 
 
-def is_stale(draft: Draft, tracked: TrackedOrder) -> bool:
+def is_stale(tx: Transaction, tracked: TrackedOrder) -> bool:
     """Whether an intent has been ready to send for too long. A buy is ready once its sells have filled."""
-    account = draft.ledger.accounts[tracked.account]
+    account = tx.ledger.accounts[tracked.account]
     if account.is_paper or tracked.status != "new" or account.is_waiting(tracked):
         return False
     funders = (account.closed.get(id) for id in tracked.order.funded_by)
     ready_at = max([tracked.placed_at, *(it.fills[-1].time for it in funders if it and it.fills)])
-    return abs(draft.now - ready_at) > draft.ledger.settings(tracked.account).intent_ttl
+    return abs(tx.now - ready_at) > tx.ledger.settings(tracked.account).intent_ttl
 
 
 @exactly
-def cancel(draft: Draft, account: str, order_id: str, why: str) -> TrackedOrder:
+def cancel(tx: Transaction, account: str, order_id: str, why: str) -> TrackedOrder:
     """An order that a broker may have stays working until the broker says otherwise."""
-    if (tracked := draft.ledger.accounts[account].orders.get(order_id)) is None:
+    if (tracked := tx.ledger.accounts[account].orders.get(order_id)) is None:
         raise Problem("order_ended", f"order {order_id} has ended already, so there is nothing to cancel")
     if tracked.sent_at is None:
-        return book(draft, tracked, Report("cancelled", reason=why))
+        return book(tx, tracked, Report("cancelled", reason=why))
     if tracked.cancel_reason is not None:
         return tracked
-    draft.emit(CancelRequested(account, order_id, why))
-    return draft.orders[order_id]
+    tx.emit(CancelRequested(account, order_id, why))
+    return tx.orders[order_id]
 
 
 def is_backed(account: Account, buy: TrackedOrder) -> bool:
@@ -117,25 +119,25 @@ def is_backed(account: Account, buy: TrackedOrder) -> bool:
     return account.portfolio.available_cash() + sum((it.order.reserved_cash for it in unstarted), ZERO) >= 0
 
 
-def _follow_sell(draft: Draft, buy: TrackedOrder, sell: TrackedOrder) -> None:
+def _follow_sell(tx: Transaction, buy: TrackedOrder, sell: TrackedOrder) -> None:
     if sell.status != "filled":
-        book(draft, buy, Report("cancelled", reason=f"the sell that was to pay for it was {sell.status}"))
+        book(tx, buy, Report("cancelled", reason=f"the sell that was to pay for it was {sell.status}"))
         return
-    quote = Market(draft.ledger, buy.account).quote(buy.order.ticker)
-    if quote and draft.ledger.accounts[buy.account].is_paper:
-        match(draft, buy, quote)
+    quote = Market(tx.ledger, buy.account).quote(buy.order.ticker)
+    if quote and tx.ledger.accounts[buy.account].is_paper:
+        match(tx, buy, quote)
 
 
-def _start_cooldown(draft: Draft, account: str, ticker: str) -> None:
+def _start_cooldown(tx: Transaction, account: str, ticker: str) -> None:
     """A buy that was left resting before the sale would otherwise re-enter during the cooldown."""
-    limits = draft.ledger.policy.account_limits[account].of(ticker)
+    limits = tx.ledger.policy.account_limits[account].of(ticker)
     if limits.reentry_cooldown and not limits.is_shadow("reentry_cooldown"):
         why = f"{ticker} was sold, which began its reentry_cooldown"
-        cancel_each(draft, account, lambda it: (it.order.side, it.order.ticker) == ("buy", ticker), why)
+        cancel_each(tx, account, lambda it: (it.order.side, it.order.ticker) == ("buy", ticker), why)
 
 
-def _each(draft: Draft, account: str, is_wanted: Callable[[TrackedOrder], bool]) -> Iterator[TrackedOrder]:
+def _each(tx: Transaction, account: str, is_wanted: Callable[[TrackedOrder], bool]) -> Iterator[TrackedOrder]:
     """Each is looked up again when its turn comes, since dealing with one order can end another."""
-    for order_id in [id for id, tracked in draft.ledger.accounts[account].orders.items() if is_wanted(tracked)]:
-        if tracked := draft.ledger.accounts[account].orders.get(order_id):
+    for order_id in [id for id, tracked in tx.ledger.accounts[account].orders.items() if is_wanted(tracked)]:
+        if tracked := tx.ledger.accounts[account].orders.get(order_id):
             yield tracked

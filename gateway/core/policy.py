@@ -12,13 +12,13 @@ from contracts.findings import shortened
 from contracts.problems import Problem
 from gateway.config import AccountSettings, Policy
 from gateway.config.edits import Merged, carried_over, edits_between
-from gateway.core.breakers import watch_all
+from gateway.core.breakers import check_all_breakers
 from gateway.core.controls import GATEWAY, bar_if_kept, set_control, tighten
 from gateway.core.events import AccountOpened, PolicyChanged
 from gateway.core.ledger import Ledger
 from gateway.core.orders import cancel_each
 from gateway.core.risk_events import DayExtended, Kept
-from gateway.core.transaction import Draft
+from gateway.core.transaction import Transaction
 from gateway.core.unprotected import Stake, at_stake, keeping, lifted_limits, unprotected
 from portfolio import Position
 from portfolio.days import long_day, next_midnight
@@ -40,23 +40,23 @@ class Adopted(Struct, frozen=True, omit_defaults=True):
 
 
 @exactly
-def adopt_policy(draft: Draft, policy: Policy, author: str, *, from_file: bool = False, force: bool = False) -> int:
+def adopt_policy(tx: Transaction, policy: Policy, author: str, *, from_file: bool = False, force: bool = False) -> int:
     """Returns the revision in force."""
-    ledger = draft.ledger
+    ledger = tx.ledger
     if from_file:
-        return apply_file(draft, policy, author, "force" if force else "refuse").revision
+        return apply_file(tx, policy, author, "force" if force else "refuse").revision
     if policy != ledger.policy:
         _check_against_books(policy, ledger)
         _check_connections(policy, ledger.file_policy or Policy())
         if not force:
-            _refuse(at_stake(draft, policy))
-        _enact(draft, PolicyChanged(policy, author))
+            _refuse(at_stake(tx, policy))
+        _enact(tx, PolicyChanged(policy, author))
     return ledger.revision
 
 
 @exactly
 def apply_file(
-    draft: Draft,
+    tx: Transaction,
     file: Policy,
     author: str,
     if_at_stake: IfAtStake = "refuse",
@@ -65,7 +65,7 @@ def apply_file(
     fault: Callable[[Policy], str | None] = lambda _: None,
 ) -> Adopted:
     """A start-up or a reload. Changes made since the last file stay on top of this one, unless `fault` objects."""
-    ledger, before, written = draft.ledger, draft.ledger.revision, file
+    ledger, before, written = tx.ledger, tx.ledger.revision, file
     last, in_force = ledger.file_policy or Policy(), ledger.policy
 
     def merge(file: Policy) -> Merged:
@@ -76,18 +76,18 @@ def apply_file(
     merged, protected = merge(file), list[Stake]()
     _check_against_books(merged.policy, ledger)
     if if_at_stake == "refuse":
-        _refuse(at_stake(draft, merged.policy))
+        _refuse(at_stake(tx, merged.policy))
     elif if_at_stake == "keep":
         # Twice: an account that is kept may hold instruments that are gone as well.
         for _ in range(2):
-            if stakes := at_stake(draft, merged.policy):
+            if stakes := at_stake(tx, merged.policy):
                 protected += stakes
                 merged = merge(file := keeping(written, ledger, {it.target for it in protected}))
     if file != ledger.file_policy or merged.policy != ledger.policy:
         carried = [PolicyChanged(merged.policy, GATEWAY)] if merged.policy != file else []
-        _enact(draft, PolicyChanged(file, author, from_file=True), *carried, written=written)
+        _enact(tx, PolicyChanged(file, author, from_file=True), *carried, written=written)
     missing = {Target("account", name) for name in file.accounts.keys() - written.accounts.keys()}
-    _bar_buys(draft, missing | {it.target for it in protected})
+    _bar_buys(tx, missing | {it.target for it in protected})
     warnings = (
         *(f"{it.what}. It stays in force, for sells only, until the file has it again" for it in protected),
         *(f"the change {edit}, made since the last file, is dropped: {why}" for edit, why in merged.dropped),
@@ -115,65 +115,63 @@ def _refuse(stakes: list[Stake]) -> None:
         raise Problem("protection_at_stake", f"{what}. Nothing was changed: {fix}")
 
 
-def _enact(draft: Draft, *changes: PolicyChanged, written: Policy | None = None) -> None:
+def _enact(tx: Transaction, *changes: PolicyChanged, written: Policy | None = None) -> None:
     """The last change is the one in force. `written` is the file as it stands, without what was kept."""
-    ledger, old, policy = draft.ledger, draft.ledger.policy, changes[-1].policy
+    ledger, old, policy = tx.ledger, tx.ledger.policy, changes[-1].policy
     for name in sorted(old.accounts.keys() - policy.accounts.keys()):
-        cancel_each(draft, name, lambda tracked: tracked.sent_at is None, "its account was removed")
+        cancel_each(tx, name, lambda tracked: tracked.sent_at is None, "its account was removed")
     for name, settings in policy.accounts.items():
         if name in old.accounts and settings.timezone != old.accounts[name].timezone:
-            _extend_day(draft, name, settings.timezone)
+            _extend_day(tx, name, settings.timezone)
     for change in changes:
-        draft.emit(change)
+        tx.emit(change)
     gone = {name: it for name, it in old.accounts.items() if name not in (written or policy).accounts}
     opened = [name for name in policy.accounts if name not in ledger.accounts]
     for name in opened:
-        draft.emit(_opening(name, policy.accounts[name]))
+        tx.emit(_opening(name, policy.accounts[name]))
     for name in policy.accounts:
         if name not in old.accounts:
-            _succeed(draft, name, gone)
-        cancel_restricted(draft, name)
-    watch_all(draft)
+            _succeed(tx, name, gone)
+        cancel_restricted(tx, name)
+    check_all_breakers(tx)
 
 
-def _extend_day(draft: Draft, name: str, new_zone: str) -> None:
-    ledger, now = draft.ledger, draft.now
+def _extend_day(tx: Transaction, name: str, new_zone: str) -> None:
+    ledger, now = tx.ledger, tx.now
     earlier = ledger.accounts[name].long_day
     end = earlier.until if earlier and now < earlier.until else next_midnight(ledger.settings(name).timezone, now)
-    draft.emit(DayExtended(name, long_day(ledger.day(name, now), end, new_zone)))
+    tx.emit(DayExtended(name, long_day(ledger.day(name, now), end, new_zone)))
 
 
-def _succeed(draft: Draft, name: str, gone: dict[str, AccountSettings]) -> None:
+def _succeed(tx: Transaction, name: str, gone: dict[str, AccountSettings]) -> None:
     """An account that appears as another of its kind goes may be that one, renamed."""
-    ledger, target, settings = draft.ledger, Target("account", name), draft.ledger.settings(name)
+    ledger, target, settings = tx.ledger, Target("account", name), tx.ledger.settings(name)
     for earlier, was in gone.items():
         if (was.executor, was.currency) != (settings.executor, settings.currency):
             continue
         if (held := ledger.controls.get(Target("account", earlier).key)) and held.tripped != UNCONFIGURED:
             reason = f"it replaced {earlier}: {held.reason}"
-            tighten(draft, replace(held, target=target, reason=reason, time=draft.now))
+            tighten(tx, replace(held, target=target, reason=reason, time=tx.now))
         if earlier in ledger.policy.accounts and not was.is_paper and was.connection == settings.connection:
             reason = f"{earlier} still has positions or orders at the same broker"
-            tighten(draft, Control(target, "reducing", GATEWAY, reason, draft.now))
+            tighten(tx, Control(target, "reducing", GATEWAY, reason, tx.now))
 
 
-def _bar_buys(draft: Draft, kept: set[Target]) -> None:
+def _bar_buys(tx: Transaction, kept: set[Target]) -> None:
     """The bar ends with the keeping."""
-    if (keys := tuple(sorted(it.key for it in kept))) != draft.ledger.kept:
-        draft.emit(Kept(keys))
-    for control in list(draft.ledger.controls.values()):
+    if (keys := tuple(sorted(it.key for it in kept))) != tx.ledger.kept:
+        tx.emit(Kept(keys))
+    for control in list(tx.ledger.controls.values()):
         if control.tripped == UNCONFIGURED and control.target not in kept:
-            set_control(
-                draft, Control(control.target, "active", GATEWAY, "it is back in the file, or was let go", draft.now)
-            )
+            set_control(tx, Control(control.target, "active", GATEWAY, "it is back in the file, or was let go", tx.now))
     for target in sorted(kept, key=str):
-        bar_if_kept(draft, target)
+        bar_if_kept(tx, target)
 
 
-def cancel_restricted(draft: Draft, name: str) -> None:
-    limits = draft.ledger.policy.account_limits[name].general
+def cancel_restricted(tx: Transaction, name: str) -> None:
+    limits = tx.ledger.policy.account_limits[name].general
     if not limits.is_shadow("restricted"):
-        cancel_each(draft, name, lambda tracked: tracked.order.ticker in limits.restricted, "its ticker is restricted")
+        cancel_each(tx, name, lambda tracked: tracked.order.ticker in limits.restricted, "its ticker is restricted")
 
 
 def _opening(name: str, settings: AccountSettings) -> AccountOpened:

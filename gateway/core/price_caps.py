@@ -7,7 +7,7 @@ from contracts.amounts import ONE, PERCENT, ZERO, exactly, plain, round_down
 from gateway.config.policy import AccountSettings
 from gateway.core.ledger import Ledger
 from gateway.core.orders import cancel
-from gateway.core.transaction import Draft
+from gateway.core.transaction import Transaction
 from portfolio.account import Account
 from portfolio.orders import TrackedOrder
 
@@ -41,12 +41,12 @@ def has_rested(ledger: Ledger, tracked: TrackedOrder, now: datetime) -> bool:
 
 
 @exactly
-def cancel_resting(draft: Draft, name: str) -> None:
-    for tracked in list(draft.ledger.accounts[name].orders.values()):
-        if tracked.price_cap and has_rested(draft.ledger, tracked, draft.now):
+def cancel_resting(tx: Transaction, name: str) -> None:
+    for tracked in list(tx.ledger.accounts[name].orders.values()):
+        if tracked.price_cap and has_rested(tx.ledger, tracked, tx.now):
             why = f"it did not fill at its price cap of {plain(tracked.price_cap)}; see market_buy_margin_pct"
-            cancel(draft, name, tracked.order.id, why)
-            draft.end_entry()  # A replay follows a cancel that stands alone.
+            cancel(tx, name, tracked.order.id, why)
+            tx.end_entry()  # A replay follows a cancel that stands alone.
 
 
 def _spare_cash(account: Account, settings: AccountSettings) -> Decimal:

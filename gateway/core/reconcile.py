@@ -6,12 +6,12 @@ from contracts.amounts import HUNDRED, ONE, ZERO, exactly
 from contracts.brokers import AssetRules, Holding, Holdings
 from contracts.controls import DRIFT
 from contracts.problems import Problem
-from gateway.core.breakers import lift, watch
+from gateway.core.breakers import check_breakers, lift
 from gateway.core.broker_events import Adopted, Reconciled, RulesLearned
 from gateway.core.controls import GATEWAY
 from gateway.core.ledger import Ledger
 from gateway.core.restore import spend_exits
-from gateway.core.transaction import Draft
+from gateway.core.transaction import Transaction
 from gateway.core.transfers import apart_from_pnl
 from gateway.risk.market import Market
 from portfolio import Position
@@ -55,51 +55,51 @@ def is_owed_to_doubt(account: Account, found: tuple[Difference, ...]) -> bool:
 
 
 @exactly
-def reconcile(draft: Draft, name: str, holdings: Holdings, confirmed: tuple[Difference, ...]) -> None:
+def reconcile(tx: Transaction, name: str, holdings: Holdings, confirmed: tuple[Difference, ...]) -> None:
     """Record the differences that the caller has `confirmed`. A new account takes `holdings` as its opening state."""
-    broker = draft.ledger.accounts[name].broker
+    broker = tx.ledger.accounts[name].broker
     if not broker.opened:
-        with apart_from_pnl(draft, name):
-            draft.emit(_adoption(draft, name, holdings, GATEWAY, "the opening state"))
+        with apart_from_pnl(tx, name):
+            tx.emit(_adoption(tx, name, holdings, GATEWAY, "the opening state"))
         return
-    found, known = differences(draft.ledger, name, holdings), broker.drift
+    found, known = differences(tx.ledger, name, holdings), broker.drift
     # The books moved while this waited its turn, so `holdings` may be older than they are.
     if found != confirmed:
         return
     is_known = known and known.is_current and (known.differences, known.holdings) == (found, holdings)
     is_awaited = broker.restored and broker.restore and not broker.restore.is_compared
     if is_awaited or ((found or known) and not is_known):
-        draft.emit(Reconciled(name, Drift(draft.now, holdings, found) if found else None))
-        watch(draft, name)
+        tx.emit(Reconciled(name, Drift(tx.now, holdings, found) if found else None))
+        check_breakers(tx, name)
 
 
 @exactly
-def adopt(draft: Draft, name: str, by: str, reason: str) -> None:
-    account = draft.ledger.accounts[name]
+def adopt(tx: Transaction, name: str, by: str, reason: str) -> None:
+    account = tx.ledger.accounts[name]
     if (drift := account.broker.drift) is None or not drift.is_current:
         raise Problem("nothing_to_adopt", "the books match the broker, or have moved since they were compared")
     # Its fills would be counted twice: once in the broker's figures, and once when it is found.
     if doubtful := [id for id, tracked in account.orders.items() if tracked.is_in_doubt]:
         raise Problem("order_in_doubt", f"order {doubtful[0]} may be part of the difference; resolve it first")
-    spend_exits(draft, name, drift.holdings)
+    spend_exits(tx, name, drift.holdings)
     # What a backup missed was trading, and its losses must not be forgiven.
-    with apart_from_pnl(draft, name, counting_losses=account.broker.restored):
-        draft.emit(_adoption(draft, name, drift.holdings, by, reason))
-    lift(draft, name, DRIFT, by, reason)
+    with apart_from_pnl(tx, name, counting_losses=account.broker.restored):
+        tx.emit(_adoption(tx, name, drift.holdings, by, reason))
+    lift(tx, name, DRIFT, by, reason)
 
 
-def learn_rules(draft: Draft, name: str, rules: dict[str, AssetRules]) -> None:
-    if rules != draft.ledger.accounts[name].broker.rules:
-        draft.emit(RulesLearned(name, rules))
+def learn_rules(tx: Transaction, name: str, rules: dict[str, AssetRules]) -> None:
+    if rules != tx.ledger.accounts[name].broker.rules:
+        tx.emit(RulesLearned(name, rules))
 
 
-def _adoption(draft: Draft, name: str, holdings: Holdings, by: str, reason: str) -> Adopted:
+def _adoption(tx: Transaction, name: str, holdings: Holdings, by: str, reason: str) -> Adopted:
     positions = {
-        ticker: Position(holding.quantity, holding.quantity * _unit_cost(draft.ledger, name, ticker, holding))
+        ticker: Position(holding.quantity, holding.quantity * _unit_cost(tx.ledger, name, ticker, holding))
         for ticker, holding in holdings.positions.items()
         if holding.quantity
     }
-    foreign = holdings.open_orders.difference(draft.ledger.accounts[name].orders)
+    foreign = holdings.open_orders.difference(tx.ledger.accounts[name].orders)
     return Adopted(name, holdings.cash, positions, foreign, by, reason)
 
 

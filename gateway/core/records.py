@@ -24,7 +24,7 @@ class Labels(Struct, frozen=True, omit_defaults=True):
     prompt: str | None = None
 
 
-class Answer(Struct, frozen=True, omit_defaults=True):
+class AnswerRecord(Struct, frozen=True, omit_defaults=True):
     question_id: str
     option: str
     decision_id: str
@@ -45,7 +45,7 @@ class Context(Struct, frozen=True, omit_defaults=True):
     key: str | None = None
     fingerprint: bytes | None = None
     """Of the body and the parameters that came with `key`."""
-    answer: Answer | None = None
+    answer: AnswerRecord | None = None
     exit_id: str | None = None
     """The protective exit that asked for it, when no model did."""
     restraint: Restraint = UNRESTRAINED

@@ -20,7 +20,7 @@ from gateway.core.ledger import Ledger
 from gateway.core.orders import book
 from gateway.core.restore_events import MOST_MISSED, ExitsSpent, OrdersMissed, RecoveryBegan, RecoveryEnded, Restored
 from gateway.core.risk_events import StateSet
-from gateway.core.transaction import Draft
+from gateway.core.transaction import Transaction
 from portfolio.account import Account
 
 _MAYBE_SENT = Report("unknown", reason="it was unsent in the backup, and may have been sent since")
@@ -37,77 +37,77 @@ class Copy(Struct, frozen=True):
 
 
 @contextmanager
-def restoring(draft: Draft, copy: Copy | None) -> Iterator[None]:
+def restoring(tx: Transaction, copy: Copy | None) -> Iterator[None]:
     """Goes round a start-up's policy, which can cancel orders and open accounts. It acts once for each copy."""
-    if copy is None or (copy.name == draft.ledger.copy and not copy.is_declared):
+    if copy is None or (copy.name == tx.ledger.copy and not copy.is_declared):
         yield
         return
-    _doubt_unsent(draft)
+    _doubt_unsent(tx)
     yield
-    _halt_all(draft, copy)
+    _halt_all(tx, copy)
 
 
 @exactly
-def _doubt_unsent(draft: Draft) -> None:
+def _doubt_unsent(tx: Transaction) -> None:
     """What looks unsent has to be looked up: a cancel here would lose its fills, and its stop."""
-    accounts = [it for it in draft.ledger.accounts.values() if not it.is_paper]
+    accounts = [it for it in tx.ledger.accounts.values() if not it.is_paper]
     for tracked in [it for account in accounts for it in account.orders.values() if it.status == "new"]:
-        book(draft, book(draft, tracked, Report("sent")), _MAYBE_SENT)
+        book(tx, book(tx, tracked, Report("sent")), _MAYBE_SENT)
 
 
 @exactly
-def _halt_all(draft: Draft, copy: Copy) -> None:
-    ledger = draft.ledger
-    draft.emit(Restored(copy.name))
+def _halt_all(tx: Transaction, copy: Copy) -> None:
+    ledger = tx.ledger
+    tx.emit(Restored(copy.name))
     for name in list(ledger.accounts):
         # They may have been answered since.
         for id in list(ledger.accounts[name].questions):
-            draft.emit(QuestionClosed(name, id, "expired"))
+            tx.emit(QuestionClosed(name, id, "expired"))
         target = Target("account", name)
         reason = f"restored from a backup that ends at {copy.last_written:%Y-%m-%dT%H:%M:%SZ}"
         if (held := ledger.controls.get(target.key)) and held.tripped != RESTORED:
             reason += f", when it was {held.state}: {held.reason}"
-        halt = Control(target, "halted", GATEWAY, reason, draft.now, RESTORED)
+        halt = Control(target, "halted", GATEWAY, reason, tx.now, RESTORED)
         if ledger.accounts[name].is_paper:
-            set_control(draft, halt)
+            set_control(tx, halt)
             continue
         # No cancels: what rests at the broker may stay.
-        draft.emit(RecoveryBegan(name, copy.last_written))
-        draft.emit(StateSet(halt))
+        tx.emit(RecoveryBegan(name, copy.last_written))
+        tx.emit(StateSet(halt))
 
 
-def note_missed(draft: Draft, name: str, orders: Iterable[PastOrder] | None) -> None:
+def note_missed(tx: Transaction, name: str, orders: Iterable[PastOrder] | None) -> None:
     """`orders` are the gateway's own at the broker that the store lacks, or None if the broker cannot list them."""
-    restore = draft.ledger.accounts[name].broker.restore
+    restore = tx.ledger.accounts[name].broker.restore
     if restore is None or restore.history != "unread":
         return
     known = {it.id for it in restore.missed}
     new = sorted((it for it in orders or () if it.id not in known), key=lambda it: it.id)
-    draft.emit(OrdersMissed(name, None if orders is None or len(new) > MOST_MISSED else tuple(new)))
+    tx.emit(OrdersMissed(name, None if orders is None or len(new) > MOST_MISSED else tuple(new)))
 
 
 @exactly
-def spend_exits(draft: Draft, name: str, holdings: Holdings | None = None) -> None:
+def spend_exits(tx: Transaction, name: str, holdings: Holdings | None = None) -> None:
     """Take off the exits what they sold unseen. It must come before `holdings` become the books."""
-    account = draft.ledger.accounts[name]
+    account = tx.ledger.accounts[name]
     if (restore := account.broker.restore) is None or not account.broker.restored:
         return
     if restore.uncounted:
-        draft.emit(ExitsSpent(name, _sold_by(restore.missed[-restore.uncounted :], account)))
+        tx.emit(ExitsSpent(name, _sold_by(restore.missed[-restore.uncounted :], account)))
     elif holdings and restore.history != "read" and (spent := _gone_from(holdings, account)):
-        draft.emit(ExitsSpent(name, spent))
+        tx.emit(ExitsSpent(name, spent))
 
 
-def end_recovery(draft: Draft, name: str) -> None:
+def end_recovery(tx: Transaction, name: str) -> None:
     """An operator resumes the account, which may then send to its broker again."""
-    account = draft.ledger.accounts.get(name)
+    account = tx.ledger.accounts.get(name)
     if account is None or not account.broker.restored:
         return
     if why := _why_unreconciled(account):
         detail = f"{name} was restored from a backup, and {why}; see GET /v1/accounts/{name}/broker"
         raise Problem("not_reconciled", detail)
-    spend_exits(draft, name)
-    draft.emit(RecoveryEnded(name))
+    spend_exits(tx, name)
+    tx.emit(RecoveryEnded(name))
 
 
 def refuse_missed_key(ledger: Ledger, name: str, key: str | None) -> None:

@@ -39,7 +39,7 @@ class Reply(Struct, frozen=True):
     repeated: bool = False
 
 
-class Draft:
+class Transaction:
     """A fork of the ledger, and everything that the store must write to make it true."""
 
     def __init__(

@@ -8,50 +8,50 @@ from msgspec.structs import replace
 
 from contracts.amounts import ONE, exactly, plain, trimmed
 from contracts.problems import Problem
-from gateway.core.breakers import latest_equity, watch
+from gateway.core.breakers import check_breakers, latest_equity
 from gateway.core.risk_events import CashMoved, Marked
-from gateway.core.transaction import Draft
+from gateway.core.transaction import Transaction
 
 
 @exactly
-def move_cash(draft: Draft, name: str, amount: Decimal, by: str, reason: str, key: str | None = None) -> bool:
+def move_cash(tx: Transaction, name: str, amount: Decimal, by: str, reason: str, key: str | None = None) -> bool:
     """A deposit, or a withdrawal when negative. False for a repeat of `key`, which moves nothing."""
-    draft.ledger.settings(name)
-    if key is not None and (first := draft.ledger.accounts[name].transfers.get(key)):
+    tx.ledger.settings(name)
+    if key is not None and (first := tx.ledger.accounts[name].transfers.get(key)):
         if first == (amount, reason):
             return False
         detail = f"this Idempotency-Key was used for a transfer of {plain(first[0])}, with another amount or reason"
         raise Problem("key_reused", f"{detail}; use a new key for a new transfer")
-    if amount < 0 and -amount > (available := draft.ledger.accounts[name].portfolio.available_cash()):
+    if amount < 0 and -amount > (available := tx.ledger.accounts[name].portfolio.available_cash()):
         raise Problem("insufficient_cash", f"only {plain(available)} is available to withdraw")
-    with apart_from_pnl(draft, name):
-        draft.emit(CashMoved(name, amount, by, reason, key))
+    with apart_from_pnl(tx, name):
+        tx.emit(CashMoved(name, amount, by, reason, key))
     return True
 
 
 @contextmanager
-def apart_from_pnl(draft: Draft, name: str, *, counting_losses: bool = False) -> Iterator[None]:
+def apart_from_pnl(tx: Transaction, name: str, *, counting_losses: bool = False) -> Iterator[None]:
     """Moves the marks with whatever is done to the books inside, so that it is neither a gain nor a loss."""
-    watch(draft, name)
-    account = draft.ledger.accounts[name]
+    check_breakers(tx, name)
+    account = tx.ledger.accounts[name]
     is_opening = not (account.is_paper or account.broker.opened)
-    before = latest_equity(draft, name)
+    before = latest_equity(tx, name)
     yield
-    if (marks := draft.ledger.accounts[name].marks) is None:
+    if (marks := tx.ledger.accounts[name].marks) is None:
         return
     if is_opening:
         # They were taken from empty books, against which nothing is ever a loss.
-        draft.emit(Marked(name, None))
-        watch(draft, name)
+        tx.emit(Marked(name, None))
+        check_breakers(tx, name)
         return
-    amount = latest_equity(draft, name) - before
+    amount = latest_equity(tx, name) - before
     if counting_losses and amount < 0:
         return
     (day_start, day_ratio), (peak, peak_ratio) = (
         _moved(mark, ratio, before, amount)
         for mark, ratio in ((marks.day_start, marks.day_ratio), (marks.peak, marks.peak_ratio))
     )
-    draft.emit(Marked(name, replace(marks, day_start=day_start, peak=peak, day_ratio=day_ratio, peak_ratio=peak_ratio)))
+    tx.emit(Marked(name, replace(marks, day_start=day_start, peak=peak, day_ratio=day_ratio, peak_ratio=peak_ratio)))
 
 
 def _moved(mark: Decimal, ratio: Decimal, equity: Decimal, amount: Decimal) -> tuple[Decimal, Decimal]:

@@ -12,7 +12,7 @@ from gateway.config import AccountSettings, Policy
 from gateway.config.limits import LIMIT_NAMES
 from gateway.core.breakers import latest_equity
 from gateway.core.ledger import Ledger
-from gateway.core.transaction import Draft
+from gateway.core.transaction import Transaction
 from portfolio.account import Account
 
 _LONGEST_LIST = 400
@@ -39,13 +39,13 @@ def unprotected(ledger: Ledger, policy: Policy) -> Iterator[Stake]:
 
 
 @exactly
-def at_stake(draft: Draft, policy: Policy) -> list[Stake]:
+def at_stake(tx: Transaction, policy: Policy) -> list[Stake]:
     """What the policy in force protects, and `policy` would not."""
-    ledger = draft.ledger
+    ledger = tx.ledger
     known = {(it.target, it.account) for it in unprotected(ledger, ledger.policy)}
     stakes = [it for it in unprotected(ledger, policy) if (it.target, it.account) not in known]
     for name in sorted(ledger.policy.accounts.keys() - policy.accounts.keys() - {it.account for it in stakes}):
-        if (marks := ledger.accounts[name].marks) and (lost := marks.day_start - latest_equity(draft, name)) > 0:
+        if (marks := ledger.accounts[name].marks) and (lost := marks.day_start - latest_equity(tx, name)) > 0:
             what = f"accounts.{name} is gone, and has a loss of {plain(lost)} today that its limits count"
             stakes.append(Stake(Target("account", name), name, what))
     if not policy.accounts and ledger.file_policy:

@@ -1,21 +1,21 @@
 """What the passing of time does."""
 
 from contracts.amounts import exactly
-from gateway.core.breakers import watch_all
+from gateway.core.breakers import check_all_breakers
 from gateway.core.events import QuestionClosed
 from gateway.core.exits import fire_exits
 from gateway.core.orders import expire
 from gateway.core.quotes import age_quotes
-from gateway.core.transaction import Draft
+from gateway.core.transaction import Transaction
 
 
 @exactly
-def keep_up(draft: Draft) -> None:
-    age_quotes(draft)
-    watch_all(draft)
-    for name in draft.ledger.policy.accounts:
-        account = draft.ledger.accounts[name]
-        for id in [id for id, asked in account.questions.items() if draft.now >= asked.question.expires_at]:
-            draft.emit(QuestionClosed(name, id, "expired"))
-        expire(draft, name)
-    fire_exits(draft)
+def keep_up(tx: Transaction) -> None:
+    age_quotes(tx)
+    check_all_breakers(tx)
+    for name in tx.ledger.policy.accounts:
+        account = tx.ledger.accounts[name]
+        for id in [id for id, asked in account.questions.items() if tx.now >= asked.question.expires_at]:
+            tx.emit(QuestionClosed(name, id, "expired"))
+        expire(tx, name)
+    fire_exits(tx)

@@ -14,7 +14,7 @@ from gateway.core.events import OrderReported, PolicyChanged
 from gateway.core.journal import Entry
 from gateway.core.ledger import Ledger
 from gateway.core.records import RULES, Record
-from gateway.core.transaction import Draft
+from gateway.core.transaction import Transaction
 from gateway.history.replay_decision import decide_again
 from gateway.history.replay_prices import Prices, quote_behind
 from gateway.history.replay_report import CannotReplay, Change, Equities, Summary, changes
@@ -125,9 +125,9 @@ class Replay:
         if self._vetted_revision != self._real.revision:
             self._vet(self._real.policy)
             self._vetted_revision = self._real.revision
-        draft = Draft(self._real, record.context.time)
-        draft.ledger.quotes = record.context.quotes
-        return decide_again(draft, record)
+        tx = Transaction(self._real, record.context.time)
+        tx.ledger.quotes = record.context.quotes
+        return decide_again(tx, record)
 
     def _follow(self, entry: Entry) -> None:
         real, what_if = self._real, self._what_if

@@ -9,7 +9,7 @@ from msgspec import Struct
 from contracts.amounts import exactly
 from gateway.core.events import OrderPlaced
 from gateway.core.ledger import Ledger
-from gateway.core.transaction import Draft
+from gateway.core.transaction import Transaction
 from gateway.history.compare import departure
 from gateway.history.verify_tables import DERIVED, TableCheck
 from gateway.storage.database import Difference, Reader, as_bytes
@@ -73,11 +73,11 @@ class _Audit:
 
     def take(self, step: Step) -> None:
         """The rows come from the code that wrote them, so a new kind of event needs nothing here."""
-        draft = self._draft(step)
-        self.ledger = draft.ledger
-        self.decisions += len(draft.records)
+        tx = self._tx(step)
+        self.ledger = tx.ledger
+        self.decisions += len(tx.records)
         self.archived += step.archive is not None
-        for table, rows in writes_for(draft):
+        for table, rows in writes_for(tx):
             if rows and (check := self.tables.get(table.name)):
                 for row in rows:
                     check.expect(row, step.link.seq, step.record.context.id if step.record else None)
@@ -97,21 +97,21 @@ class _Audit:
         return found
 
     @exactly
-    def _draft(self, step: Step) -> Draft:
-        draft, link = Draft(self.ledger, step.entry.time), step.link
+    def _tx(self, step: Step) -> Transaction:
+        tx, link = Transaction(self.ledger, step.entry.time), step.link
         # Nobody else reads this ledger, so its accounts need no copying.
-        draft.ledger.owned = self.ledger.owned
+        tx.ledger.owned = self.ledger.owned
         for event in step.entry.events:
             try:
                 if isinstance(event, OrderPlaced):
-                    draft.ledger.accounts[event.account].portfolio.require_backing(event.order, event.expected)
-                draft.emit(event)
+                    tx.ledger.accounts[event.account].portfolio.require_backing(event.order, event.expected)
+                tx.emit(event)
             except Exception as error:
                 why = f"{type(event).__name__} does not fit the books ({type(error).__name__}: {error})"
                 raise Difference(link.seq, f"journal entry {link.seq} cannot have happened: its {why}") from error
-        draft.ledger.seq, draft.ledger.hash = link.seq, link.hash
-        draft.links, draft.entries, draft.records = [link], [step.entry], [step.record] if step.record else []
-        return draft
+        tx.ledger.seq, tx.ledger.hash = link.seq, link.hash
+        tx.links, tx.entries, tx.records = [link], [step.entry], [step.record] if step.record else []
+        return tx
 
     def _check_anchors(self) -> None:
         ledger, seq = self.ledger, self.ledger.seq

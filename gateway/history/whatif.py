@@ -15,7 +15,7 @@ from contracts.decisions import Decision
 from contracts.market import Quote
 from contracts.problems import Problem
 from gateway.config import Policy
-from gateway.core.breakers import set_state, watch
+from gateway.core.breakers import check_breakers, set_state
 from gateway.core.broker_events import Adopted, CancelRequested, Reconciled, RulesLearned
 from gateway.core.controls import GATEWAY, count_strikes, set_control, tighten
 from gateway.core.events import AccountOpened, OrderReported, PolicyChanged, QuestionClosed
@@ -27,7 +27,7 @@ from gateway.core.policy import cancel_restricted
 from gateway.core.records import Record
 from gateway.core.restore_events import RecoveryStep
 from gateway.core.risk_events import CashMoved, Marked, StateSet
-from gateway.core.transaction import Draft
+from gateway.core.transaction import Transaction
 from gateway.core.transfers import apart_from_pnl, move_cash
 from gateway.history.replay_decision import decide_again
 from gateway.history.replay_prices import Prices
@@ -55,12 +55,12 @@ class WhatIf:
         self._twins = Twins(self.ledger, real)
         self.begin(now)
         for name in self._accounts():
-            cancel_restricted(self._draft, name)
+            cancel_restricted(self._tx, name)
 
     def begin(self, now: datetime) -> None:
         """Before each entry."""
-        self._draft = Draft(self.ledger, now)
-        self._draft.ledger = self.ledger
+        self._tx = Transaction(self.ledger, now)
+        self._tx.ledger = self.ledger
         if now - self._kept_up >= _UPKEEP:
             self._kept_up = now
             self._expire_own()
@@ -76,10 +76,10 @@ class WhatIf:
             self.ledger.accounts[name] = self._real.accounts[name]
             self.ledger.owned.discard(name)
         with self._prices.as_recorded(context.quotes):
-            is_due = context.exit_id is None or join(self._draft, context.account, context.exit_id)
-            decision = decide_again(self._draft, record) if is_due else None
+            is_due = context.exit_id is None or join(self._tx, context.account, context.exit_id)
+            decision = decide_again(self._tx, record) if is_due else None
         if decision and not (context.answer or context.exit_id):
-            count_strikes(self._draft, context.account, context.labels.bot, decision)
+            count_strikes(self._tx, context.account, context.labels.bot, decision)
         return decision
 
     def placed(self, record: Record) -> None:
@@ -88,8 +88,8 @@ class WhatIf:
         if name in self._accounts() and not self.ledger.accounts[name].is_paper:
             for tracked in list(self.ledger.accounts[name].orders.values()):
                 if (quote := record.context.quotes.get(tracked.order.ticker)) and not self._has_twin(tracked):
-                    match(self._draft, tracked, quote)
-        self._watch()
+                    match(self._tx, tracked, quote)
+        self._check_breakers()
 
     def follow(self, event: AnyEvent, entry: Entry) -> None:
         """Before the real ledger takes an event that is no part of a decision."""
@@ -98,12 +98,12 @@ class WhatIf:
         elif (name := getattr(event, "account", "")) not in self.ledger.policy.accounts:
             return
         elif isinstance(event, AccountOpened):
-            self._draft.emit(event)
+            self._tx.emit(event)
             self._keep_executors()
         elif isinstance(event, RulesLearned | Reconciled | RecoveryStep) or (
             isinstance(event, Marked) and self._twins.is_in_step(name)
         ):
-            self._draft.emit(event)
+            self._tx.emit(event)
         elif isinstance(event, ExitReached | ExitRemoved):
             self._follow_exit(event)
         elif isinstance(event, Adopted):
@@ -117,42 +117,42 @@ class WhatIf:
         elif isinstance(event, QuestionClosed):
             asked = self.ledger.accounts[name].questions.get(event.id)
             if asked and entry.time >= asked.question.expires_at:
-                self._draft.emit(event)
+                self._tx.emit(event)
 
     def filled(self, real: TrackedOrder, quote: Quote) -> None:
         """After the real ledger took a fill, which implies `quote`."""
         if (account := self.ledger.accounts.get(real.account)) and real.account in self.ledger.policy.accounts:
             tracked = account.orders.get(real.order.id)
             if tracked and account.is_paper and on_same_terms(tracked, real):
-                match(self._draft, tracked, quote)
+                match(self._tx, tracked, quote)
         self._meet({real.order.ticker: quote}, real.order.side)
 
     def _meet(self, quotes: dict[str, Quote], side: str | None = None) -> None:
         """New prices reach the breakers, and the orders and exits on `side` that have no real twin."""
         # First at the old prices, which a new day starts from.
-        self._watch()
+        self._check_breakers()
         if not quotes:
             return
         self._prices.learn(quotes)
-        self._watch()
+        self._check_breakers()
         for name in self._accounts():
             for tracked in [it for it in self.ledger.accounts[name].orders.values() if it.order.ticker in quotes]:
                 if side in (None, tracked.order.side) and not self._has_twin(tracked):
-                    match(self._draft, tracked, quotes[tracked.order.ticker])
-                    self._watch()
+                    match(self._tx, tracked, quotes[tracked.order.ticker])
+                    self._check_breakers()
         if side != "buy":
             with self._prices.as_recorded(quotes):
                 for name in self._accounts():
-                    self.own_exits[name] += fire_alone(self._draft, self._real, name, quotes)
-            self._watch()
+                    self.own_exits[name] += fire_alone(self._tx, self._real, name, quotes)
+            self._check_breakers()
 
-    def _watch(self) -> None:
+    def _check_breakers(self) -> None:
         for name in self._twins.loss_rules:
             if name not in self.ledger.accounts or self._twins.is_in_step(name):
                 continue
             # A holding with no recorded price did have a quote, so its cost is no stand-in here.
             if Market(self.ledger, name).equity(self.ledger.accounts[name].portfolio) is not None:
-                watch(self._draft, name)
+                check_breakers(self._tx, name)
 
     def _keep_executors(self) -> None:
         """An account keeps the executor that it really had, and with it a broker's rules for orders and quotes."""
@@ -167,26 +167,26 @@ class WhatIf:
         """What was done behind the gateway's back would have been done to these books too."""
         ours, real = (ledger.accounts[event.account].portfolio for ledger in (self.ledger, self._real))
         if self._twins.is_in_step(event.account):
-            self._draft.emit(event)
+            self._tx.emit(event)
             return
         positions = {}
         for ticker in sorted(ours.positions.keys() | real.positions.keys() | event.positions.keys()):
             held, before, after = (it.get(ticker, FLAT) for it in (ours.positions, real.positions, event.positions))
             if quantity := held.quantity + after.quantity - before.quantity:
                 positions[ticker] = Position(quantity, held.cost + after.cost - before.cost)
-        with apart_from_pnl(self._draft, event.account):
-            self._draft.emit(replace(event, cash=ours.cash + event.cash - real.cash, positions=positions))
+        with apart_from_pnl(self._tx, event.account):
+            self._tx.emit(replace(event, cash=ours.cash + event.cash - real.cash, positions=positions))
 
     def _follow_exit(self, event: ExitReached | ExitRemoved) -> None:
         if isinstance(event, ExitReached):
             self._meet(event.quotes)
             with self._prices.as_recorded(event.quotes):
-                join(self._draft, event.account, event.id)
+                join(self._tx, event.account, event.id)
         elif ours := self.ledger.accounts[event.account].exits.get(event.id):
             # The gateway removes only a remainder that is too small to sell.
             real = self._real.accounts[event.account].exits[event.id]
             if event.by != GATEWAY or ours.quantity == real.quantity:
-                self._draft.emit(event)
+                self._tx.emit(event)
 
     def _follow_broker(self, event: OrderReported | CancelRequested, entry: Entry) -> None:
         """An order that both ledgers placed has its real fate, unless the real policy ended it before it was sent."""
@@ -194,13 +194,13 @@ class WhatIf:
             return
         if isinstance(event, CancelRequested):
             if tracked.is_working and len(entry.events) == 1:
-                cancel(self._draft, event.account, event.order_id, event.why)
+                cancel(self._tx, event.account, event.order_id, event.why)
         elif not self._has_twin(tracked):
             self._end_order(event, entry)
         elif tracked.is_news(event.report):
             is_policy = event.report != STALE and any(isinstance(it, StateSet | PolicyChanged) for it in entry.events)
             if tracked.sent_at or event.report.status != "cancelled" or not is_policy:
-                book(self._draft, tracked, event.report)
+                book(self._tx, tracked, event.report)
 
     def _set_state(self, control: Control) -> None:
         target, twins = control.target, self._twins
@@ -209,21 +209,21 @@ class WhatIf:
             if is_own:
                 self.unseen_trips[target.name] += target.key not in self.ledger.controls
             elif target.name in twins.loss_rules:
-                tighten(self._draft, control)
+                tighten(self._tx, control)
         elif is_own and control.state == "active":
-            set_state(self._draft, target, control.state, control.by, control.reason)
+            set_state(self._tx, target, control.state, control.by, control.reason)
         elif control.tripped == RESTORED and not self._real.accounts[target.name].is_paper:
-            self._draft.emit(StateSet(control))  # A restore cancels nothing at a broker.
+            self._tx.emit(StateSet(control))  # A restore cancels nothing at a broker.
         elif control.tripped != QUARANTINE:
-            set_control(self._draft, control)
+            set_control(self._tx, control)
 
     def _move_cash(self, event: CashMoved) -> None:
         available = self.ledger.accounts[event.account].portfolio.available_cash()
         if self._twins.is_in_step(event.account) and (event.amount > 0 or -event.amount <= available):
-            self._draft.emit(event)
+            self._tx.emit(event)
             return
         try:
-            move_cash(self._draft, event.account, event.amount, event.by, event.reason)
+            move_cash(self._tx, event.account, event.amount, event.by, event.reason)
         except Problem:
             self.refused_withdrawals[event.account] += 1
 
@@ -231,24 +231,24 @@ class WhatIf:
         if (tracked := self.ledger.accounts[event.account].orders.get(event.order_id)) is None:
             return
         if event.report.status == "expired" and tracked.is_overdue(entry.time):
-            self._draft.emit(OrderReported(event.account, event.order_id, EXPIRED))
+            self._tx.emit(OrderReported(event.account, event.order_id, EXPIRED))
         # A cancel that a policy causes shares its entry with the cause. A person's stands alone.
         elif event.report.status == "cancelled" and len(entry.events) == 1:
-            cancel(self._draft, event.account, event.order_id, event.report.reason or "")
+            cancel(self._tx, event.account, event.order_id, event.report.reason or "")
 
     def _expire_own(self) -> None:
         """What the real ledger holds too expires when the journal says so."""
-        now = self._draft.now
+        now = self._tx.now
         for name in self._accounts():
             account, real = self.ledger.accounts[name], self._real.accounts[name]
             for tracked in [it for it in account.orders.values() if it.is_overdue(now) and not self._has_twin(it)]:
-                self._draft.emit(OrderReported(name, tracked.order.id, EXPIRED))
+                self._tx.emit(OrderReported(name, tracked.order.id, EXPIRED))
             for id, asked in list(account.questions.items()):
                 if now >= asked.question.expires_at and real.questions.get(id) != asked:
-                    self._draft.emit(QuestionClosed(name, id, "expired"))
+                    self._tx.emit(QuestionClosed(name, id, "expired"))
 
     def _accounts(self) -> list[str]:
         return [name for name in self.ledger.policy.accounts if name in self.ledger.accounts]
 
     def _has_twin(self, tracked: TrackedOrder) -> bool:
-        return self._twins.has_twin(tracked, self._draft.now)
+        return self._twins.has_twin(tracked, self._tx.now)

@@ -6,32 +6,32 @@ from gateway.config import Policy
 from gateway.core.exits import consider, make_way, obstacle_to, trigger_of
 from gateway.core.ledger import Ledger
 from gateway.core.orders import match
-from gateway.core.transaction import Draft
+from gateway.core.transaction import Transaction
 
 _HOLDING_LIMITS = ("restricted", "trading_hours", "max_quote_age", "rules", "shadow")
 
 
-def fire_alone(draft: Draft, real: Ledger, name: str, quotes: dict[str, Quote]) -> int:
+def fire_alone(tx: Transaction, real: Ledger, name: str, quotes: dict[str, Quote]) -> int:
     """Returns how many fired. No broker was given their sells, so those are filled on paper."""
-    ledger, fired = draft.ledger, 0
+    ledger, fired = tx.ledger, 0
     for exit_id in ledger.accounts[name].exits:
         armed = ledger.accounts[name].exits.get(exit_id)
         if armed is None or (quote := quotes.get(armed.ticker)) is None or not armed.trigger(quote.bid):
             continue
-        if not _is_left_to(real, ledger, name, armed, quote) and consider(draft, name, armed):
+        if not _is_left_to(real, ledger, name, armed, quote) and consider(tx, name, armed):
             fired += 1
             if (after := ledger.accounts[name].exits.get(exit_id)) and after.order_id:
-                match(draft, ledger.accounts[name].orders[after.order_id], quote)
+                match(tx, ledger.accounts[name].orders[after.order_id], quote)
     return fired
 
 
-def join(draft: Draft, name: str, exit_id: str) -> bool:
+def join(tx: Transaction, name: str, exit_id: str) -> bool:
     """Whether this ledger's exit is due as well as the real one. If it can sell, its way is cleared."""
-    armed = draft.ledger.accounts[name].exits.get(exit_id)
-    if armed is None or (trigger := trigger_of(draft, name, armed)) is None:
+    armed = tx.ledger.accounts[name].exits.get(exit_id)
+    if armed is None or (trigger := trigger_of(tx, name, armed)) is None:
         return False
-    if obstacle_to(draft, name, armed) is None:
-        make_way(draft, name, armed, trigger)
+    if obstacle_to(tx, name, armed) is None:
+        make_way(tx, name, armed, trigger)
     return True
 
 

@@ -31,12 +31,12 @@ class Report(Proposed, frozen=True, kw_only=True):
     """The calls that were passed through unchecked."""
 
 
-class Answer(NamedTuple):
+class ChatReply(NamedTuple):
     status: int
     body: Json
 
 
-def answer(outcome: Outcome, request: ChatRequest, rules: ContractRules, model: str, created: int) -> Answer:
+def answer(outcome: Outcome, request: ChatRequest, rules: ContractRules, model: str, created: int) -> ChatReply:
     """`model` and `created` stand in for what the provider did not say."""
     loop = outcome.loop
     if outcome.reply is None and loop.http_requests and (failure := _UPSTREAM_FAILURES.get(loop.ended)):
@@ -59,7 +59,7 @@ def answer(outcome: Outcome, request: ChatRequest, rules: ContractRules, model: 
     body |= {key: reply[key] for key in _CARRIED_OVER if reply.get(key) is not None}
     body["choices"] = [{"index": 0, "message": message, "finish_reason": finish_reason, "logprobs": None}]
     body["usage"] = {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": prompt + completion}
-    return Answer(200, body | {"ordergate": _report(outcome, other_tools(message, rules))})
+    return ChatReply(200, body | {"ordergate": _report(outcome, other_tools(message, rules))})
 
 
 def error_body(code: str, message: str) -> Json:
@@ -67,8 +67,8 @@ def error_body(code: str, message: str) -> Json:
     return {"error": {"message": message, "type": "ordergate_error", "param": None, "code": code}}
 
 
-def _error(outcome: Outcome, status: int, code: str, message: str) -> Answer:
-    return Answer(status, error_body(code, message) | {"ordergate": _report(outcome, [])})
+def _error(outcome: Outcome, status: int, code: str, message: str) -> ChatReply:
+    return ChatReply(status, error_body(code, message) | {"ordergate": _report(outcome, [])})
 
 
 def _why_nothing_passed(decision: Decision) -> tuple[str, str]:

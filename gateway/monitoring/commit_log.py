@@ -5,17 +5,17 @@ from gateway.core.events import OrderPlaced, PolicyChanged
 from gateway.core.exit_events import ExitHeld, ExitReached, ExitRemoved
 from gateway.core.restore_events import ExitsSpent
 from gateway.core.risk_events import CashMoved, StateSet
-from gateway.core.transaction import Draft
+from gateway.core.transaction import Transaction
 from gateway.monitoring.logs import log
 from gateway.monitoring.quote_log import log_quotes
 from gateway.monitoring.rejection_log import log_all_rejections
 
 
-def log_commit(draft: Draft) -> None:
-    log_all_rejections((record.context.account, record.decision) for record in draft.records)
-    log_quotes(draft)
-    revision, trigger = draft.published.revision, None
-    for event in (event for entry in draft.entries for event in entry.events):
+def log_commit(tx: Transaction) -> None:
+    log_all_rejections((record.context.account, record.decision) for record in tx.records)
+    log_quotes(tx)
+    revision, trigger = tx.published.revision, None
+    for event in (event for entry in tx.entries for event in entry.events):
         if type(event) is StateSet:
             it = event.control
             target = {"scope": it.target.scope, "name": it.target.name}

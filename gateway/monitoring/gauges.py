@@ -10,7 +10,7 @@ from contracts.controls import STRICTNESS, Target
 from contracts.orders import WORKING
 from gateway.core.ledger import Ledger
 from gateway.monitoring.labels import breakers
-from gateway.risk import Desk
+from gateway.risk import AccountSnapshot
 from gateway.risk.limits.market import ending_calendars, is_closed
 from gateway.risk.measures import age
 
@@ -21,12 +21,12 @@ def ledger_gauges(ledger: Ledger, now: datetime) -> Iterator[Metric]:
     yield GaugeMetricFamily("ordergate_policy_revision", "The revision in force.", ledger.revision)
     yield _quote_ages(ledger, now)
     yield _calendars(ledger, now)
-    desks = [Desk(ledger, account, now) for account in ledger.policy.accounts]
+    snapshots = [AccountSnapshot(ledger, account, now) for account in ledger.policy.accounts]
     for name, help, labels, read in _BY_ACCOUNT:
         family = GaugeMetricFamily(name, help, labels=("account", *labels))
-        for desk in desks:
-            for values, figure in read(desk):
-                family.add_metric((desk.name, *values), figure)
+        for snapshot in snapshots:
+            for values, figure in read(snapshot):
+                family.add_metric((snapshot.name, *values), figure)
         yield family
 
 
@@ -47,65 +47,65 @@ def _calendars(ledger: Ledger, now: datetime) -> Metric:
     return family
 
 
-def _state(desk: Desk) -> _Samples:
-    control = desk.control(None)
+def _state(snapshot: AccountSnapshot) -> _Samples:
+    control = snapshot.control(None)
     return [((state,), state == (control.state if control else "active")) for state in STRICTNESS]
 
 
-def _tripped(desk: Desk) -> _Samples:
-    figures = dict.fromkeys(breakers(desk.limits, desk.settings), 0)
+def _tripped(snapshot: AccountSnapshot) -> _Samples:
+    figures = dict.fromkeys(breakers(snapshot.limits, snapshot.settings), 0)
     # A breaker holds until it is lifted, even once its limit has left the policy.
-    if (control := desk.ledger.controls.get(Target("account", desk.name).key)) and control.tripped:
+    if (control := snapshot.ledger.controls.get(Target("account", snapshot.name).key)) and control.tripped:
         figures[control.tripped] = 1
     return [((limit,), figure) for limit, figure in figures.items()]
 
 
-def _working_orders(desk: Desk) -> _Samples:
-    counts = Counter(tracked.status for tracked in desk.account.orders.values())
+def _working_orders(snapshot: AccountSnapshot) -> _Samples:
+    counts = Counter(tracked.status for tracked in snapshot.account.orders.values())
     return [((status,), counts[status]) for status in sorted(WORKING)]
 
 
-def _drift(desk: Desk) -> _Samples:
-    drift = desk.account.broker.drift
+def _drift(snapshot: AccountSnapshot) -> _Samples:
+    drift = snapshot.account.broker.drift
     return [((), len(drift.differences) if drift else 0)]
 
 
-def _open_questions(desk: Desk) -> _Samples:
-    return [((), len(desk.account.questions))]
+def _open_questions(snapshot: AccountSnapshot) -> _Samples:
+    return [((), len(snapshot.account.questions))]
 
 
-def _exits(desk: Desk) -> _Samples:
-    exits = desk.account.exits.values()
+def _exits(snapshot: AccountSnapshot) -> _Samples:
+    exits = snapshot.account.exits.values()
     counts = Counter("held" if it.held_by else "selling" if it.order_id else "armed" for it in exits)
     return [((state,), counts[state]) for state in ("armed", "held", "selling")]
 
 
-def _equity(desk: Desk) -> _Samples:
-    equity = desk.market.equity(desk.portfolio)
-    return [] if equity is None else [((desk.account.currency,), float(equity))]
+def _equity(snapshot: AccountSnapshot) -> _Samples:
+    equity = snapshot.market.equity(snapshot.portfolio)
+    return [] if equity is None else [((snapshot.account.currency,), float(equity))]
 
 
-def _stale_quotes(desk: Desk) -> _Samples:
-    return [((), sum(_is_stale(desk, ticker) for ticker in _held_or_listed(desk)))]
+def _stale_quotes(snapshot: AccountSnapshot) -> _Samples:
+    return [((), sum(_is_stale(snapshot, ticker) for ticker in _held_or_listed(snapshot)))]
 
 
-def _suspect_quotes(desk: Desk) -> _Samples:
-    return [((), sum(bool(quote and quote.suspect) for quote in map(desk.market.quote, _held_or_listed(desk))))]
+def _suspect_quotes(snapshot: AccountSnapshot) -> _Samples:
+    return [((), sum(bool(quote and quote.suspect) for quote in map(snapshot.market.quote, _held_or_listed(snapshot))))]
 
 
-def _held_or_listed(desk: Desk) -> set[str]:
-    currencies = None, desk.account.currency
-    tradable = {ticker for ticker, it in desk.policy.instruments.items() if it.currency in currencies}
-    return tradable.union(desk.portfolio.positions)
+def _held_or_listed(snapshot: AccountSnapshot) -> set[str]:
+    currencies = None, snapshot.account.currency
+    tradable = {ticker for ticker, it in snapshot.policy.instruments.items() if it.currency in currencies}
+    return tradable.union(snapshot.portfolio.positions)
 
 
-def _is_stale(desk: Desk, ticker: str) -> bool:
+def _is_stale(snapshot: AccountSnapshot, ticker: str) -> bool:
     """A feed that never began counts too. One that rests while its market is closed does not."""
-    if not (oldest := desk.limits.of(ticker).max_quote_age):
+    if not (oldest := snapshot.limits.of(ticker).max_quote_age):
         return False
-    if (quote := desk.market.quote(ticker)) and age(quote, desk.now) <= oldest:
+    if (quote := snapshot.market.quote(ticker)) and age(quote, snapshot.now) <= oldest:
         return False
-    return not is_closed(desk.policy, desk.name, ticker, desk.now)
+    return not is_closed(snapshot.policy, snapshot.name, ticker, snapshot.now)
 
 
 _BY_ACCOUNT = (

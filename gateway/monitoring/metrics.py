@@ -13,7 +13,7 @@ from gateway.config.limits import AccountLimits
 from gateway.core.events import OrderReported
 from gateway.core.records import Labels
 from gateway.core.risk_events import StateSet, Struck
-from gateway.core.transaction import Draft
+from gateway.core.transaction import Transaction
 from gateway.monitoring import labels as known
 from gateway.monitoring.caller_metrics import Callers
 from gateway.monitoring.counters import Counter, Histogram
@@ -76,12 +76,12 @@ class Metrics:
         self._requests[route, str(status)] += 1
         self._request_times[(route,)].observe(seconds)
 
-    def count_commit(self, draft: Draft) -> None:
+    def count_commit(self, tx: Transaction) -> None:
         # The clock may have been set back since the batch began.
-        self._commit_timings.observe(max(0.0, (self._engine.clock() - draft.now).total_seconds()))
-        for record in draft.records:
+        self._commit_timings.observe(max(0.0, (self._engine.clock() - tx.now).total_seconds()))
+        for record in tx.records:
             self.count(record.context.account, record.decision, record.context.labels)
-        for entry in draft.entries:
+        for entry in tx.entries:
             struck = ""
             for event in entry.events:
                 if type(event) is OrderReported:

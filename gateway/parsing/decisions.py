@@ -7,7 +7,7 @@ from contracts.actions import ContractRules
 from contracts.findings import Finding, finding
 from contracts.reading import UNLISTED_TOOL, Garbled, Layout, Reading, Repeated
 from gateway.parsing import disowning, shapes, surroundings, turns, vocabulary
-from gateway.parsing.envelopes import Answer, Envelope, open_envelope, refuse_cut_off
+from gateway.parsing.envelopes import AnswerChoice, Envelope, open_envelope, refuse_cut_off
 from gateway.parsing.evidence import Candidate, Evidence
 from gateway.parsing.prose import Scan, scan
 from gateway.parsing.qualifiers import refuse_qualifiers
@@ -266,7 +266,7 @@ class Reader:
             raise ambiguous("some of its choices hold a decision and others do not")
         return self._seen.noted(stated, f"took the decision out of the {envelope.name} reply")
 
-    def _answer(self, answer: Answer) -> Candidate | None:
+    def _answer(self, answer: AnswerChoice) -> Candidate | None:
         # Beside a call that carries orders, the text can only contradict the decision.
         reads_prose = self._reads_prose
         self._reads_prose |= any(vocabulary.is_order_tool(call.name, self._rules) for call in answer.calls)

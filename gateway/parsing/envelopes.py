@@ -36,7 +36,7 @@ _TEXT_BLOCKS = (None, "text", "output_text")
 _CALL_BLOCKS = ("tool_use", "function_call", "custom_tool_call")
 
 
-class Answer(NamedTuple):
+class AnswerChoice(NamedTuple):
     """One choice or candidate."""
 
     texts: list[str]
@@ -45,7 +45,7 @@ class Answer(NamedTuple):
 
 class Envelope(NamedTuple):
     name: str
-    answers: list[Answer]
+    answers: list[AnswerChoice]
 
 
 def open_envelope(value: _Object, budget: Budget) -> Envelope | None:
@@ -88,7 +88,7 @@ class _Opener:
         self._provider = provider
         self._budget = budget
 
-    def chat(self, reply: _Object) -> list[Answer]:
+    def chat(self, reply: _Object) -> list[AnswerChoice]:
         answers = []
         for choice in self._objects(reply, "choices"):
             if choice.get("delta") is not None:
@@ -100,10 +100,10 @@ class _Opener:
             answers.append(answer)
         return answers
 
-    def responses(self, reply: _Object) -> list[Answer]:
+    def responses(self, reply: _Object) -> list[AnswerChoice]:
         details = _field(reply, dict, "incomplete_details") or {}
         self._require_complete(_field(details, str, "reason") or _field(reply, str, "status"))
-        answer = Answer([], [])
+        answer = AnswerChoice([], [])
         for item in self._objects(reply, "output"):
             kind = _field(item, str, "type")
             if kind != "message" and kind not in _CALL_BLOCKS:
@@ -115,11 +115,11 @@ class _Opener:
                 answer.texts.extend(self._message(item).texts)
         return [answer]
 
-    def anthropic(self, reply: _Object) -> list[Answer]:
+    def anthropic(self, reply: _Object) -> list[AnswerChoice]:
         self._require_complete(_field(reply, str, "stop_reason"))
         return [self._message(reply)]
 
-    def gemini(self, reply: _Object) -> list[Answer]:
+    def gemini(self, reply: _Object) -> list[AnswerChoice]:
         feedback = _field(reply, dict, "promptFeedback", "prompt_feedback") or {}
         if blocked := _field(feedback, str, "blockReason", "block_reason"):
             raise _refused(f"the prompt was blocked for {_told(blocked)}")
@@ -131,16 +131,16 @@ class _Opener:
             parts = [part for part in self._objects(content, "parts") if not _field(part, bool, "thought")]
             calls = [_field(part, dict, "functionCall", "function_call") for part in parts]
             text = joined([_field(part, str, "text") or "" for part in parts])
-            answers.append(Answer([text], [_call(call) for call in calls if call is not None]))
+            answers.append(AnswerChoice([text], [_call(call) for call in calls if call is not None]))
         return answers
 
-    def ollama(self, reply: _Object) -> list[Answer]:
+    def ollama(self, reply: _Object) -> list[AnswerChoice]:
         if not _field(reply, bool, "done"):
             raise truncated('it is one chunk of a stream; ask Ollama with "stream": false')
         self._require_complete(_field(reply, str, "done_reason") or "stop")
         return [self._message(_field(reply, dict, "message") or {"content": _field(reply, str, "response")})]
 
-    def lone_message(self, message: _Object) -> list[Answer]:
+    def lone_message(self, message: _Object) -> list[AnswerChoice]:
         """Like plain text, a message taken out of its reply usually has no stop reason to check."""
         for holder in (message, _field(message, dict, "response_metadata") or {}):
             _refuse_stop_reasons(holder)
@@ -149,7 +149,7 @@ class _Opener:
                     self._require_complete(reason)
         return [self._message(message)]
 
-    def _message(self, message: _Object) -> Answer:
+    def _message(self, message: _Object) -> AnswerChoice:
         if _field(message, str, "role") not in (None, "assistant"):
             raise no_decision("the message is not the model's")
         _refuse_stop_reasons(message)
@@ -159,7 +159,7 @@ class _Opener:
         if not calls and (legacy := _field(message, dict, "function_call")):
             calls.append(_call(legacy))
         if isinstance(message.get("content"), str):
-            return Answer([message["content"]], calls)
+            return AnswerChoice([message["content"]], calls)
         texts = []
         for block in self._objects(message, "content"):
             kind = _field(block, str, "type")
@@ -169,7 +169,7 @@ class _Opener:
                 calls.append(_call(block))
             elif kind in _TEXT_BLOCKS and not block.get("thought"):
                 texts.append(_field(block, str, "text") or "")
-        return Answer([joined(texts)], calls)
+        return AnswerChoice([joined(texts)], calls)
 
     def _require_complete(self, reason: str | None) -> None:
         if not reason:
@@ -232,7 +232,7 @@ def _lists(reply: _Object, key: str, *marks: str) -> bool:
     return isinstance(items, Repeated)
 
 
-_PROVIDERS: tuple[tuple[str, Callable[[_Object], bool], Callable[[_Opener, _Object], list[Answer]]], ...] = (
+_PROVIDERS: tuple[tuple[str, Callable[[_Object], bool], Callable[[_Opener, _Object], list[AnswerChoice]]], ...] = (
     ("OpenAI Chat", lambda reply: _lists(reply, "choices", "message", "delta", "finish_reason"), _Opener.chat),
     (
         "OpenAI Responses",

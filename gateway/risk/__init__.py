@@ -3,6 +3,6 @@
 from gateway.risk.admit import Admission, admit
 from gateway.risk.answers import admit_answer
 from gateway.risk.restraints import restrained
-from gateway.risk.snapshot import Desk
+from gateway.risk.snapshot import AccountSnapshot
 
-__all__ = ["Admission", "Desk", "admit", "admit_answer", "restrained"]
+__all__ = ["AccountSnapshot", "Admission", "admit", "admit_answer", "restrained"]

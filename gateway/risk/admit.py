@@ -20,7 +20,7 @@ from gateway.risk.limits import Ruling, rule_on
 from gateway.risk.limits.proposal import Proposal
 from gateway.risk.questions import REVIEW, Asker
 from gateway.risk.sizing import noting_growth, size
-from gateway.risk.snapshot import Desk
+from gateway.risk.snapshot import AccountSnapshot
 from gateway.risk.terms import terms_of
 from portfolio.account import OpenQuestion
 
@@ -47,7 +47,7 @@ class Admission(Struct, frozen=True):
 @exactly
 def admit(
     entries: Sequence[Action | Verdict],
-    desk: Desk,
+    snapshot: AccountSnapshot,
     *,
     atomic: bool = False,
     restraint: Restraint = UNRESTRAINED,
@@ -55,25 +55,25 @@ def admit(
     exits: Mapping[int, Decimal] | None = None,
 ) -> Admission:
     """An operator has signed off up to the notional `approved`, and on full exits up to the quantities in `exits`."""
-    asker = Asker(entries, desk, restraint, exits or dict.fromkeys(restraint.repaired, ZERO))
-    verdicts = [_judge(entry, desk, asker, approved) if type(entry) is Action else entry for entry in entries]
-    admission = Admission(verdicts, desk.orders, asker.questions and asker.with_rungs(), asker.taken, asker.shown)
+    asker = Asker(entries, snapshot, restraint, exits or dict.fromkeys(restraint.repaired, ZERO))
+    verdicts = [_judge(entry, snapshot, asker, approved) if type(entry) is Action else entry for entry in entries]
+    admission = Admission(verdicts, snapshot.orders, asker.questions and asker.with_rungs(), asker.taken, asker.shown)
     return _all_or_none(entries, admission) if atomic else admission
 
 
-def _judge(action: Action, desk: Desk, asker: Asker, approved: Decimal) -> Verdict:
+def _judge(action: Action, snapshot: AccountSnapshot, asker: Asker, approved: Decimal) -> Verdict:
     if action.action == "hold":
         return verdict_on(action, asker.restraint.objection(action.index, "admitted"))
-    control = desk.control(action.ticker)
+    control = snapshot.control(action.ticker)
     why = control and _stopped_by(control, action.action)
     # Only its size says whether a buy does no more than cover a short.
-    may_cover = why and why.code == "reduce_only" and desk.short_left(action.ticker) > ZERO
+    may_cover = why and why.code == "reduce_only" and snapshot.short_left(action.ticker) > ZERO
     if control and why and not may_cover and control.tripped not in LOSS_LIMITS:
         return verdict_on(action, why)
-    if listings := desk.policy.listings.get(action.ticker):
+    if listings := snapshot.policy.listings.get(action.ticker):
         return asker.which_listing(action, listings)
     shown = asker.restraint.shown
-    proposal = _propose(action, action.action, desk, most_of(action, shown.get(action.index)) if shown else None)
+    proposal = _propose(action, action.action, snapshot, most_of(action, shown.get(action.index)) if shown else None)
     if type(proposal) is Finding:
         return verdict_on(action, proposal)
     ruling = rule_on(proposal)
@@ -89,41 +89,43 @@ def _stopped_by(control: Control, side: Side) -> Finding | None:
     return finding("reduce_only", what=control.target, by=control.by, why=control.reason) if side == "buy" else None
 
 
-def _propose(action: Action, side: Side, desk: Desk, most: Decimal | None = None) -> Proposal | Finding:
+def _propose(action: Action, side: Side, snapshot: AccountSnapshot, most: Decimal | None = None) -> Proposal | Finding:
     ticker = action.ticker
-    if (instrument := desk.policy.instrument(ticker)) is None:
+    if (instrument := snapshot.policy.instrument(ticker)) is None:
         return finding("unknown_ticker", ticker=ticker)
-    if instrument.currency not in (None, currency := desk.account.currency):
+    if instrument.currency not in (None, currency := snapshot.account.currency):
         return finding(
             "currency_mismatch", ticker=ticker, instrument_currency=instrument.currency, account_currency=currency
         )
-    if type(terms := terms_of(action, side, instrument, desk)) is Finding:
+    if type(terms := terms_of(action, side, instrument, snapshot)) is Finding:
         return terms
-    if side == "sell" and desk.portfolio.quantity(ticker) <= ZERO:
+    if side == "sell" and snapshot.portfolio.quantity(ticker) <= ZERO:
         return finding("no_position", ticker=ticker)
-    if (quote := desk.market.quote(ticker)) is None:
+    if (quote := snapshot.market.quote(ticker)) is None:
         return finding("no_quote", ticker=ticker)
     if quote.suspect:
         price, believed = quote.suspect.furthest_from(quote)
         return finding("suspect_quote", ticker=ticker, price=price, believed=believed)
-    if len(desk.account.orders) + len(desk.orders) >= MAX_OPEN_ORDERS and not desk.exit_id:
+    if len(snapshot.account.orders) + len(snapshot.orders) >= MAX_OPEN_ORDERS and not snapshot.exit_id:
         return finding("too_many_open", limit=MAX_OPEN_ORDERS, what="open orders")
     if action.stop_loss or action.take_profit:
-        if isinstance(protected := with_usable_exits(action, terms.limit_price, quote, desk), Finding):
+        if isinstance(protected := with_usable_exits(action, terms.limit_price, quote, snapshot), Finding):
             return protected
         action = protected
     if most is not None:
-        action = noting_growth(action, side, terms, quote, desk, most)
-    if type(order := size(action, side, terms, quote, desk, most)) is Finding:
+        action = noting_growth(action, side, terms, quote, snapshot, most)
+    if type(order := size(action, side, terms, quote, snapshot, most)) is Finding:
         return order
     # A sell that is priced under the bid trades at the bid, so a low limit never makes it look small.
     notional = order.quantity * (quote.bid if side == "sell" and order.price < quote.bid else order.price)
-    earlier_rungs = desk.notionals.get(ticker, ZERO)
-    return Proposal(action, order, terms.instrument, quote, desk.limits.of(ticker), desk, notional, earlier_rungs)
+    earlier_rungs = snapshot.notionals.get(ticker, ZERO)
+    return Proposal(
+        action, order, terms.instrument, quote, snapshot.limits.of(ticker), snapshot, notional, earlier_rungs
+    )
 
 
 def _conclude(proposal: Proposal, ruling: Ruling, asker: Asker, approved: Decimal) -> Verdict:
-    action, threshold = proposal.action, None if proposal.desk.exit_id else proposal.limits.review_above_notional
+    action, threshold = proposal.action, None if proposal.snapshot.exit_id else proposal.limits.review_above_notional
     if ruling.why:
         return replace(verdict_on(action, ruling.why), breach=ruling.breach, shadow=ruling.shadow)
     shadow, order, shown = ruling.shadow, proposal.order, asker.restraint.shown
@@ -143,22 +145,22 @@ def _conclude(proposal: Proposal, ruling: Ruling, asker: Asker, approved: Decima
     if objection := changed or asker.restraint.objection(action.index, "admitted"):
         return verdict_on(action, objection)
     asker.taken.append(proposal)
-    proposal.desk.take(action, capped(order, shown[action.index]) if shown else order, notional, proposal.limits)
+    proposal.snapshot.take(action, capped(order, shown[action.index]) if shown else order, notional, proposal.limits)
     verdict = verdict_on(_noting_rounding(proposal) if action.quantity or action.limit_price else action)
     return replace(verdict, shadow=shadow) if shadow else verdict
 
 
 def _is_full_exit(proposal: Proposal, asker: Asker) -> bool:
     """Whether less than one step would be left, once the batch's other sells of that ticker are counted too."""
-    order, desk = proposal.order, proposal.desk
+    order, snapshot = proposal.order, proposal.snapshot
     if order.side != "sell":
         return False
-    left = desk.quantity_left(order.ticker) - order.quantity
+    left = snapshot.quantity_left(order.ticker) - order.quantity
     for it in asker.siblings:
         if left < proposal.instrument.step:
             break
         if isinstance(it, Action) and it.index > proposal.action.index and it.ticker == order.ticker:
-            later = _propose(it, "sell", desk) if it.action == "sell" else None
+            later = _propose(it, "sell", snapshot) if it.action == "sell" else None
             left -= later.order.quantity if isinstance(later, Proposal) else ZERO
     return left < proposal.instrument.step
 

@@ -10,18 +10,20 @@ from contracts.loop import UNRESTRAINED, Restraint, Shown
 from gateway.parsing.conflicts import settle_conflicts
 from gateway.risk.admit import Admission, admit
 from gateway.risk.questions import DECLINE, SIGN_OFFS
-from gateway.risk.snapshot import Desk
+from gateway.risk.snapshot import AccountSnapshot
 from portfolio.account import OpenQuestion
 
 
-def admit_answer(asked: OpenQuestion, option: str, desk: Desk) -> Admission:
+def admit_answer(asked: OpenQuestion, option: str, snapshot: AccountSnapshot) -> Admission:
     index = asked.action.index
-    desk.notionals |= asked.rungs
+    snapshot.notionals |= asked.rungs
     exits = None if asked.exit_up_to is None else {index: asked.exit_up_to}
     restraint = (
         UNRESTRAINED if asked.quantity is None else Restraint(shown={index: Shown(asked.quantity, asked.amount)})
     )
-    admission = admit([_settled(asked, option)], desk, restraint=restraint, approved=asked.amount or ZERO, exits=exits)
+    admission = admit(
+        [_settled(asked, option)], snapshot, restraint=restraint, approved=asked.amount or ZERO, exits=exits
+    )
     follow_ups = [replace(question, decision_id=asked.decision_id) for question in admission.questions]
     return replace(admission, questions=follow_ups)
 

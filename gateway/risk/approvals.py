@@ -18,7 +18,7 @@ def shown_of(proposal: Proposal) -> Shown:
     """What to show of an order. The amount allows for a small rise, except where a limit price rules one out."""
     order, amount = proposal.order, proposal.amount
     if order.side == "sell" or order.limit_price is None:
-        tolerance = proposal.desk.policy.approval_tolerance_pct * PERCENT
+        tolerance = proposal.snapshot.policy.approval_tolerance_pct * PERCENT
         amount = max(amount, trimmed(amount * (ONE + tolerance), _CENT))
     return Shown(order.quantity, amount)
 

@@ -8,13 +8,15 @@ from contracts.actions import Action
 from contracts.amounts import HUNDRED, plain
 from contracts.findings import Finding, finding
 from contracts.market import Quote
-from gateway.risk.snapshot import Desk
+from gateway.risk.snapshot import AccountSnapshot
 from portfolio.armed_exits import price_of
 
 MAX_EXITS = 2000
 
 
-def with_usable_exits(action: Action, limit: Decimal | None, quote: Quote, desk: Desk) -> Action | Finding:
+def with_usable_exits(
+    action: Action, limit: Decimal | None, quote: Quote, snapshot: AccountSnapshot
+) -> Action | Finding:
     """A level that would fire as soon as the buy filled is on the wrong side of the price."""
     entry = min(limit or quote.ask, quote.ask)
     floor = min(entry, quote.bid)
@@ -23,7 +25,7 @@ def with_usable_exits(action: Action, limit: Decimal | None, quote: Quote, desk:
     if stop is not None and not str(action.stop_loss).endswith("%") and (reading := _other_reading(stop, entry)):
         why = f"with the price at {plain(entry)}, it may mean {reading}"
         return finding("unit_ambiguous", key="stop_loss", given=action.stop_loss, why=why)
-    if len(desk.account.exits) + len(desk.orders) >= MAX_EXITS:
+    if len(snapshot.account.exits) + len(snapshot.orders) >= MAX_EXITS:
         return finding("too_many_open", limit=MAX_EXITS, what="protective exits")
     if (target := price_of(action.take_profit, "take_profit", entry)) is not None and target <= entry:
         why = f"it is not above the price of {plain(entry)}"

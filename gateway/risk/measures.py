@@ -8,7 +8,7 @@ from contracts.amounts import HUNDRED, ZERO, plain
 from contracts.findings import Finding, finding
 from contracts.market import Quote
 from gateway.config.limits import EVERY_TICKER, Limits
-from gateway.risk.snapshot import Desk, on_order
+from gateway.risk.snapshot import AccountSnapshot, on_order
 from portfolio import Portfolio
 from portfolio.marks import Marks, marked
 
@@ -44,89 +44,90 @@ def staleness(ticker: str, quote: Quote, limits: Limits, now: datetime) -> Findi
     return None
 
 
-def mark(desk: Desk, ticker: str) -> Decimal:
-    if (quote := desk.market.quote(ticker)) is None:
+def mark(snapshot: AccountSnapshot, ticker: str) -> Decimal:
+    if (quote := snapshot.market.quote(ticker)) is None:
         raise MissingData(finding("no_quote", ticker=ticker))
-    if quote.time is not None and (why := staleness(ticker, quote, desk.limits.of(ticker), desk.now)):
+    if quote.time is not None and (why := staleness(ticker, quote, snapshot.limits.of(ticker), snapshot.now)):
         raise MissingData(why)
     return quote.mid
 
 
-def equity(desk: Desk) -> Decimal:
+def equity(snapshot: AccountSnapshot) -> Decimal:
     """When the batch arrived."""
-    if desk.equity is None:
-        if (total := desk.portfolio.cash + sum(_values(desk, desk.portfolio, None), ZERO)) <= ZERO:
+    if snapshot.equity is None:
+        if (total := snapshot.portfolio.cash + sum(_values(snapshot, snapshot.portfolio, None), ZERO)) <= ZERO:
             raise MissingData(finding("no_equity", equity=total))
-        desk.equity = total
-    return desk.equity
+        snapshot.equity = total
+    return snapshot.equity
 
 
-def exposure_in(desk: Desk, ticker: str) -> Decimal:
+def exposure_in(snapshot: AccountSnapshot, ticker: str) -> Decimal:
     """What is held, long or short, plus what is being bought. A sell counts only once it fills."""
-    buying, held = desk.buying().get(ticker, ZERO), desk.portfolio.positions.get(ticker)
-    return buying if held is None else buying + abs(held.quantity) * mark(desk, ticker)
+    buying, held = snapshot.buying().get(ticker, ZERO), snapshot.portfolio.positions.get(ticker)
+    return buying if held is None else buying + abs(held.quantity) * mark(snapshot, ticker)
 
 
-def exposure(desk: Desk, tickers: Collection[str] | None) -> Decimal:
+def exposure(snapshot: AccountSnapshot, tickers: Collection[str] | None) -> Decimal:
     """The same, in `tickers` or in everything."""
-    return _gross(desk, desk.portfolio, tickers) + _total(desk.buying(), tickers)
+    return _gross(snapshot, snapshot.portfolio, tickers) + _total(snapshot.buying(), tickers)
 
 
-def total_exposure(desk: Desk, tickers: Collection[str] | None) -> Decimal:
+def total_exposure(snapshot: AccountSnapshot, tickers: Collection[str] | None) -> Decimal:
     """Over every account in the same currency. Paper and real money are never added together."""
-    return exposure(desk, tickers) + sum(exposure_of_others(desk, tickers).values())
+    return exposure(snapshot, tickers) + sum(exposure_of_others(snapshot, tickers).values())
 
 
-def exposure_of_others(desk: Desk, tickers: Collection[str] | None) -> dict[str, Decimal]:
+def exposure_of_others(snapshot: AccountSnapshot, tickers: Collection[str] | None) -> dict[str, Decimal]:
     """By account. One that has left the policy still holds what it held, so it counts."""
     return {
-        name: _gross(desk, account.portfolio, tickers) + _total(on_order(account), tickers)
-        for name, account in desk.ledger.accounts.items()
-        if name != desk.name and (account.currency, account.is_paper) == (desk.account.currency, desk.account.is_paper)
+        name: _gross(snapshot, account.portfolio, tickers) + _total(on_order(account), tickers)
+        for name, account in snapshot.ledger.accounts.items()
+        if name != snapshot.name
+        and (account.currency, account.is_paper) == (snapshot.account.currency, snapshot.account.is_paper)
     }
 
 
-def removed_accounts(desk: Desk, tickers: Collection[str] | None) -> str:
+def removed_accounts(snapshot: AccountSnapshot, tickers: Collection[str] | None) -> str:
     """Words on the part of the total exposure that no account of the policy holds, if there is any."""
-    if desk.ledger.accounts.keys() <= desk.policy.accounts.keys():
+    if snapshot.ledger.accounts.keys() <= snapshot.policy.accounts.keys():
         return ""
-    held = exposure_of_others(desk, tickers).items()
-    removed = [f"{plain(amount)} in {name}" for name, amount in held if amount and name not in desk.policy.accounts]
+    held = exposure_of_others(snapshot, tickers).items()
+    removed = [f"{plain(amount)} in {name}" for name, amount in held if amount and name not in snapshot.policy.accounts]
     return f"; it counts accounts that were removed: {', '.join(removed)}" if removed else ""
 
 
-def members(desk: Desk, scope: str) -> Collection[str] | None:
+def members(snapshot: AccountSnapshot, scope: str) -> Collection[str] | None:
     """The tickers of a group, one ticker, or None for all of them."""
-    return None if scope == EVERY_TICKER else desk.policy.groups.get(scope, (scope,))
+    return None if scope == EVERY_TICKER else snapshot.policy.groups.get(scope, (scope,))
 
 
-def orders_this(period: str, desk: Desk) -> int:
+def orders_this(period: str, snapshot: AccountSnapshot) -> int:
     """In this minute, day or week, the batch's own included."""
-    if period not in desk.counts:
-        activity = desk.account.activity
+    if period not in snapshot.counts:
+        activity = snapshot.account.activity
         if period == "minute":
-            desk.counts[period] = activity.orders_in_last_minute(desk.now)
+            snapshot.counts[period] = activity.orders_in_last_minute(snapshot.now)
         else:
-            today = desk.today()
-            desk.counts[period] = activity.orders_since(today.week_began if period == "week" else today.began)
-    return desk.counts[period] + len(desk.orders)
+            today = snapshot.today()
+            snapshot.counts[period] = activity.orders_since(today.week_began if period == "week" else today.began)
+    return snapshot.counts[period] + len(snapshot.orders)
 
 
-def marks(desk: Desk) -> Marks:
+def marks(snapshot: AccountSnapshot) -> Marks:
     """The account's marks, brought up to the batch's arrival."""
-    if desk.marks is None:
-        desk.marks = marked(desk.account.marks, desk.today().date, equity(desk))
-    return desk.marks
+    if snapshot.marks is None:
+        snapshot.marks = marked(snapshot.account.marks, snapshot.today().date, equity(snapshot))
+    return snapshot.marks
 
 
-def _gross(desk: Desk, portfolio: Portfolio, tickers: Collection[str] | None) -> Decimal:
-    return sum(map(abs, _values(desk, portfolio, tickers)), ZERO)
+def _gross(snapshot: AccountSnapshot, portfolio: Portfolio, tickers: Collection[str] | None) -> Decimal:
+    return sum(map(abs, _values(snapshot, portfolio, tickers)), ZERO)
 
 
-def _values(desk: Desk, portfolio: Portfolio, tickers: Collection[str] | None) -> list[Decimal]:
-    held, is_dust = portfolio.positions, desk.market.is_dust
+def _values(snapshot: AccountSnapshot, portfolio: Portfolio, tickers: Collection[str] | None) -> list[Decimal]:
+    held, is_dust = portfolio.positions, snapshot.market.is_dust
     return [
-        held[it].cost if is_dust(it, held[it]) else held[it].quantity * mark(desk, it)
+        held[it].cost if is_dust(it, held[it]) else held[it].quantity * mark(snapshot, it)
         for it in (held if tickers is None else [it for it in tickers if it in held])
     ]
 

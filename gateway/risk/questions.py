@@ -14,7 +14,7 @@ from contracts.loop import Restraint, Shown
 from contracts.orders import Order
 from gateway.risk.approvals import shown_of
 from gateway.risk.limits.proposal import Proposal
-from gateway.risk.snapshot import Desk
+from gateway.risk.snapshot import AccountSnapshot
 from portfolio.account import OpenQuestion
 
 MAX_OPEN_QUESTIONS = 200
@@ -30,13 +30,17 @@ class Asker:
     """Collects one batch's questions."""
 
     def __init__(
-        self, siblings: Sequence[Action | Verdict], desk: Desk, restraint: Restraint, exits: Mapping[int, Decimal]
+        self,
+        siblings: Sequence[Action | Verdict],
+        snapshot: AccountSnapshot,
+        restraint: Restraint,
+        exits: Mapping[int, Decimal],
     ) -> None:
         self.siblings = siblings
         self.restraint = restraint
         self.exits = exits
         """For each repaired action, the quantity up to which a person has confirmed a full exit."""
-        self._desk = desk
+        self._desk = snapshot
         self.questions: list[OpenQuestion] = []
         self.shown: dict[int, Shown] = {}
         """The orders that those questions show."""
@@ -56,12 +60,14 @@ class Asker:
         return self._ask(action, why, f"Which listing of {action.ticker} should the account {action.action}?", listings)
 
     def sign_off(self, proposal: Proposal, breach: Breach) -> Verdict:
-        order, desk, shown = proposal.order, self._desk, shown_of(proposal)
+        order, snapshot, shown = proposal.order, self._desk, shown_of(proposal)
         why = finding("review_above_notional", ticker=order.ticker, observed=breach.observed, limit=breach.limit)
-        worth = f"{plain(proposal.amount)} {desk.account.currency}"
+        worth = f"{plain(proposal.amount)} {snapshot.account.currency}"
         if shown.amount and shown.amount > proposal.amount:
-            worth += f", or {plain(shown.amount)} if the price rises by {plain(desk.policy.approval_tolerance_pct)}%"
-        text = f"May {desk.name} {order.side} {plain(order.quantity)} {order.ticker}, for up to {worth}?"
+            worth += (
+                f", or {plain(shown.amount)} if the price rises by {plain(snapshot.policy.approval_tolerance_pct)}%"
+            )
+        text = f"May {snapshot.name} {order.side} {plain(order.quantity)} {order.ticker}, for up to {worth}?"
         return self._ask(proposal.action, why, text, [APPROVE], shown)
 
     def confirm_exit(self, action: Action, order: Order) -> Verdict:
@@ -78,16 +84,16 @@ class Asker:
         shown: Shown | None = None,
         exit: Decimal | None = None,
     ) -> Verdict:
-        desk = self._desk
+        snapshot = self._desk
         if objection := self.restraint.objection(action.index, "pending"):
             return verdict_on(action, objection)
-        if len(desk.account.questions) + len(self.questions) >= MAX_OPEN_QUESTIONS:
+        if len(snapshot.account.questions) + len(self.questions) >= MAX_OPEN_QUESTIONS:
             return verdict_on(action, finding("too_many_open", limit=MAX_OPEN_QUESTIONS, what="open questions"))
-        expires_at = desk.now + desk.policy.question_ttl
-        question = Question(f"{desk.decision_id}-q{action.index}", text, (*options, DECLINE), expires_at)
+        expires_at = snapshot.now + snapshot.policy.question_ttl
+        question = Question(f"{snapshot.decision_id}-q{action.index}", text, (*options, DECLINE), expires_at)
         rivals = tuple(rival for it in self.siblings if it.ticker in options and (rival := _as_stated(it)))
         exit = exit or self.exits.get(action.index)
-        asked = OpenQuestion(question, why.code, action, desk.decision_id, desk.bot, rivals, exit_up_to=exit)
+        asked = OpenQuestion(question, why.code, action, snapshot.decision_id, snapshot.bot, rivals, exit_up_to=exit)
         if shown:
             self.shown[action.index] = shown
             asked = replace(asked, quantity=shown.quantity, amount=shown.amount)

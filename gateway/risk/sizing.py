@@ -10,17 +10,19 @@ from contracts.findings import Finding, finding
 from contracts.market import Quote
 from contracts.orders import Order
 from gateway.config.policy import Instrument
-from gateway.risk.snapshot import Desk
+from gateway.risk.snapshot import AccountSnapshot
 from gateway.risk.terms import Terms
 from portfolio.days import next_midnight
 
 
-def size(action: Action, side: Side, terms: Terms, quote: Quote, desk: Desk, most: Decimal | None) -> Order | Finding:
+def size(
+    action: Action, side: Side, terms: Terms, quote: Quote, snapshot: AccountSnapshot, most: Decimal | None
+) -> Order | Finding:
     """`most` is the quantity that a person approved."""
-    costs, limit, instrument = desk.settings.costs, terms.limit_price, terms.instrument
+    costs, limit, instrument = snapshot.settings.costs, terms.limit_price, terms.instrument
     price = quote.price(side) if limit is None else limit
     worst_price = costs.slipped(price, side) if limit is None else limit
-    if type(quantity := _quantity(action, side, terms, quote, desk)) is Finding:
+    if type(quantity := _quantity(action, side, terms, quote, snapshot)) is Finding:
         return quantity
     if most is not None and quantity > most:
         quantity = most
@@ -31,16 +33,16 @@ def size(action: Action, side: Side, terms: Terms, quote: Quote, desk: Desk, mos
 
     value = quantity * worst_price
     fee = costs.fee(value)
-    if side == "buy" and value + fee > desk.cash_left:
-        return finding("insufficient_cash", ticker=action.ticker, needed=value + fee, available=desk.cash_left)
+    if side == "buy" and value + fee > snapshot.cash_left:
+        return finding("insufficient_cash", ticker=action.ticker, needed=value + fee, available=snapshot.cash_left)
     if side == "sell" and fee > value:
         return finding("order_too_small", ticker=action.ticker, why=f"its fee of {plain(fee)} exceeds its proceeds")
 
     expires_at = None
     if limit is not None and terms.in_force == "day":
-        expires_at = next_midnight(desk.settings.timezone, desk.now)
-    reserved, funded_by = (value + fee, tuple(desk.proceeds)) if side == "buy" else (ZERO, ())
-    order_id = f"{desk.decision_id}-{action.index}"
+        expires_at = next_midnight(snapshot.settings.timezone, snapshot.now)
+    reserved, funded_by = (value + fee, tuple(snapshot.proceeds)) if side == "buy" else (ZERO, ())
+    order_id = f"{snapshot.decision_id}-{action.index}"
     return Order(
         order_id,
         action.ticker,
@@ -57,35 +59,37 @@ def size(action: Action, side: Side, terms: Terms, quote: Quote, desk: Desk, mos
     )
 
 
-def noting_growth(action: Action, side: Side, terms: Terms, quote: Quote, desk: Desk, most: Decimal) -> Action:
-    sized = _quantity(action, side, terms, quote, desk)
+def noting_growth(
+    action: Action, side: Side, terms: Terms, quote: Quote, snapshot: AccountSnapshot, most: Decimal
+) -> Action:
+    sized = _quantity(action, side, terms, quote, snapshot)
     if isinstance(sized, Finding) or sized <= most:
         return action
     return replace(action, notes=(*action.notes, finding("quantity_as_shown", quantity=most, sized=sized)))
 
 
-def _quantity(action: Action, side: Side, terms: Terms, quote: Quote, desk: Desk) -> Decimal | Finding:
+def _quantity(action: Action, side: Side, terms: Terms, quote: Quote, snapshot: AccountSnapshot) -> Decimal | Finding:
     limit = terms.limit_price
     if side == "buy":
-        return _to_buy(action, terms.instrument, limit or desk.settings.costs.slipped(quote.ask, side), desk)
+        return _to_buy(action, terms.instrument, limit or snapshot.settings.costs.slipped(quote.ask, side), snapshot)
     # A sell that is priced under the bid trades at the bid, so that is what turns its amount into shares.
-    return _to_sell(action, terms, limit if limit and limit > quote.bid else quote.bid, desk)
+    return _to_sell(action, terms, limit if limit and limit > quote.bid else quote.bid, snapshot)
 
 
-def _to_buy(action: Action, instrument: Instrument, price: Decimal, desk: Desk) -> Decimal | Finding:
+def _to_buy(action: Action, instrument: Instrument, price: Decimal, snapshot: AccountSnapshot) -> Decimal | Finding:
     if action.quantity is not None:
         return round_down(action.quantity, instrument.step)
-    cash = desk.cash_left if desk.settings.cash_basis == "running" else desk.cash_at_arrival
+    cash = snapshot.cash_left if snapshot.settings.cash_basis == "running" else snapshot.cash_at_arrival
     if action.pct is not None and cash <= ZERO:
         return finding("insufficient_cash", ticker=action.ticker, needed="cash", available=cash)
     amount = _amount(action, cash)
-    return round_down(desk.settings.costs.quantity_within(amount, price), instrument.step)
+    return round_down(snapshot.settings.costs.quantity_within(amount, price), instrument.step)
 
 
-def _to_sell(action: Action, terms: Terms, price: Decimal, desk: Desk) -> Decimal | Finding:
+def _to_sell(action: Action, terms: Terms, price: Decimal, snapshot: AccountSnapshot) -> Decimal | Finding:
     ticker = action.ticker
-    free = desk.portfolio.free_quantity(ticker)
-    left = free - desk.selling.get(ticker, ZERO)
+    free = snapshot.portfolio.free_quantity(ticker)
+    left = free - snapshot.selling.get(ticker, ZERO)
     if action.quantity is not None:
         wanted = action.quantity
     else:
@@ -93,7 +97,7 @@ def _to_sell(action: Action, terms: Terms, price: Decimal, desk: Desk) -> Decima
     if free <= ZERO or wanted > left:
         stated = trimmed(wanted) if action.pct is None or free > 0 else f"{plain(action.pct)}% of"
         return finding("insufficient_position", ticker=ticker, wanted=stated, free=max(left, ZERO))
-    if desk.account.broker.drift and not desk.can_deliver(ticker, wanted):
+    if snapshot.account.broker.drift and not snapshot.can_deliver(ticker, wanted):
         return finding("drift", ticker=ticker)
     if wanted != free:
         return round_down(wanted, terms.instrument.step)

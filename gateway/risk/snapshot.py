@@ -17,7 +17,7 @@ from portfolio.marks import Marks
 _MOST_FUNDING_SELLS = 100
 
 
-class Desk:
+class AccountSnapshot:
     """The account as it stood when the batch arrived, plus the batch's orders so far. Never changes the ledger."""
 
     def __init__(

@@ -11,7 +11,7 @@ from contracts.brokers import AssetRules
 from contracts.findings import Finding, finding
 from gateway.config.calendars import ALWAYS_OPEN
 from gateway.config.policy import Instrument
-from gateway.risk.snapshot import Desk
+from gateway.risk.snapshot import AccountSnapshot
 
 
 class Terms(Struct, frozen=True):
@@ -21,11 +21,11 @@ class Terms(Struct, frozen=True):
     rules: AssetRules | None = None
 
 
-def terms_of(action: Action, side: Side, instrument: Instrument, desk: Desk) -> Terms | Finding:
+def terms_of(action: Action, side: Side, instrument: Instrument, snapshot: AccountSnapshot) -> Terms | Finding:
     usual: TimeInForce = "gtc" if instrument.calendar == ALWAYS_OPEN else "day"
-    if desk.settings.is_paper:
+    if snapshot.settings.is_paper:
         return Terms(instrument, action.time_in_force or usual, action.limit_price)
-    broker = desk.account.broker
+    broker = snapshot.account.broker
     if not broker.opened or (rules := broker.rules.get(action.ticker)) is None:
         return finding("not_tradable", ticker=action.ticker)
     in_force = action.time_in_force or (usual if usual in rules.steps else next(iter(rules.steps)))

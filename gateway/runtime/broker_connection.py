@@ -42,7 +42,7 @@ def logging_failures(account: str) -> Iterator[None]:
         log.exception("broker_task_failed", account=account)
 
 
-class Line:
+class BrokerConnection:
     def __init__(self, engine: Engine, name: str, broker: Broker, errors: dict[str, str] | None = None) -> None:
         self.engine = engine
         self.name = name
@@ -83,12 +83,12 @@ class Line:
             with suppress(BrokerError, KeyError):  # Its own lookup names the fault.
                 believed[order.id] = _believable(reports[order.id])
         if news := {id: it for id, it in believed.items() if (known := self.account.find(id)) and known.is_news(it)}:
-            await self.engine.run(lambda draft: take_reports(draft, self.name, news), urgent=True)
+            await self.engine.run(lambda tx: take_reports(tx, self.name, news), urgent=True)
         return set(believed)
 
     async def book(self, order: Order, report: Report) -> None:
         if (tracked := self.account.find(order.id)) and tracked.is_news(report):
-            await self.engine.run(lambda draft: take_report(draft, self.name, order.id, report), urgent=True)
+            await self.engine.run(lambda tx: take_report(tx, self.name, order.id, report), urgent=True)
 
     async def cancel(self, order: Order) -> None:
         await self._call("orders", self._broker.cancel(order))

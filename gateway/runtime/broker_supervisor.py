@@ -9,8 +9,8 @@ import structlog
 from executors.protocol import Broker, BrokerError
 from gateway.config import AccountSettings
 from gateway.core.quotes import take_feed
-from gateway.core.transaction import Draft
-from gateway.runtime.broker_connection import Line, logging_failures
+from gateway.core.transaction import Transaction
+from gateway.runtime.broker_connection import BrokerConnection, logging_failures
 from gateway.runtime.dispatcher import Dispatcher
 from gateway.runtime.engine import Engine
 
@@ -34,16 +34,16 @@ async def _until(event: asyncio.Event, seconds: float) -> None:
         await asyncio.wait_for(event.wait(), seconds)
 
 
-class _Crew:
+class _AccountTasks:
     """One account's tasks. Among several nodes, only the one that holds the account's lock does anything."""
 
     def __init__(self, engine: Engine, name: str, settings: AccountSettings, broker: Broker) -> None:
         self._terms = _terms(settings)
-        self.line = Line(engine, name, broker)
+        self.connection = BrokerConnection(engine, name, broker)
         self._wake_dispatching, self._wake_protecting = asyncio.Event(), asyncio.Event()
         self._broker = broker
         self._dispatcher: Dispatcher | None = None
-        self._feed = Line(engine, name, broker, None if settings.is_paper else {})
+        self._feed = BrokerConnection(engine, name, broker, None if settings.is_paper else {})
         self._stopping = asyncio.Event()
         self._feeding = asyncio.create_task(self._repeat(self._feed_quotes))
         loops = () if settings.is_paper else (self._protect, self._dispatch)
@@ -52,13 +52,13 @@ class _Crew:
     @property
     def is_current(self) -> bool:
         """False from the moment that the policy changes its terms, so no later order goes to the old address."""
-        settings = self.line.engine.ledger.policy.accounts.get(self.line.name)
+        settings = self.connection.engine.ledger.policy.accounts.get(self.connection.name)
         return settings is not None and _terms(settings) == self._terms
 
     async def has_started(self) -> bool:
         if not self._dispatching or (self._dispatcher and self._dispatcher.has_looked):
             return True
-        return not await self.line.engine.store.database.leads(self.line.name)
+        return not await self.connection.engine.store.database.leads(self.connection.name)
 
     def wake(self) -> None:
         self._wake_protecting.set()
@@ -74,32 +74,32 @@ class _Crew:
         for task in (sending := self._sending()):
             task.cancel()
         await asyncio.wait([self._feeding, *sending])
-        self.line.forget_failures()
+        self.connection.forget_failures()
         try:
             await asyncio.wait_for(self._broker.close(), _STOP_SECONDS)
         except Exception as error:
             # It must not keep other accounts from being stopped or started.
-            log.warning("broker_close_failed", account=self.line.name, error=type(error).__name__)
+            log.warning("broker_close_failed", account=self.connection.name, error=type(error).__name__)
 
     def _sending(self) -> list[asyncio.Task[None]]:
         return self._dispatching + (self._dispatcher.tasks if self._dispatcher else [])
 
     async def _repeat(self, work: Callable[[], Awaitable[None]]) -> None:
-        line = self.line
+        connection = self.connection
         while not self._stopping.is_set():
-            with logging_failures(line.name):
-                if await line.engine.store.database.leads(line.name) and self.is_current:
+            with logging_failures(connection.name):
+                if await connection.engine.store.database.leads(connection.name) and self.is_current:
                     await work()
                     continue
                 # A protective sell that is under way ends first, so that `stop` still finds it.
                 if self._dispatcher and (tasks := self._dispatcher.tasks):
                     await asyncio.wait(tasks)
                 self._dispatcher = None
-                line.forget_failures()
+                connection.forget_failures()
             await _until(self._stopping, _RETRY_SECONDS)
 
     async def _dispatch(self) -> None:
-        self._dispatcher = self._dispatcher or Dispatcher(self.line)
+        self._dispatcher = self._dispatcher or Dispatcher(self.connection)
         self._wake_dispatching.clear()
         if not await self._dispatcher.step():
             await _until(self._wake_dispatching, _IDLE_SECONDS)
@@ -112,26 +112,26 @@ class _Crew:
         await _until(self._wake_protecting, _IDLE_SECONDS)
 
     async def _feed_quotes(self) -> None:
-        line = self._feed
-        if quotes := await line.quotes(line.tickers):
-            await line.engine.run(lambda draft: take_feed(draft, quotes))
-        await asyncio.sleep(line.engine.ledger.settings(line.name).quotes_every.total_seconds())
+        connection = self._feed
+        if quotes := await connection.quotes(connection.tickers):
+            await connection.engine.run(lambda tx: take_feed(tx, quotes))
+        await asyncio.sleep(connection.engine.ledger.settings(connection.name).quotes_every.total_seconds())
 
 
-class Fleet:
+class BrokerSupervisor:
     def __init__(self, engine: Engine, connect: Connect) -> None:
         self._engine = engine
         self._connect = connect
-        self._crews: dict[str, _Crew] = {}
+        self._tasks: dict[str, _AccountTasks] = {}
         self._supervising: asyncio.Task[None] | None = None
         engine.writer.listeners.append(self._wake)
 
     async def start(self) -> None:
         """Waits a little for the first reconciliations, so that a gateway that is ready can usually trade."""
-        await self._muster()
+        await self._match_policy()
         self._supervising = asyncio.create_task(self._supervise())
         for _ in range(int(_START_SECONDS / _IDLE_SECONDS)):
-            if all([await crew.has_started() for crew in list(self._crews.values())]):
+            if all([await tasks.has_started() for tasks in list(self._tasks.values())]):
                 return
             await asyncio.sleep(_IDLE_SECONDS)
 
@@ -139,28 +139,28 @@ class Fleet:
         if self._supervising:
             self._supervising.cancel()
             await asyncio.wait([self._supervising])
-        await asyncio.gather(*(crew.stop() for crew in self._crews.values()))
+        await asyncio.gather(*(tasks.stop() for tasks in self._tasks.values()))
 
-    def _wake(self, draft: Draft) -> None:
-        for name in self._crews.keys() & draft.ledger.owned:
-            self._crews[name].wake()
+    def _wake(self, tx: Transaction) -> None:
+        for name in self._tasks.keys() & tx.ledger.owned:
+            self._tasks[name].wake()
 
     async def _supervise(self) -> None:
         revision = self._engine.ledger.revision
         while True:
             await asyncio.sleep(_IDLE_SECONDS)
             if revision != (revision := self._engine.ledger.revision):
-                await self._muster()
+                await self._match_policy()
 
-    async def _muster(self) -> None:
+    async def _match_policy(self) -> None:
         """Make the crews match the policy."""
-        for name, crew in list(self._crews.items()):
-            if not crew.is_current:
-                await self._crews.pop(name).stop()
+        for name, tasks in list(self._tasks.items()):
+            if not tasks.is_current:
+                await self._tasks.pop(name).stop()
         wanted = {name: it for name, it in self._engine.ledger.policy.accounts.items() if it.connection}
-        for name in wanted.keys() - self._crews.keys():
+        for name in wanted.keys() - self._tasks.keys():
             try:
-                self._crews[name] = _Crew(self._engine, name, wanted[name], self._connect(name, wanted[name]))
+                self._tasks[name] = _AccountTasks(self._engine, name, wanted[name], self._connect(name, wanted[name]))
             except BrokerError as error:
                 self._engine.broker_errors[name] = str(error)
                 log.error("broker_unusable", account=name, error=str(error))

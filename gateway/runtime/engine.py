@@ -11,7 +11,7 @@ from contracts.findings import Finding
 from contracts.problems import Problem
 from gateway.core.decide import Submission, decide, dry_run, prepare
 from gateway.core.ledger import Ledger
-from gateway.core.transaction import Draft, Reply
+from gateway.core.transaction import Reply, Transaction
 from gateway.core.upkeep import keep_up
 from gateway.runtime.workers import reading
 from gateway.runtime.writer import Writer
@@ -50,7 +50,7 @@ class Engine:
         )
         actions = 0 if type(examined.result) is Finding else len(examined.result.entries)
         return await self.run(
-            lambda draft: decide(draft, submission, examined),
+            lambda tx: decide(tx, submission, examined),
             key=submission.scoped_key,
             weight=actions + len(submission.response) // 1024,
         )
@@ -69,7 +69,7 @@ class Engine:
             await asyncio.sleep(_UPKEEP_SECONDS)
             try:
                 # A rehearsal first, so that an idle gateway leaves the store alone.
-                keep_up(rehearsal := Draft(self.ledger, self.clock()))
+                keep_up(rehearsal := Transaction(self.ledger, self.clock()))
                 if rehearsal.changes or self.writer.failing:
                     await self.run(keep_up, urgent=True)
             except Problem as problem:

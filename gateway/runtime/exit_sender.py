@@ -7,8 +7,8 @@ from functools import partial
 
 from executors.protocol import PROTECTIVE
 from gateway.core.send_order import holding_up_exits, must_wait
-from gateway.runtime.broker_connection import Line, logging_failures
-from gateway.runtime.order_tracker import Backoff, Follower
+from gateway.runtime.broker_connection import BrokerConnection, logging_failures
+from gateway.runtime.order_tracker import Backoff, OrderTracker
 from gateway.runtime.reconciler import Reconciler
 from portfolio.orders import TrackedOrder
 
@@ -18,17 +18,17 @@ _MOST_JOBS = 32
 _MOST_CALLS_A_JOB = 8
 
 
-class Protector:
+class ExitSender:
     """A job is one sell, or one ticker's cancels. Jobs run side by side, so one that hangs holds up no other."""
 
-    def __init__(self, line: Line, reconciler: Reconciler, follower: Follower) -> None:
-        self._line, self._reconciler, self._follower = line, reconciler, follower
+    def __init__(self, connection: BrokerConnection, reconciler: Reconciler, tracker: OrderTracker) -> None:
+        self._connection, self._reconciler, self._tracker = connection, reconciler, tracker
         self._schedule = Backoff(timedelta(milliseconds=100), timedelta(seconds=2))
         self.running: dict[str, asyncio.Task[None]] = {}
 
     @property
     def is_about_to_send(self) -> bool:
-        return any(self._sells(self._line.engine.clock()))
+        return any(self._sells(self._connection.engine.clock()))
 
     def start_jobs(self) -> None:
         for key, job in self._due():
@@ -43,15 +43,15 @@ class Protector:
         return False
 
     def _due(self) -> list[tuple[str, _Job]]:
-        line, now = self._line, self._line.engine.clock()
-        jobs: dict[str, _Job] = {it.order.id: partial(self._follower.send, it) for it in self._sells(now)}
-        for ticker, orders in holding_up_exits(line.account).items():
+        connection, now = self._connection, self._connection.engine.clock()
+        jobs: dict[str, _Job] = {it.order.id: partial(self._tracker.send, it) for it in self._sells(now)}
+        for ticker, orders in holding_up_exits(connection.account).items():
             jobs[f"cancels of {ticker}"] = partial(self._clear, orders)
         self._schedule.keep_only(jobs)
         return [(key, job) for key, job in jobs.items() if key not in self.running and self._schedule.is_due(key, now)]
 
     def _sells(self, now: datetime) -> Iterator[TrackedOrder]:
-        account = self._line.account
+        account = self._connection.account
         unsent = (it for it in account.orders.values() if it.exit_id and it.status == "new")
         return (
             it for it in unsent if not must_wait(account, it, now) and self._reconciler.vouches_for(it.order.ticker)
@@ -60,25 +60,25 @@ class Protector:
     async def _run(self, key: str, job: _Job) -> None:
         token = PROTECTIVE.set(True)
         try:
-            with logging_failures(self._line.name):
+            with logging_failures(self._connection.name):
                 await job()
         finally:
             PROTECTIVE.reset(token)
-            self._schedule.postpone(key, self._line.engine.clock())
+            self._schedule.postpone(key, self._connection.engine.clock())
             self.running.pop(key, None)
 
     async def _clear(self, orders: list[TrackedOrder]) -> None:
-        follower, now = self._follower, self._line.engine.clock()
-        orders = [it for it in orders if it.order.id not in follower.sending]
-        await self._for_each(follower.cancel, [it for it in orders if follower.is_cancel_due(it, now)])
-        found = await follower.look_up_many(orders) if len(orders) > 1 else set()
-        await self._for_each(follower.look_up, [it for it in orders if it.order.id not in found])
+        tracker, now = self._tracker, self._connection.engine.clock()
+        orders = [it for it in orders if it.order.id not in tracker.sending]
+        await self._for_each(tracker.cancel, [it for it in orders if tracker.is_cancel_due(it, now)])
+        found = await tracker.look_up_many(orders) if len(orders) > 1 else set()
+        await self._for_each(tracker.look_up, [it for it in orders if it.order.id not in found])
 
     async def _for_each(self, call: Callable[[TrackedOrder], Awaitable[None]], orders: list[TrackedOrder]) -> None:
         async def work_off(left: Iterator[TrackedOrder]) -> None:
-            with logging_failures(self._line.name):
+            with logging_failures(self._connection.name):
                 for tracked in left:
                     await call(tracked)
 
-        queue, width = iter(orders), _MOST_CALLS_A_JOB if self._line.is_concurrent else 1
+        queue, width = iter(orders), _MOST_CALLS_A_JOB if self._connection.is_concurrent else 1
         await asyncio.gather(*(work_off(queue) for _ in range(width)))

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from contracts.orders import Report
 from executors.protocol import BrokerError
 from gateway.core.dispatch import claim
-from gateway.runtime.broker_connection import Line
+from gateway.runtime.broker_connection import BrokerConnection
 from portfolio.orders import TrackedOrder
 
 
@@ -37,9 +37,9 @@ class Backoff:
         self._entries = {key: entry for key, entry in self._entries.items() if key in keys}
 
 
-class Follower:
-    def __init__(self, line: Line) -> None:
-        self._line = line
+class OrderTracker:
+    def __init__(self, connection: BrokerConnection) -> None:
+        self._connection = connection
         self.lookups = Backoff(timedelta(milliseconds=200), timedelta(seconds=5))
         self.cancels = Backoff(timedelta(seconds=1), timedelta(seconds=5))
         self.sending: set[str] = set()
@@ -47,41 +47,41 @@ class Follower:
 
     def forget_ended(self) -> None:
         for schedule in self.lookups, self.cancels:
-            schedule.keep_only(self._line.account.orders)
+            schedule.keep_only(self._connection.account.orders)
 
     def is_cancel_due(self, tracked: TrackedOrder, now: datetime) -> bool:
-        is_wanted = tracked.cancel_reason is not None and not self._line.account.broker.restored
+        is_wanted = tracked.cancel_reason is not None and not self._connection.account.broker.restored
         return is_wanted and self.cancels.is_due(tracked.order.id, now)
 
     async def send(self, tracked: TrackedOrder) -> None:
-        line, order_id = self._line, tracked.order.id
+        connection, order_id = self._connection, tracked.order.id
         self.sending.add(order_id)
         try:
-            if order := await line.engine.run(lambda draft: claim(draft, line.name, order_id), urgent=True):
-                await line.submit(order)
-                self.lookups.postpone(order_id, line.engine.clock())
+            if order := await connection.engine.run(lambda tx: claim(tx, connection.name, order_id), urgent=True):
+                await connection.submit(order)
+                self.lookups.postpone(order_id, connection.engine.clock())
         finally:
             self.sending.discard(order_id)
 
     async def cancel(self, tracked: TrackedOrder) -> None:
         with suppress(BrokerError):
-            await self._line.cancel(tracked.as_sent)
-        self.cancels.postpone(tracked.order.id, self._line.engine.clock())
+            await self._connection.cancel(tracked.as_sent)
+        self.cancels.postpone(tracked.order.id, self._connection.engine.clock())
 
     async def look_up(self, tracked: TrackedOrder) -> None:
-        line, order = self._line, tracked.as_sent
-        self.lookups.postpone(order.id, line.engine.clock())
+        connection, order = self._connection, tracked.as_sent
+        self.lookups.postpone(order.id, connection.engine.clock())
         try:
-            if await line.refresh(order):
+            if await connection.refresh(order):
                 return
             why = "the broker does not know its client order id"
         except BrokerError as error:
             why = str(error)
-        await line.book(order, Report("unknown", reason=why))
+        await connection.book(order, Report("unknown", reason=why))
 
     async def look_up_many(self, orders: Collection[TrackedOrder]) -> set[str]:
         """The ids of those that the broker reported on. The rest need a lookup each."""
         try:
-            return await self._line.refresh_many([tracked.as_sent for tracked in orders])
+            return await self._connection.refresh_many([tracked.as_sent for tracked in orders])
         except BrokerError:
             return set()

@@ -22,7 +22,7 @@ from gateway.core.controls import follow_renamed_bots
 from gateway.core.ledger import Ledger
 from gateway.core.policy import Adopted, IfAtStake, adopt_policy, apply_file, left_behind
 from gateway.core.restore import Copy, restoring
-from gateway.core.transaction import Draft
+from gateway.core.transaction import Transaction
 from gateway.risk.limits.market import ending_calendars
 from gateway.runtime.connect import check_connections
 from gateway.runtime.engine import Engine
@@ -44,9 +44,9 @@ class Settings:
     async def start(self, copy: Copy | None = None, *, force: bool = False) -> None:
         """`copy` names the store if it is one. No other command may run before this, or a spent stop could fire."""
 
-        def command(draft: Draft) -> Adopted:
-            with restoring(draft, copy):
-                return _apply(draft, self.config, FILE, "force" if force else "keep")
+        def command(tx: Transaction) -> Adopted:
+            with restoring(tx, copy):
+                return _apply(tx, self.config, FILE, "force" if force else "keep")
 
         await self._commit(command)
         for control in self._engine.ledger.controls.values():
@@ -58,11 +58,11 @@ class Settings:
     async def reload(self, author: str = FILE, *, force: bool = False, file_only: bool = False) -> Adopted:
         """Read the file again. Its tokens apply only once its policy has been committed."""
 
-        def command(draft: Draft) -> Adopted:
+        def command(tx: Transaction) -> Adopted:
             # What start-up kept must not stand in the way of a change of tokens.
             is_same = config.policy == self.config.policy
-            adopted = _apply(draft, config, author, "force" if force else "keep" if is_same else "refuse", file_only)
-            follow_renamed_bots(draft, self.config.tokens, config.tokens)
+            adopted = _apply(tx, config, author, "force" if force else "keep" if is_same else "refuse", file_only)
+            follow_renamed_bots(tx, self.config.tokens, config.tokens)
             return adopted
 
         async with self._changing:
@@ -91,10 +91,10 @@ class Settings:
         return _checked(policy, self.config)
 
     async def _change(self, build: Callable[[Ledger], Policy], author: str, *, force: bool = False) -> Adopted:
-        def command(draft: Draft) -> Adopted:
-            before = draft.ledger.revision
-            revision = adopt_policy(draft, self.checked(build(draft.ledger)), author, force=force)
-            return Adopted(revision, revision != before, tuple(left_behind(draft.ledger)))
+        def command(tx: Transaction) -> Adopted:
+            before = tx.ledger.revision
+            revision = adopt_policy(tx, self.checked(build(tx.ledger)), author, force=force)
+            return Adopted(revision, revision != before, tuple(left_behind(tx.ledger)))
 
         async with self._changing:
             # A rehearsal in a thread does the slow imports, which leaves the writer a quick check.
@@ -102,7 +102,7 @@ class Settings:
             await asyncio.to_thread(lambda: _warm_calendars(self.checked(build(ledger)), now))
             return await self._commit(command)
 
-    async def _commit(self, command: Callable[[Draft], Adopted]) -> Adopted:
+    async def _commit(self, command: Callable[[Transaction], Adopted]) -> Adopted:
         """Also logs the warnings, since a start-up and a signal have nobody to answer."""
         adopted = await self._engine.run(command, urgent=True)
         doubts = await asyncio.to_thread(_warnings, self._engine.ledger, self._engine.clock())
@@ -128,7 +128,7 @@ class Settings:
         return config
 
 
-def _apply(draft: Draft, config: Config, author: str, if_at_stake: IfAtStake, file_only: bool = False) -> Adopted:
+def _apply(tx: Transaction, config: Config, author: str, if_at_stake: IfAtStake, file_only: bool = False) -> Adopted:
     def fault(policy: Policy) -> str | None:
         try:
             _checked(policy, config)
@@ -136,7 +136,7 @@ def _apply(draft: Draft, config: Config, author: str, if_at_stake: IfAtStake, fi
             return problem.detail
         return None
 
-    return apply_file(draft, config.policy, author, if_at_stake, file_only=file_only, fault=fault)
+    return apply_file(tx, config.policy, author, if_at_stake, file_only=file_only, fault=fault)
 
 
 def _checked(policy: Policy, config: Config) -> Policy:

@@ -11,7 +11,7 @@ from contracts.controls import STRICTNESS, Control
 from contracts.problems import Problem
 from gateway.core.controls import tighten
 from gateway.core.ledger import Ledger
-from gateway.core.transaction import Draft
+from gateway.core.transaction import Transaction
 
 log = structlog.get_logger()
 
@@ -21,11 +21,11 @@ class UnstoredHalts:
         self.controls: dict[str, Control] = {}
         """By their target's key."""
 
-    def hold(self, command: Callable[[Draft], object], committed: Ledger, now: datetime) -> bool:
+    def hold(self, command: Callable[[Transaction], object], committed: Ledger, now: datetime) -> bool:
         """Keep the states that `command` tightens. True if it is a halt that holds and is not stored."""
-        draft = Draft(before := self.over(committed), now)
-        result = command(draft)
-        stricter = _stricter(draft.ledger.controls, before)
+        tx = Transaction(before := self.over(committed), now)
+        result = command(tx)
+        stricter = _stricter(tx.ledger.controls, before)
         for control in stricter.values():
             log.error("halt_not_stored", target=str(control.target), state=control.state, by=control.by)
         self.controls |= stricter
@@ -38,13 +38,13 @@ class UnstoredHalts:
             return committed
         return replace(committed, controls=committed.controls | _stricter(self.controls, committed))
 
-    def apply(self, draft: Draft) -> None:
+    def apply(self, tx: Transaction) -> None:
         """Safe to repeat, as it must be: a commit that reported failure may have landed."""
         for control in self.controls.values():
             # Other nodes may have used up the room for halts, which must not keep this one from writing for ever.
             with suppress(Problem):
-                tighten(draft, control)
-            draft.end_entry()
+                tighten(tx, control)
+            tx.end_entry()
 
 
 def _stricter(controls: dict[str, Control], ledger: Ledger) -> dict[str, Control]:

@@ -13,11 +13,11 @@ from msgspec.structs import replace
 
 from contracts.problems import Problem
 from gateway.core.ledger import Ledger
-from gateway.core.transaction import Draft, Key, Reply, Shelf, Speaker
+from gateway.core.transaction import Key, Reply, Shelf, Speaker, Transaction
 from gateway.runtime.unstored_halts import UnstoredHalts
 from gateway.storage import Store, StoreError
 from gateway.storage.conversations import shelf_of
-from gateway.storage.database import Transaction
+from gateway.storage.database import SqlTransaction
 
 log = structlog.get_logger()
 
@@ -36,12 +36,12 @@ _HELD = (
 
 
 class _Job(Struct):
-    command: Callable[[Draft], Any]
+    command: Callable[[Transaction], Any]
     key: Key | None
     speaker: Speaker | None
     weight: int
     future: asyncio.Future[Any]
-    or_halt: Callable[[Draft], object] | None = None
+    or_halt: Callable[[Transaction], object] | None = None
     result: Any = None
     error: Exception | None = None
 
@@ -50,7 +50,7 @@ class Writer:
     def __init__(self, store: Store, ledger: Ledger, clock: Callable[[], datetime]) -> None:
         self.ledger = ledger
         """Only ever what has been committed."""
-        self.listeners: list[Callable[[Draft], None]] = []
+        self.listeners: list[Callable[[Transaction], None]] = []
         """Told of each commit, after it is durable."""
         self.unstored = UnstoredHalts()
         self.failing = False
@@ -71,14 +71,14 @@ class Writer:
 
     def run(
         self,
-        command: Callable[[Draft], _T],
+        command: Callable[[Transaction], _T],
         *,
         key: Key | None = None,
         speaker: Speaker | None = None,
         weight: int = 0,
         urgent: bool = False,
         reserved: bool = False,
-        or_halt: Callable[[Draft], object] | None = None,
+        or_halt: Callable[[Transaction], object] | None = None,
     ) -> asyncio.Future[_T]:
         """Resolves once the command's changes are durable. An urgent one goes ahead of the queue, even a full one.
 
@@ -97,7 +97,7 @@ class Writer:
         return job.future
 
     @asynccontextmanager
-    async def transaction(self) -> AsyncIterator[Transaction]:
+    async def transaction(self) -> AsyncIterator[SqlTransaction]:
         """The right to write, between two batches, for what lies beside the journal. Orders wait while it is held."""
         try:
             async with self._turn, self._store.database.transaction() as transaction:
@@ -160,17 +160,17 @@ class Writer:
                 self._learn(await store.refresh(transaction, self.ledger))
             replies = await store.replies(transaction, {job.key for job in batch if job.key})
             shelves = {it: await shelf_of(transaction, it) for it in {job.speaker for job in batch if job.speaker}}
-            draft = self._draft(batch, replies, shelves)
-            if not draft.changes:
+            tx = self._tx(batch, replies, shelves)
+            if not tx.changes:
                 if not self.failing:
                     return
                 await store.database.require_room()
-            await store.commit(transaction, draft)
-        self.ledger, self.failing = _newest(self.ledger, draft.ledger), False
+            await store.commit(transaction, tx)
+        self.ledger, self.failing = _newest(self.ledger, tx.ledger), False
         self.unstored.controls.clear()
         for listener in self.listeners:
             try:
-                listener(draft)
+                listener(tx)
             except Exception:
                 log.exception("listener_failed")
 
@@ -179,14 +179,14 @@ class Writer:
             log.info("policy_followed", revision=stored.revision)
         self.ledger = _newest(self.ledger, stored)
 
-    def _draft(self, batch: list[_Job], replies: dict[Key, Reply], shelves: dict[Speaker, Shelf]) -> Draft:
+    def _tx(self, batch: list[_Job], replies: dict[Key, Reply], shelves: dict[Speaker, Shelf]) -> Transaction:
         """Each pass that does not finish leaves one more job failed, so this ends."""
         now = self._clock()
         while True:
-            draft = Draft(self.ledger, now, replies, shelves)
-            self.unstored.apply(draft)
-            if all(_attempt(job, draft) for job in batch if job.error is None):
-                return draft
+            tx = Transaction(self.ledger, now, replies, shelves)
+            self.unstored.apply(tx)
+            if all(_attempt(job, tx) for job in batch if job.error is None):
+                return tx
 
     def _fail(self, batch: list[_Job], error: Exception) -> None:
         self.failing = True
@@ -209,15 +209,15 @@ def _newest(published: Ledger, found: Ledger) -> Ledger:
     return books if books is prices else replace(books, quotes=prices.quotes, quotes_version=prices.quotes_version)
 
 
-def _attempt(job: _Job, draft: Draft) -> bool:
+def _attempt(job: _Job, tx: Transaction) -> bool:
     """False when the job failed half-way, which spoils the draft."""
-    changes = draft.changes
+    changes = tx.changes
     try:
-        job.result = job.command(draft)
-        draft.end_entry()
+        job.result = job.command(tx)
+        tx.end_entry()
     except Exception as error:
         job.error = error
-        return draft.changes == changes
+        return tx.changes == changes
     return True
 
 

@@ -12,7 +12,7 @@ from msgspec.json import encode
 from msgspec.structs import replace
 
 from gateway.storage import schema
-from gateway.storage.database import Difference, Reader, Row, StoreError, Transaction, as_bytes, from_micros, micros
+from gateway.storage.database import Difference, Reader, Row, SqlTransaction, StoreError, as_bytes, from_micros, micros
 from gateway.storage.sql import Write, statement
 
 _OVERLAPPING = """SELECT first_seq, last_seq, file, older_than, seal, (SELECT hash FROM journal WHERE seq = last_seq)
@@ -63,7 +63,7 @@ async def with_responses(reader: Reader, spans: list[Archived]) -> list[Archived
     return [span for span in spans if await reader.fetch(sql, span.first, span.last)]
 
 
-async def remove(transaction: Transaction, span: Archived, responses: int, steps: int) -> None:
+async def remove(transaction: SqlTransaction, span: Archived, responses: int, steps: int) -> None:
     """Delete the rows of `span`, which must be just as many as its file was seen to hold."""
     count = "(SELECT count(*) FROM {} WHERE seq BETWEEN ? AND ?)".format
     ends = span.first, span.last
@@ -77,7 +77,7 @@ async def remove(transaction: Transaction, span: Archived, responses: int, steps
     await transaction.commit([*_deleting(*ends), *await _replacing(transaction, joined, [whole])])
 
 
-async def put_back(transaction: Transaction, first: int, last: int, texts: Sequence[Texts]) -> int:
+async def put_back(transaction: SqlTransaction, first: int, last: int, texts: Sequence[Texts]) -> int:
     """`texts` are all that the entries from `first` to `last` have. Returns how many of them were archived."""
     if not (spans := await archived(transaction, first, last)):
         return 0

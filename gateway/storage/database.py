@@ -60,7 +60,7 @@ class Snapshot(Reader, Protocol):
     async def close(self) -> None: ...
 
 
-class Transaction(Reader, Protocol):
+class SqlTransaction(Reader, Protocol):
     async def commit(self, writes: Writes) -> None:
         """All of it or none, and durable before this returns."""
 
@@ -69,7 +69,7 @@ class Database(Reader, Protocol):
     shared: bool
     """Whether other processes write to it too."""
 
-    def transaction(self) -> AbstractAsyncContextManager[Transaction]:
+    def transaction(self) -> AbstractAsyncContextManager[SqlTransaction]:
         """The one right to write, across every process."""
 
     async def require_room(self) -> None:

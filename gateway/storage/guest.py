@@ -8,7 +8,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing
 from pathlib import Path
 from typing import Protocol
 
-from gateway.storage.database import Reader, Row, StoreError, Transaction, Writes
+from gateway.storage.database import Reader, Row, SqlTransaction, StoreError, Writes
 from gateway.storage.sessions import Session
 from gateway.storage.sqlite_file import BUSY_SECONDS
 from gateway.storage.store import is_server, open_snapshot
@@ -21,7 +21,7 @@ _LEAST_REST_SECONDS = 0.005
 
 
 class Guest(Reader, Protocol):
-    def transaction(self) -> AbstractAsyncContextManager[Transaction]:
+    def transaction(self) -> AbstractAsyncContextManager[SqlTransaction]:
         """One guest's at a time. Keep it short: on SQLite, orders wait while it is open."""
 
 
@@ -48,7 +48,7 @@ class _PostgresGuest:
         return await self._session.fetch(sql, *parameters)
 
     @asynccontextmanager
-    async def transaction(self) -> AsyncIterator[Transaction]:
+    async def transaction(self) -> AsyncIterator[SqlTransaction]:
         # Gateways only read this table, and the lock lets them. After an error, `visiting` drops the session.
         await self._session.execute("BEGIN ISOLATION LEVEL READ COMMITTED; LOCK TABLE archives IN EXCLUSIVE MODE")
         yield self
@@ -72,7 +72,7 @@ class _SqliteGuest:
         return self._connection.execute(sql, parameters).fetchall()
 
     @asynccontextmanager
-    async def transaction(self) -> AsyncIterator[Transaction]:
+    async def transaction(self) -> AsyncIterator[SqlTransaction]:
         await self._take_turn()
         began = time.monotonic()
         with self._connection:

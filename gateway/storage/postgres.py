@@ -12,9 +12,9 @@ from gateway.storage.database import (
     OWN_TABLES,
     Reader,
     Row,
+    SqlTransaction,
     StoreBusy,
     StoreError,
-    Transaction,
     Writes,
 )
 from gateway.storage.schema import CREATE_MIGRATIONS, LAST_MIGRATION, upgrade
@@ -45,7 +45,7 @@ _ORIGIN = """SELECT 'journal'::regclass::oid < 'migrations'::regclass::oid, 'jou
     obj_description('journal'::regclass, 'pg_class'), has_function_privilege('pg_control_system()', 'EXECUTE')"""
 
 
-class _Transaction:
+class _SqlTransaction:
     def __init__(self, session: Session, node: str) -> None:
         self.is_committed = False
         self._session = session
@@ -155,9 +155,9 @@ class Postgres:
         return await self._readers.fetch(sql, *parameters)
 
     @asynccontextmanager
-    async def transaction(self) -> AsyncIterator[Transaction]:
+    async def transaction(self) -> AsyncIterator[SqlTransaction]:
         async with locked(self._writer) as session:
-            yield (transaction := _Transaction(session, self._node))
+            yield (transaction := _SqlTransaction(session, self._node))
             if not transaction.is_committed:
                 await session.execute("ROLLBACK")
 

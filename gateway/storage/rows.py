@@ -9,7 +9,7 @@ from contracts.reading import MAX_ACTIONS
 from gateway.core.events import PolicyChanged
 from gateway.core.records import Record, seq_of
 from gateway.core.risk_events import StateSet
-from gateway.core.transaction import Draft
+from gateway.core.transaction import Transaction
 from gateway.storage import schema
 from gateway.storage.database import Row, Writes, micros
 from gateway.storage.outcomes import SHADOW, outcome_of
@@ -21,22 +21,22 @@ _CHECKPOINT_EVERY = 1000
 _CONTROLS_PER_ENTRY = 1_000_000
 
 
-def writes_for(draft: Draft) -> Writes:
-    records, version = draft.records, draft.ledger.quotes_version
-    orders = [(order_position(id), it.account, it.status, encode(it)) for id, it in draft.orders.items()]
+def writes_for(tx: Transaction) -> Writes:
+    records, version = tx.records, tx.ledger.quotes_version
+    orders = [(order_position(id), it.account, it.status, encode(it)) for id, it in tx.orders.items()]
     return [
-        (schema.JOURNAL, [(link.seq, link.body, link.hash) for link in draft.links]),
+        (schema.JOURNAL, [(link.seq, link.body, link.hash) for link in tx.links]),
         (schema.DECISIONS, [decision_row(record) for record in records]),
         (schema.DECISION_CODES, [row for record in records for row in code_rows(record)]),
-        (schema.DECISION_TIMES, time_rows(draft)),
+        (schema.DECISION_TIMES, time_rows(tx)),
         (schema.RESPONSES, [(record.seq, record.response) for record in records if record.response is not None]),
         (schema.LOOP_STEPS, [(record.seq, record.steps) for record in records if record.steps is not None]),
         (schema.ORDERS, orders),
-        (schema.POLICIES, _policy_rows(draft)),
-        (schema.CONTROLS, _control_rows(draft)),
-        (schema.QUOTES, [(ticker, version, encode(quote)) for ticker, quote in draft.quotes.items()]),
-        (schema.CONVERSATIONS, [(*place, *kept) for place, kept in draft.conversations.items()]),
-        (schema.CHECKPOINTS, _checkpoint_rows(draft)),
+        (schema.POLICIES, _policy_rows(tx)),
+        (schema.CONTROLS, _control_rows(tx)),
+        (schema.QUOTES, [(ticker, version, encode(quote)) for ticker, quote in tx.quotes.items()]),
+        (schema.CONVERSATIONS, [(*place, *kept) for place, kept in tx.conversations.items()]),
+        (schema.CHECKPOINTS, _checkpoint_rows(tx)),
     ]
 
 
@@ -61,29 +61,29 @@ def code_rows(record: Record) -> list[Row]:
     return [(code, record.seq, account, labels.bot, labels.model, labels.prompt, decision.status) for code in codes]
 
 
-def _policy_rows(draft: Draft) -> list[Row]:
-    if draft.ledger.revision == draft.published.revision:
+def _policy_rows(tx: Transaction) -> list[Row]:
+    if tx.ledger.revision == tx.published.revision:
         return []
-    changes = [event for entry in draft.entries for event in entry.events if isinstance(event, PolicyChanged)]
+    changes = [event for entry in tx.entries for event in entry.events if isinstance(event, PolicyChanged)]
     return [
-        (revision, micros(draft.now), change.author, "file" if change.from_file else "http", encode(change.policy))
-        for revision, change in enumerate(changes, draft.published.revision + 1)
+        (revision, micros(tx.now), change.author, "file" if change.from_file else "http", encode(change.policy))
+        for revision, change in enumerate(changes, tx.published.revision + 1)
     ]
 
 
-def _control_rows(draft: Draft) -> list[Row]:
-    if draft.ledger.controls is draft.published.controls:
+def _control_rows(tx: Transaction) -> list[Row]:
+    if tx.ledger.controls is tx.published.controls:
         return []
     return [
         (link.seq * _CONTROLS_PER_ENTRY + index, control.target.scope, control.target.name, encode(control))
-        for link, entry in zip(draft.links, draft.entries, strict=True)
+        for link, entry in zip(tx.links, tx.entries, strict=True)
         for index, control in enumerate(event.control for event in entry.events if isinstance(event, StateSet))
     ]
 
 
-def _checkpoint_rows(draft: Draft) -> list[Row]:
+def _checkpoint_rows(tx: Transaction) -> list[Row]:
     # A draft without changes is committed only to learn whether a failed store takes writes again.
-    if draft.changes and draft.ledger.seq // _CHECKPOINT_EVERY == draft.published.seq // _CHECKPOINT_EVERY:
+    if tx.changes and tx.ledger.seq // _CHECKPOINT_EVERY == tx.published.seq // _CHECKPOINT_EVERY:
         return []
-    body = encode(replace(draft.ledger, quotes={}, quotes_version=0, owned=set()))
+    body = encode(replace(tx.ledger, quotes={}, quotes_version=0, owned=set()))
     return [(CHECKPOINT_FORMAT, body, sha256(body).digest())]

@@ -14,9 +14,9 @@ from gateway.storage.database import (
     OWN_TABLES,
     Reader,
     Row,
+    SqlTransaction,
     StoreBusy,
     StoreError,
-    Transaction,
     Writes,
 )
 from gateway.storage.schema import CREATE_MIGRATIONS, LAST_MIGRATION, upgrade
@@ -119,7 +119,7 @@ class Sqlite:
         return await reader.fetch(sql, *parameters)
 
     @asynccontextmanager
-    async def transaction(self) -> AsyncIterator[Transaction]:
+    async def transaction(self) -> AsyncIterator[SqlTransaction]:
         # This process is the only writer, so nothing needs locking until the commit itself.
         yield self._writer
 

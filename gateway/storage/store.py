@@ -14,8 +14,8 @@ from gateway.config import Policy
 from gateway.core.journal import BrokenJournal, Link, decode_entry, follow
 from gateway.core.ledger import Ledger
 from gateway.core.records import Context
-from gateway.core.transaction import Draft, Key, Reply
-from gateway.storage.database import Database, Reader, Snapshot, StoreError, Transaction, as_bytes
+from gateway.core.transaction import Key, Reply, Transaction
+from gateway.storage.database import Database, Reader, Snapshot, SqlTransaction, StoreError, as_bytes
 from gateway.storage.lookups import Lookups
 from gateway.storage.postgres import Postgres, PostgresSnapshot
 from gateway.storage.rows import CHECKPOINT_FORMAT, writes_for
@@ -91,8 +91,8 @@ class Store(Lookups):
             replies[account, key] = Reply(context.id, body, status == "refused", context.fingerprint)
         return replies
 
-    async def commit(self, transaction: Transaction, draft: Draft) -> None:
-        await transaction.commit(writes_for(draft))
+    async def commit(self, transaction: SqlTransaction, tx: Transaction) -> None:
+        await transaction.commit(writes_for(tx))
 
     async def close(self) -> None:
         await self.database.close()

@@ -2,18 +2,18 @@
 
 from datetime import datetime
 
-from gateway.core.transaction import Draft
+from gateway.core.transaction import Transaction
 from gateway.storage.database import Reader, Row
 from gateway.storage.sql import HOUR, seconds
 
 _NEVER = 2**62
 
 
-def time_rows(draft: Draft) -> list[Row]:
+def time_rows(tx: Transaction) -> list[Row]:
     """The first and the last decision of the draft's second, and of its hour."""
-    if not (records := draft.records):
+    if not (records := tx.records):
         return []
-    second, hour = _buckets(draft.now)
+    second, hour = _buckets(tx.now)
     return [(1, second, records[0].seq, records[-1].seq), (HOUR, hour, records[0].seq, records[-1].seq)]
 
 

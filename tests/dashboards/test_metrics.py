@@ -15,7 +15,7 @@ from contracts.orders import Report
 from gateway.core.decide import Submission, decide
 from gateway.core.events import OrderPlaced, OrderReported
 from gateway.core.records import Labels
-from gateway.core.transaction import Draft
+from gateway.core.transaction import Transaction
 from gateway.monitoring import labels as known
 from gateway.monitoring.caller_metrics import MOST_CALLERS, MOST_FOR_ONE_BOT
 from gateway.monitoring.labels import CHECK_ACCOUNT
@@ -76,8 +76,8 @@ def test_no_case_makes_a_series_that_had_not_started():
     assert {count for series in before for count in series.values()} == {0}
     for line, atomic in product((DATA / "cases.jsonl").read_text().splitlines(), (False, True)):
         response = json.loads(line).get("input", "").encode(errors="replace")
-        decide(draft := Draft(core.ledger, core.now), Submission("paper", response, atomic=atomic))
-        watched.metrics.count_commit(draft)
+        decide(tx := Transaction(core.ledger, core.now), Submission("paper", response, atomic=atomic))
+        watched.metrics.count_commit(tx)
     for name, started in zip(names, before, strict=True):
         assert (after := watched.read(name)).keys() == started.keys()
         assert sum(after.values()) > 0
@@ -135,7 +135,7 @@ def test_a_request_falls_in_the_buckets_that_hold_it():
 def test_a_commit_is_timed_from_the_start_of_its_batch_and_never_below_zero():
     watched = Watched(core := Core())
     for seconds in (0.25, -60):
-        watched.metrics.count_commit(Draft(core.ledger, core.now - timedelta(seconds=seconds)))
+        watched.metrics.count_commit(Transaction(core.ledger, core.now - timedelta(seconds=seconds)))
     assert watched.read("commit_duration_seconds_count") == {(): 2}
     assert watched.read("commit_duration_seconds_sum") == {(): 0.25}
 
@@ -146,9 +146,9 @@ def test_orders_and_questions_are_gauged():
     core.submit(buy("SPY", quantity=1, limit_price=1), buy("SAN", pct=1), sell("GLD", pct=1))
     (resting,) = core.ledger.accounts["paper"].orders.values()
     lost = replace(resting.order, id="lost")
-    core.run(Draft.emit, OrderPlaced("paper", lost, resting.decision_id))
+    core.run(Transaction.emit, OrderPlaced("paper", lost, resting.decision_id))
     for status in ("sent", "unknown"):
-        core.run(Draft.emit, OrderReported("paper", lost.id, Report(status)))
+        core.run(Transaction.emit, OrderReported("paper", lost.id, Report(status)))
     working = {status: count for (_, status), count in watched.read("working_orders").items()}
     assert working == {"new": 0, "sent": 0, "unknown": 1, "open": 1, "partially_filled": 0}
     assert watched.read("open_questions") == {("paper",): 1}

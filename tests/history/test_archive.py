@@ -319,7 +319,7 @@ def test_once_every_response_is_back_from_any_files_nothing_is_left_archived(tmp
         async with running(db) as engine:
             for day in (3, 4):
                 engine.writer._clock = lambda day=day: engine.clock().replace(day=day)
-                await engine.run(lambda draft: draft.emit(CashMoved("paper", ONE, "test", "between")))
+                await engine.run(lambda tx: tx.emit(CashMoved("paper", ONE, "test", "between")))
                 await engine.decide(spend(day))
 
     db, (first, second, both, again) = str(tmp_path / "gateway.db"), (tmp_path / f"{it}.jsonl.gz" for it in "abcd")

@@ -16,7 +16,7 @@ from gateway.config import parse_config
 from gateway.core.policy import apply_file
 from gateway.core.quotes import take_feed, take_quotes
 from gateway.core.restore import restoring
-from gateway.runtime.broker_connection import Line
+from gateway.runtime.broker_connection import BrokerConnection
 from gateway.runtime.dispatcher import Dispatcher
 from gateway.runtime.engine import Engine
 from gateway.storage import Store, StoreError
@@ -142,22 +142,22 @@ class Node:
             self.history = self._relayed("past_orders", "holdings")
 
     async def start(self, policy, dispatchers=1, copy=None):
-        def start_up(draft):
-            with restoring(draft, copy):
-                apply_file(draft, policy, "test", "keep")
+        def start_up(tx):
+            with restoring(tx, copy):
+                apply_file(tx, policy, "test", "keep")
 
         self.engine = Engine(self._store, await self._store.load(), self._clock)
         await self.run(start_up)
         if not (self._venue.market and self.engine.ledger.quotes):
             await self.run(take_quotes, {ticker: Quote(price, price) for ticker, price in PRICES.items()})
-        self._dispatchers = [Dispatcher(Line(self.engine, ACCOUNT, self)) for _ in range(dispatchers)]
+        self._dispatchers = [Dispatcher(BrokerConnection(self.engine, ACCOUNT, self)) for _ in range(dispatchers)]
         loops = self._protect, self._dispatch
         self._tasks = [asyncio.create_task(loop(it)) for it in self._dispatchers for loop in loops]
         if self._venue.market:
-            self._tasks.append(asyncio.create_task(self._feed(Line(self.engine, ACCOUNT, self._venue, {}))))
+            self._tasks.append(asyncio.create_task(self._feed(BrokerConnection(self.engine, ACCOUNT, self._venue, {}))))
 
     def run(self, command, *args, **kwargs):
-        return self.engine.run(lambda draft: command(draft, *args, **kwargs))
+        return self.engine.run(lambda tx: command(tx, *args, **kwargs))
 
     async def kill(self):
         self.died.set()
@@ -197,11 +197,11 @@ class Node:
     def _has_account(self):
         return ACCOUNT in self.engine.ledger.policy.accounts
 
-    async def _feed(self, line):
+    async def _feed(self, connection):
         while not self.died.is_set():
             with suppress(BrokerError, Problem):
                 if self._has_account:
-                    await self.run(take_feed, await line.quotes(line.tickers))
+                    await self.run(take_feed, await connection.quotes(connection.tickers))
             await asyncio.sleep(1)
 
     async def _protect(self, dispatcher):

@@ -170,8 +170,8 @@ class History:
             if self.witness:
                 self.witness.check_send(order, self.model)
 
-    def _check_commit(self, draft):
-        self.model.check_books(draft.ledger, ACCOUNT)
+    def _check_commit(self, tx):
+        self.model.check_books(tx.ledger, ACCOUNT)
         if self.witness:
             self.witness.note_admissions(self.model)
 

@@ -10,7 +10,7 @@ from contracts.orders import Report
 from gateway.core import decide, quotes, restore
 from gateway.core import policy as policies
 from gateway.core import quote_checks as believing
-from gateway.runtime.broker_connection import Line
+from gateway.runtime.broker_connection import BrokerConnection
 from gateway.runtime.reconciler import Reconciler
 from portfolio import Portfolio
 from portfolio.orders import TrackedOrder
@@ -48,15 +48,15 @@ def test_a_seed_gives_one_history(histories):
 
 
 _UNCOMPARED = "nothing stopped|not as the broker has it|could not bring the books back|was lost|never sold"
-_refresh, _added_by = Line.refresh, TrackedOrder._added_by
+_refresh, _added_by = BrokerConnection.refresh, TrackedOrder._added_by
 
 
-async def _send_again(line, order):
-    return await _refresh(line, order) or await line.submit(order)
+async def _send_again(connection, order):
+    return await _refresh(connection, order) or await connection.submit(order)
 
 
-async def _give_up(line, order):
-    return await _refresh(line, order) or await line.book(order, Report("rejected"))
+async def _give_up(connection, order):
+    return await _refresh(connection, order) or await connection.book(order, Report("rejected"))
 
 
 def _count_again(tracked, report):
@@ -74,8 +74,8 @@ def _wait_for_the_clock(reconciler, now):
 @pytest.mark.parametrize(
     ("owner", "name", "broken", "complaint", "first"),
     [
-        (Line, "refresh", _send_again, "duplicate order", 2),
-        (Line, "refresh", _give_up, "given up|not as the broker has it", 6),
+        (BrokerConnection, "refresh", _send_again, "duplicate order", 2),
+        (BrokerConnection, "refresh", _give_up, "given up|not as the broker has it", 6),
         (TrackedOrder, "_added_by", _count_again, "do not add up|not what the fills add up to", 0),
         (Portfolio, "release", lambda *_: None, "reservations do not add up", 0),
         (Reconciler, "is_due", lambda self, now: not self.has_run, _UNCOMPARED, 3),

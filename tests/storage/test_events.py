@@ -12,8 +12,8 @@ from gateway.core.events import OrderPlaced
 from gateway.core.journal import AnyEvent, follow
 from gateway.core.ledger import Ledger
 from gateway.core.orders import place
-from gateway.core.transaction import Draft
-from gateway.risk import Desk
+from gateway.core.transaction import Transaction
+from gateway.risk import AccountSnapshot
 from portfolio import InsufficientPosition
 from tests.harness import Core
 
@@ -26,7 +26,7 @@ def test_an_event_states_its_tag_so_that_its_class_can_be_renamed(kind):
 
 
 def test_a_stored_order_is_read_although_it_could_not_be_placed_today():
-    (core := Core()).run(Draft.emit, OrderPlaced("paper", OVERSOLD, "x"))
+    (core := Core()).run(Transaction.emit, OrderPlaced("paper", OVERSOLD, "x"))
     follow(ledger := Ledger(), core.links)
     assert ledger.accounts["paper"].portfolio.free_quantity("GLD") == -1
 
@@ -34,4 +34,4 @@ def test_a_stored_order_is_read_although_it_could_not_be_placed_today():
 def test_an_order_that_the_books_cannot_back_is_still_never_placed():
     core = Core()
     with pytest.raises(InsufficientPosition):
-        core.run(place, Desk(core.ledger, "paper", core.now, "x"), OVERSOLD)
+        core.run(place, AccountSnapshot(core.ledger, "paper", core.now, "x"), OVERSOLD)

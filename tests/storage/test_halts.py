@@ -10,8 +10,8 @@ from tests.runtime.rig import rigged, wait
 
 
 async def refusal(rig, state, **options):
-    def command(draft):
-        return set_state(draft, Target("all"), state, "ada", "a drill", **options)
+    def command(tx):
+        return set_state(tx, Target("all"), state, "ada", "a drill", **options)
 
     with pytest.raises(Problem) as problem:
         await rig.node.engine.run(command, urgent=True, or_halt=command)

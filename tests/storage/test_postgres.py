@@ -63,7 +63,7 @@ async def test_an_idle_node_follows_the_books_and_the_quotes(postgres_url, monke
     async with running(postgres_url) as one, running(postgres_url) as two:
         await one.decide(spend(10))
         await until(lambda: cash(two.ledger) == 99_990)
-        await one.run(lambda draft: take_quotes(draft, {"SPY": Quote(Decimal(1), Decimal(2))}))
+        await one.run(lambda tx: take_quotes(tx, {"SPY": Quote(Decimal(1), Decimal(2))}))
         await until(lambda: two.ledger.quotes == one.ledger.quotes)
 
 
@@ -82,7 +82,7 @@ async def test_a_slow_read_never_takes_the_ledger_back(postgres_url, monkeypatch
         monkeypatch.setattr(engine.store, "refresh", slow)
         await until(lambda: reads)
         await engine.decide(spend(10))
-        await engine.run(lambda draft: take_quotes(draft, {"SPY": Quote(Decimal(1), Decimal(2))}))
+        await engine.run(lambda tx: take_quotes(tx, {"SPY": Quote(Decimal(1), Decimal(2))}))
         go_on.release()
         await until(lambda: len(reads) == 2)
         assert (cash(reads[1]), reads[1].quotes_version) == (99_990, 1)

@@ -40,7 +40,7 @@ async def running(location, config=CONFIG):
     async with opened(location) as store:
         engine = Engine(store, await store.load(), lambda: MONDAY)
         try:
-            await engine.run(lambda draft: adopt_policy(draft, parse_config(config).policy, "test", from_file=True))
+            await engine.run(lambda tx: adopt_policy(tx, parse_config(config).policy, "test", from_file=True))
             yield engine
         finally:
             await engine.stop()
@@ -70,7 +70,7 @@ async def history(location):
     async with running(location) as engine:
         mixed = batch(buy("QQQ", quantity=1, limit_price=390), sell("GLD", pct="33.3"), buy("SAN", pct=1))
         await engine.decide(Submission("paper", mixed))
-        await engine.run(lambda draft: take_quotes(draft, {"SPY": Quote(Decimal("499.9"), Decimal("500.13"))}))
+        await engine.run(lambda tx: take_quotes(tx, {"SPY": Quote(Decimal("499.9"), Decimal("500.13"))}))
         for amount in range(1, 9):
             await engine.decide(spend(amount))
         return replace(engine.ledger, owned=set())
@@ -161,12 +161,12 @@ async def test_waiting_jobs_share_commits_and_a_key_trades_once(store_location):
 
 @on_a_loop
 async def test_a_command_that_raises_half_way_spoils_no_other(store_location):
-    def half_way(draft):
-        decide(draft, spend(5000, key="k"))
+    def half_way(tx):
+        decide(tx, spend(5000, key="k"))
         raise ZeroDivisionError
 
     async with running(store_location) as engine:
-        commands = [lambda draft: decide(draft, spend(1)), half_way, lambda draft: decide(draft, spend(20, key="k"))]
+        commands = [lambda tx: decide(tx, spend(1)), half_way, lambda tx: decide(tx, spend(20, key="k"))]
         first, failure, last = await asyncio.gather(*map(engine.run, commands), return_exceptions=True)
         assert isinstance(failure, ZeroDivisionError)
         assert [it.context.id for it in await engine.store.decisions(DecisionFilter(), 9)] == [last.id, first.id]
@@ -180,10 +180,10 @@ async def test_a_retry_after_a_failed_commit_trades_once(store_location, monkeyp
     async with running(store_location) as engine:
         commit = engine.store.commit
 
-        async def fail_once(transaction, draft):
+        async def fail_once(transaction, tx):
             monkeypatch.undo()
             if landed:
-                await commit(transaction, draft)
+                await commit(transaction, tx)
             raise StoreError("the connection was lost")
 
         monkeypatch.setattr(engine.store, "commit", fail_once)
@@ -209,7 +209,7 @@ async def test_a_full_queue_turns_away_all_but_urgent_work(store_location):
 @on_a_loop
 async def test_stopping_finishes_the_queue_and_takes_no_more(store_location):
     async with running(store_location) as engine:
-        queued = engine.run(lambda draft: decide(draft, spend(7)))
+        queued = engine.run(lambda tx: decide(tx, spend(7)))
     assert queued.done() and cash(await loaded(store_location)) == 99_993
     with pytest.raises(Problem, match="stopping"):
         await engine.decide(spend(1))

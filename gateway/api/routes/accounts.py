@@ -17,7 +17,7 @@ from gateway.api.routes.decisions import KEY, idempotency_key, stored
 from gateway.api.routing import Call, Routes
 from gateway.config.values import Flag, Label, Name, NonZero, PageSize, matching
 from gateway.core.orders import cancel
-from gateway.core.transaction import Draft, Reply
+from gateway.core.transaction import Reply, Transaction
 from gateway.core.transfers import move_cash
 from gateway.core.views.headroom import headroom
 from gateway.core.views.orders import order_record
@@ -93,9 +93,9 @@ async def transfer_cash(call: Call, body: Transfer) -> JsonResponse:
     """Book a deposit or a withdrawal, which is neither a gain nor a loss."""
     account, key = call.account, idempotency_key(call.request)
 
-    def command(draft: Draft) -> Reply:
-        is_new = move_cash(draft, account, body.amount, call.caller.author, body.reason, key)
-        return Reply("", to_json(portfolio_view(draft.ledger, account)), refused=False, repeated=not is_new)
+    def command(tx: Transaction) -> Reply:
+        is_new = move_cash(tx, account, body.amount, call.caller.author, body.reason, key)
+        return Reply("", to_json(portfolio_view(tx.ledger, account)), refused=False, repeated=not is_new)
 
     return stored(await call.engine.run(command))
 
@@ -115,7 +115,7 @@ async def list_orders(call: Call, query: OrderQuery) -> OrderPage:
 async def cancel_order(call: Call) -> OrderRecord:
     """Cancel a working order."""
     tracked, why = await call.order(call.id), "cancelled on request"
-    return order_record(await call.engine.run(lambda draft: cancel(draft, tracked.account, call.id, why), urgent=True))
+    return order_record(await call.engine.run(lambda tx: cancel(tx, tracked.account, call.id, why), urgent=True))
 
 
 @routes("GET", "/v1/accounts/{account}/questions", READERS)

@@ -13,7 +13,7 @@ from gateway.config.values import Label, NonNegative, Positive
 from gateway.core.dispatch import resolve
 from gateway.core.preconditions import SeenDrift, SeenOrder, require_drift, require_order
 from gateway.core.reconcile import adopt
-from gateway.core.transaction import Draft
+from gateway.core.transaction import Transaction
 from gateway.core.views.orders import order_record
 from gateway.core.views.portfolio import portfolio_view
 from portfolio.broker_state import Drift, History
@@ -77,9 +77,9 @@ async def adopt_figures(call: Call, body: Adoption) -> PortfolioView:
     """End a drift by taking the broker's cash and positions as the books."""
     name = call.account
 
-    def command(draft: Draft) -> None:
-        require_drift(draft.ledger.accounts[name], body.seen)
-        adopt(draft, name, call.caller.author, body.reason)
+    def command(tx: Transaction) -> None:
+        require_drift(tx.ledger.accounts[name], body.seen)
+        adopt(tx, name, call.caller.author, body.reason)
 
     await call.engine.run(command, urgent=True)
     return portfolio_view(call.engine.ledger, name)
@@ -91,8 +91,8 @@ async def resolve_order(call: Call, body: Resolution) -> OrderRecord:
     name, by = (await call.order(call.id)).account, call.caller.author
     filled = (body.filled_quantity, body.fill_price, body.fees) if body.fill_price else None
 
-    def command(draft: Draft) -> TrackedOrder:
-        require_order(draft.ledger.accounts[name], call.id, body.seen)
-        return resolve(draft, name, call.id, filled, by, body.reason)
+    def command(tx: Transaction) -> TrackedOrder:
+        require_order(tx.ledger.accounts[name], call.id, body.seen)
+        return resolve(tx, name, call.id, filled, by, body.reason)
 
     return order_record(await call.engine.run(command, urgent=True))

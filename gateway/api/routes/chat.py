@@ -95,10 +95,10 @@ async def _as_the_sdk_reads_it(response: Awaitable[JsonResponse]) -> JsonRespons
     try:
         return await response
     except InvalidInput as error:
-        return _response(chat_completion.Answer(400, chat_completion.error_body("invalid_request", str(error))))
+        return _response(chat_completion.ChatReply(400, chat_completion.error_body("invalid_request", str(error))))
     except Problem as problem:
         return _response(
-            chat_completion.Answer(problem.status, chat_completion.error_body(problem.code, problem.detail))
+            chat_completion.ChatReply(problem.status, chat_completion.error_body(problem.code, problem.detail))
         )
 
 
@@ -149,7 +149,7 @@ def _count(call: Call, account: str | None, labels: Labels, outcome: Outcome, di
         call.stats.count(account, labels, decision)
 
 
-def _response(answer: chat_completion.Answer) -> JsonResponse:
+def _response(answer: chat_completion.ChatReply) -> JsonResponse:
     response = JsonResponse(json.dumps(answer.body).encode(), answer.status)
     if answer.status == 503:
         response.headers["Retry-After"] = "1"

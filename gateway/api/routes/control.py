@@ -9,8 +9,8 @@ from gateway.api.targets import find_target, visible_targets
 from gateway.config.values import Label, PageSize, Serial
 from gateway.core.breakers import set_state
 from gateway.core.preconditions import SeenControl, require_control
-from gateway.core.transaction import Draft
-from gateway.risk import Desk
+from gateway.core.transaction import Transaction
+from gateway.risk import AccountSnapshot
 from gateway.storage.lookups import SHARED_SCOPES
 
 routes = Routes()
@@ -77,10 +77,10 @@ async def set_ticker_state(call: Call, body: NewState) -> Control:
 @routes("GET", "/v1/accounts/{account}/state", READERS)
 async def get_account_state(call: Call) -> AccountState:
     """Whether an account may trade, and if not, who said so and why."""
-    desk = Desk(call.engine.ledger, call.account, call.engine.clock(), bot=call.caller.name)
-    controls = [it for it in desk.ledger.controls.values() if it.covers(desk.name, desk.bot, None)]
-    strictest = desk.control(None)
-    return AccountState(desk.name, strictest.state if strictest else "active", controls)
+    snapshot = AccountSnapshot(call.engine.ledger, call.account, call.engine.clock(), bot=call.caller.name)
+    controls = [it for it in snapshot.ledger.controls.values() if it.covers(snapshot.name, snapshot.bot, None)]
+    strictest = snapshot.control(None)
+    return AccountState(snapshot.name, strictest.state if strictest else "active", controls)
 
 
 @routes("GET", "/v1/state", READERS)
@@ -106,11 +106,9 @@ async def list_control_history(call: Call, query: HistoryQuery) -> ControlPage:
 async def _set(call: Call, scope: Scope, wanted: NewState) -> Control:
     caller, tokens, written = call.caller, call.settings.config.tokens, call.parameters.get(scope, "")
 
-    def command(draft: Draft) -> Control:
-        target = find_target(draft.ledger, tokens, scope, written, wanted.state)
-        require_control(draft.ledger, target, wanted.state, wanted.seen)
-        return set_state(
-            draft, target, wanted.state, caller.author, wanted.reason, may_loosen=caller.role == "operator"
-        )
+    def command(tx: Transaction) -> Control:
+        target = find_target(tx.ledger, tokens, scope, written, wanted.state)
+        require_control(tx.ledger, target, wanted.state, wanted.seen)
+        return set_state(tx, target, wanted.state, caller.author, wanted.reason, may_loosen=caller.role == "operator")
 
     return await call.engine.run(command, urgent=True, reserved=caller.role == "operator", or_halt=command)

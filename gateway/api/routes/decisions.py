@@ -90,7 +90,7 @@ async def answer_question(call: Call, body: Choice) -> JsonResponse:
     if SIGN_OFFS.intersection(codes):
         OPERATORS.admit(call.caller)
     account, labels = asking.context.account, asking.context.labels
-    return stored(await call.engine.run(lambda draft: answer(draft, account, id, body.option, labels, by)))
+    return stored(await call.engine.run(lambda tx: answer(tx, account, id, body.option, labels, by)))
 
 
 def idempotency_key(request: web.BaseRequest) -> str | None:

@@ -8,7 +8,7 @@ from gateway.api.routing import Call, Routes
 from gateway.config.values import Positive
 from gateway.core.exits import remove_exit
 from gateway.core.preconditions import require_exit
-from gateway.core.transaction import Draft
+from gateway.core.transaction import Transaction
 
 routes = Routes()
 
@@ -22,8 +22,8 @@ async def delete_exit(call: Call, query: RemovalQuery) -> Exit:
     """Remove a protective exit, and keep its shares."""
     account = call.account
 
-    def command(draft: Draft) -> Exit:
-        require_exit(draft.ledger.accounts[account], call.id, query.seen_quantity)
-        return remove_exit(draft, account, call.id, call.caller.author)
+    def command(tx: Transaction) -> Exit:
+        require_exit(tx.ledger.accounts[account], call.id, query.seen_quantity)
+        return remove_exit(tx, account, call.id, call.caller.author)
 
     return await call.engine.run(command, urgent=True)

@@ -14,7 +14,7 @@ from contracts.findings import Finding
 from contracts.loop import Loop, LoopRecord, Step
 from contracts.market import Quote
 from contracts.reading import Location, Reading, Span
-from gateway.core.records import Answer, Context
+from gateway.core.records import AnswerRecord, Context
 from gateway.core.views.orders import order_record
 from gateway.core.views.provenance import Field, fields_of
 from gateway.parsing.dialects import field_of, members
@@ -33,7 +33,7 @@ class DecisionSummary(Decision, frozen=True, kw_only=True):
     bot: str | None = None
     model: str | None = None
     prompt: str | None = None
-    answer: Answer | None = None
+    answer: AnswerRecord | None = None
     loop: Loop | None = None
     dialect: str | None = None
 

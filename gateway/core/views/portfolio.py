@@ -11,7 +11,7 @@ from contracts.amounts import ZERO, exactly
 from contracts.controls import State
 from contracts.market import Quote
 from contracts.views import PortfolioView, PositionView
-from gateway.risk import Desk
+from gateway.risk import AccountSnapshot
 from gateway.risk.market import Market
 from gateway.risk.state import TradingState
 from portfolio import Position
@@ -31,14 +31,14 @@ class AccountSummary(Struct, frozen=True):
 
 @exactly
 def account_summary(ledger: TradingState, name: str, now: datetime, bot: str | None) -> AccountSummary:
-    desk = Desk(ledger, name, now, bot=bot)
-    account, control = desk.account, desk.control(None)
+    snapshot = AccountSnapshot(ledger, name, now, bot=bot)
+    account, control = snapshot.account, snapshot.control(None)
     return AccountSummary(
         name=name,
         executor=account.executor,
         currency=account.currency,
         state=control.state if control else "active",
-        equity=desk.market.equity(account.portfolio),
+        equity=snapshot.market.equity(account.portfolio),
         open_orders=len(account.orders),
         open_questions=sum(now < asked.question.expires_at for asked in account.questions.values()),
     )

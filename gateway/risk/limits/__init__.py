@@ -66,7 +66,7 @@ _CLEAR = Ruling()
 def rule_on(proposal: Proposal) -> Ruling:
     limits, objections = proposal.limits, {}
     side = "cover" if proposal.is_cover else proposal.order.side
-    for name, check in _applying(limits.in_force, side, proposal.desk.exit_id is not None):
+    for name, check in _applying(limits.in_force, side, proposal.snapshot.exit_id is not None):
         try:
             if objection := check(proposal, getattr(limits, name)):
                 objections[name] = objection

@@ -20,7 +20,7 @@ def rule(it: Proposal, name: str) -> Objection | None:
     if (call := _call(it, it.limits.rules[name])) is None:
         # The buy that a stop belongs to has passed the rule, and a rule that hangs must not keep the stop from selling.
         why = finding("rule_failed", name=name, why=f"it has not answered within {_SECONDS_FOR_A_BATCH} s")
-        return None if it.desk.exit_id else Objection(why)
+        return None if it.snapshot.exit_id else Objection(why)
     answer = call.result()
     if answer is None:
         return None
@@ -33,15 +33,15 @@ def rule(it: Proposal, name: str) -> Objection | None:
 
 def _call(it: Proposal, path: str) -> Future[object] | None:
     """The finished call, or None if it takes too long. Halts and every other write wait for as long as this does."""
-    desk, function = it.desk, load_function(path)
-    left = _SECONDS_FOR_A_BATCH - desk.seconds_in_rules
+    snapshot, function = it.snapshot, load_function(path)
+    left = _SECONDS_FOR_A_BATCH - snapshot.seconds_in_rules
     if left <= 0 or (path in _overdue and not _overdue[path].done()):
         return None
     call: Future[object] = Future()
     began = time.monotonic()
     (thread := Thread(target=_run, args=(function, _proposed(it), call), daemon=True)).start()
     thread.join(left)
-    desk.seconds_in_rules += time.monotonic() - began
+    snapshot.seconds_in_rules += time.monotonic() - began
     if call.done():
         return call
     _overdue[path] = call
@@ -57,18 +57,18 @@ def _run(function: Callable[[ProposedOrder], object], proposed: ProposedOrder, c
 
 
 def _proposed(it: Proposal) -> ProposedOrder:
-    desk, order = it.desk, it.order
+    snapshot, order = it.snapshot, it.order
     return ProposedOrder(
-        account=desk.name,
-        bot=desk.bot,
-        time=desk.now,
+        account=snapshot.name,
+        bot=snapshot.bot,
+        time=snapshot.now,
         ticker=order.ticker,
         side=order.side,
         quantity=order.quantity,
         price=order.price,
         notional=it.notional,
         limit_price=order.limit_price,
-        available_cash=desk.cash_left,
-        equity=desk.market.equity(desk.portfolio),
-        positions={ticker: position.quantity for ticker, position in desk.portfolio.positions.items()},
+        available_cash=snapshot.cash_left,
+        equity=snapshot.market.equity(snapshot.portfolio),
+        positions={ticker: position.quantity for ticker, position in snapshot.portfolio.positions.items()},
     )

@@ -10,11 +10,11 @@ from portfolio.marks import Marks
 
 
 def max_daily_loss_pct(it: Proposal, limit: Decimal) -> Objection | None:
-    return daily_loss(marks(it.desk), equity(it.desk), limit)
+    return daily_loss(marks(it.snapshot), equity(it.snapshot), limit)
 
 
 def max_drawdown_pct(it: Proposal, limit: Decimal) -> Objection | None:
-    return drawdown(marks(it.desk), equity(it.desk), limit)
+    return drawdown(marks(it.snapshot), equity(it.snapshot), limit)
 
 
 def daily_loss(marks: Marks, now: Decimal, limit: Decimal) -> Objection | None:

@@ -21,13 +21,13 @@ def restricted(it: Proposal, tickers: frozenset[str]) -> Objection | None:
 
 def trading_hours(it: Proposal, usual: str) -> Objection | None:
     calendar = it.instrument.calendar or usual
-    if is_open(calendar, it.desk.now):
+    if is_open(calendar, it.snapshot.now):
         return None
-    if it.desk.now.date() <= (last := last_day(calendar, it.desk.now)):
+    if it.snapshot.now.date() <= (last := last_day(calendar, it.snapshot.now)):
         return Objection(finding("trading_hours", ticker=it.order.ticker, calendar=calendar))
     # Nobody knows whether the market is open. A protective sell is left to the broker, which does.
     why = finding("calendar_ended", ticker=it.order.ticker, calendar=calendar, last_day=last.isoformat())
-    return None if it.desk.exit_id else Objection(why)
+    return None if it.snapshot.exit_id else Objection(why)
 
 
 def ending_calendars(policy: Policy, now: datetime) -> dict[str, date]:
@@ -55,7 +55,7 @@ def is_closed(policy: Policy, account: str, ticker: str, now: datetime) -> bool:
 
 
 def max_quote_age(it: Proposal, oldest: timedelta) -> Objection | None:
-    if (old := age(it.quote, it.desk.now)) <= oldest:
+    if (old := age(it.quote, it.snapshot.now)) <= oldest:
         return None
     limit, observed = seconds(oldest), seconds(old)
     return Objection(finding("stale_quote", ticker=it.order.ticker, observed=observed, limit=limit), limit, observed)

@@ -11,26 +11,26 @@ from portfolio.activity import MAX_SIGNATURES
 
 
 def max_orders_per_minute(it: Proposal, limit: int) -> Objection | None:
-    if (count := orders_this("minute", it.desk) + 1) <= limit:
+    if (count := orders_this("minute", it.snapshot) + 1) <= limit:
         return None
     return Objection(finding("max_orders_per_minute", observed=count, limit=limit), limit, count)
 
 
 def max_orders_per_day(it: Proposal, limit: int) -> Objection | None:
-    if (count := orders_this("day", it.desk) + 1) <= limit:
+    if (count := orders_this("day", it.snapshot) + 1) <= limit:
         return None
     return Objection(finding("max_orders_per_day", observed=count, limit=limit), limit, count)
 
 
 def max_orders_per_week(it: Proposal, limit: int) -> Objection | None:
-    if (count := orders_this("week", it.desk) + 1) <= limit:
+    if (count := orders_this("week", it.snapshot) + 1) <= limit:
         return None
     return Objection(finding("max_orders_per_week", observed=count, limit=limit), limit, count)
 
 
 def min_hold(it: Proposal, least: timedelta) -> Objection | None:
     ticker = it.order.ticker
-    wait = _too_soon(it, it.desk.account.activity.last_fill("buy", ticker), least)
+    wait = _too_soon(it, it.snapshot.account.activity.last_fill("buy", ticker), least)
     if wait is None or _is_past_its_loss(it):
         return None
     return Objection(finding("min_hold", ticker=ticker, limit=wait[0], observed=wait[1]), *wait)
@@ -38,12 +38,12 @@ def min_hold(it: Proposal, least: timedelta) -> Objection | None:
 
 def reentry_cooldown(it: Proposal, least: timedelta) -> Objection | None:
     ticker = it.order.ticker
-    wait = _too_soon(it, it.desk.account.activity.last_fill("sell", ticker), least)
+    wait = _too_soon(it, it.snapshot.account.activity.last_fill("sell", ticker), least)
     return wait and Objection(finding("reentry_cooldown", ticker=ticker, limit=wait[0], observed=wait[1]), *wait)
 
 
 def duplicate_window(it: Proposal, window: timedelta) -> Objection | None:
-    placed = it.desk.account.activity.signatures
+    placed = it.snapshot.account.activity.signatures
     if wait := _too_soon(it, placed.get(it.action.signature), window):
         why = finding("duplicate_window", ticker=it.order.ticker, limit=wait[0], observed=wait[1])
         return Objection(why, *wait)
@@ -54,11 +54,11 @@ def duplicate_window(it: Proposal, window: timedelta) -> Objection | None:
 
 def _too_soon(it: Proposal, since: datetime | None, wait: timedelta) -> tuple[Decimal, Decimal] | None:
     """The seconds required and the seconds passed, if too few have."""
-    if since is None or it.desk.now - since >= wait:
+    if since is None or it.snapshot.now - since >= wait:
         return None
-    return seconds(wait), seconds(it.desk.now - since)
+    return seconds(wait), seconds(it.snapshot.now - since)
 
 
 def _is_past_its_loss(it: Proposal) -> bool:
-    loss, position = it.limits.min_hold_loss_pct, it.desk.portfolio.positions[it.order.ticker]
+    loss, position = it.limits.min_hold_loss_pct, it.snapshot.portfolio.positions[it.order.ticker]
     return loss is not None and position.quantity * it.quote.bid * HUNDRED <= position.cost * (HUNDRED - loss)

@@ -12,7 +12,7 @@ from contracts.market import Quote
 from contracts.orders import Order
 from gateway.config.limits import Limits
 from gateway.config.policy import Instrument
-from gateway.risk.snapshot import Desk
+from gateway.risk.snapshot import AccountSnapshot
 
 
 @final
@@ -22,7 +22,7 @@ class Proposal(Struct, frozen=True):
     instrument: Instrument
     quote: Quote
     limits: Limits
-    desk: Desk
+    snapshot: AccountSnapshot
     notional: Decimal
     earlier_rungs: Decimal
     """The notional of the batch's earlier orders for this ticker. A ladder is one order in pieces."""
@@ -31,11 +31,11 @@ class Proposal(Struct, frozen=True):
     def amount(self) -> Decimal:
         """The notional, with the slippage that a market buy is allowed."""
         is_market_buy = self.order.side == "buy" and self.order.limit_price is None
-        return self.desk.settings.costs.slipped(self.notional, "buy") if is_market_buy else self.notional
+        return self.snapshot.settings.costs.slipped(self.notional, "buy") if is_market_buy else self.notional
 
     @property
     def is_cover(self) -> bool:
-        return self.order.side == "buy" and self.order.quantity <= self.desk.short_left(self.order.ticker)
+        return self.order.side == "buy" and self.order.quantity <= self.snapshot.short_left(self.order.ticker)
 
 
 class Objection(Struct, frozen=True):

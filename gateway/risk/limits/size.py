@@ -20,7 +20,7 @@ def max_order_notional(it: Proposal, limit: Decimal) -> Objection | None:
 
 def max_position_pct(it: Proposal, limit: Decimal) -> Objection | None:
     ticker = it.order.ticker
-    if (over := _over_share(it, equity(it.desk), exposure_in(it.desk, ticker), limit)) is None:
+    if (over := _over_share(it, equity(it.snapshot), exposure_in(it.snapshot, ticker), limit)) is None:
         return None
     observed, room = over
     return Objection(finding("max_position_pct", ticker=ticker, observed=observed, limit=limit), limit, observed, room)
@@ -29,8 +29,10 @@ def max_position_pct(it: Proposal, limit: Decimal) -> Objection | None:
 def max_group_pct(it: Proposal, limits: dict[str, Decimal]) -> Objection | None:
     objections = []
     for group, limit in limits.items():
-        tickers = it.desk.policy.groups[group]
-        if it.order.ticker in tickers and (over := _over_share(it, equity(it.desk), exposure(it.desk, tickers), limit)):
+        tickers = it.snapshot.policy.groups[group]
+        if it.order.ticker in tickers and (
+            over := _over_share(it, equity(it.snapshot), exposure(it.snapshot, tickers), limit)
+        ):
             observed, room = over
             why = finding("max_group_pct", group=group, observed=observed, limit=limit)
             objections.append(Objection(why, limit, observed, room))
@@ -40,24 +42,24 @@ def max_group_pct(it: Proposal, limits: dict[str, Decimal]) -> Objection | None:
 def max_total_exposure(it: Proposal, limits: dict[str, Decimal]) -> Objection | None:
     objections = []
     for scope, limit in limits.items():
-        tickers = members(it.desk, scope)
+        tickers = members(it.snapshot, scope)
         if tickers is not None and it.order.ticker not in tickers:
             continue
-        before = total_exposure(it.desk, tickers)
+        before = total_exposure(it.snapshot, tickers)
         if (observed := before + it.notional) > limit:
             why = finding("max_total_exposure", scope=scope, observed=observed, limit=limit)
-            why = replace(why, message=why.message + removed_accounts(it.desk, tickers))
+            why = replace(why, message=why.message + removed_accounts(it.snapshot, tickers))
             objections.append(Objection(why, limit, observed, (limit - before) / it.order.price))
     return _tightest(objections)
 
 
 def min_cash_pct(it: Proposal, limit: Decimal) -> Objection | None:
-    desk, order = it.desk, it.order
-    spendable = desk.cash_left - equity(desk) * limit * PERCENT
+    snapshot, order = it.snapshot, it.order
+    spendable = snapshot.cash_left - equity(snapshot) * limit * PERCENT
     if order.reserved_cash <= spendable:
         return None
-    observed = percent(desk.cash_left - order.reserved_cash, equity(desk), ROUND_DOWN)
-    costs = desk.settings.costs
+    observed = percent(snapshot.cash_left - order.reserved_cash, equity(snapshot), ROUND_DOWN)
+    costs = snapshot.settings.costs
     room = costs.quantity_within(spendable, order.limit_price or costs.slipped(order.price, "buy"))
     return Objection(finding("min_cash_pct", observed=observed, limit=limit), limit, observed, room)
 

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from contracts.market import Quote
 from gateway.core.quotes import take_quotes
-from gateway.core.transaction import Draft
+from gateway.core.transaction import Transaction
 from tests.harness import buy, sell
 from tests.runtime.rereading import replayed
 from tests.runtime.rig import rigged, wait
@@ -157,6 +157,6 @@ async def test_a_clock_that_steps_back_does_not_put_off_a_retry(rig):
     rig.faults.add("rejection")
     await quote(rig, 440)
     (armed,) = rig.account.exits.values()
-    draft = Draft(rig.node.engine.ledger, armed.failed_at - timedelta(hours=1))
-    take_quotes(draft, {"SPY": Quote(Decimal(440), Decimal(440))})
-    assert [it.order.side for it in draft.orders.values()] == ["sell"]
+    tx = Transaction(rig.node.engine.ledger, armed.failed_at - timedelta(hours=1))
+    take_quotes(tx, {"SPY": Quote(Decimal(440), Decimal(440))})
+    assert [it.order.side for it in tx.orders.values()] == ["sell"]

@@ -69,7 +69,7 @@ class LimitedAccount(PaperAccount):
     @rule(seconds=st.sampled_from([1, 59, 60, 7199, 7200, 14 * 3600, 86400, 3 * 86400]))
     def wait(self, seconds):
         self.core.wait(seconds=seconds)
-        self.watch()
+        self.check_breakers()
 
     @rule(share=st.sampled_from([-50, -10, 10, 100]))
     def move_cash(self, share):
@@ -93,7 +93,7 @@ class LimitedAccount(PaperAccount):
         if self.tripped and self.lost(self.peak) >= 5:
             self.peak = self.equity()
         self.state, self.tripped = "active", False
-        self.watch()
+        self.check_breakers()
 
     @invariant()
     def the_state_matches_the_model(self):
@@ -130,21 +130,21 @@ class LimitedAccount(PaperAccount):
 
     def quoted(self, ticker):
         self.quoted_at[ticker], self.is_quote = self.core.now, True
-        self.watch()
+        self.check_breakers()
 
     def filled(self, ticker, side):
         self.fills[ticker, side] = self.core.now
         if side == "sell":
             self.resting = {id: order for id, order in self.resting.items() if order[:2] != (ticker, "buy")}
         if self.is_quote:
-            self.watch()
+            self.check_breakers()
 
     def match(self):
         super().match()
         self.rungs, self.is_quote = Counter(), False
-        self.watch()
+        self.check_breakers()
 
-    def watch(self):
+    def check_breakers(self):
         if self.today() > self.day:
             self.day, self.day_start = self.today(), self.equity()
         self.peak = max(self.peak, self.equity())
