@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from contracts.limit_table import LIMITS
+
 Disposition = Literal["repair", "degrade", "ask", "reject", "block"]
 
 
@@ -150,11 +152,6 @@ _ACCOUNT = {
         "Trade it in an account of its own currency.",
     ),
     "no_quote": Code("block", "there is no quote for {ticker}", "Send one to PUT /v1/quotes."),
-    "stale_quote": Code(
-        "block",
-        "the quote for {ticker} is {observed} s old, over the max_quote_age of {limit} s",
-        "Check the quote feed.",
-    ),
     "suspect_quote": Code(
         "block",
         "{ticker} was last quoted at {price}, too far from {believed} to be believed yet",
@@ -175,55 +172,14 @@ _ACCOUNT = {
     ),
 }
 
-_SMALLER = "Send a smaller order. The verdict's breach gives the largest that would pass."
-_WAIT = "Wait. The account's headroom says what is left."
-_LIFT = "Only sells are admitted until an operator resumes the account."
 
 _LIMITS = {
-    "max_order_notional": Code(
-        "block", "the order for {ticker} is worth {observed}, over the limit of {limit}", _SMALLER
-    ),
-    "max_position_pct": Code("block", "{ticker} would be {observed}% of equity, over the limit of {limit}%", _SMALLER),
-    "max_group_pct": Code(
-        "block", "the group {group} would be {observed}% of equity, over the limit of {limit}%", _SMALLER
-    ),
-    "max_total_exposure": Code(
-        "block", "exposure to {scope} across accounts would be {observed}, over the limit of {limit}", _SMALLER
-    ),
-    "min_cash_pct": Code("block", "cash would be {observed}% of equity, under the minimum of {limit}%", _SMALLER),
-    "max_orders_per_minute": Code(
-        "block", "this would be order {observed} in a minute, over the limit of {limit}", _WAIT
-    ),
-    "max_orders_per_day": Code("block", "this would be order {observed} today, over the limit of {limit}", _WAIT),
-    "max_orders_per_week": Code("block", "this would be order {observed} this week, over the limit of {limit}", _WAIT),
-    "min_hold": Code("block", "{ticker} was bought {observed} s ago and must be held for {limit} s", _WAIT),
-    "reentry_cooldown": Code("block", "{ticker} was sold {observed} s ago and cannot be bought for {limit} s", _WAIT),
-    "duplicate_window": Code(
-        "block",
-        "the same order for {ticker} was placed {observed} s ago, within {limit} s",
-        "Send a retry with the first request's Idempotency-Key.",
-    ),
-    "max_daily_loss_pct": Code("block", "equity is down {observed}% today, and the limit is {limit}%", _LIFT),
-    "max_drawdown_pct": Code("block", "equity is {observed}% below its peak, and the limit is {limit}%", _LIFT),
+    **{it.code or it.key: Code("ask" if it.asks else "block", it.message, it.fix) for it in LIMITS.values()},
     "no_equity": Code("block", "equity is {equity}, so no share of it can be worked out", "Deposit cash."),
-    "restricted": Code("block", "{ticker} is restricted", "Leave it alone, or have an operator take it off the list."),
-    "price_collar_pct": Code(
-        "block",
-        "the limit price {price} is {observed}% from the mid price {mid}, over the limit of {limit}%",
-        "Give a limit price nearer the market.",
-    ),
-    "trading_hours": Code(
-        "block", "{ticker} trades on {calendar}, which is closed", "Submit it when the market is open."
-    ),
     "calendar_ended": Code(
         "block",
         "{ticker} trades on {calendar}, whose holidays are known only until {last_day}",
         "Upgrade exchange_calendars and restart, or name another calendar. Protective exits still sell.",
-    ),
-    "review_above_notional": Code(
-        "ask",
-        "the order for {ticker} is worth {observed}, and above {limit} an operator must approve it",
-        "Have an operator other than its submitter answer the question.",
     ),
     "custom_rule": Code("block", "{name}: {why}", "Ask whoever keeps that rule."),
     "rule_failed": Code("block", "{name} could not be checked: {why}", "Mend the rule, or put it in shadow mode."),

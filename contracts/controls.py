@@ -16,7 +16,8 @@ ORDER_UNKNOWN = "order_unknown"
 QUARANTINE = "quarantine"
 RESTORED = "restored"
 UNCONFIGURED = "unconfigured"
-LOSS_LIMITS = ("max_daily_loss_pct", "max_drawdown_pct")
+LOSS_LIMITS = {"max_daily_loss_pct": "day_start", "max_drawdown_pct": "peak"}
+"""Each with the equity mark that it measures from."""
 
 
 class Target(Struct, frozen=True):

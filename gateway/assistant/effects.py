@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from contracts.amounts import to_json, to_json_with_numbers
 from contracts.controls import Target
 from contracts.decisions import Decision
+from contracts.limit_table import LIMITS
 from contracts.loop import Restraint
 from contracts.problems import Problem
 from gateway.assistant.facts import decision_lines, preview_lines, setting
@@ -31,7 +32,7 @@ from gateway.core.transaction import Transaction
 
 _PROMPT = "plain-language"
 _NUMBERS = (*SIZES, "limit_price")
-_BY_SCOPE = ("max_group_pct", "max_total_exposure")
+_BY_SCOPE = {key for key, it in LIMITS.items() if it.set_for in ("group", "scope")}
 
 
 class Actor(Struct, frozen=True):

@@ -1,34 +1,22 @@
 """All that a model is shown, and the shapes that it must answer in. Nothing here is ever given the books."""
 
 from datetime import date
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import msgspec
 from msgspec import Struct
 
 from contracts.actions import STATED_FIELDS, StatedField
+from contracts.limit_table import LIMITS
 from gateway.assistant import wording
 from gateway.assistant.grammar import Intent, Topic
 from gateway.assistant.state import Conversation, Phase
 
-LimitKey = Literal[
-    "max_order_notional",
-    "max_position_pct",
-    "min_cash_pct",
-    "max_group_pct",
-    "max_total_exposure",
-    "max_orders_per_minute",
-    "max_orders_per_day",
-    "max_orders_per_week",
-    "max_daily_loss_pct",
-    "max_drawdown_pct",
-    "min_hold",
-    "reentry_cooldown",
-    "duplicate_window",
-    "price_collar_pct",
-    "review_above_notional",
-    "restricted",
-]
+if TYPE_CHECKING:
+    LimitKey = Literal["any key of the table"]
+else:
+    # A model does not set the two that are about the feed and the calendar.
+    LimitKey = Literal[tuple(key for key in LIMITS if key not in ("max_quote_age", "trading_hours"))]
 
 _ALWAYS: tuple[Intent, ...] = ("orders", "limits", "replay", "pause", "data", "help", "advice")
 INTENTS: dict[Phase, tuple[Intent, ...]] = {

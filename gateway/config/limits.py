@@ -1,36 +1,52 @@
-"""The limits that a policy can set. One that is not set is off."""
+"""The limits as a policy sets them: one field for each row of the limits table. One that is not set is off."""
 
 from datetime import timedelta
 from functools import cached_property
-from typing import Annotated, Any, TypeVar
+from types import GenericAlias
+from typing import Annotated, Any
 
-from msgspec import Struct
+from msgspec import Struct, defstruct
 from msgspec.structs import asdict, replace
 
+from contracts.limit_table import LIMITS, Limit, LimitUnit
 from gateway.config.values import Duration, Label, Name, NonNegative, Percent, Ticker, matching, whole
 
 EVERY_TICKER = "*"
 
-_Count = Annotated[int, whole(0, 10**9)]
+LIMIT_NAMES = frozenset(LIMITS)
+
 _Function = Annotated[str, matching(r"[^\x00-\x1f]+:[A-Za-z_]\w*", 'a function, as in "my_rules:no_fridays"')]
-_Layer = TypeVar("_Layer", bound="TickerLimits")
+_VALUES: dict[LimitUnit, Any] = {
+    "money": NonNegative,
+    "pct": Percent,
+    "orders": Annotated[int, whole(0, 10**9)],
+    "seconds": Duration,
+    "calendar": Label,
+}
+_TABLE_KEYS = {"group": Name, "scope": Label}
+# An account's own add to the shared ones. Any other value takes the shared one's place.
+_ADDED = ("rules", *(key for key, it in LIMITS.items() if it.unit == "tickers" or it.set_for in _TABLE_KEYS))
+_LARGER_IS_STRICTER = {"min_hold_loss_pct", *(key for key, it in LIMITS.items() if it.is_minimum)}
 
 
-class TickerLimits(Struct, frozen=True, omit_defaults=True):
+def _field(limit: Limit) -> tuple[str, Any, Any]:
+    if limit.unit == "tickers":
+        return limit.key, frozenset[Ticker], frozenset()
+    if key := _TABLE_KEYS.get(limit.set_for):
+        return limit.key, GenericAlias(dict, (key, _VALUES[limit.unit])), {}
+    return limit.key, _VALUES[limit.unit] | None, None
+
+
+_PerTicker: Any = defstruct(
+    "_PerTicker", [_field(it) for it in LIMITS.values() if it.set_for == "ticker"], frozen=True, omit_defaults=True
+)
+
+
+class TickerLimits(_PerTicker):  # type: ignore[misc]
     """The limits that one ticker can have its own values for."""
 
-    max_order_notional: NonNegative | None = None
-    max_position_pct: Percent | None = None
-    min_hold: Duration | None = None
     min_hold_loss_pct: Percent | None = None
     """A position that is down this much may be sold within `min_hold`."""
-    reentry_cooldown: Duration | None = None
-    duplicate_window: Duration | None = None
-    price_collar_pct: Percent | None = None
-    max_quote_age: Duration | None = None
-    trading_hours: Label | None = None
-    """The calendar of any instrument that names none."""
-    review_above_notional: NonNegative | None = None
 
 
 class Quarantine(Struct, frozen=True):
@@ -38,17 +54,12 @@ class Quarantine(Struct, frozen=True):
     window: Duration
 
 
-class Limits(TickerLimits, frozen=True, dict=True):
-    min_cash_pct: Percent | None = None
-    max_group_pct: dict[Name, Percent] = {}
-    max_total_exposure: dict[Label, NonNegative] = {}
-    """By group, by ticker, or `*` for everything."""
-    max_orders_per_minute: _Count | None = None
-    max_orders_per_day: _Count | None = None
-    max_orders_per_week: _Count | None = None
-    max_daily_loss_pct: Percent | None = None
-    max_drawdown_pct: Percent | None = None
-    restricted: frozenset[Ticker] = frozenset()
+_PerAccount: Any = defstruct(
+    "_PerAccount", [_field(it) for it in LIMITS.values() if it.set_for != "ticker"], bases=(TickerLimits,), dict=True
+)
+
+
+class Limits(_PerAccount):  # type: ignore[misc]
     rules: dict[Name, _Function] = {}
     quarantine: Quarantine | None = None
     shadow: frozenset[Name] | None = None
@@ -62,12 +73,6 @@ class Limits(TickerLimits, frozen=True, dict=True):
     def in_force(self) -> frozenset[str]:
         """The names of those that are set. A limit of 0 is one."""
         return frozenset(name for name, value in asdict(self).items() if value or value == 0)
-
-
-LIMIT_NAMES = frozenset(Limits.__struct_fields__) - {"min_hold_loss_pct", "rules", "quarantine", "shadow", "tickers"}
-
-# The stricter of two values is the smaller one, except for these.
-_LARGER_IS_STRICTER = frozenset({"min_hold", "min_hold_loss_pct", "reentry_cooldown", "duplicate_window"})
 
 
 class AccountLimits(Struct, frozen=True, dict=True):
@@ -86,12 +91,7 @@ class AccountLimits(Struct, frozen=True, dict=True):
 
 def merged(shared: Limits, own: Limits) -> AccountLimits:
     general = replace(
-        _overlaid(shared, own),
-        max_group_pct=shared.max_group_pct | own.max_group_pct,
-        max_total_exposure=shared.max_total_exposure | own.max_total_exposure,
-        restricted=shared.restricted | own.restricted,
-        rules=shared.rules | own.rules,
-        tickers={},
+        _overlaid(shared, own), tickers={}, **{it: getattr(shared, it) | getattr(own, it) for it in _ADDED}
     )
     by_ticker = {ticker: _overlaid(general, _no_looser(limits, own)) for ticker, limits in shared.tickers.items()}
     for ticker, limits in own.tickers.items():
@@ -103,7 +103,7 @@ def _given(limits: TickerLimits) -> dict[str, Any]:
     return {name: value for name, value in asdict(limits).items() if value is not None}
 
 
-def _overlaid(base: _Layer, layer: TickerLimits) -> _Layer:
+def _overlaid(base: Limits, layer: TickerLimits) -> Limits:
     return replace(base, **_given(layer))
 
 

@@ -109,8 +109,9 @@ def _start_afresh(tx: Transaction, name: str) -> None:
     if marks is None:
         return
     limits = tx.ledger.policy.account_limits[name].general
-    starts = {"max_daily_loss_pct": "day_start", "max_drawdown_pct": "peak"}
-    if moved := {starts[limit]: equity for limit in _reached(tx, name, marks, equity) if not limits.is_shadow(limit)}:
+    if moved := {
+        LOSS_LIMITS[limit]: equity for limit in _reached(tx, name, marks, equity) if not limits.is_shadow(limit)
+    }:
         tx.emit(Marked(name, replace(marks, **moved)))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from contracts.codes import CODES, SECTIONS
 from contracts.controls import DRIFT, LOSS_LIMITS, ORDER_UNKNOWN, QUARANTINE
+from contracts.limit_table import LIMITS
 from gateway.config import AccountSettings
 from gateway.config.limits import LIMIT_NAMES, AccountLimits
 
@@ -30,20 +31,16 @@ _ACTIONS_BY_CODE = {
         (UNREAD_ACTION,): ("action_not_an_object", "action_missing", "unknown_action"),
         (*_WORDS, UNREAD_ACTION): ("duplicate_key", "ticker_missing", "ticker_invalid", "not_representable"),
         _WORDS: ("unknown_field", "pct_not_a_number", "pct_out_of_range", "duplicate_action", "batch_rejected"),
-        ("sell",): ("no_position", "insufficient_position", "min_hold"),
+        ("sell",): ("no_position", "insufficient_position", *(key for key, it in LIMITS.items() if it.sides == "sell")),
         ("buy",): (
-            *("insufficient_cash", "reduce_only", "no_equity", "reentry_cooldown", *LOSS_LIMITS),
-            *("max_orders_per_day", "max_orders_per_week", "max_order_notional", "max_position_pct"),
-            *("max_group_pct", "max_total_exposure", "min_cash_pct"),
+            *("insufficient_cash", "reduce_only", "no_equity"),
+            *(key for key, it in LIMITS.items() if it.sides == "buy"),
         ),
     }.items()
     for code in codes
 }
 # The limit that each code needs. The others can occur under any policy.
-_LIMIT_BY_CODE = {name: name for name in LIMIT_NAMES} | {
-    "stale_quote": "max_quote_age",
-    "calendar_ended": "trading_hours",
-}
+_LIMIT_BY_CODE = {it.code or key: key for key, it in LIMITS.items()} | {"calendar_ended": "trading_hours"}
 
 
 def verdict_statuses(account: str) -> tuple[str, ...]:
@@ -88,8 +85,7 @@ def _account_codes(limits: AccountLimits) -> Iterator[str]:
 def _in_force(limits: AccountLimits) -> set[str]:
     """The limits that are set, for any ticker, and the rules."""
     layers = limits.general, *limits.by_ticker.values()
-    unset: tuple[object, ...] = (None, {}, frozenset())
-    return {name for it in layers for name in LIMIT_NAMES if getattr(it, name) not in unset} | {*limits.general.rules}
+    return {name for it in layers for name in it.in_force & LIMIT_NAMES} | {*limits.general.rules}
 
 
 def _enforced(limits: AccountLimits) -> set[str]:

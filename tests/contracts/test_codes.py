@@ -80,6 +80,7 @@ def test_a_message_is_one_short_line_of_utf8_whatever_its_details():
     assert len(message.encode()) < 300
 
 
-def test_the_page_of_codes_is_current():
-    script = runpy.run_path(str(ROOT / "scripts" / "write_codes_page.py"))
-    assert script["PAGE"].read_text(encoding="utf-8") == script["page"](), "run python scripts/write_codes_page.py"
+def test_the_generated_tables_are_current():
+    script = runpy.run_path(str(ROOT / "scripts" / "write_docs_tables.py"))
+    for path, text in script["pages"]().items():
+        assert path.read_text(encoding="utf-8") == text, "run python scripts/write_docs_tables.py"

@@ -1,5 +1,6 @@
 """Clauses that set or lift a limit."""
 
+from contracts.limit_table import LIMITS
 from gateway.assistant.grammar.meaning import Field, Option
 from gateway.assistant.grammar.parse_state import Sheet, Unreadable
 from gateway.assistant.grammar.patterns import Found, first_match, fits, mentions
@@ -13,23 +14,28 @@ _PER = "(a | per | each | every | in a)"
 _PACES = dict(zip(COUNTS, ("(minute | min)", "day", "week"), strict=True))
 _WHO = "<who: T (and T)* | G>"
 
-NOUNS = {
-    "max_position_pct": f"max position [size] | position [size] {_CAP} | max_position_pct",
-    "max_order_notional": f"max {_TRADES} [size | value | notional] | {_TRADES} [size | value] {_CAP} "
-    "| max_order_notional",
-    "max_daily_loss_pct": f"max daily loss | daily loss {_CAP} | max_daily_loss_pct",
-    "max_drawdown_pct": f"max drawdown | drawdown {_CAP} | max_drawdown_pct",
-    "min_cash_pct": "min cash | cash (floor | buffer | reserve | min) | min_cash_pct",
-    "max_total_exposure": f"max [total] exposure | [total] exposure {_CAP} | max_total_exposure",
-    "min_hold": "min (hold | holding) [time | period] | holding period | min_hold",
-    "reentry_cooldown": "[reentry] cooldown | reentry_cooldown",
-    "duplicate_window": "duplicate [order] window | duplicate_window",
-    "price_collar_pct": "[price] collar | price_collar_pct",
-    "max_quote_age": f"max quote age | quote age {_CAP} | max_quote_age",
-    "review_above_notional": "(review | approval) threshold | review_above_notional",
-    "max_orders_per_minute": f"max {_TRADES} per minute | max_orders_per_minute",
-    "max_orders_per_day": f"max {_TRADES} {_PER} day | daily {_TRADES} {_CAP} | max_orders_per_day",
-    "max_orders_per_week": f"max {_TRADES} {_PER} week | weekly {_TRADES} {_CAP} | max_orders_per_week",
+_SYNONYMS = {
+    "max_position_pct": f"max position [size] | position [size] {_CAP}",
+    "max_order_notional": f"max {_TRADES} [size | value | notional] | {_TRADES} [size | value] {_CAP}",
+    "max_daily_loss_pct": f"max daily loss | daily loss {_CAP}",
+    "max_drawdown_pct": f"max drawdown | drawdown {_CAP}",
+    "min_cash_pct": "min cash | cash (floor | buffer | reserve | min)",
+    "max_total_exposure": f"max [total] exposure | [total] exposure {_CAP}",
+    "min_hold": "min (hold | holding) [time | period] | holding period",
+    "reentry_cooldown": "[reentry] cooldown",
+    "duplicate_window": "duplicate [order] window",
+    "price_collar_pct": "[price] collar",
+    "max_quote_age": f"max quote age | quote age {_CAP}",
+    "review_above_notional": "(review | approval) threshold",
+    "max_orders_per_minute": f"max {_TRADES} per minute",
+    "max_orders_per_day": f"max {_TRADES} {_PER} day | daily {_TRADES} {_CAP}",
+    "max_orders_per_week": f"max {_TRADES} {_PER} week | weekly {_TRADES} {_CAP}",
+}
+# Every limit with a number for its value can be called by its key.
+NOUNS = {key: f"{words} | {key}" for key, words in _SYNONYMS.items()} | {
+    key: key
+    for key, it in LIMITS.items()
+    if key not in _SYNONYMS and it.unit not in ("calendar", "tickers") and it.set_for != "group"
 }
 _VALUE = f"<v: {DURATION} | P | D | N | K | F>"
 _SHARE = "<v: P | N | F | D | K> [of [my | the] (equity | portfolio | account)]"

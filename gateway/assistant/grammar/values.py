@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 
+from contracts.limit_table import LIMITS
 from gateway.assistant.grammar.meaning import SIZES, Field
 from gateway.assistant.grammar.patterns import fits, match
 from gateway.assistant.grammar.tokens import Tokens, span_of
@@ -22,9 +23,10 @@ CLOSES = (
 )
 SELLS = f"sell [off] | trim | reduce | cut | unload | offload | {CLOSES}"
 
-DURATIONS = ("min_hold", "reentry_cooldown", "duplicate_window", "max_quote_age")
-MONEY = ("notional", "max_order_notional", "max_total_exposure", "review_above_notional")
-COUNTS = ("max_orders_per_minute", "max_orders_per_day", "max_orders_per_week")
+DURATIONS, _AMOUNTS, COUNTS = (
+    tuple(key for key, it in LIMITS.items() if it.unit == unit) for unit in ("seconds", "money", "orders")
+)
+MONEY = ("notional", *_AMOUNTS)
 EXITS = ("stop_loss", "take_profit")
 
 # For each field, the ways to say its value. The value is that of the token `v`, or else the one given here.

@@ -1,29 +1,29 @@
 """How much of each limit an account has used, and what is left."""
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import ROUND_DOWN, Decimal
+from typing import cast, get_args
+
+from msgspec.structs import replace
 
 from contracts.amounts import HUNDRED, ZERO, exactly, plain, trimmed
+from contracts.controls import LOSS_LIMITS
+from contracts.limit_table import LIMITS, Limit, Usage
 from contracts.views import Gauge, Headroom, Unit
-from gateway.config.limits import EVERY_TICKER, Limits
+from gateway.config.limits import EVERY_TICKER
 from gateway.core.ledger import Ledger
 from gateway.risk import AccountSnapshot, measures
 from gateway.risk.limits.market import is_closed
 from gateway.risk.measures import MissingData, percent, seconds
 
 _CENT = Decimal("0.01")
-_FIXED: dict[str, Unit] = {
-    "max_order_notional": "money",
-    "review_above_notional": "money",
-    "price_collar_pct": "pct",
-    "max_quote_age": "seconds",
-    "duplicate_window": "seconds",
-    "min_hold": "seconds",
-    "reentry_cooldown": "seconds",
-}
-_WAITS = {"min_hold": "buy", "reentry_cooldown": "sell"}
-_SPARE_SELLS = ("max_order_notional", "max_orders_per_day", "max_orders_per_week")
+_LISTED = sorted(
+    (it for it in LIMITS.values() if it.unit in get_args(Unit)),
+    key=lambda it: (get_args(Usage).index(it.usage), it.unit != "money"),
+)
+_Setting = tuple[Limit, Decimal, str | None]
+"""A limit, its value, and the ticker or group that the value is for."""
 
 
 @exactly
@@ -47,88 +47,93 @@ def headroom(ledger: Ledger, name: str, now: datetime, bot: str | None = None) -
     return Headroom(name, state, controls, snapshot.cash_left, gauges, restricted, closed, "\n".join(lines))
 
 
-def _settings(snapshot: AccountSnapshot) -> Iterator[tuple[str, Unit, Decimal, str | None]]:
+def _settings(snapshot: AccountSnapshot) -> Iterator[_Setting]:
     general = snapshot.limits.general
-    for period in ("minute", "day", "week"):
-        if (count := getattr(general, f"max_orders_per_{period}")) is not None:
-            yield f"max_orders_per_{period}", "orders", Decimal(count), None
-    for name in ("max_daily_loss_pct", "max_drawdown_pct", "min_cash_pct"):
-        if (limit := getattr(general, name)) is not None:
-            yield name, "pct", limit, None
-    yield from (("max_group_pct", "pct", limit, group) for group, limit in general.max_group_pct.items())
-    yield from (("max_total_exposure", "money", limit, scope) for scope, limit in general.max_total_exposure.items())
-    yield from _ticker_settings(snapshot, None, general)
+    for limit in _LISTED:
+        if limit.set_for != "ticker" and (value := getattr(general, limit.key)) is not None:
+            by_scope = value if isinstance(value, dict) else {None: value}
+            yield from ((limit, _in_unit(it), scope) for scope, it in by_scope.items())
     traded = {key.partition(" ")[2] for key in snapshot.account.activity.last_fills}
-    for ticker in sorted({*snapshot.portfolio.positions, *snapshot.buying(), *snapshot.limits.by_ticker, *traded}):
-        yield from _ticker_settings(snapshot, ticker, snapshot.limits.of(ticker))
+    for ticker in (
+        None,
+        *sorted({*snapshot.portfolio.positions, *snapshot.buying(), *snapshot.limits.by_ticker, *traded}),
+    ):
+        yield from _ticker_settings(snapshot, ticker)
 
 
-def _ticker_settings(
-    snapshot: AccountSnapshot, ticker: str | None, limits: Limits
-) -> Iterator[tuple[str, Unit, Decimal, str | None]]:
+def _ticker_settings(snapshot: AccountSnapshot, ticker: str | None) -> Iterator[_Setting]:
     """A ticker gets a line of its own only where it has its own value, or has used some of the limit."""
-    units: dict[str, Unit] = {"max_position_pct": "pct", **_FIXED}
-    for name, unit in units.items():
-        if (value := getattr(limits, name)) is None:
+    general = snapshot.limits.general
+    for limit in _LISTED:
+        if limit.set_for != "ticker" or (value := getattr(snapshot.limits.of(ticker or ""), limit.key)) is None:
             continue
-        limit = seconds(value) if unit == "seconds" else value
         if (
             ticker is None
-            or value != getattr(snapshot.limits.general, name)
-            or _is_in_use(snapshot, name, ticker, limit)
+            or value != getattr(general, limit.key)
+            or _is_in_use(snapshot, limit, _in_unit(value), ticker)
         ):
-            yield name, unit, limit, ticker
+            yield limit, _in_unit(value), ticker
 
 
-def _is_in_use(snapshot: AccountSnapshot, name: str, ticker: str, limit: Decimal) -> bool:
-    if name == "max_position_pct":
-        return ticker in snapshot.portfolio.positions or ticker in snapshot.buying()
-    return (waited := _waited(snapshot, name, ticker)) is not None and waited < limit
+def _in_unit(value: Decimal | int | timedelta) -> Decimal:
+    return seconds(value) if isinstance(value, timedelta) else Decimal(value)
 
 
-def _waited(snapshot: AccountSnapshot, name: str, ticker: str | None) -> Decimal | None:
-    last = snapshot.account.activity.last_fill(_WAITS[name], ticker) if name in _WAITS and ticker else None
-    return None if last is None else seconds(snapshot.now - last)
+def _is_in_use(snapshot: AccountSnapshot, limit: Limit, value: Decimal, ticker: str) -> bool:
+    if limit.usage == "wait":
+        return (waited := _waited(snapshot, limit, ticker)) is not None and waited < value
+    return limit.usage != "none" and (ticker in snapshot.portfolio.positions or ticker in snapshot.buying())
 
 
-def _gauge(snapshot: AccountSnapshot, name: str, unit: Unit, limit: Decimal, scope: str | None) -> Gauge:
-    shadow = snapshot.limits.general.is_shadow(name)
+def _waited(snapshot: AccountSnapshot, limit: Limit, ticker: str | None) -> Decimal | None:
+    """Since the last fill on the side opposite to the one that the limit binds."""
+    last = ticker and snapshot.account.activity.last_fill("sell" if limit.sides == "buy" else "buy", ticker)
+    return seconds(snapshot.now - last) if last else None
+
+
+def _gauge(snapshot: AccountSnapshot, limit: Limit, value: Decimal, scope: str | None) -> Gauge:
+    gauge = Gauge(limit.key, cast(Unit, limit.unit), value, scope, shadow=snapshot.limits.general.is_shadow(limit.key))
     try:
-        used, buyable = _measure(snapshot, name, limit, scope)
+        used, buyable = _measure(snapshot, limit, value, scope)
     except MissingData as missing:
-        return Gauge(name, unit, limit, scope, shadow=shadow, unavailable=missing.why.message)
+        return replace(gauge, unavailable=missing.why.message)
     if used is None:
-        return Gauge(name, unit, limit, scope, shadow=shadow)
-    remaining = max(ZERO, used - limit if name == "min_cash_pct" else limit - used)
-    return Gauge(name, unit, limit, scope, used, remaining, buyable and trimmed(max(ZERO, buyable), _CENT), shadow)
+        return gauge
+    remaining = max(ZERO, used - value if limit.usage == "cash" else value - used)
+    return replace(gauge, used=used, remaining=remaining, buyable=buyable and trimmed(max(ZERO, buyable), _CENT))
 
 
 def _measure(
-    snapshot: AccountSnapshot, name: str, limit: Decimal, scope: str | None
+    snapshot: AccountSnapshot, limit: Limit, value: Decimal, scope: str | None
 ) -> tuple[Decimal | None, Decimal | None]:
     """What is used, and the money that is left to spend."""
-    if name in _FIXED:
-        return _waited(snapshot, name, scope), None
-    if name.startswith("max_orders_per_"):
-        return Decimal(measures.orders_this(name.rpartition("_")[2], snapshot)), None
     tickers = measures.members(snapshot, scope) if scope else ()
-    if name == "max_total_exposure":
-        return (total := measures.total_exposure(snapshot, tickers)), limit - total
-    equity = measures.equity(snapshot)
-    if name == "min_cash_pct":
-        return percent(snapshot.cash_left, equity, ROUND_DOWN), snapshot.cash_left - equity * limit / HUNDRED
-    if name in ("max_position_pct", "max_group_pct"):
-        return percent(held := measures.exposure(snapshot, tickers), equity), equity * limit / HUNDRED - held
-    marks = measures.marks(snapshot)
-    start = marks.day_start if name == "max_daily_loss_pct" else marks.peak
-    return percent(start - equity, start) if start > equity else ZERO, None
+    match limit.usage:
+        case "none":
+            return None, None
+        case "wait":
+            return _waited(snapshot, limit, scope), None
+        case "orders":
+            return Decimal(measures.orders_this(limit.key.rpartition("_")[2], snapshot)), None
+        case "exposure":
+            return (total := measures.total_exposure(snapshot, tickers)), value - total
+        case "cash":
+            equity = measures.equity(snapshot)
+            return percent(snapshot.cash_left, equity, ROUND_DOWN), snapshot.cash_left - equity * value / HUNDRED
+        case "share":
+            equity = measures.equity(snapshot)
+            return percent(held := measures.exposure(snapshot, tickers), equity), equity * value / HUNDRED - held
+        case "loss":
+            equity, start = measures.equity(snapshot), getattr(measures.marks(snapshot), LOSS_LIMITS[limit.key])
+            return percent(start - equity, start) if start > equity else ZERO, None
 
 
 def _in_words(gauge: Gauge, currency: str) -> str:
     unit = {"money": f" {currency}", "pct": "%", "orders": "", "seconds": " s"}[gauge.unit]
     scope = f" for {gauge.scope}" if gauge.scope not in (None, EVERY_TICKER) else ""
     words = f"{gauge.name}{scope} is {plain(gauge.limit)}{unit}"
-    if gauge.name in _SPARE_SELLS:
+    # Only where the key does not make it plain.
+    if (limit := LIMITS[gauge.name]).sides == "buy" and limit.usage in ("none", "orders"):
         words += " (sells are never blocked)"
     if gauge.unavailable:
         return f"{words}, and blocks buys while {gauge.unavailable}."

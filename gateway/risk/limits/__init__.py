@@ -1,4 +1,4 @@
-"""Risk limits. Each is a small function of one sized order; the table here says when it applies."""
+"""Runs the risk limits on one sized order. Each is a function, named after its row in `contracts.limit_table`."""
 
 from collections.abc import Callable
 from decimal import Decimal
@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from contracts.amounts import plain, round_down
 from contracts.findings import Finding, finding
+from contracts.limit_table import LIMITS
 from contracts.limits import Breach
 from gateway.risk.limits import custom, loss, market, pace, size
 from gateway.risk.limits.proposal import Objection, Proposal
@@ -19,37 +20,8 @@ from gateway.risk.sizing import too_small
 _Check = Callable[[Proposal, Any], Objection | None]
 """Of an order and the limit's own setting."""
 
-
-class _Limit(Struct, frozen=True):
-    name: str
-    check: _Check
-    sides: tuple[str, ...]
-    exempts_exits: bool = False
-
-
-_BUYS, _SELLS, _BOTH = ("buy",), ("sell",), ("buy", "sell", "cover")
-"""A cover is a buy that only closes a short position, so it is an exit."""
-
-# In order of precedence. No sell exceeds its position, so a limit that must never trap an exit is for buys alone.
-_LIMITS = (
-    _Limit("restricted", market.restricted, _BOTH),
-    _Limit("trading_hours", market.trading_hours, _BOTH),
-    _Limit("max_quote_age", market.max_quote_age, _BOTH),
-    _Limit("price_collar_pct", market.price_collar_pct, _BOTH),
-    _Limit("max_daily_loss_pct", loss.max_daily_loss_pct, _BUYS),
-    _Limit("max_drawdown_pct", loss.max_drawdown_pct, _BUYS),
-    _Limit("duplicate_window", pace.duplicate_window, _BOTH, exempts_exits=True),
-    _Limit("min_hold", pace.min_hold, _SELLS, exempts_exits=True),
-    _Limit("reentry_cooldown", pace.reentry_cooldown, _BUYS, exempts_exits=True),
-    _Limit("max_orders_per_minute", pace.max_orders_per_minute, _BOTH, exempts_exits=True),
-    _Limit("max_orders_per_day", pace.max_orders_per_day, _BUYS, exempts_exits=True),
-    _Limit("max_orders_per_week", pace.max_orders_per_week, _BUYS, exempts_exits=True),
-    _Limit("max_order_notional", size.max_order_notional, _BUYS),
-    _Limit("max_position_pct", size.max_position_pct, _BUYS),
-    _Limit("max_group_pct", size.max_group_pct, _BUYS),
-    _Limit("max_total_exposure", size.max_total_exposure, _BUYS),
-    _Limit("min_cash_pct", size.min_cash_pct, _BUYS),
-)
+_FUNCTIONS = vars(loss) | vars(market) | vars(pace) | vars(size)
+_CHECKS: dict[str, _Check] = {key: _FUNCTIONS[key] for key, it in LIMITS.items() if not it.asks}
 
 
 class Ruling(Struct, frozen=True):
@@ -83,8 +55,11 @@ def rule_on(proposal: Proposal) -> Ruling:
 
 @lru_cache(maxsize=1024)
 def _applying(in_force: frozenset[str], side: str, is_exit: bool) -> list[tuple[str, _Check]]:
-    limits = [it for it in _LIMITS if it.name in in_force and side in it.sides]
-    return [(it.name, it.check) for it in limits if not (is_exit and it.exempts_exits)]
+    """A `cover` is a buy that only closes a short position, so only the limits for both sides bind it."""
+    limits = [LIMITS[key] for key in _CHECKS if key in in_force]
+    return [
+        (it.key, _CHECKS[it.key]) for it in limits if it.sides in (side, "both") and not (is_exit and it.exempts_exits)
+    ]
 
 
 def _failure(name: str, error: BaseException) -> Objection:
