@@ -1,4 +1,4 @@
-"""Admits a response or an answer, and records the decision together with all that it causes."""
+"""The commands that take a response or an answer through the pipeline, for real or as a dry run."""
 
 from datetime import datetime
 from hashlib import sha256
@@ -9,24 +9,21 @@ from msgspec.structs import replace
 
 from contracts.actions import ContractRules
 from contracts.amounts import exactly
-from contracts.decisions import Decision, Verdict, decision_of, refusal
+from contracts.decisions import Decision
 from contracts.findings import Finding
 from contracts.id_tags import key_tag, tag_in
-from contracts.loop import UNRESTRAINED, Loop, Restraint, Shown, state_of
-from contracts.orders import Order, OrderView
+from contracts.loop import UNRESTRAINED, Loop, Restraint, Shown
 from contracts.problems import Problem
 from gateway.core.breakers import check_breakers
 from gateway.core.controls import count_strikes
-from gateway.core.events import QuestionAsked, QuestionClosed, RungPlaced
 from gateway.core.ledger import Ledger
-from gateway.core.orders import place
-from gateway.core.records import RULES, AnswerRecord, Context, Labels
+from gateway.core.pipeline import Answered, judge, record
+from gateway.core.records import AnswerRecord, Context, Labels
 from gateway.core.restore import refuse_missed_key
 from gateway.core.transaction import Key, Reply, Transaction
-from gateway.parsing.contract import Checked, examine
-from gateway.risk import AccountSnapshot, Admission, admit, admit_answer, restrained
+from gateway.parsing.contract import Checked
+from gateway.risk import read_response
 from gateway.risk.questions import SIGN_OFFS
-from portfolio.account import OpenQuestion
 from portfolio.orders import TrackedOrder
 
 _DRY_RUN = "dry-run"
@@ -80,7 +77,7 @@ def prepare(ledger: Ledger, submission: Submission, earlier: Examined | None = N
     rules = ledger.policy.contract_rules(submission.account, submission.dialect)
     if earlier and earlier.rules is rules:
         return earlier
-    return Examined(rules, restrained(examine(submission.response, rules), rules, submission.restraint))
+    return Examined(rules, read_response(submission.response, rules, submission.restraint))
 
 
 def require_submittable(ledger: Ledger, account: str, key: str | None) -> None:
@@ -100,29 +97,21 @@ def decide(tx: Transaction, submission: Submission, examined: Examined | None = 
         return repeat(first, fingerprint)
     refuse_missed_key(tx.ledger, submission.account, submission.key)
     examined = prepare(tx.ledger, submission, examined)
-    checked = examined.result
     check_breakers(tx, submission.account)
-    decision_id = tx.begin_decision(key_tag(*key) if key else "")
-    snapshot = AccountSnapshot(tx.ledger, submission.account, tx.now, decision_id, submission.labels.bot)
-    if type(checked) is Finding:
-        decision = refusal(checked, snapshot.decision_id)
-    else:
-        admission = admit(checked.entries, snapshot, atomic=submission.atomic, restraint=submission.restraint)
-        decision = decision_of(carry_out(tx, snapshot, admission), checked.notes, snapshot.decision_id)
-    origin = submission.origin
+    origin, labels = submission.origin, submission.labels
     context = replace(
-        context_of(snapshot, submission.labels),
+        tx.begin_decision(submission.account, labels, key_tag(*key) if key else ""),
         atomic=submission.atomic,
         key=submission.key,
         fingerprint=fingerprint,
         restraint=submission.restraint,
-        loop=replace(origin.loop, state=state_of(decision)) if origin else None,
+        loop=origin.loop if origin else None,
         dialect=examined.rules.dialect_name,
     )
-    reply = tx.end_decision(context, decision, submission.response, origin.steps if origin else None)
+    reply, decision = record(tx, context, examined.result, submission.response, origin.steps if origin else None)
     if decision.code not in _NO_STRIKE:
-        count_strikes(tx, snapshot.name, snapshot.bot, _blamable(decision) if origin else decision)
-    check_breakers(tx, snapshot.name)
+        count_strikes(tx, submission.account, labels.bot, _blamable(decision) if origin else decision)
+    check_breakers(tx, submission.account)
     return reply
 
 
@@ -135,18 +124,16 @@ def preview(
     ledger: Ledger, now: datetime, submission: Submission, examined: Examined | None = None
 ) -> tuple[Decision, dict[int, Shown]]:
     """A dry run, and the most that a confirmation of it would cover."""
-    checked = prepare(ledger, submission, examined).result
-    if type(checked) is Finding:
-        return replace(refusal(checked, _DRY_RUN), revision=ledger.revision), {}
-    snapshot = AccountSnapshot(ledger, submission.account, now, _DRY_RUN, submission.labels.bot)
-    admission = admit(checked.entries, snapshot, atomic=submission.atomic, restraint=submission.restraint)
-    verdicts = [
-        replace(verdict, order=_unplaced(order, snapshot))
-        if (order := admission.orders.get(verdict.index))
-        else verdict
-        for verdict in admission.verdicts
-    ]
-    return replace(decision_of(verdicts, checked.notes, _DRY_RUN), revision=ledger.revision), admission.shown()
+    name, labels = submission.account, submission.labels
+    context = Context(
+        _DRY_RUN, now, name, ledger.revision, labels, {}, submission.atomic, restraint=submission.restraint
+    )
+    judged = judge(ledger, context, prepare(ledger, submission, examined).result)
+    orders = {
+        index: replace(TrackedOrder(order, name, _DRY_RUN, now).view(), status="dry_run")
+        for index, order in judged.admission.orders.items()
+    }
+    return replace(judged.decision(orders), revision=ledger.revision), judged.admission.shown()
 
 
 @exactly
@@ -162,24 +149,11 @@ def answer(
     if asked.code in SIGN_OFFS and by is not None and by == asked.bot:
         raise Problem("forbidden", "an order cannot be reviewed by whoever submitted it; ask another operator")
     check_breakers(tx, account)
-    snapshot, decision = settle(tx, account, asked, option, tx.begin_decision(tag_in(asked.decision_id)))
-    context = replace(context_of(snapshot, labels), answer=AnswerRecord(question_id, option, asked.decision_id, by))
-    reply = tx.end_decision(context, decision, None)
+    context = tx.begin_decision(account, labels, tag_in(asked.decision_id))
+    context = replace(context, answer=AnswerRecord(question_id, option, asked.decision_id, by))
+    reply, _ = record(tx, context, Answered(asked, option), None)
     check_breakers(tx, account)
     return reply
-
-
-def settle(
-    tx: Transaction, account: str, asked: OpenQuestion, option: str, decision_id: str
-) -> tuple[AccountSnapshot, Decision]:
-    tx.emit(QuestionClosed(account, asked.question.id, "answered"))
-    snapshot = AccountSnapshot(tx.ledger, account, tx.now, decision_id, asked.bot)
-    admission = admit_answer(asked, option, snapshot)
-    decision = decision_of(carry_out(tx, snapshot, admission), (), decision_id)
-    if any(it.decision_id == asked.decision_id for it in snapshot.account.questions.values()):
-        for placed in admission.proposals:
-            tx.emit(RungPlaced(account, asked.decision_id, placed.order.ticker, placed.notional))
-    return snapshot, decision
 
 
 def repeat(first: Reply, fingerprint: bytes | None) -> Reply:
@@ -189,32 +163,5 @@ def repeat(first: Reply, fingerprint: bytes | None) -> Reply:
     return replace(first, repeated=True)
 
 
-def _unplaced(order: Order, snapshot: AccountSnapshot) -> OrderView:
-    return replace(TrackedOrder(order, snapshot.name, snapshot.decision_id, snapshot.now).view(), status="dry_run")
-
-
 def _blamable(decision: Decision) -> Decision:
     return replace(decision, verdicts=tuple(it for it in decision.verdicts if it.code not in _NO_STRIKE))
-
-
-def carry_out(tx: Transaction, snapshot: AccountSnapshot, admission: Admission) -> list[Verdict]:
-    for asked in admission.questions:
-        tx.emit(QuestionAsked(snapshot.name, asked))
-    return [
-        replace(verdict, order=place(tx, snapshot, order).view())
-        if (order := admission.orders.get(verdict.index))
-        else verdict
-        for verdict in admission.verdicts
-    ]
-
-
-def context_of(snapshot: AccountSnapshot, labels: Labels) -> Context:
-    return Context(
-        snapshot.decision_id,
-        snapshot.now,
-        snapshot.name,
-        snapshot.ledger.revision,
-        labels,
-        snapshot.market.seen,
-        rules=RULES,
-    )

@@ -4,21 +4,18 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from contracts.actions import Action
 from contracts.amounts import ZERO, exactly, plain, to_json
-from contracts.decisions import decision_of
 from contracts.exits import Exit, Trigger
 from contracts.id_tags import exit_tag
 from contracts.problems import Problem
 from gateway.core.breakers import check_breakers
 from gateway.core.controls import GATEWAY
-from gateway.core.decide import carry_out, context_of
 from gateway.core.exit_events import ExitHeld, ExitReached, ExitRemoved
 from gateway.core.orders import cancel_each
-from gateway.core.records import Labels
+from gateway.core.pipeline import judge, record
+from gateway.core.records import Context, Labels
 from gateway.core.send_order import SHARES_HELD, is_opposed, opposing_buys
 from gateway.core.transaction import Transaction
-from gateway.risk import AccountSnapshot, admit
 from gateway.risk.market import Market
 from portfolio.account import Account
 
@@ -44,10 +41,6 @@ def remove_exit(tx: Transaction, name: str, exit_id: str, by: str) -> Exit:
         raise Problem("not_found", "there is no such exit; it may have fired, or its buy may not have filled yet")
     tx.emit(ExitRemoved(name, exit_id, by))
     return armed
-
-
-def sell_of(armed: Exit) -> Action:
-    return Action(0, armed.ticker, "sell", quantity=armed.quantity)
 
 
 def trigger_of(tx: Transaction, name: str, armed: Exit) -> Trigger | None:
@@ -84,7 +77,8 @@ def obstacle_to(tx: Transaction, name: str, armed: Exit) -> str | None:
     ledger = tx.ledger.fork()
     for order_id in _in_the_way(ledger.accounts[name], armed):
         ledger.edit(name).portfolio.release(order_id)
-    return admit([sell_of(armed)], AccountSnapshot(ledger, name, tx.now, "", armed.bot, armed.id)).verdicts[0].code
+    context = Context("", tx.now, name, ledger.revision, Labels(armed.bot), {}, exit_id=armed.id)
+    return judge(ledger, context, armed).admission.verdicts[0].code
 
 
 def make_way(tx: Transaction, name: str, armed: Exit, trigger: Trigger) -> None:
@@ -119,10 +113,8 @@ def _fire(tx: Transaction, name: str, armed: Exit, trigger: Trigger) -> bool:
         return False
     # Through a retry it still counts as held up, so that the alert lasts as long as the trouble.
     _hold(tx, name, armed, _UNFILLED if armed.attempts else None)
-    snapshot = AccountSnapshot(tx.ledger, name, tx.now, tx.begin_decision(exit_tag(armed.id)), armed.bot, armed.id)
-    decision = decision_of(carry_out(tx, snapshot, admit([sell_of(armed)], snapshot)), (), snapshot.decision_id)
-    context = replace(context_of(snapshot, Labels(armed.bot)), exit_id=armed.id)
-    tx.end_decision(context, decision, _response(armed, trigger))
+    context = replace(tx.begin_decision(name, Labels(armed.bot), exit_tag(armed.id)), exit_id=armed.id)
+    record(tx, context, armed, _response(armed, trigger))
     return True
 
 

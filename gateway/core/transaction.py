@@ -15,7 +15,7 @@ from contracts.problems import Problem
 from gateway.core.events import Decided
 from gateway.core.journal import AnyEvent, Entry, Link, seal
 from gateway.core.ledger import Ledger
-from gateway.core.records import Context, Record, record_digest
+from gateway.core.records import Context, Labels, Record, record_digest
 from portfolio.orders import TrackedOrder
 
 Key = tuple[str, str]
@@ -101,11 +101,12 @@ class Transaction:
             self.entries.append(entry)
             self.links.append(seal(self.ledger, entry))
 
-    def begin_decision(self, tag: str = "") -> str:
-        """Start a new entry, and name its decision: its place in the journal, what no other store would say, `tag`."""
+    def begin_decision(self, account: str, labels: Labels, tag: str = "") -> Context:
+        """Starts a new entry. The decision's id is its place in the journal, a part unique to this store, and `tag`."""
         self.end_entry()
         unique = sha256(self.ledger.hash + self.now.isoformat().encode()).hexdigest()
-        return f"{self.ledger.seq + 1:010x}{unique[: 14 - len(tag)]}{tag}"
+        id = f"{self.ledger.seq + 1:010x}{unique[: 14 - len(tag)]}{tag}"
+        return Context(id, self.now, account, self.ledger.revision, labels, {})
 
     def end_decision(
         self, context: Context, decision: Decision, response: bytes | None, steps: bytes | None = None

@@ -15,8 +15,8 @@ from gateway.config.model import Budget
 from gateway.core.decide import Submission, dry_run, prepare
 from gateway.core.ledger import Ledger
 from gateway.core.records import Labels
-from gateway.parsing.contract import Checked, examine
-from gateway.risk import restrained
+from gateway.parsing.contract import Checked
+from gateway.risk import read_response
 
 Message = dict[str, Any]
 
@@ -43,7 +43,7 @@ class Examiner(Struct, frozen=True):
 
 def by_contract(rules: ContractRules) -> Examiner:
     def verdicts(response: bytes, restraint: Restraint) -> Candidate:
-        checked = restrained(examine(response, rules), rules, restraint)
+        checked = read_response(response, rules, restraint)
         if isinstance(checked, Finding):
             return _candidate(response, restraint, refusal(checked), checked)
         given = [

@@ -2,7 +2,7 @@
 
 from gateway.risk.admit import Admission, admit
 from gateway.risk.answers import admit_answer
-from gateway.risk.restraints import restrained
+from gateway.risk.restraints import read_response
 from gateway.risk.snapshot import AccountSnapshot
 
-__all__ = ["AccountSnapshot", "Admission", "admit", "admit_answer", "restrained"]
+__all__ = ["AccountSnapshot", "Admission", "admit", "admit_answer", "read_response"]

@@ -1,4 +1,4 @@
-"""Marks the actions that a repair loop had corrected or withdrawn."""
+"""Reads a response for admission, marking the actions that a repair loop had corrected or withdrawn."""
 
 from msgspec.structs import replace
 
@@ -6,11 +6,12 @@ from contracts.actions import Action, ContractRules
 from contracts.decisions import Verdict
 from contracts.findings import Finding, finding
 from contracts.loop import UNRESTRAINED, Restraint
-from gateway.parsing.contract import Checked, apply_contract
+from gateway.parsing.contract import Checked, apply_contract, examine
 
 
-def restrained(checked: Checked | Finding, rules: ContractRules, restraint: Restraint) -> Checked | Finding:
+def read_response(response: bytes, rules: ContractRules, restraint: Restraint) -> Checked | Finding:
     """What `admit` is given, along with the same restraint."""
+    checked = examine(response, rules)
     if restraint == UNRESTRAINED:
         return checked
     if isinstance(checked, Finding):

@@ -1,0 +1,89 @@
+"""The one path from a request to its decision: judge it, place its orders, and record it.
+
+A submission, an answer and a protective exit run all three steps. A replay stops after the second, and a dry run after
+the first.
+"""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from contracts.actions import Action
+from contracts.decisions import Decision, decision_of, refusal
+from contracts.exits import Exit
+from contracts.findings import Finding
+from contracts.loop import state_of
+from contracts.orders import OrderView
+from gateway.core.events import QuestionAsked, QuestionClosed, RungPlaced
+from gateway.core.ledger import Ledger
+from gateway.core.orders import place
+from gateway.core.records import RULES, Context
+from gateway.core.transaction import Reply, Transaction
+from gateway.parsing.contract import Checked
+from gateway.risk import AccountSnapshot, Admission, admit, admit_answer
+from portfolio.account import OpenQuestion
+
+
+class Answered(Struct, frozen=True):
+    asked: OpenQuestion
+    option: str
+
+
+Request = Checked | Finding | Answered | Exit
+"""A response that was read, the refusal of one that was not, an answer to a question, or an exit that is due."""
+
+
+class Judged(Struct, frozen=True):
+    request: Request
+    snapshot: AccountSnapshot
+    admission: Admission
+
+    def decision(self, orders: Mapping[int, OrderView]) -> Decision:
+        """`orders` shows each admitted order, by the index of its action."""
+        request, id = self.request, self.snapshot.decision_id
+        if type(request) is Finding:
+            return refusal(request, id)
+        verdicts = [replace(it, order=orders[it.index]) if it.index in orders else it for it in self.admission.verdicts]
+        return decision_of(verdicts, request.notes if isinstance(request, Checked) else (), id)
+
+
+def judge(ledger: Ledger, context: Context, request: Request) -> Judged:
+    """Gives the verdicts, and changes nothing."""
+    bot = request.asked.bot if isinstance(request, Answered) else context.labels.bot
+    snapshot = AccountSnapshot(ledger, context.account, context.time, context.id, bot, context.exit_id)
+    match request:
+        case Checked():
+            admission = admit(request.entries, snapshot, atomic=context.atomic, restraint=context.restraint)
+        case Answered():
+            admission = admit_answer(request.asked, request.option, snapshot)
+        case Exit():
+            admission = admit([Action(0, request.ticker, "sell", quantity=request.quantity)], snapshot)
+        case Finding():
+            admission = Admission([])
+    return Judged(request, snapshot, admission)
+
+
+def execute(tx: Transaction, context: Context, request: Request) -> tuple[Context, Decision]:
+    """Judges it, opens its questions and places its orders. The context comes back with the quotes that were seen."""
+    name, answered = context.account, request.asked if isinstance(request, Answered) else None
+    if answered:
+        tx.emit(QuestionClosed(name, answered.question.id, "answered"))
+    judged = judge(tx.ledger, context, request)
+    snapshot, admission = judged.snapshot, judged.admission
+    for asked in admission.questions:
+        tx.emit(QuestionAsked(name, asked))
+    decision = judged.decision({index: place(tx, snapshot, it).view() for index, it in admission.orders.items()})
+    if answered and any(it.decision_id == answered.decision_id for it in snapshot.account.questions.values()):
+        for placed in admission.proposals:
+            tx.emit(RungPlaced(name, answered.decision_id, placed.order.ticker, placed.notional))
+    loop = context.loop and replace(context.loop, state=state_of(decision))
+    return replace(context, quotes=snapshot.market.seen, loop=loop, rules=RULES), decision
+
+
+def record(
+    tx: Transaction, context: Context, request: Request, response: bytes | None, steps: bytes | None = None
+) -> tuple[Reply, Decision]:
+    """Executes it, as one journal entry. `context` comes from `Transaction.begin_decision`."""
+    context, decision = execute(tx, context, request)
+    return tx.end_decision(context, decision, response, steps), decision
