@@ -75,6 +75,15 @@ class Account(Struct):
         buys = (it for it in self.orders.values() if (it.order.side, it.order.ticker) == ("buy", ticker))
         return sum((max(ZERO, it.order.quantity - it.filled_quantity) for it in buys), ZERO)
 
+    def buying(self) -> dict[str, Decimal]:
+        """The value of its unfilled buys, by ticker."""
+        values: dict[str, Decimal] = {}
+        for tracked in self.orders.values():
+            if (order := tracked.order).side == "buy":
+                unfilled = max(ZERO, order.quantity - tracked.filled_quantity)
+                values[order.ticker] = values.get(order.ticker, ZERO) + unfilled * order.price
+        return values
+
     def is_covering(self, ticker: str) -> bool:
         """Whether the working buys of `ticker` do no more than close a short position."""
         return (held := self.portfolio.quantity(ticker)) < ZERO and self.being_bought(ticker) <= -held

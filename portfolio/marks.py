@@ -6,7 +6,7 @@ from decimal import Decimal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from contracts.amounts import ONE
+from contracts.amounts import ONE, trimmed
 
 
 class Marks(Struct, frozen=True, omit_defaults=True):
@@ -29,3 +29,17 @@ def marked(held: Marks | None, today: date, equity: Decimal) -> Marks:
     if today > held.day:
         return replace(held, day=today, day_start=equity, day_ratio=ONE, peak=max(held.peak, equity))
     return replace(held, peak=equity) if equity > held.peak else held
+
+
+def after_transfer(marks: Marks, equity: Decimal, amount: Decimal) -> Marks:
+    """`marks`, once `amount` has been added to `equity` as neither a gain nor a loss."""
+    day_start, day_ratio = _moved(marks.day_start, marks.day_ratio, equity, amount)
+    peak, peak_ratio = _moved(marks.peak, marks.peak_ratio, equity, amount)
+    return replace(marks, day_start=day_start, peak=peak, day_ratio=day_ratio, peak_ratio=peak_ratio)
+
+
+def _moved(mark: Decimal, ratio: Decimal, equity: Decimal, amount: Decimal) -> tuple[Decimal, Decimal]:
+    """In proportion, which keeps the percentage lost as it was. An empty account keeps the proportion itself."""
+    if equity <= 0 or mark == equity:
+        return mark + trimmed(amount * ratio), ONE if equity + amount else ratio
+    return trimmed(mark * (equity + amount) / equity), ONE if equity + amount else trimmed(mark / equity)

@@ -5,6 +5,7 @@ from decimal import Decimal
 from msgspec import Struct
 
 from contracts.amounts import ZERO, exactly, trimmed
+from contracts.market import Quote
 
 
 class Position(Struct, frozen=True):
@@ -18,6 +19,10 @@ class Position(Struct, frozen=True):
     @exactly
     def avg_price(self) -> Decimal:
         return trimmed(self.cost / self.quantity)
+
+    def value(self, quote: Quote | None) -> Decimal:
+        """At the mid price, or at cost for want of a quote."""
+        return self.cost if quote is None else self.quantity * quote.mid
 
     def after(self, quantity: Decimal, value: Decimal) -> tuple["Position", Decimal]:
         """The position after a trade, and the P&L realised. A sale has a negative quantity and value."""

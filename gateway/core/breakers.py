@@ -76,7 +76,7 @@ def _check_losses(tx: Transaction, name: str) -> None:
 def _with_first_quotes(marks: Marks, market: Market, books: Portfolio) -> Marks:
     """A holding's first quote shows what it was worth all along, which is neither a gain nor a loss."""
     held = ((books.positions[it], market.quote(it)) for it in marks.unquoted if it in books.positions)
-    found = sum(position.quantity * quote.mid - position.cost for position, quote in held if quote)
+    found = sum(position.value(quote) - position.cost for position, quote in held)
     return replace(marks, day_start=marks.day_start + found, peak=marks.peak + found) if found else marks
 
 

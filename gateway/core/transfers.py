@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 
-from msgspec.structs import replace
-
-from contracts.amounts import ONE, exactly, plain, trimmed
+from contracts.amounts import exactly, plain
 from contracts.problems import Problem
 from gateway.core.breakers import check_breakers, latest_equity
 from gateway.core.risk_events import CashMoved, Marked
 from gateway.core.transaction import Transaction
+from portfolio.marks import after_transfer
 
 
 @exactly
@@ -47,15 +46,4 @@ def apart_from_pnl(tx: Transaction, name: str, *, counting_losses: bool = False)
     amount = latest_equity(tx, name) - before
     if counting_losses and amount < 0:
         return
-    (day_start, day_ratio), (peak, peak_ratio) = (
-        _moved(mark, ratio, before, amount)
-        for mark, ratio in ((marks.day_start, marks.day_ratio), (marks.peak, marks.peak_ratio))
-    )
-    tx.emit(Marked(name, replace(marks, day_start=day_start, peak=peak, day_ratio=day_ratio, peak_ratio=peak_ratio)))
-
-
-def _moved(mark: Decimal, ratio: Decimal, equity: Decimal, amount: Decimal) -> tuple[Decimal, Decimal]:
-    """In proportion, which keeps the percentage lost as it was. An empty account keeps the proportion itself."""
-    if equity <= 0 or mark == equity:
-        return mark + trimmed(amount * ratio), ONE if equity + amount else ratio
-    return trimmed(mark * (equity + amount) / equity), ONE if equity + amount else trimmed(mark / equity)
+    tx.emit(Marked(name, after_transfer(marks, before, amount)))

@@ -2,10 +2,9 @@
 
 from decimal import Decimal
 
-from contracts.amounts import exactly
 from contracts.market import Quote
 from gateway.risk.state import TradingState
-from portfolio import Portfolio, Position
+from portfolio import Portfolio, Position, valuation
 
 
 class Market:
@@ -25,23 +24,15 @@ class Market:
         quote = self.seen[ticker] = self._live[ticker]
         return quote
 
-    @exactly
     def equity(self, portfolio: Portfolio) -> Decimal | None:
         """Cash plus positions at the mid price. None when a position that is not dust has no quote."""
         total, unquoted = self.worth(portfolio)
         return total if all(self.is_dust(it, portfolio.positions[it]) for it in unquoted) else None
 
-    @exactly
     def worth(self, portfolio: Portfolio) -> tuple[Decimal, frozenset[str]]:
         """Equity with cost standing in for each missing quote, and the tickers that miss one."""
-        total, unquoted = portfolio.cash, []
-        for ticker, position in portfolio.positions.items():
-            if quote := self.quote(ticker):
-                total += position.quantity * quote.mid
-            else:
-                total += position.cost
-                unquoted.append(ticker)
-        return total, frozenset(unquoted)
+        unquoted = frozenset(it for it in portfolio.positions if it not in self._live and it not in self._fixed)
+        return valuation.equity(portfolio, lambda ticker, position: position.value(self.quote(ticker))), unquoted
 
     def is_dust(self, ticker: str, position: Position) -> bool:
         """A balance at a broker that is not listed, was never quoted, and cost next to nothing as far as is known."""

@@ -3,13 +3,14 @@
 from collections.abc import Collection
 from datetime import datetime, timedelta
 from decimal import ROUND_UP, Decimal
+from functools import partial
 
 from contracts.amounts import HUNDRED, ZERO, plain
 from contracts.findings import Finding, finding
 from contracts.market import Quote
 from gateway.config.limits import EVERY_TICKER, Limits
-from gateway.risk.snapshot import AccountSnapshot, on_order
-from portfolio import Portfolio
+from gateway.risk.snapshot import AccountSnapshot
+from portfolio import Position, valuation
 from portfolio.marks import Marks, marked
 
 _MICROSECOND = timedelta(microseconds=1)
@@ -44,32 +45,27 @@ def staleness(ticker: str, quote: Quote, limits: Limits, now: datetime) -> Findi
     return None
 
 
-def mark(snapshot: AccountSnapshot, ticker: str) -> Decimal:
+def _value(snapshot: AccountSnapshot, ticker: str, position: Position) -> Decimal:
     if (quote := snapshot.market.quote(ticker)) is None:
-        raise MissingData(finding("no_quote", ticker=ticker))
-    if quote.time is not None and (why := staleness(ticker, quote, snapshot.limits.of(ticker), snapshot.now)):
+        if not snapshot.market.is_dust(ticker, position):
+            raise MissingData(finding("no_quote", ticker=ticker))
+    elif quote.time is not None and (why := staleness(ticker, quote, snapshot.limits.of(ticker), snapshot.now)):
         raise MissingData(why)
-    return quote.mid
+    return position.value(quote)
 
 
 def equity(snapshot: AccountSnapshot) -> Decimal:
     """When the batch arrived."""
     if snapshot.equity is None:
-        if (total := snapshot.portfolio.cash + sum(_values(snapshot, snapshot.portfolio, None), ZERO)) <= ZERO:
+        if (total := valuation.equity(snapshot.portfolio, partial(_value, snapshot))) <= ZERO:
             raise MissingData(finding("no_equity", equity=total))
         snapshot.equity = total
     return snapshot.equity
 
 
-def exposure_in(snapshot: AccountSnapshot, ticker: str) -> Decimal:
-    """What is held, long or short, plus what is being bought. A sell counts only once it fills."""
-    buying, held = snapshot.buying().get(ticker, ZERO), snapshot.portfolio.positions.get(ticker)
-    return buying if held is None else buying + abs(held.quantity) * mark(snapshot, ticker)
-
-
 def exposure(snapshot: AccountSnapshot, tickers: Collection[str] | None) -> Decimal:
-    """The same, in `tickers` or in everything."""
-    return _gross(snapshot, snapshot.portfolio, tickers) + _total(snapshot.buying(), tickers)
+    """In `tickers`, or in everything. The batch's own buys count."""
+    return valuation.exposure(snapshot.portfolio, snapshot.buying(), tickers, partial(_value, snapshot))
 
 
 def total_exposure(snapshot: AccountSnapshot, tickers: Collection[str] | None) -> Decimal:
@@ -80,7 +76,7 @@ def total_exposure(snapshot: AccountSnapshot, tickers: Collection[str] | None) -
 def exposure_of_others(snapshot: AccountSnapshot, tickers: Collection[str] | None) -> dict[str, Decimal]:
     """By account. One that has left the policy still holds what it held, so it counts."""
     return {
-        name: _gross(snapshot, account.portfolio, tickers) + _total(on_order(account), tickers)
+        name: valuation.exposure(account.portfolio, account.buying(), tickers, partial(_value, snapshot))
         for name, account in snapshot.ledger.accounts.items()
         if name != snapshot.name
         and (account.currency, account.is_paper) == (snapshot.account.currency, snapshot.account.is_paper)
@@ -118,19 +114,3 @@ def marks(snapshot: AccountSnapshot) -> Marks:
     if snapshot.marks is None:
         snapshot.marks = marked(snapshot.account.marks, snapshot.today().date, equity(snapshot))
     return snapshot.marks
-
-
-def _gross(snapshot: AccountSnapshot, portfolio: Portfolio, tickers: Collection[str] | None) -> Decimal:
-    return sum(map(abs, _values(snapshot, portfolio, tickers)), ZERO)
-
-
-def _values(snapshot: AccountSnapshot, portfolio: Portfolio, tickers: Collection[str] | None) -> list[Decimal]:
-    held, is_dust = portfolio.positions, snapshot.market.is_dust
-    return [
-        held[it].cost if is_dust(it, held[it]) else held[it].quantity * mark(snapshot, it)
-        for it in (held if tickers is None else [it for it in tickers if it in held])
-    ]
-
-
-def _total(amounts: dict[str, Decimal], tickers: Collection[str] | None) -> Decimal:
-    return sum(amounts.values() if tickers is None else (amounts.get(ticker, ZERO) for ticker in tickers), ZERO)

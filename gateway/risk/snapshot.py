@@ -10,7 +10,6 @@ from contracts.orders import Order
 from gateway.config.limits import Limits
 from gateway.risk.market import Market
 from gateway.risk.state import TradingState
-from portfolio.account import Account
 from portfolio.days import Day
 from portfolio.marks import Marks
 
@@ -79,7 +78,7 @@ class AccountSnapshot:
     def buying(self) -> dict[str, Decimal]:
         """The value of unfilled buys by ticker, the batch's own included."""
         if self._buying is None:
-            self._buying = on_order(self.account)
+            self._buying = self.account.buying()
         return self._buying
 
     def quantity_left(self, ticker: str) -> Decimal:
@@ -122,13 +121,3 @@ class AccountSnapshot:
                 value = order.quantity * (order.limit_price or costs.slipped(order.price, "sell"))
                 self.proceeds[order.id] = value - costs.fee(value)
                 self.cash_left += self.proceeds[order.id]
-
-
-def on_order(account: Account) -> dict[str, Decimal]:
-    """The value of an account's unfilled buys, by ticker."""
-    values: dict[str, Decimal] = {}
-    for tracked in account.orders.values():
-        if (order := tracked.order).side == "buy":
-            unfilled = max(ZERO, order.quantity - tracked.filled_quantity)
-            values[order.ticker] = values.get(order.ticker, ZERO) + unfilled * order.price
-    return values

@@ -71,7 +71,7 @@ def portfolio_view(ledger: TradingState, name: str) -> PortfolioView:
 def _position_view(position: Position, reserved: Decimal, quote: Quote | None) -> PositionView:
     if quote is None:
         return PositionView(position.quantity, position.avg_price, reserved)
-    value = position.quantity * quote.mid
+    value = position.value(quote)
     source: Literal["quote", "fixed"] = "quote" if quote.time else "fixed"
     view = PositionView(
         position.quantity, position.avg_price, reserved, quote.mid, source, value, value - position.cost

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from contracts.amounts import PERCENT
 from contracts.findings import finding
 from gateway.risk.limits.proposal import Objection, Proposal
-from gateway.risk.measures import equity, exposure, exposure_in, members, percent, removed_accounts, total_exposure
+from gateway.risk.measures import equity, exposure, members, percent, removed_accounts, total_exposure
 
 
 def max_order_notional(it: Proposal, limit: Decimal) -> Objection | None:
@@ -20,7 +20,7 @@ def max_order_notional(it: Proposal, limit: Decimal) -> Objection | None:
 
 def max_position_pct(it: Proposal, limit: Decimal) -> Objection | None:
     ticker = it.order.ticker
-    if (over := _over_share(it, equity(it.snapshot), exposure_in(it.snapshot, ticker), limit)) is None:
+    if (over := _over_share(it, equity(it.snapshot), exposure(it.snapshot, (ticker,)), limit)) is None:
         return None
     observed, room = over
     return Objection(finding("max_position_pct", ticker=ticker, observed=observed, limit=limit), limit, observed, room)
