@@ -1,10 +1,8 @@
 """How amounts are bounded, computed and written."""
 
 import decimal
-from collections.abc import Callable
+from contextlib import AbstractContextManager
 from decimal import Decimal
-from functools import wraps
-from typing import ParamSpec, TypeVar
 
 import msgspec
 
@@ -17,29 +15,25 @@ MAX_DIGITS = 18
 AMOUNT_RULE = f"below 1e{MAX_DIGITS}, with at most {MAX_DIGITS} decimals"
 
 # Wide enough that sums and products of bounded amounts are exact. Only division rounds, and towards zero.
-_EXACT = decimal.Context(prec=150, rounding=decimal.ROUND_DOWN, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX)
+EXACT = decimal.Context(prec=150, rounding=decimal.ROUND_DOWN, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX)
 _SMALLEST = Decimal(f"1e-{MAX_DIGITS}")
 _LONGEST_WRITTEN = 60
 
-_P = ParamSpec("_P")
-_R = TypeVar("_R")
+
+def use_exact_arithmetic() -> None:
+    """For the rest of this thread, and the tasks that it starts. Call it once, where a thread begins."""
+    decimal.setcontext(EXACT.copy())
 
 
-def exactly(function: Callable[_P, _R]) -> Callable[_P, _R]:
-    """Run `function` with exact arithmetic, whatever decimal context its caller has."""
+def require_exact_arithmetic() -> None:
+    """Python's usual 28 digits would round the books without a word."""
+    if (context := decimal.getcontext()).prec != EXACT.prec or context.rounding != EXACT.rounding:
+        raise RuntimeError("the decimal context is not exact; call use_exact_arithmetic() first")
 
-    @wraps(function)
-    def in_exact_context(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-        outer = decimal.getcontext()
-        if outer is _EXACT:
-            return function(*args, **kwargs)
-        decimal.setcontext(_EXACT)
-        try:
-            return function(*args, **kwargs)
-        finally:
-            decimal.setcontext(outer)
 
-    return in_exact_context
+def own_arithmetic() -> AbstractContextManager[decimal.Context]:
+    """For a rule or an executor, which expects Python's usual context and is free to change it."""
+    return decimal.localcontext(decimal.DefaultContext)
 
 
 def is_amount(value: Decimal) -> bool:
@@ -51,11 +45,11 @@ def is_amount(value: Decimal) -> bool:
 
 def trimmed(value: Decimal, step: Decimal = _SMALLEST) -> Decimal:
     """A quotient cut to the decimals of `step`."""
-    return value.quantize(step, None, _EXACT)
+    return value.quantize(step, None, EXACT)
 
 
 def round_down(value: Decimal, step: Decimal) -> Decimal:
-    """The largest multiple of `step` that is not above `value`. Call it under `exactly`."""
+    """The largest multiple of `step` that is not above `value`."""
     return value // step * step
 
 

@@ -2,7 +2,6 @@
 
 from msgspec import Struct
 
-from contracts.amounts import exactly
 from contracts.market import Costs, Quote
 from contracts.orders import Order, Report
 
@@ -12,7 +11,6 @@ _RESTING = Report("open")
 class PaperExecutor(Struct, frozen=True):
     costs: Costs
 
-    @exactly
     def match(self, order: Order, quote: Quote) -> Report:
         buying, limit = order.side == "buy", order.limit_price
         touch = quote.price(order.side)

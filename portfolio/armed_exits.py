@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from msgspec.structs import replace
 
-from contracts.amounts import HUNDRED, ZERO, exactly, trimmed
+from contracts.amounts import HUNDRED, ZERO, trimmed
 from contracts.exits import Exit, Trigger
 from contracts.orders import Fill
 from portfolio.orders import TrackedOrder
@@ -19,7 +19,6 @@ def price_of(level: str | None, trigger: Trigger, entry: Decimal) -> Decimal | N
     return trimmed(entry - move if trigger == "stop_loss" else entry + move)
 
 
-@exactly
 def after_buy(exits: dict[str, Exit], tracked: TrackedOrder, fill: Fill) -> dict[str, Exit]:
     """A distance is measured from the buy's average fill price."""
     order = tracked.order
@@ -38,7 +37,6 @@ def after_buy(exits: dict[str, Exit], tracked: TrackedOrder, fill: Fill) -> dict
     return _with(exits, armed)
 
 
-@exactly
 def after_own_sell(exits: dict[str, Exit], tracked: TrackedOrder, fill: Fill | None, time: datetime) -> dict[str, Exit]:
     """What a sell leaves unsold stays armed."""
     if (held := exits.get(tracked.exit_id or "")) is None:
@@ -50,7 +48,6 @@ def after_own_sell(exits: dict[str, Exit], tracked: TrackedOrder, fill: Fill | N
     return _with(exits, left)
 
 
-@exactly
 def within(exits: dict[str, Exit], ticker: str, position: Decimal) -> dict[str, Exit]:
     """Exits never cover more than is held. The oldest shrinks first, and one that is selling last."""
     covering = [it for it in exits.values() if it.ticker == ticker]

@@ -5,7 +5,7 @@ from decimal import Decimal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from contracts.amounts import ZERO, exactly, plain
+from contracts.amounts import ZERO, plain
 from contracts.orders import Fill, Order
 from portfolio.errors import ImpossibleOrder, InsufficientCash, InsufficientPosition
 from portfolio.position import FLAT, Position
@@ -36,19 +36,16 @@ class Portfolio(Struct):
     def reserved_cash(self) -> Decimal:
         return self.reserved.get(_CASH, ZERO)
 
-    @exactly
     def available_cash(self) -> Decimal:
         return self.cash - self.reserved.get(_CASH, ZERO)
 
     def quantity(self, ticker: str) -> Decimal:
         return self.positions.get(ticker, FLAT).quantity
 
-    @exactly
     def free_quantity(self, ticker: str) -> Decimal:
         """The shares that no open order holds."""
         return self.positions.get(ticker, FLAT).quantity - self.reserved.get(ticker, ZERO)
 
-    @exactly
     def require_backing(self, order: Order, expected: Decimal = ZERO) -> None:
         """Raise `ImpossibleOrder` unless the cash or the shares that `order` needs are free.
 
@@ -64,14 +61,12 @@ class Portfolio(Struct):
         elif needed > (free := self.available_cash() + expected):
             raise InsufficientCash(f"order {order.id} needs {plain(needed)} and {plain(free)} is available")
 
-    @exactly
     def reserve(self, order: Order) -> None:
         """Set aside what `order` needs. It never fails, since stored orders are read through it."""
         asset, amount = (_CASH, order.reserved_cash) if order.side == "buy" else (order.ticker, order.quantity)
         self.reservations[order.id] = asset, amount
         self._add_reserved(asset, amount)
 
-    @exactly
     def book(self, fill: Fill) -> None:
         """Book a fill, which is a fact and never fails, even beyond its order's reservation."""
         if fill.side == "buy":
@@ -89,12 +84,10 @@ class Portfolio(Struct):
         self.fees += fill.fee
         self._consume(fill.order_id, used)
 
-    @exactly
     def transfer(self, amount: Decimal) -> None:
         self.cash += amount
         self.deposits += amount
 
-    @exactly
     def release(self, order_id: str) -> None:
         """Free whatever an ended order still holds."""
         asset, outstanding = self.reservations.pop(order_id, (_CASH, ZERO))

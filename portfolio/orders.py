@@ -6,7 +6,7 @@ from decimal import Decimal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from contracts.amounts import ZERO, exactly, trimmed
+from contracts.amounts import ZERO, trimmed
 from contracts.orders import TRANSITIONS, WORKING, Execution, Fill, Order, OrderFlag, OrderStatus, OrderView, Report
 
 _MOST_FILLS_LISTED = 100
@@ -44,7 +44,6 @@ class TrackedOrder(Struct, frozen=True, omit_defaults=True):
     def is_in_doubt(self) -> bool:
         return self.status in ("sent", "unknown")
 
-    @exactly
     def flags(self) -> tuple[OrderFlag, ...]:
         order = self.order
         raised: dict[OrderFlag, bool] = {
@@ -54,7 +53,6 @@ class TrackedOrder(Struct, frozen=True, omit_defaults=True):
         }
         return tuple(flag for flag, is_raised in raised.items() if is_raised)
 
-    @exactly
     def is_news(self, report: Report) -> bool:
         return report.status in TRANSITIONS[self.status] or self._added_by(report) is not None
 
@@ -87,7 +85,6 @@ class TrackedOrder(Struct, frozen=True, omit_defaults=True):
             is_late=self.is_late or (self.status not in WORKING and bool(fill.quantity)),
         ), fill
 
-    @exactly
     def view(self) -> OrderView:
         order, filled = self.order, self.filled_quantity
         return OrderView(

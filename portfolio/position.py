@@ -4,7 +4,7 @@ from decimal import Decimal
 
 from msgspec import Struct
 
-from contracts.amounts import ZERO, exactly, trimmed
+from contracts.amounts import ZERO, trimmed
 from contracts.market import Quote
 
 
@@ -16,7 +16,6 @@ class Position(Struct, frozen=True):
     """What the quantity cost, without fees. Keeping the total instead of the average keeps the books exact."""
 
     @property
-    @exactly
     def avg_price(self) -> Decimal:
         return trimmed(self.cost / self.quantity)
 

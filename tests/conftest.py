@@ -3,8 +3,11 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from contracts.amounts import use_exact_arithmetic
 from tests.llm.scripted import ScriptedModel
 from tests.postgres import Cluster
+
+use_exact_arithmetic()
 
 _COMMON = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=150, derandomize=True, **_COMMON)
@@ -13,6 +16,12 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 # A developer's own store must never be the default of a command under test.
 os.environ.pop("ORDERGATE_DB", None)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup():
+    """Again for each test, since one that calls CCXT directly changes the context."""
+    use_exact_arithmetic()
 
 
 @pytest.fixture(scope="module")

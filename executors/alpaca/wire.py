@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field
 
 from contracts.actions import Side, TimeInForce
-from contracts.amounts import ONE, ZERO, exactly, plain
+from contracts.amounts import EXACT, ONE, ZERO, plain
 from contracts.brokers import AssetRules, Holding, PastOrder
 from contracts.orders import Order, OrderStatus, Report
 from executors.protocol import BrokerError
@@ -146,7 +146,6 @@ def past_order(versions: list[ListedOrder], ticker: str) -> PastOrder:
     return PastOrder(first.client_order_id, ticker, side, versions[-1].qty or filled, filled, is_open)
 
 
-@exactly
 def report_of(versions: list[PlacedOrder]) -> Report:
     """`versions` is an order, and then each order that replaced it."""
     latest = versions[-1]
@@ -160,6 +159,6 @@ def report_of(versions: list[PlacedOrder]) -> Report:
     return Report(
         "partially_filled" if status == "open" and quantity else status,
         quantity,
-        quantity * (fullest.filled_avg_price or ZERO),
+        EXACT.multiply(quantity, fullest.filled_avg_price or ZERO),
         reason="Alpaca rejected it after taking it" if status == "rejected" else None,
     )

@@ -2,12 +2,13 @@
 
 import re
 from decimal import Decimal
+from functools import reduce
 from http import HTTPStatus
 from typing import Any
 
 from msgspec import Struct
 
-from contracts.amounts import ONE, ZERO, exactly, plain
+from contracts.amounts import EXACT, ONE, ZERO, plain
 from contracts.brokers import AssetRules
 from contracts.orders import Order, OrderStatus, Report
 from executors.ccxt.exchange import Exchange, Sent
@@ -114,12 +115,11 @@ def fees_of(record: Record) -> list[Record]:
     return [fee for fee in record.get("fees") or [record.get("fee")] if fee and fee.get("cost") is not None]
 
 
-@exactly
 def report_of(placed: Record, fees: list[Record], order: Order, market: Record) -> Report:
     if not placed.get("id") or (status := _STATUSES.get(placed["status"])) is None:
         raise BrokerError("the exchange gave an order no id, or an unknown status")
     quantity = number(placed["filled"])
-    value = number(placed["cost"]) or quantity * number(placed["average"])
+    value = number(placed["cost"]) or EXACT.multiply(quantity, number(placed["average"]))
     if (quantity and not value) or (status == "filled" and placed["filled"] is None):
         raise BrokerError("the exchange reported a fill without its quantity or its price")
     if status == "open" and quantity:
@@ -129,7 +129,7 @@ def report_of(placed: Record, fees: list[Record], order: Order, market: Record) 
 
     def paid(currency: str) -> Decimal:
         """A rebate is no fee. Reconciliation finds it, as it does a fee in a third currency."""
-        return max(ZERO, sum((number(fee["cost"]) for fee in fees if fee.get("currency") == currency), ZERO))
+        return max(ZERO, reduce(EXACT.add, (number(it["cost"]) for it in fees if it.get("currency") == currency), ZERO))
 
     return Report(status, quantity, value if quantity else ZERO, paid(market["quote"]), None, paid(market["base"]))
 

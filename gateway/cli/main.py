@@ -1,8 +1,11 @@
 """The `ordergate` command."""
 
+from decimal import localcontext
 from importlib import import_module
 
 import click
+
+from contracts.amounts import EXACT
 
 # Each module has a click command of the same name, and is imported only when it is needed.
 _COMMANDS = {
@@ -38,5 +41,7 @@ class _LazyGroup(click.Group):
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="ordergate", message="ordergate %(version)s")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """A gateway between language models and money that never makes up an order."""
+    context.with_resource(localcontext(EXACT))

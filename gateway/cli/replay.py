@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from contracts.amounts import exactly, plain, to_json
+from contracts.amounts import plain, to_json
 from gateway.cli.common import Misuse, db_option
 from gateway.cli.stores import filter_options, with_history
 from gateway.cli.terminal import progress_bar, say
@@ -86,7 +86,6 @@ def _summary(summary: Summary, config: Path | None) -> list[str]:
     return [f"{counts} under {config}: {summary.changed} changed.", *map(_equities, summary.accounts), *notes]
 
 
-@exactly
 def _equities(it: Equities) -> str:
     before, after = it.equity_before, it.equity_after
     gain = "" if before is None or after is None else f" ({'+' * (after >= before)}{plain(after - before)})"

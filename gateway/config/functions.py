@@ -9,6 +9,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from contracts.amounts import own_arithmetic
+
 
 def beside(reference: str, folder: Path) -> str:
     """`module:function`, pinned to the file `module.py` if `folder` has one."""
@@ -20,7 +22,8 @@ def beside(reference: str, folder: Path) -> str:
 def load_function(reference: str) -> Callable[..., Any]:
     module, _, name = reference.rpartition(":")
     try:
-        function: Callable[..., Any] | None = getattr(_load_module(module), name, None)
+        with own_arithmetic():
+            function: Callable[..., Any] | None = getattr(_load_module(module), name, None)
     except (Exception, SystemExit) as error:
         why = (
             f"{type(error).__name__}: {error}" if isinstance(error, ImportError | SyntaxError) else type(error).__name__

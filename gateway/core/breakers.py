@@ -4,7 +4,6 @@ from decimal import Decimal
 
 from msgspec.structs import replace
 
-from contracts.amounts import exactly
 from contracts.controls import DRIFT, LOSS_LIMITS, ORDER_UNKNOWN, STRICTNESS, Control, State, Target
 from contracts.problems import Problem
 from gateway.core.controls import GATEWAY, bar_if_kept, set_control, tighten
@@ -23,7 +22,6 @@ def check_all_breakers(tx: Transaction) -> None:
         check_breakers(tx, name)
 
 
-@exactly
 def check_breakers(tx: Transaction, name: str) -> None:
     if name not in tx.ledger.policy.accounts:
         return  # A reload dropped it while its broker was answering.
@@ -80,7 +78,6 @@ def _with_first_quotes(marks: Marks, market: Market, books: Portfolio) -> Marks:
     return replace(marks, day_start=marks.day_start + found, peak=marks.peak + found) if found else marks
 
 
-@exactly
 def set_state(
     tx: Transaction, target: Target, state: State, by: str, reason: str, *, may_loosen: bool = True
 ) -> Control:

@@ -2,7 +2,6 @@
 
 from msgspec.structs import replace
 
-from contracts.amounts import exactly
 from contracts.controls import LOSS_LIMITS, QUARANTINE, STRICTNESS, UNCONFIGURED, Control, Target
 from contracts.decisions import Decision
 from contracts.problems import Problem
@@ -25,7 +24,6 @@ _NO_STRIKE = frozenset({"halted", "reduce_only", "batch_rejected", "no_equity", 
 }
 
 
-@exactly
 def set_control(tx: Transaction, control: Control) -> None:
     """Also cancels each working order that the new state would not admit."""
     if control.state != "active" and control.target.scope in ("bot", "ticker") and not _has_room(tx, control):

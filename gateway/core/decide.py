@@ -8,7 +8,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from contracts.actions import ContractRules
-from contracts.amounts import exactly
 from contracts.decisions import Decision
 from contracts.findings import Finding
 from contracts.id_tags import key_tag, tag_in
@@ -88,7 +87,6 @@ def require_submittable(ledger: Ledger, account: str, key: str | None) -> None:
         )
 
 
-@exactly
 def decide(tx: Transaction, submission: Submission, examined: Examined | None = None) -> Reply:
     key = submission.scoped_key
     require_submittable(tx.ledger, submission.account, submission.key)
@@ -119,7 +117,6 @@ def dry_run(ledger: Ledger, now: datetime, submission: Submission, examined: Exa
     return preview(ledger, now, submission, examined)[0]
 
 
-@exactly
 def preview(
     ledger: Ledger, now: datetime, submission: Submission, examined: Examined | None = None
 ) -> tuple[Decision, dict[int, Shown]]:
@@ -136,7 +133,6 @@ def preview(
     return replace(judged.decision(orders), revision=ledger.revision), judged.admission.shown()
 
 
-@exactly
 def answer(
     tx: Transaction, account: str, question_id: str, option: str, labels: Labels, by: str | None = None
 ) -> Reply:

@@ -2,7 +2,6 @@
 
 from decimal import Decimal
 
-from contracts.amounts import exactly
 from contracts.controls import ORDER_UNKNOWN
 from contracts.orders import Order, OrderStatus, Report
 from contracts.problems import Problem
@@ -15,7 +14,6 @@ from gateway.risk import AccountSnapshot, measures
 from portfolio.orders import TrackedOrder
 
 
-@exactly
 def claim(tx: Transaction, name: str, order_id: str) -> Order | None:
     """The right to send an order. It is given once, whatever the number of nodes, and is committed before the send."""
     check_breakers(tx, name)
@@ -28,7 +26,6 @@ def claim(tx: Transaction, name: str, order_id: str) -> Order | None:
     return claimed.as_sent if report.status == "sent" else None
 
 
-@exactly
 def take_report(tx: Transaction, name: str, order_id: str, report: Report) -> None:
     tracked = tx.ledger.accounts[name].find(order_id)
     if tracked is not None and tracked.is_news(report):
@@ -42,7 +39,6 @@ def take_reports(tx: Transaction, name: str, reports: dict[str, Report]) -> None
         tx.end_entry()  # A replay tells why an order ended from what shares its entry.
 
 
-@exactly
 def resolve(
     tx: Transaction, name: str, order_id: str, filled: tuple[Decimal, Decimal, Decimal] | None, by: str, why: str
 ) -> TrackedOrder:

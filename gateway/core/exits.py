@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from contracts.amounts import ZERO, exactly, plain, to_json
+from contracts.amounts import ZERO, plain, to_json
 from contracts.exits import Exit, Trigger
 from contracts.id_tags import exit_tag
 from contracts.problems import Problem
@@ -26,7 +26,6 @@ _UNFILLED = "order_not_filled"
 _PATIENCE = timedelta(seconds=3)
 
 
-@exactly
 def fire_exits(tx: Transaction) -> None:
     """The sell commits together with the exit's link to it, so an exit fires once, through any crash."""
     for name in tx.ledger.policy.accounts:

@@ -7,7 +7,7 @@ from hashlib import sha256
 import msgspec
 from msgspec import Struct
 
-from contracts.amounts import exactly
+from contracts.amounts import require_exact_arithmetic
 from gateway.core.broker_events import Adopted, CancelRequested, Reconciled, RulesLearned
 from gateway.core.events import (
     AccountOpened,
@@ -84,9 +84,9 @@ def seal(ledger: Ledger, entry: Entry) -> Link:
     return Link(ledger.seq, body, ledger.hash)
 
 
-@exactly
 def follow(ledger: Ledger, links: Iterable[Link]) -> None:
     """Apply stored entries, each of which must continue the chain."""
+    require_exact_arithmetic()
     for link in links:
         if link.seq != ledger.seq + 1:
             raise BrokenJournal(f"journal entry {ledger.seq + 1} is missing")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from contracts.amounts import ZERO, exactly
+from contracts.amounts import ZERO
 from contracts.market import Quote
 from contracts.orders import Order, Report
 from contracts.problems import Problem
@@ -100,7 +100,6 @@ def is_stale(tx: Transaction, tracked: TrackedOrder) -> bool:
     return abs(tx.now - ready_at) > tx.ledger.settings(tracked.account).intent_ttl
 
 
-@exactly
 def cancel(tx: Transaction, account: str, order_id: str, why: str) -> TrackedOrder:
     """An order that a broker may have stays working until the broker says otherwise."""
     if (tracked := tx.ledger.accounts[account].orders.get(order_id)) is None:

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from contracts.amounts import ZERO, exactly
+from contracts.amounts import ZERO
 from contracts.controls import UNCONFIGURED, Control, Target
 from contracts.findings import shortened
 from contracts.problems import Problem
@@ -39,7 +39,6 @@ class Adopted(Struct, frozen=True, omit_defaults=True):
     """The changes, made over HTTP or in plain language, that are in force on top of the file."""
 
 
-@exactly
 def adopt_policy(tx: Transaction, policy: Policy, author: str, *, from_file: bool = False, force: bool = False) -> int:
     """Returns the revision in force."""
     ledger = tx.ledger
@@ -54,7 +53,6 @@ def adopt_policy(tx: Transaction, policy: Policy, author: str, *, from_file: boo
     return ledger.revision
 
 
-@exactly
 def apply_file(
     tx: Transaction,
     file: Policy,

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from decimal import Decimal
 
-from contracts.amounts import ONE, PERCENT, ZERO, exactly, plain, round_down
+from contracts.amounts import ONE, PERCENT, ZERO, plain, round_down
 from gateway.config.policy import AccountSettings
 from gateway.core.ledger import Ledger
 from gateway.core.orders import cancel
@@ -40,7 +40,6 @@ def has_rested(ledger: Ledger, tracked: TrackedOrder, now: datetime) -> bool:
     return quote is None or (quote.suspect or quote).ask > tracked.price_cap
 
 
-@exactly
 def cancel_resting(tx: Transaction, name: str) -> None:
     for tracked in list(tx.ledger.accounts[name].orders.values()):
         if tracked.price_cap and has_rested(tx.ledger, tracked, tx.now):

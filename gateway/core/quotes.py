@@ -2,7 +2,6 @@
 
 from decimal import Decimal
 
-from contracts.amounts import exactly
 from contracts.market import Quote
 from contracts.problems import Problem
 from contracts.views import QuotesTaken
@@ -15,7 +14,6 @@ from gateway.core.transaction import Transaction
 MAX_QUOTES = 50_000
 
 
-@exactly
 def take_quotes(tx: Transaction, given: dict[str, Quote], *, confirm: bool = False) -> QuotesTaken:
     """With `confirm`, an operator vouches for them."""
     for written, quote in given.items():
@@ -24,7 +22,6 @@ def take_quotes(tx: Transaction, given: dict[str, Quote], *, confirm: bool = Fal
     return _take(tx, given, None if confirm else tx.ledger.policy.max_quote_jump_pct)
 
 
-@exactly
 def take_feed(tx: Transaction, given: dict[str, Quote]) -> QuotesTaken:
     """A broker's quotes are taken even from the future: nobody would send them again, and stops depend on them."""
     return _take(tx, given, tx.ledger.policy.max_quote_jump_pct)

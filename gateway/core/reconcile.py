@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from contracts.amounts import HUNDRED, ONE, ZERO, exactly
+from contracts.amounts import HUNDRED, ONE, ZERO
 from contracts.brokers import AssetRules, Holding, Holdings
 from contracts.controls import DRIFT
 from contracts.problems import Problem
@@ -21,7 +21,6 @@ from portfolio.broker_state import Difference, Drift
 _NOTHING = Holding(ZERO)
 
 
-@exactly
 def differences(ledger: Ledger, name: str, holdings: Holdings) -> tuple[Difference, ...]:
     """Those beyond the account's tolerances."""
     settings, account = ledger.settings(name), ledger.accounts[name]
@@ -39,7 +38,6 @@ def differences(ledger: Ledger, name: str, holdings: Holdings) -> tuple[Differen
     return tuple(found)
 
 
-@exactly
 def is_owed_to_doubt(account: Account, found: tuple[Difference, ...]) -> bool:
     """Whether the fills of unknown orders could be all there is to it. Their own timeout then stops the account."""
     doubtful = [tracked.order for tracked in account.orders.values() if tracked.is_in_doubt]
@@ -54,7 +52,6 @@ def is_owed_to_doubt(account: Account, found: tuple[Difference, ...]) -> bool:
     return bool(others) and all(map(fits, others))
 
 
-@exactly
 def reconcile(tx: Transaction, name: str, holdings: Holdings, confirmed: tuple[Difference, ...]) -> None:
     """Record the differences that the caller has `confirmed`. A new account takes `holdings` as its opening state."""
     broker = tx.ledger.accounts[name].broker
@@ -73,7 +70,6 @@ def reconcile(tx: Transaction, name: str, holdings: Holdings, confirmed: tuple[D
         check_breakers(tx, name)
 
 
-@exactly
 def adopt(tx: Transaction, name: str, by: str, reason: str) -> None:
     account = tx.ledger.accounts[name]
     if (drift := account.broker.drift) is None or not drift.is_current:

@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from msgspec import Struct
 
-from contracts.amounts import ZERO, exactly
+from contracts.amounts import ZERO
 from contracts.brokers import Holdings, PastOrder
 from contracts.controls import RESTORED, Control, Target
 from contracts.exits import Exit
@@ -47,7 +47,6 @@ def restoring(tx: Transaction, copy: Copy | None) -> Iterator[None]:
     _halt_all(tx, copy)
 
 
-@exactly
 def _doubt_unsent(tx: Transaction) -> None:
     """What looks unsent has to be looked up: a cancel here would lose its fills, and its stop."""
     accounts = [it for it in tx.ledger.accounts.values() if not it.is_paper]
@@ -55,7 +54,6 @@ def _doubt_unsent(tx: Transaction) -> None:
         book(tx, book(tx, tracked, Report("sent")), _MAYBE_SENT)
 
 
-@exactly
 def _halt_all(tx: Transaction, copy: Copy) -> None:
     ledger = tx.ledger
     tx.emit(Restored(copy.name))
@@ -86,7 +84,6 @@ def note_missed(tx: Transaction, name: str, orders: Iterable[PastOrder] | None) 
     tx.emit(OrdersMissed(name, None if orders is None or len(new) > MOST_MISSED else tuple(new)))
 
 
-@exactly
 def spend_exits(tx: Transaction, name: str, holdings: Holdings | None = None) -> None:
     """Take off the exits what they sold unseen. It must come before `holdings` become the books."""
     account = tx.ledger.accounts[name]

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from contracts.amounts import to_json
+from contracts.amounts import require_exact_arithmetic, to_json
 from contracts.decisions import Decision
 from contracts.loop import Proposed
 from contracts.market import Quote
@@ -49,6 +49,7 @@ class Transaction:
         replies: dict[Key, Reply] | None = None,
         shelves: dict[Speaker, Shelf] | None = None,
     ) -> None:
+        require_exact_arithmetic()
         self.ledger = published.fork()
         self.published = published
         self.now = now

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 
-from contracts.amounts import exactly, plain
+from contracts.amounts import plain
 from contracts.problems import Problem
 from gateway.core.breakers import check_breakers, latest_equity
 from gateway.core.risk_events import CashMoved, Marked
@@ -12,7 +12,6 @@ from gateway.core.transaction import Transaction
 from portfolio.marks import after_transfer
 
 
-@exactly
 def move_cash(tx: Transaction, name: str, amount: Decimal, by: str, reason: str, key: str | None = None) -> bool:
     """A deposit, or a withdrawal when negative. False for a repeat of `key`, which moves nothing."""
     tx.ledger.settings(name)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from contracts.amounts import exactly, plain
+from contracts.amounts import plain
 from contracts.controls import UNCONFIGURED, Target
 from contracts.findings import shortened
 from gateway.config import AccountSettings, Policy
@@ -38,7 +38,6 @@ def unprotected(ledger: Ledger, policy: Policy) -> Iterator[Stake]:
                 yield Stake(Target("ticker", ticker), name, what)
 
 
-@exactly
 def at_stake(tx: Transaction, policy: Policy) -> list[Stake]:
     """What the policy in force protects, and `policy` would not."""
     ledger = tx.ledger

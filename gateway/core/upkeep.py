@@ -1,6 +1,5 @@
 """What the passing of time does."""
 
-from contracts.amounts import exactly
 from gateway.core.breakers import check_all_breakers
 from gateway.core.events import QuestionClosed
 from gateway.core.exits import fire_exits
@@ -9,7 +8,6 @@ from gateway.core.quotes import age_quotes
 from gateway.core.transaction import Transaction
 
 
-@exactly
 def keep_up(tx: Transaction) -> None:
     age_quotes(tx)
     check_all_breakers(tx)

@@ -6,7 +6,6 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from contracts.amounts import exactly
 from contracts.decisions import Decision
 from contracts.market import Quote
 from gateway.config import Policy
@@ -53,7 +52,6 @@ class Replay:
         self._left_out: set[str] = set()
         self._archived: Counter[str] = Counter()
 
-    @exactly
     def step(self, entry: Entry, record: Record | None, archived_in: str | None = None) -> list[Change]:
         self.is_over |= self._until is not None and entry.time >= self._until
         if self.is_over:
@@ -74,7 +72,6 @@ class Replay:
             self._what_if.placed(record)
         return found
 
-    @exactly
     def summary(self, latest: dict[str, Quote]) -> Summary:
         """`latest` holds the store's present quotes. Those from before `until` value both ledgers."""
         self._prices.learn(

@@ -6,7 +6,6 @@ from hashlib import sha256
 import msgspec
 from msgspec import Struct
 
-from contracts.amounts import exactly
 from gateway.core.events import OrderPlaced
 from gateway.core.ledger import Ledger
 from gateway.core.transaction import Transaction
@@ -96,7 +95,6 @@ class _Audit:
             found += await check.finish(head)
         return found
 
-    @exactly
     def _tx(self, step: Step) -> Transaction:
         tx, link = Transaction(self.ledger, step.entry.time), step.link
         # Nobody else reads this ledger, so its accounts need no copying.

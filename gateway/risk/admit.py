@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from contracts.actions import Action, Side
-from contracts.amounts import ZERO, exactly
+from contracts.amounts import ZERO
 from contracts.controls import LOSS_LIMITS, Control
 from contracts.decisions import Verdict, verdict_on
 from contracts.findings import Finding, finding
@@ -44,7 +44,6 @@ class Admission(Struct, frozen=True):
         return self.asked | {it.action.index: shown_of(it) for it in self.proposals}
 
 
-@exactly
 def admit(
     entries: Sequence[Action | Verdict],
     snapshot: AccountSnapshot,

@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 
+from contracts.amounts import require_exact_arithmetic
 from contracts.market import Quote
 from gateway.risk.state import TradingState
 from portfolio import Portfolio, Position, valuation
@@ -13,6 +14,7 @@ class Market:
     __slots__ = ("_fixed", "_live", "_policy", "_settings", "seen")
 
     def __init__(self, ledger: TradingState, account: str) -> None:
+        require_exact_arithmetic()
         self._live = ledger.quotes
         self._policy, self._settings = ledger.policy, ledger.settings(account)
         self._fixed = ledger.policy.fixed_quotes if self._settings.is_paper else {}

@@ -10,6 +10,7 @@ from typing import Literal, TypeVar
 import structlog
 from msgspec.structs import replace
 
+from contracts.amounts import own_arithmetic
 from contracts.brokers import AssetRules, Holdings, PastOrder
 from contracts.findings import printable, shortened
 from contracts.market import Quote
@@ -128,7 +129,8 @@ class BrokerConnection:
         seconds = self.engine.ledger.settings(self.name).broker_timeout.total_seconds() * timeouts
         try:
             async with asyncio.timeout(seconds):
-                result = await call
+                with own_arithmetic():
+                    result = await call
         except BrokerError as error:
             raise self._failure(kind, _shown(error)) from None
         except TimeoutError:

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import structlog
 
+from contracts.amounts import own_arithmetic
 from executors.protocol import Broker, BrokerError
 from gateway.config import AccountSettings
 from gateway.core.quotes import take_feed
@@ -76,7 +77,8 @@ class _AccountTasks:
         await asyncio.wait([self._feeding, *sending])
         self.connection.forget_failures()
         try:
-            await asyncio.wait_for(self._broker.close(), _STOP_SECONDS)
+            with own_arithmetic():
+                await asyncio.wait_for(self._broker.close(), _STOP_SECONDS)
         except Exception as error:
             # It must not keep other accounts from being stopped or started.
             log.warning("broker_close_failed", account=self.connection.name, error=type(error).__name__)

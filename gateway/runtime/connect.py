@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from contracts.amounts import own_arithmetic
 from executors.alpaca import AlpacaBroker
 from executors.ccxt import CcxtBroker
 from executors.keys import read_key
@@ -35,7 +36,8 @@ async def check_connections(policy: Policy) -> None:
 @contextmanager
 def _naming(account: str) -> Iterator[None]:
     try:
-        yield
+        with own_arithmetic():
+            yield
     except BrokerError as error:
         raise BrokerError(f"accounts.{account}: {error}") from None
     except Exception as error:

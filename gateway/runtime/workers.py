@@ -12,6 +12,7 @@ from queue import PriorityQueue
 from time import perf_counter, sleep
 from typing import Any, TypeVar
 
+from contracts.amounts import use_exact_arithmetic
 from contracts.problems import Problem
 
 _T = TypeVar("_T")
@@ -33,7 +34,7 @@ _LONGEST_REST_SECONDS = 0.5
 
 class _Reader:
     def __init__(self) -> None:
-        self._thread = ThreadPoolExecutor(1, "reader")
+        self._thread = ThreadPoolExecutor(1, "reader", use_exact_arithmetic)
         self._queue: PriorityQueue[tuple[int, int, Callable[[], Any], Future[Any]]] = PriorityQueue()
         self._tickets = count()
         self._taken = [0] * len(_PLACES)

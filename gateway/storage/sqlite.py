@@ -9,6 +9,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
+from contracts.amounts import use_exact_arithmetic
 from gateway.storage.database import (
     MOST_READS_WAITING,
     OWN_TABLES,
@@ -45,7 +46,7 @@ class _Connection:
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
-        self._thread = ThreadPoolExecutor(1, "sqlite")
+        self._thread = ThreadPoolExecutor(1, "sqlite", use_exact_arithmetic)
         self.waiting = 0
 
     async def fetch(self, sql: str, *parameters: object) -> list[Row]:

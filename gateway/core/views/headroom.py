@@ -7,7 +7,7 @@ from typing import cast, get_args
 
 from msgspec.structs import replace
 
-from contracts.amounts import HUNDRED, ZERO, exactly, plain, trimmed
+from contracts.amounts import HUNDRED, ZERO, plain, trimmed
 from contracts.controls import LOSS_LIMITS
 from contracts.limit_table import LIMITS, Limit, Usage
 from contracts.views import Gauge, Headroom, Unit
@@ -26,7 +26,6 @@ _Setting = tuple[Limit, Decimal, str | None]
 """A limit, its value, and the ticker or group that the value is for."""
 
 
-@exactly
 def headroom(ledger: Ledger, name: str, now: datetime, bot: str | None = None) -> Headroom:
     snapshot = AccountSnapshot(ledger, name, now, bot=bot)
     general, control = snapshot.limits.general, snapshot.control(None)

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from contracts.amounts import ZERO, exactly
+from contracts.amounts import ZERO
 from contracts.controls import State
 from contracts.market import Quote
 from contracts.views import PortfolioView, PositionView
@@ -29,7 +29,6 @@ class AccountSummary(Struct, frozen=True):
     open_questions: int
 
 
-@exactly
 def account_summary(ledger: TradingState, name: str, now: datetime, bot: str | None) -> AccountSummary:
     snapshot = AccountSnapshot(ledger, name, now, bot=bot)
     account, control = snapshot.account, snapshot.control(None)
@@ -44,7 +43,6 @@ def account_summary(ledger: TradingState, name: str, now: datetime, bot: str | N
     )
 
 
-@exactly
 def portfolio_view(ledger: TradingState, name: str) -> PortfolioView:
     market, account = Market(ledger, name), ledger.accounts[name]
     books = account.portfolio

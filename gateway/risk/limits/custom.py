@@ -1,6 +1,5 @@
 """Runs a rule of the user's own: a function that returns None to pass an order, or a reason to block it."""
 
-import decimal
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -50,8 +49,7 @@ def _call(it: Proposal, path: str) -> Future[object] | None:
 
 def _run(function: Callable[[ProposedOrder], object], proposed: ProposedOrder, call: Future[object]) -> None:
     try:
-        with decimal.localcontext(decimal.DefaultContext):
-            call.set_result(function(proposed))
+        call.set_result(function(proposed))
     except BaseException as error:
         call.set_exception(error)
 
