@@ -68,7 +68,7 @@ groups:
           action: See GET /v1/quotes. If the move is real, confirm it with PUT /v1/quotes?confirm=true, so that stops fire.
 
       - alert: OrdergateCalendarEnding
-        expr: max by (calendar) (ordergate_calendar_days_left) <= 30
+        expr: max by (calendar) (ordergate_calendar_left_seconds) / 86400 <= 30
         labels:
           severity: warning
         annotations:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from contracts.amounts import ZERO, plain, to_json
 from contracts.exits import Exit, Trigger
 from contracts.id_tags import exit_tag
+from contracts.market import Quote
 from contracts.problems import Problem
 from gateway.core.breakers import check_breakers
 from gateway.core.controls import GATEWAY
@@ -32,6 +33,15 @@ def fire_exits(tx: Transaction) -> None:
         for exit_id in tx.ledger.accounts[name].exits:
             if (armed := tx.ledger.accounts[name].exits.get(exit_id)) and consider(tx, name, armed):
                 check_breakers(tx, name)
+
+
+def hold_unseen(tx: Transaction, outdated: dict[str, Quote]) -> None:
+    """Record why an exit cannot sell when only an outdated quote reaches it, as after a feed's clock steps back."""
+    for name in tx.ledger.policy.accounts:
+        for armed in list(tx.ledger.accounts[name].exits.values()):
+            quote = outdated.get(armed.ticker)
+            if quote and armed.trigger(quote.bid) and not (armed.order_id or armed.held_by):
+                _hold(tx, name, armed, obstacle_to(tx, name, armed))
 
 
 def remove_exit(tx: Transaction, name: str, exit_id: str, by: str) -> Exit:

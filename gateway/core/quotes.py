@@ -6,7 +6,7 @@ from contracts.market import Quote
 from contracts.problems import Problem
 from contracts.views import QuotesTaken
 from gateway.core.breakers import check_all_breakers, check_breakers
-from gateway.core.exits import fire_exits
+from gateway.core.exits import fire_exits, hold_unseen
 from gateway.core.orders import match
 from gateway.core.quote_checks import aged, is_ahead, is_outdated, taken
 from gateway.core.transaction import Transaction
@@ -34,11 +34,11 @@ def age_quotes(tx: Transaction) -> None:
 
 
 def _take(tx: Transaction, given: dict[str, Quote], band: Decimal | None) -> QuotesTaken:
-    ledger, quotes, outdated = tx.ledger, {}, []
+    ledger, quotes, outdated = tx.ledger, {}, {}
     for ticker, quote in _by_ticker(tx, given).items():
         held = aged(ledger.quotes[ticker], tx.now) if ticker in ledger.quotes else None
         if is_outdated(quote, held, tx.now):
-            outdated.append(ticker)
+            outdated[ticker] = quote
         else:
             quotes[ticker] = taken(quote, held, tx.now, band)
     # Before, so that a new day starts from the old prices. After, so that a trip cancels buys before they can fill.
@@ -54,6 +54,8 @@ def _take(tx: Transaction, given: dict[str, Quote], band: Decimal | None) -> Quo
                 if tracked.order.id not in ledger.accounts[name].orders:
                     check_breakers(tx, name)
     fire_exits(tx)
+    if outdated:
+        hold_unseen(tx, outdated)
     unlisted = tuple(ticker for ticker in quotes if not ledger.policy.instrument(ticker))
     suspect = tuple(ticker for ticker, quote in quotes.items() if quote.suspect)
     return QuotesTaken(len(quotes) - len(suspect), tuple(outdated), unlisted, suspect)

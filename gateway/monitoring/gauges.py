@@ -11,7 +11,7 @@ from contracts.orders import WORKING
 from gateway.core.ledger import Ledger
 from gateway.monitoring.labels import breakers
 from gateway.risk import AccountSnapshot
-from gateway.risk.limits.market import ending_calendars, is_closed
+from gateway.risk.limits.market import is_closed, last_days
 from gateway.risk.measures import age
 
 _Samples = Iterable[tuple[tuple[str, ...], float]]
@@ -40,10 +40,10 @@ def _quote_ages(ledger: Ledger, now: datetime) -> Metric:
 
 
 def _calendars(ledger: Ledger, now: datetime) -> Metric:
-    help = "Days that a calendar in use still covers, once they are 30 or fewer."
-    family = GaugeMetricFamily("ordergate_calendar_days_left", help, labels=("calendar",))
-    for name, last in ending_calendars(ledger.policy, now).items():
-        family.add_metric((name,), (last - now.date()).days)
+    help = "Time that a calendar in use still covers, up to a year."
+    family = GaugeMetricFamily("ordergate_calendar_left_seconds", help, labels=("calendar",))
+    for name, last in last_days(ledger.policy, now).items():
+        family.add_metric((name,), min((last - now.date()).days, 365) * 86_400)
     return family
 
 

@@ -192,3 +192,12 @@ def test_a_stop_that_only_a_suspect_quote_has_reached_says_so():
     assert held_by() == ["suspect_quote"]
     core.tick("SPY", 500)
     assert held_by() == [None]
+
+
+@pytest.mark.parametrize(("age", "price", "held_by"), [(31, 470, "stale_quote"), (31, 480, None), (1, 470, None)])
+def test_a_stop_that_only_an_outdated_quote_has_reached_says_so_once_no_quote_is_fresh(age, price, held_by):
+    core = protected(FRESH)
+    core.wait(seconds=age)
+    core.tick("SPY", price, time=MONDAY - timedelta(minutes=10), take=take_feed)
+    core.wait(seconds=1)
+    assert [it.held_by for it in core.ledger.accounts["paper"].exits.values()] == [held_by]

@@ -117,7 +117,7 @@ tests:
   - name: a calendar is named while it is about to end
     interval: 1m
     input_series:
-      - { series: 'ordergate_calendar_days_left{calendar="XSES"}', values: _ _ 30 30 stale }
+      - { series: 'ordergate_calendar_left_seconds{calendar="XSES"}', values: 2678400 2678400 2592000 2592000 stale }
     alert_rule_test:
       - { alertname: OrdergateCalendarEnding, eval_time: 1m }
       - alertname: OrdergateCalendarEnding

@@ -27,6 +27,7 @@ max_order_notional = "1"
 shadow = ["max_order_notional"]
 max_drawdown_pct = "5"
 max_quote_age = "1h"
+trading_hours = "24/7"
 """
 FIRST_REJECTION = 'rate(ordergate_rejections_total{account="other", action="sell", code="size_missing"}[1m])'
 

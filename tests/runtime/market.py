@@ -18,7 +18,6 @@ def cents(price):
 class Market:
     def __init__(self, random):
         self.random, self.prices, self.lead = random, dict(PRICES), timedelta(0)
-        self.has_stepped_back = False
         self.believable = {ticker: {price} for ticker, price in PRICES.items()}
         """The true prices so far, and the wrong ones that no gateway could tell from them."""
         self._wrong = {ticker: [] for ticker in PRICES}
@@ -26,7 +25,6 @@ class Market:
         self._wild = {ticker: random.sample(_WILD, len(_WILD)) for ticker in PRICES}
 
     def set_lead(self, seconds):
-        self.has_stepped_back |= seconds < self.lead.total_seconds()
         self.lead = timedelta(seconds=seconds)
 
     def move(self, ticker, factor):

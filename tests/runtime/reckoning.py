@@ -53,11 +53,6 @@ async def check_stops(history):
                 history.venue.fill(ticket, price=history.market.prices[ticket.order.ticker])
         stops = history.account.exits.values()
         if second >= _SECONDS_TO_FIRE:
-            if _is_clock_fast(history) and history.market.has_stepped_back:
-                # A gap in the product: the feed's new quotes count as outdated, so no stop can tell that it is crossed.
-                history.seen["stops held at the end, with no reason given"] += sum(not it.held_by for it in stops)
-                history.seen.update(f"stops held at the end: {it.held_by}" for it in stops if it.held_by)
-                return
             assert all(it.order_id or it.held_by for it in stops), "a stop neither sold nor said why"
         if not (left := [it.held_by for it in stops if not _is_excused(history, it)]):
             break

@@ -31,16 +31,20 @@ def trading_hours(it: Proposal, usual: str) -> Objection | None:
 
 
 def ending_calendars(policy: Policy, now: datetime) -> dict[str, date]:
-    """The last day of each calendar in use that has ended, or soon will. The first call of a year loads them all."""
+    """The last day of each calendar in use that has ended, or soon will."""
+    return {name: last for name, last in last_days(policy, now).items() if last <= (now + _NOTICE).date()}
+
+
+def last_days(policy: Policy, now: datetime) -> dict[str, date]:
+    """The last day of each calendar in use. The first call of a year loads them all."""
     layers = [layer for it in policy.account_limits.values() for layer in (it.general, *it.by_ticker.values())]
     if names := {layer.trading_hours for layer in layers if layer.trading_hours}:
         names |= {it.calendar for it in policy.instruments.values() if it.calendar}
-    ending = {}
+    found = {}
     for name in sorted(names):
         with suppress(Exception):  # It fails in admission too, where it blocks the order by name.
-            if (last := last_day(name, now)) <= (now + _NOTICE).date():
-                ending[name] = last
-    return ending
+            found[name] = last_day(name, now)
+    return found
 
 
 def is_closed(policy: Policy, account: str, ticker: str, now: datetime) -> bool:
