@@ -1,4 +1,4 @@
-"""One seeded history: bots, an operator, a faulty broker, crashes and mishaps. Then calm, and a reckoning."""
+"""One seeded history: bots, an operator, a faulty broker, crashes and other faults. Then calm, and the final checks."""
 
 import asyncio
 import json
@@ -20,13 +20,13 @@ from gateway.core.orders import cancel
 from gateway.core.reconcile import adopt
 from gateway.core.restore import Copy
 from tests.harness import batch
+from tests.runtime.faults import Faults
+from tests.runtime.final_checks import check_orders_and_books, check_stops
 from tests.runtime.market import Market, cents
-from tests.runtime.mishaps import Mishaps
 from tests.runtime.model import RESUMED, Model
 from tests.runtime.node import ACCOUNT, CRASHES, STORE_FAULTS, Node, clock, new_disk, on_fake_time, policy
-from tests.runtime.reckoning import check_orders_and_books, check_stops
+from tests.runtime.send_checks import SendChecks
 from tests.runtime.venue import FAULTS, PRICES, Venue
-from tests.runtime.witness import Witness
 
 CHANCES = FAULTS | STORE_FAULTS | CRASHES | {"two dispatchers": 0.25, "lost reply": 0.1}
 _SETTINGS = 'cash_tolerance = 0\nfee_per_order = "0.05"\ncash_basis = "{}"'
@@ -58,7 +58,7 @@ class History:
         self.file = self.policy = policy(self.settings)
         self.venue, self.model = Venue(self.happens, self.random), Model(self.disk, ACCOUNT)
         self.is_calm, self.node, self.acknowledged, self.broken = False, None, {}, []
-        self.market = self.witness = self._copy = self._backup = None
+        self.market = self.send_checks = self._copy = self._backup = None
         self.clock_error, self.is_account_in_file, self._submissions = timedelta(0), True, {}
 
     def happens(self, fault):
@@ -73,11 +73,11 @@ class History:
 
     async def live(self):
         self.market = self.venue.market = Market(self.random)
-        self.witness, mishaps = Witness(self.venue, self.market), Mishaps(self)
-        work = self._keep_a_node_up(), self._keep_the_account(mishaps), self._keep_trading()
+        self.send_checks, faults = SendChecks(self.venue, self.market), Faults(self)
+        work = self._keep_a_node_up(), self._keep_the_account(faults), self._keep_trading()
         background = [asyncio.create_task(it) for it in work]
         await asyncio.sleep(1)
-        moves = {self._bot: 6, self._cancel: 2, self._halt: 0.6, self._operate: 0.6} | mishaps.moves
+        moves = {self._bot: 6, self._cancel: 2, self._halt: 0.6, self._operate: 0.6} | faults.moves
         started = []
         for number, move in enumerate([self.buy] * 2 + self.random.choices(list(moves), moves.values(), k=_MOVES)):
             started.append(asyncio.create_task(move(f"key-{number}")))
@@ -89,9 +89,9 @@ class History:
         await asyncio.sleep(_CALM_SECONDS)
         await check_orders_and_books(self)
         await check_stops(self)
-        self.witness.check_costs()
+        self.send_checks.check_costs()
         assert not self.broken
-        self.seen["orders admitted"] += len(self.witness.admitted_at)
+        self.seen["orders admitted"] += len(self.send_checks.admitted_at)
         self.seen["orders at the broker"] += len(self.venue.tickets)
         for task in background:
             assert not task.done(), task.exception()
@@ -139,7 +139,7 @@ class History:
         kept = dict(self.disk.execute("SELECT key, reply FROM decisions"))
         self.acknowledged = {key: kept[key] for key in self.acknowledged if key in kept}
         if not self.venue.lists_history:
-            self.witness.forget_what_was_sent()
+            self.send_checks.forget_what_was_sent()
 
     async def _keep_a_node_up(self):
         while True:
@@ -167,13 +167,13 @@ class History:
         if call == "submit":
             adds = order.side == "buy" and not self.model.only_covers(self.model.orders[order.id])
             assert self.is_account_in_file or not adds, "an account that was kept for its stops bought"
-            if self.witness:
-                self.witness.check_send(order, self.model)
+            if self.send_checks:
+                self.send_checks.check_send(order, self.model)
 
     def _check_commit(self, tx):
         self.model.check_books(tx.ledger, ACCOUNT)
-        if self.witness:
-            self.witness.note_admissions(self.model)
+        if self.send_checks:
+            self.send_checks.note_admissions(self.model)
 
     def _noting(self, check):
         """The gateway survives what a broker or a listener raises, so a failed check is kept for later."""
@@ -191,12 +191,12 @@ class History:
             await asyncio.sleep(0.5)
             self.venue.tick()
 
-    async def _keep_the_account(self, mishaps):
+    async def _keep_the_account(self, faults):
         """A file may drop an account that has nothing at stake. Its bots then complain."""
         while True:
             await asyncio.sleep(2)
             if self.node and ACCOUNT not in self.node.engine.ledger.policy.accounts:
-                await mishaps.mend_file("force")  # The name that took its place may have a halt.
+                await faults.mend_file("force")  # The name that took its place may have a halt.
 
     async def buy(self, key, ticker=None):
         ticker = ticker or self.random.choice(list(PRICES))
@@ -262,8 +262,8 @@ class History:
         for id, tracked in list(self.account.orders.items()) if self.node else ():
             ticket = self.venue.ticket(id)
             if tracked.status == "unknown" and ticket is None:
-                if self.witness:
-                    self.witness.resolved.add(id)
+                if self.send_checks:
+                    self.send_checks.resolved.add(id)
                 await self._try(resolve, ACCOUNT, id, None, "ada", "it is not there")
         await self._try(adopt, ACCOUNT, "ada", "checked")
         if self.model.awaits_resume:

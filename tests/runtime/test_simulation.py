@@ -15,9 +15,9 @@ from gateway.runtime.reconciler import Reconciler
 from portfolio import Portfolio
 from portfolio.orders import TrackedOrder
 from tests.runtime import node
-from tests.runtime.mishaps import EDITS
+from tests.runtime.faults import EDITS
+from tests.runtime.final_checks import MATCHED
 from tests.runtime.node import ACCOUNT, policy
-from tests.runtime.reckoning import MATCHED
 from tests.runtime.rereading import replayed, verified
 from tests.runtime.simulation import CHANCES, simulate
 from tests.runtime.venue import PRICES

@@ -69,6 +69,7 @@ def _is_clock_fast(history):
 def _is_excused(history, stop):
     return {
         "stale_quote": _is_clock_fast(history),
+        "suspect_quote": _is_clock_fast(history),
         "unknown_ticker": stop.ticker not in history.model.listed,
     }.get(stop.held_by, False)
 

@@ -32,7 +32,7 @@ def _edited(settings, edit, ticker):
     }[edit]
 
 
-class Mishaps:
+class Faults:
     def __init__(self, history):
         self.history, self.random, self.market, self.seen = history, history.random, history.market, history.seen
         self.moves = {

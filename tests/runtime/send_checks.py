@@ -8,7 +8,7 @@ _MARGIN = Decimal("1.02")
 _LONGEST_WAIT = 3 + 4 + 1
 
 
-class Witness:
+class SendChecks:
     def __init__(self, venue, market):
         self.venue, self.market = venue, market
         self.admitted_at, self.prices, self.orders_of_key, self.sells, self.resolved = {}, {}, {}, {}, set()
