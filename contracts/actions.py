@@ -1,27 +1,29 @@
 """An action that passed the contract."""
 
 from decimal import Decimal
+from operator import attrgetter
 from typing import Literal, final, get_args
 
 from msgspec import Struct, field
 
+from contracts.action_table import SIZES, ActionWord
 from contracts.amounts import plain
 from contracts.dialects import SHIPPED, Dialect
 from contracts.findings import Finding
 
-Side = Literal["buy", "sell"]
-ActionWord = Literal["buy", "sell", "hold"]
 TimeInForce = Literal["day", "gtc"]
 StatedField = Literal[
     "ticker", "action", "pct", "quantity", "notional", "limit_price", "time_in_force", "stop_loss", "take_profit"
 ]
 STATED_FIELDS: tuple[StatedField, ...] = get_args(StatedField)
 """All that an action can state. A verdict has them under the same names."""
+stated_values = attrgetter(*STATED_FIELDS)
+stated_sizes = attrgetter(*SIZES)
 
 
 @final
 class Action(Struct, frozen=True, omit_defaults=True):
-    """Holds only what the model stated. A buy or a sell has exactly one of `pct`, `quantity` and `notional`."""
+    """Holds only what the model stated. A buy or a sell has exactly one size."""
 
     index: int
     ticker: str
@@ -39,7 +41,7 @@ class Action(Struct, frozen=True, omit_defaults=True):
     @property
     def signature(self) -> str:
         """The same for two actions that state the same order."""
-        amounts = self.pct, self.quantity, self.notional, self.limit_price
+        amounts = *stated_sizes(self), self.limit_price
         return " ".join((self.action, self.ticker, *("-" if it is None else plain(it)[:80] for it in amounts)))
 
 

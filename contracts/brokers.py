@@ -4,7 +4,8 @@ from decimal import Decimal
 
 from msgspec import Struct
 
-from contracts.actions import Side, TimeInForce
+from contracts.action_table import Side
+from contracts.actions import TimeInForce
 from contracts.amounts import ZERO
 
 

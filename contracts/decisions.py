@@ -7,7 +7,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from contracts.actions import Action, ActionWord, TimeInForce
+from contracts.action_table import ActionWord
+from contracts.actions import Action, TimeInForce
 from contracts.codes import Disposition
 from contracts.feedback import feedback_on, feedback_on_refusal
 from contracts.findings import Finding

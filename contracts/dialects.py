@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from contracts.action_table import SIZES, WORDS, ActionWord
+
 ContractField = Literal[
     "ticker",
     "action",
@@ -17,9 +19,7 @@ ContractField = Literal[
     "stop_loss",
     "take_profit",
 ]
-Meaning = Literal["buy", "sell", "hold", "full_exit", "not_representable"]
-
-SIZES = ("pct", "quantity", "notional")
+Meaning = Literal[ActionWord, "full_exit", "not_representable"]
 
 
 def folded(text: str) -> str:
@@ -60,7 +60,7 @@ class Dialect(Struct, frozen=True, omit_defaults=True, dict=True):
     def words_for(self, meaning: Meaning) -> list[str]:
         """Its own words, or else the contract's, where the dialect leaves that one alone."""
         own = [word for word, meant in self.meanings.items() if meant == meaning]
-        return own or ([meaning] if meaning in ("buy", "sell", "hold") and not self.own_word(meaning) else [])
+        return own or ([meaning] if meaning in WORDS and not self.own_word(meaning) else [])
 
     @cached_property
     def meanings(self) -> dict[str, Meaning]:
@@ -69,7 +69,7 @@ class Dialect(Struct, frozen=True, omit_defaults=True, dict=True):
     @cached_property
     def sizes(self) -> tuple[str, ...]:
         """The units that the bot knows."""
-        return tuple(size for size in SIZES if self.paths_of(size)) or SIZES
+        return tuple(size for size in SIZES if self.paths_of(size)) or tuple(SIZES)
 
     @cached_property
     def _fields(self) -> dict[str, ContractField]:

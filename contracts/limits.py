@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from msgspec import Struct
 
-from contracts.actions import Side
+from contracts.action_table import Side
 
 
 class Breach(Struct, frozen=True, omit_defaults=True):

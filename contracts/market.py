@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from msgspec import Struct
 
-from contracts.actions import Side
+from contracts.action_table import Side
 from contracts.amounts import ONE, ZERO
 
 _BASIS_POINT = Decimal("0.0001")

@@ -6,7 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from contracts.actions import Side, TimeInForce
+from contracts.action_table import Side
+from contracts.actions import TimeInForce
 from contracts.amounts import ZERO
 
 OrderStatus = Literal[

@@ -9,11 +9,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from contracts.action_table import SIZES
 from contracts.actions import Action, ContractRules
 from contracts.amounts import to_json
 from contracts.codes import CODES
 from contracts.decisions import Decision, Verdict, verdict_on
-from contracts.dialects import SIZES
 from contracts.findings import Finding
 from contracts.reading import Location, Reading, Repeated
 from gateway.parsing.contract import apply_contract, check

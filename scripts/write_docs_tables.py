@@ -1,8 +1,10 @@
-"""Write docs/codes.md, and the table in docs/limits.md, from the tables in contracts/."""
+"""Write docs/codes.md, and the tables of limits, action words and sizes, from the tables in contracts/."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
+from contracts.action_table import SIZES, WORDS, Size, Word
 from contracts.codes import SECTIONS
 from contracts.limit_table import LIMITS, Limit
 
@@ -19,14 +21,31 @@ A name in braces stands for a detail of the case. [The contract](contract.md#dis
 
 
 _LIMITS_HEAD = "| Key | Unit | Sides | Per ticker | Holds up an exit | Stops an order when |\n"
+_WORDS_HEAD = "| Word | Used | Its order | Takes exit levels |\n"
+_SIZES_HEAD = "| Size | Means |\n"
 _UNITS = {"pct": "%", "seconds": "duration"}
 _TABLES = {"group": ", by group", "scope": ', by ticker, group or `"*"`'}
 
 
 def pages() -> dict[Path, str]:
-    table = _LIMITS_HEAD + "|---" * 6 + "|\n" + "".join(map(_limit_row, LIMITS.values()))
-    limits = re.sub(re.escape(_LIMITS_HEAD) + r"(\|.*\n)*", table, (DOCS / "limits.md").read_text("utf-8"))
-    return {DOCS / "codes.md": _codes_page(), DOCS / "limits.md": limits}
+    limits = _with_table((DOCS / "limits.md").read_text("utf-8"), _LIMITS_HEAD, map(_limit_row, LIMITS.values()))
+    contract = _with_table((DOCS / "contract.md").read_text("utf-8"), _WORDS_HEAD, map(_word_row, WORDS.values()))
+    contract = _with_table(contract, _SIZES_HEAD, map(_size_row, SIZES.values()))
+    return {DOCS / "codes.md": _codes_page(), DOCS / "limits.md": limits, DOCS / "contract.md": contract}
+
+
+def _with_table(page: str, head: str, rows: Iterable[str]) -> str:
+    table = head + "|---" * (head.count("|") - 1) + "|\n" + "".join(rows)
+    return re.sub(re.escape(head) + r"(\|.*\n)*", table, page)
+
+
+def _word_row(it: Word) -> str:
+    return f"| `{it.name}` | {it.purpose} | {' or '.join(it.sides) or 'none'} | {'yes' if it.takes_exits else 'no'} |\n"
+
+
+def _size_row(it: Size) -> str:
+    meaning = it.meaning.format(currency="the account's currency")
+    return f"| `{it.name}` | {meaning} |\n"
 
 
 def _limit_row(it: Limit) -> str:

@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from contracts.actions import Side, TimeInForce
+from contracts.action_table import Side
+from contracts.actions import TimeInForce
 from contracts.amounts import EXACT, ONE, ZERO, plain
 from contracts.brokers import AssetRules, Holding, PastOrder
 from contracts.orders import Order, OrderStatus, Report

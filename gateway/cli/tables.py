@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import click
 
+from contracts.action_table import SIZES
 from contracts.amounts import plain
 from contracts.codes import CODES
 from contracts.decisions import Decision, Verdict
@@ -46,12 +47,7 @@ def _table(verdicts: Sequence[Verdict]) -> Iterator[str]:
 
 
 def _terms(verdict: Verdict) -> str:
-    amounts = (
-        ("{}%", verdict.pct),
-        ("quantity {}", verdict.quantity),
-        ("notional {}", verdict.notional),
-        ("limit {}", verdict.limit_price),
-    )
+    amounts = *((it.label, getattr(verdict, name)) for name, it in SIZES.items()), ("limit {}", verdict.limit_price)
     terms = [form.format(shortened(plain(amount), _LONGEST_SIZE)) for form, amount in amounts if amount is not None]
     return ", ".join([*terms, verdict.time_in_force] if verdict.time_in_force else terms)
 

@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from contracts.actions import ActionWord
+from contracts.action_table import ActionWord
 from contracts.decisions import Decision, Verdict, VerdictStatus
 from gateway.core.records import RULES, Record
 

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
+from contracts.action_table import SIZES
 from contracts.actions import ContractRules
 from contracts.amounts import plain, to_json_with_numbers
 from contracts.decisions import Verdict
-from contracts.dialects import SIZES, Dialect
+from contracts.dialects import Dialect
 from contracts.reading import Garbled, Layout, Reading, Repeated
 from gateway.parsing.dialects import field_of, members
 from gateway.parsing.encoding import decode

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from contracts.actions import stated_sizes
 from contracts.decisions import Verdict
 from contracts.dialects import Dialect
 from contracts.feedback import MOST_LISTED
@@ -107,7 +108,7 @@ def _without_echoes(repair: Candidate, frozen: list[_Offer]) -> list[_Offer]:
 def _terms(of: Verdict) -> tuple[object, ...] | None:
     if of.action == "hold":
         return of.ticker, of.action
-    sizes = of.pct, of.quantity, of.notional
+    sizes = stated_sizes(of)
     return (of.ticker, of.action, *sizes, of.limit_price, of.time_in_force) if any(sizes) else None
 
 

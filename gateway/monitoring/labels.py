@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from contracts.action_table import WORDS
 from contracts.codes import CODES, SECTIONS
 from contracts.controls import DRIFT, LOSS_LIMITS, ORDER_UNKNOWN, QUARANTINE
 from contracts.limit_table import LIMITS
@@ -15,8 +16,8 @@ REFUSAL_CODES = (*SECTIONS["The response as a whole"], "not_representable")
 _CONTRACT_CODES = tuple(SECTIONS["The contract"])
 _ACCOUNT_CODES = (*SECTIONS["The account and the market"], *SECTIONS["Limits and halts"])
 
-_SIDES = ("buy", "sell")
-_WORDS = (*_SIDES, "hold")
+_WORDS = tuple(WORDS)
+_SIDES = tuple(name for name, it in WORDS.items() if it.sides)
 
 LOOP_BARS = ("vetoed", "not_judged", "no_proposal")
 LOOP_REJECTIONS = (

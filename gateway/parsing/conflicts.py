@@ -1,6 +1,6 @@
 """Repeats and contradictions among the actions of one batch."""
 
-from contracts.actions import Action
+from contracts.actions import Action, stated_values
 from contracts.decisions import Verdict, verdict_on
 from contracts.findings import finding
 from gateway.parsing.quoting import listed
@@ -19,7 +19,7 @@ def settle_conflicts(entries: list[Action | Verdict]) -> list[Action | Verdict]:
     for place, entry in enumerate(entries):
         if not isinstance(entry, Action):
             continue
-        first = firsts.setdefault(_substance(entry), entry)
+        first = firsts.setdefault(stated_values(entry), entry)
         if first is not entry:
             settled[place] = verdict_on(entry, finding("duplicate_action", first=first.index))
         elif entry.action != "hold":
@@ -31,11 +31,6 @@ def settle_conflicts(entries: list[Action | Verdict]) -> list[Action | Verdict]:
             for place, order in by_place.items():
                 settled[place] = verdict_on(order, conflict)
     return settled
-
-
-def _substance(of: Action) -> tuple[object, ...]:
-    terms = of.limit_price, of.time_in_force, of.stop_loss, of.take_profit
-    return of.ticker, of.action, of.pct, of.quantity, of.notional, *terms
 
 
 def _is_ladder(orders: list[Action]) -> bool:

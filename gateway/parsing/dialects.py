@@ -5,9 +5,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from contracts.action_table import AMOUNTS, SIZES
 from contracts.actions import Action, ContractRules
 from contracts.decisions import Verdict
-from contracts.dialects import SIZES, Dialect
+from contracts.dialects import Dialect
 from contracts.findings import Finding, finding
 from contracts.reading import Repeated
 from gateway.parsing.fields import canonical_key, is_commentary
@@ -20,8 +21,8 @@ _FIRST = ("duplicate_key", "ticker_missing", "ticker_invalid")
 _FIELDS_AT_FAULT = {
     "ticker_missing": ("ticker",),
     "action_missing": ("action",),
-    "size_missing": SIZES,
-    "size_invalid": SIZES,
+    "size_missing": tuple(SIZES),
+    "size_invalid": tuple(SIZES),
 }
 
 
@@ -111,7 +112,7 @@ class _Mapping:
 
     def _take_full_exit(self, word: str) -> None:
         """The word is the size. As in the contract, a `pct` of 0 is never filler."""
-        amounts = [key for key in self.fields if canonical_key(key) in ("quantity", "notional")]
+        amounts = [key for key in self.fields if canonical_key(key) in AMOUNTS]
         self._drop_zeros(amounts, f"{word} is a full exit")
         self.fields["action"] = "sell"
         if sizes := [quoted(self._written[key]) for key in self.fields if canonical_key(key) in SIZES]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from contracts.actions import ActionWord
+from contracts.action_table import WORDS, ActionWord
 from contracts.amounts import HUNDRED, ZERO, is_amount, plain
 from contracts.findings import Finding, finding
 from gateway.parsing.fields import says_none
@@ -14,16 +14,16 @@ EXIT_FIELDS = ("stop_loss", "take_profit")
 
 def read_exits(stated: dict[str, Any], word: ActionWord, notes: list[Finding]) -> dict[str, str] | Finding:
     """A buy without its stop would be another, riskier order. Without its take-profit it is the same one."""
-    levels = {}
+    levels, takes_exits = {}, WORDS[word].takes_exits
     for key in EXIT_FIELDS:
         if key not in stated:
             continue
         value = stated[key]
         # On a buy, 0 may mean no stop or a stop that the model failed to work out, so it is not filler there.
-        is_zero = word != "buy" and 0 in (number_in(value, "$"), number_in(value, "%"))
+        is_zero = not takes_exits and 0 in (number_in(value, "$"), number_in(value, "%"))
         if is_zero or value is False or says_none(value):
             notes.append(finding("filler_dropped", key=key, given=quoted(value), why="it changes nothing"))
-        elif word != "buy":
+        elif not takes_exits:
             return finding("not_representable", what=f"{key} {quoted(value)} on a {word}")
         elif level := _level(key, value):
             levels[key] = level

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import Any, get_args
 
-from contracts.dialects import SIZES, ContractField, folded
+from contracts.action_table import SIZES
+from contracts.dialects import ContractField, folded
 from contracts.findings import Finding, finding
 from contracts.reading import Garbled, Repeated
 from gateway.parsing.numerals import is_blank, number_in

@@ -3,7 +3,8 @@
 from decimal import Decimal
 from typing import Any
 
-from contracts.actions import Action, ActionWord, ContractRules
+from contracts.action_table import SIZES, WORDS, ActionWord
+from contracts.actions import Action, ContractRules
 from contracts.amounts import ZERO, is_amount
 from contracts.decisions import Verdict
 from contracts.findings import Finding, finding
@@ -22,7 +23,7 @@ from gateway.parsing.units import unit_objection
 from gateway.parsing.vetoes import Vetoes
 from gateway.parsing.words import ACTION_WORDS, LONGEST_TICKER, has_ticker_shape, read_action_word, read_ticker
 
-_ORDINARY_KEYS = {size: COMMENTARY | {"ticker", "action", size} for size in ("pct", "quantity", "notional")}
+_ORDINARY_KEYS = {size: COMMENTARY | {"ticker", "action", size} for size in SIZES}
 _ORDINARY_TYPES = frozenset({str, int, Decimal})
 _WHOLE_PCTS = tuple(map(Decimal, range(101)))
 
@@ -91,9 +92,10 @@ def _read_terms(
     stated: dict[str, Any], others: dict[str, Any], word: ActionWord, rules: ContractRules, notes: list[Finding]
 ) -> dict[str, Any] | Finding:
     """The fields of an Action beyond its ticker and its word."""
-    if others and word != "hold" and (veto := _veto_in(others, stated, rules)):
+    makes_order = bool(WORDS[word].sides)
+    if others and makes_order and (veto := _veto_in(others, stated, rules)):
         return veto
-    choices = {} if word == "hold" else read_choices(stated, notes)
+    choices = read_choices(stated, notes) if makes_order else {}
     if type(choices) is Finding:
         return choices
     if others and (objection := judge_other_fields(others, rules.ignore_fields, notes)):
@@ -101,7 +103,7 @@ def _read_terms(
     exits = read_exits(stated, word, notes)
     if type(exits) is Finding:
         return exits
-    if word == "hold":
+    if not makes_order:
         pct = read_pct(stated["pct"], word, notes) if "pct" in stated else None
         if type(pct) is Finding:
             return pct

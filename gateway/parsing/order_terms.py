@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
-from contracts.actions import ActionWord, TimeInForce
+from contracts.action_table import AMOUNTS, SIZES, ActionWord
+from contracts.actions import TimeInForce
 from contracts.amounts import AMOUNT_RULE, HUNDRED, ZERO, is_amount
 from contracts.dialects import folded
 from contracts.findings import Finding, finding
 from gateway.parsing.numerals import Unit, is_blank, number_in
 from gateway.parsing.quoting import quoted
 
-_UNITS: dict[str, Unit] = {"pct": "%", "quantity": "", "notional": "$", "limit_price": "$"}
+_UNITS: dict[str, Unit] = {**{name: it.sign for name, it in SIZES.items()}, "limit_price": "$"}
 _TIMES_IN_FORCE: dict[str, TimeInForce] = {
     "day": "day",
     "gtc": "gtc",
@@ -25,7 +26,7 @@ _CHOICES: dict[str, Mapping[str, str]] = {
     "order_type": {"market": "market", "mkt": "market", "limit": "limit", "lmt": "limit"},
     "time_in_force": _TIMES_IN_FORCE,
 }
-_ORDER_ONLY = ("quantity", "notional", "limit_price", "order_type", "time_in_force")
+_ORDER_ONLY = (*AMOUNTS, "limit_price", "order_type", "time_in_force")
 
 
 def read_choices(stated: dict[str, Any], notes: list[Finding]) -> dict[str, Any] | Finding:
@@ -67,7 +68,7 @@ def read_size(stated: dict[str, Any], word: ActionWord, notes: list[Finding]) ->
         if type(pct) is Finding:
             return pct
         sizes["pct"] = pct
-    given = [key for key in ("quantity", "notional") if key in stated]
+    given = [key for key in AMOUNTS if key in stated]
     real = [key for key in given if not _is_filler(key, stated[key])]
     # Filler is only filler beside a real size. Alone, it is a size that is wrong.
     for key in given:

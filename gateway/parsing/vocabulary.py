@@ -4,8 +4,9 @@ import re
 from functools import lru_cache
 from typing import Any
 
+from contracts.action_table import SIZES
 from contracts.actions import ContractRules
-from contracts.dialects import SIZES, folded
+from contracts.dialects import folded
 
 ACTIONS_KEY = "actions"
 TICKER_KEY = "ticker"
@@ -32,7 +33,7 @@ class Vocabulary:
 
     def __init__(self, actions_key: str | None = None, fields: tuple[tuple[str, str], ...] = ()) -> None:
         tickers, words = ([path for path, field in fields if field == it] for it in (TICKER_KEY, ACTION_KEY))
-        self._sizes, self._terms = _names(SIZES, fields), _names((*SIZES, *_TERMS), fields)
+        self._sizes, self._terms = _names(tuple(SIZES), fields), _names((*SIZES, *_TERMS), fields)
         self._actions_keys = frozenset({ACTIONS_KEY, (actions_key or ACTIONS_KEY).lower()})
         self._ticker_keys = frozenset({TICKER_KEY, "symbol", *(path.lower().partition(".")[0] for path in tickers)})
         self._action_keys = frozenset({ACTION_KEY, *map(str.lower, words)})

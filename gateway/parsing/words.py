@@ -3,13 +3,13 @@
 import re
 from functools import lru_cache
 
-from contracts.actions import ActionWord
+from contracts.action_table import WORDS, ActionWord
 from contracts.dialects import folded
 from contracts.findings import Finding, finding
 from gateway.parsing.quoting import quoted
 
 LONGEST_TICKER = 32
-ACTION_WORDS: dict[str, ActionWord] = {"buy": "buy", "sell": "sell", "hold": "hold"}
+ACTION_WORDS: dict[str, ActionWord] = {name: it.name for name, it in WORDS.items()}
 
 # BRK.B, BTC-USD, SOL/USDT:USDT, 7203.T, ^GSPC, GC=F, M&M.NS; or digits alone, as Asian exchanges have them.
 _TICKER = re.compile(r"(?=.*[A-Z])\^?[A-Z0-9]+(?:[-./:=_&][A-Z0-9]+)*|[0-9]+")

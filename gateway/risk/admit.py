@@ -6,7 +6,8 @@ from decimal import Decimal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from contracts.actions import Action, Side
+from contracts.action_table import Side
+from contracts.actions import Action
 from contracts.amounts import ZERO
 from contracts.controls import LOSS_LIMITS, Control
 from contracts.decisions import Verdict, verdict_on

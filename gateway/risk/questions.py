@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from msgspec.structs import replace
 
-from contracts.actions import Action
+from contracts.actions import STATED_FIELDS, Action
 from contracts.amounts import plain
 from contracts.decisions import Question, Verdict, verdict_on
 from contracts.findings import Finding, finding
@@ -40,7 +40,7 @@ class Asker:
         self.restraint = restraint
         self.exits = exits
         """For each repaired action, the quantity up to which a person has confirmed a full exit."""
-        self._desk = snapshot
+        self._snapshot = snapshot
         self.questions: list[OpenQuestion] = []
         self.shown: dict[int, Shown] = {}
         """The orders that those questions show."""
@@ -49,7 +49,7 @@ class Asker:
 
     def with_rungs(self) -> list[OpenQuestion]:
         """The questions, each with what the whole batch placed on the tickers that its answer can trade."""
-        placed = self._desk.notionals
+        placed = self._snapshot.notionals
         return [
             replace(it, rungs={ticker: placed[ticker] for ticker in _tickers_of(it) if ticker in placed})
             for it in self.questions
@@ -60,7 +60,7 @@ class Asker:
         return self._ask(action, why, f"Which listing of {action.ticker} should the account {action.action}?", listings)
 
     def sign_off(self, proposal: Proposal, breach: Breach) -> Verdict:
-        order, snapshot, shown = proposal.order, self._desk, shown_of(proposal)
+        order, snapshot, shown = proposal.order, self._snapshot, shown_of(proposal)
         why = finding("review_above_notional", ticker=order.ticker, observed=breach.observed, limit=breach.limit)
         worth = f"{plain(proposal.amount)} {snapshot.account.currency}"
         if shown.amount and shown.amount > proposal.amount:
@@ -72,7 +72,7 @@ class Asker:
 
     def confirm_exit(self, action: Action, order: Order) -> Verdict:
         why = finding("repaired_full_exit", ticker=order.ticker, quantity=order.quantity)
-        text = f"A repair leaves {self._desk.name} with no {order.ticker}. May it sell {plain(order.quantity)}?"
+        text = f"A repair leaves {self._snapshot.name} with no {order.ticker}. May it sell {plain(order.quantity)}?"
         return self._ask(action, why, text, [APPROVE], Shown(order.quantity), exit=order.quantity)
 
     def _ask(
@@ -84,7 +84,7 @@ class Asker:
         shown: Shown | None = None,
         exit: Decimal | None = None,
     ) -> Verdict:
-        snapshot = self._desk
+        snapshot = self._snapshot
         if objection := self.restraint.objection(action.index, "pending"):
             return verdict_on(action, objection)
         if len(snapshot.account.questions) + len(self.questions) >= MAX_OPEN_QUESTIONS:
@@ -111,6 +111,4 @@ def _as_stated(entry: Action | Verdict) -> Action | None:
         return entry
     if entry.code != "conflicting_actions" or entry.ticker is None or entry.action is None:
         return None
-    sizes = entry.pct, entry.quantity, entry.notional
-    action = Action(entry.index, entry.ticker, entry.action, *sizes, entry.limit_price, entry.time_in_force)
-    return replace(action, stop_loss=entry.stop_loss, take_profit=entry.take_profit)
+    return Action(entry.index, **{name: getattr(entry, name) for name in STATED_FIELDS})

@@ -4,7 +4,8 @@ from decimal import Decimal
 
 from msgspec.structs import replace
 
-from contracts.actions import Action, Side
+from contracts.action_table import Side
+from contracts.actions import Action
 from contracts.amounts import PERCENT, ZERO, plain, round_down, trimmed
 from contracts.findings import Finding, finding
 from contracts.market import Quote

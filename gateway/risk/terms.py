@@ -5,7 +5,8 @@ from decimal import Decimal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from contracts.actions import Action, Side, TimeInForce
+from contracts.action_table import Side
+from contracts.actions import Action, TimeInForce
 from contracts.amounts import round_down
 from contracts.brokers import AssetRules
 from contracts.findings import Finding, finding

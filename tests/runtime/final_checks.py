@@ -52,7 +52,8 @@ async def check_stops(history):
             if ticket.is_open and ticket.order.limit_price is None:
                 history.venue.fill(ticket, price=history.market.prices[ticket.order.ticker])
         stops = history.account.exits.values()
-        if second >= _SECONDS_TO_FIRE:
+        # With a fast clock, the last quote that was taken may stay fresh for `max_quote_age`.
+        if second >= _SECONDS_TO_FIRE + 60 * _is_clock_fast(history):
             assert all(it.order_id or it.held_by for it in stops), "a stop neither sold nor said why"
         if not (left := [it.held_by for it in stops if not _is_excused(history, it)]):
             break

@@ -245,9 +245,13 @@ class History:
                 await self.node.run(command, *args)
                 self.seen[command.__name__] += 1
 
+    def _working_orders(self):
+        """A gateway that first started on a wrong file has never opened the account."""
+        return self.account.orders if self.node and ACCOUNT in self.node.engine.ledger.accounts else {}
+
     async def _cancel(self, _):
-        if self.node and self.account.orders:
-            await self._try(cancel, ACCOUNT, self.random.choice(list(self.account.orders)), "on request")
+        if orders := self._working_orders():
+            await self._try(cancel, ACCOUNT, self.random.choice(list(orders)), "on request")
 
     async def _halt(self, _):
         await self._try(set_state, Target("all"), self.random.choice(["reducing", "halted"]), "ada", "a drill")
@@ -259,7 +263,7 @@ class History:
 
     async def _operate(self, _=None):
         """What the manual asks of an operator, who can see the broker's own records."""
-        for id, tracked in list(self.account.orders.items()) if self.node else ():
+        for id, tracked in list(self._working_orders().items()):
             ticket = self.venue.ticket(id)
             if tracked.status == "unknown" and ticket is None:
                 if self.send_checks:

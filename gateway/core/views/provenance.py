@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from contracts.actions import STATED_FIELDS
 from contracts.amounts import plain
 from contracts.decisions import Verdict
 from contracts.dialects import Dialect
@@ -12,18 +13,6 @@ from gateway.parsing.dialects import field_of
 from gateway.parsing.numerals import is_blank
 
 Provenance = Literal["stated", "defaulted", "derived"]
-
-_STATED = (
-    "ticker",
-    "action",
-    "pct",
-    "notional",
-    "quantity",
-    "limit_price",
-    "time_in_force",
-    "stop_loss",
-    "take_profit",
-)
 
 
 class Field(Struct, frozen=True, omit_defaults=True):
@@ -44,7 +33,7 @@ def fields_of(
     spans = {field_of(path, dialect): values[path] for path in (*values, *stated.values()) if path in values}
     fields: dict[str, Field] = {
         name: Field(name, value if isinstance(value, str) else plain(value), "stated", spans.get(name))
-        for name in _STATED
+        for name in STATED_FIELDS
         if (value := getattr(verdict, name)) is not None
     }
     if dialect and verdict.pct is not None and location and "pct" not in spans:

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from contracts.action_table import SIZES, WORDS
 from contracts.amounts import MAX_DIGITS
 from contracts.dialects import Dialect, Meaning
 from contracts.reading import MAX_ACTIONS
@@ -23,11 +24,6 @@ _MOST_NAMED_IN_PROMPT = 1000
 
 _AMOUNT = {"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 10**MAX_DIGITS}
 _PCT = {"type": "number", "exclusiveMinimum": 0, "maximum": 100}
-_SIZES = {
-    "pct": (_PCT, "Percent of the available cash for a buy, or of the position for a sell. At most 100, which is all."),
-    "quantity": (_AMOUNT, "A number of units, such as shares."),
-    "notional": (_AMOUNT, "An amount in {currency}."),
-}
 _LIMIT_PRICE = {"anyOf": [_AMOUNT, {"type": "null"}], "description": "Null for a market order."}
 _DISTANCE = {"type": "string", "pattern": r"^([1-9][0-9]?(\.[0-9]?[1-9])?|0\.[0-9]?[1-9])%$"}
 _EXITS = {
@@ -38,10 +34,8 @@ _EXITS = {
     for key, way in (("stop_loss", "below"), ("take_profit", "above"))
 }
 _MEANINGS: dict[Meaning, str] = {
-    "buy": "to buy",
-    "sell": "to sell",
+    **{it.name: it.purpose for it in WORDS.values()},
     "full_exit": "to sell the whole position (it has no size)",
-    "hold": "to hold",
 }
 _CONTRACT = """\
 Answer with one JSON object and nothing else: {{"reasoning": "...", "{actions}": [...]}}.
@@ -107,10 +101,11 @@ def _forms(currency: str, dialect: Dialect) -> Iterator[tuple[Meaning, _Schema]]
     """One form for each size: nullable sizes in a single form would allow none of them, or all."""
     forms: list[tuple[Meaning, _Schema]] = []
     for key in dialect.sizes:
-        bounds, meaning = _SIZES[key]
-        terms = {key: bounds | {"description": meaning.format(currency=currency)}, "limit_price": _LIMIT_PRICE}
-        forms += [("buy", terms), ("buy", terms | _EXITS), ("sell", terms)]
-    forms += [("full_exit", {}), ("hold", {})]
+        bounds, meaning = _PCT if SIZES[key].sign == "%" else _AMOUNT, SIZES[key].meaning.format(currency=currency)
+        terms = {key: bounds | {"description": meaning}, "limit_price": _LIMIT_PRICE}
+        for word in (it for it in WORDS.values() if it.sides):
+            forms += [(word.name, terms), (word.name, terms | _EXITS)] if word.takes_exits else [(word.name, terms)]
+    forms += [("full_exit", {}), *((it.name, {}) for it in WORDS.values() if not it.sides)]
     return (form for form in forms if dialect.words_for(form[0]))
 
 
@@ -139,7 +134,7 @@ def _contract_in_words(currency: str, dialect: Dialect) -> str:
         **names,
         actions=dialect.actions_key or "actions",
         words=", ".join(f"{words[meaning]} {purpose}" for meaning, purpose in _MEANINGS.items() if words[meaning]),
-        sizes="\n".join(f"- {names[key]}: {_SIZES[key][1].format(currency=currency)}" for key in dialect.sizes),
+        sizes="\n".join(f"- {names[key]}: {SIZES[key].meaning.format(currency=currency)}" for key in dialect.sizes),
     )
 
 
