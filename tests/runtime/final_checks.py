@@ -94,6 +94,9 @@ def _check_fate(history, id, order):
         return
     booked, real = (order.quantity, order.value), (ticket.now.filled_quantity, ticket.now.filled_value)
     # An operator who steps in may settle a fill by adoption.
-    if history.model.adoptions == 1:
+    # A restored store sends no cancel yet, so it can only name an order that an operator wrongly declared absent.
+    if history.model.awaits_resume and id in history.send_checks.resolved and ticket.is_open:
+        assert id in [it.name for it in history.account.broker.drift.differences], f"order {id} works unseen"
+    elif history.model.adoptions == 1:
         assert (booked, not order.ending) == (real, ticket.is_open), f"order {id} is not as the broker has it"
     assert booked <= real, f"order {id} has a fill that never happened"
