@@ -10,7 +10,7 @@ from contracts.amounts import ZERO
 
 
 class AssetRules(Struct, frozen=True, omit_defaults=True):
-    """Admission holds each order to these, so that no adapter or broker has anything left to round."""
+    """A broker's steps, ticks and minimums for one asset. Admission applies them, so no adapter rounds."""
 
     steps: dict[TimeInForce, Decimal]
     """The quantity step under each time in force that the market takes."""

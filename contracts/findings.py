@@ -1,4 +1,4 @@
-"""What the gateway has to say about a response or an action."""
+"""Findings: the notes and reasons that the gateway gives about a response or an action."""
 
 from decimal import Decimal
 from typing import final

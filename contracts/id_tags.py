@@ -1,4 +1,4 @@
-"""A decision's id ends with a tag of what asked for it. Its orders' ids carry that into the broker's records."""
+"""The tag at the end of a decision's id, which names its key or exit. Order ids carry it to the broker."""
 
 from hashlib import sha256
 
@@ -14,7 +14,7 @@ def exit_tag(exit_id: str) -> str:
 
 
 def tag_in(id: str) -> str:
-    """Of a decision or an order."""
+    """The tag in the id of a decision or an order."""
     return id.partition("-")[0][-TAG_DIGITS:]
 
 

@@ -10,7 +10,7 @@ from contracts.action_table import Side
 
 
 class Breach(Struct, frozen=True, omit_defaults=True):
-    """`limit` and `observed` are in the limit's own unit: money, percent, orders or seconds."""
+    """A limit that an order broke. `limit` and `observed` are in its unit: money, percent, orders or seconds."""
 
     name: str
     limit: Decimal | None = None

@@ -67,7 +67,7 @@ class Order(Struct, frozen=True, omit_defaults=True):
 
 
 class Report(Struct, frozen=True, omit_defaults=True):
-    """An executor's word on one order. Figures are running totals, so a repeated or late report adds nothing."""
+    """An executor's status of one order. Figures are running totals, so a repeated or late report adds nothing."""
 
     status: OrderStatus
     filled_quantity: Decimal = ZERO

@@ -35,7 +35,7 @@ STATUSES: dict[str, HTTPStatus] = {
 
 
 class Problem(Exception):
-    """Raised before anything has changed."""
+    """A failed request, with a stable code. It is raised before anything has changed."""
 
     def __init__(self, code: str, detail: str, **members: str) -> None:
         super().__init__(detail)

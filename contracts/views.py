@@ -14,7 +14,7 @@ Unit = Literal["money", "pct", "orders", "seconds"]
 
 
 class PositionView(Struct, frozen=True):
-    """Without a quote it has no price, value or unrealised P&L."""
+    """One position. Without a quote it has no price, value or unrealised P&L."""
 
     quantity: Decimal
     avg_price: Decimal
@@ -28,7 +28,7 @@ class PositionView(Struct, frozen=True):
 
 
 class PortfolioView(Struct, frozen=True):
-    """Equity is null while any position has no quote. P&L is before fees."""
+    """An account's cash and positions. Equity is null while any position has no quote. P&L is before fees."""
 
     account: str
     currency: str

@@ -1,4 +1,4 @@
-"""What an account did lately, which is all that the pace limits need to know."""
+"""An account's recent orders and fills, which the pace limits read."""
 
 from datetime import datetime, timedelta
 from typing import TypeVar

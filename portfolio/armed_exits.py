@@ -20,7 +20,7 @@ def price_of(level: str | None, trigger: Trigger, entry: Decimal) -> Decimal | N
 
 
 def after_buy(exits: dict[str, Exit], tracked: TrackedOrder, fill: Fill) -> dict[str, Exit]:
-    """A distance is measured from the buy's average fill price."""
+    """Arm or grow a buy's exit for a fill. A distance is measured from the buy's average fill price."""
     order = tracked.order
     if not tracked.filled_quantity or (not (held := exits.get(order.id)) and not fill.quantity):
         return exits
@@ -38,7 +38,7 @@ def after_buy(exits: dict[str, Exit], tracked: TrackedOrder, fill: Fill) -> dict
 
 
 def after_own_sell(exits: dict[str, Exit], tracked: TrackedOrder, fill: Fill | None, time: datetime) -> dict[str, Exit]:
-    """What a sell leaves unsold stays armed."""
+    """Reduce an exit by what its sell filled. What the sell leaves unsold stays armed."""
     if (held := exits.get(tracked.exit_id or "")) is None:
         return exits
     sold = fill.quantity if fill else ZERO
@@ -49,7 +49,7 @@ def after_own_sell(exits: dict[str, Exit], tracked: TrackedOrder, fill: Fill | N
 
 
 def within(exits: dict[str, Exit], ticker: str, position: Decimal) -> dict[str, Exit]:
-    """Exits never cover more than is held. The oldest shrinks first, and one that is selling last."""
+    """Shrink a ticker's exits to its position: the oldest first, and one that is selling last."""
     covering = [it for it in exits.values() if it.ticker == ticker]
     if (excess := sum(it.quantity for it in covering) - max(position, ZERO)) <= 0:
         return exits

@@ -14,7 +14,7 @@ from contracts.id_tags import tag_in
 
 
 class Difference(Struct, frozen=True):
-    """For an order, 1 stands for open and 0 for not."""
+    """One figure on which the books and the broker disagree. For an order, 1 is open and 0 is not."""
 
     kind: Literal["cash", "position", "order"]
     name: str

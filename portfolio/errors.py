@@ -1,4 +1,4 @@
-"""The last line of defence. Admission lets no order through that would raise one of these."""
+"""Errors for an order that the portfolio cannot back. Admission lets no such order through."""
 
 
 class ImpossibleOrder(Exception):

@@ -39,7 +39,7 @@ def after_transfer(marks: Marks, equity: Decimal, amount: Decimal) -> Marks:
 
 
 def _moved(mark: Decimal, ratio: Decimal, equity: Decimal, amount: Decimal) -> tuple[Decimal, Decimal]:
-    """In proportion, which keeps the percentage lost as it was. An empty account keeps the proportion itself."""
+    """Scale a mark with equity, which keeps the percentage lost. An empty account keeps the proportion itself."""
     if equity <= 0 or mark == equity:
         return mark + trimmed(amount * ratio), ONE if equity + amount else ratio
     return trimmed(mark * (equity + amount) / equity), ONE if equity + amount else trimmed(mark / equity)

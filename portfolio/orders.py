@@ -1,4 +1,4 @@
-"""An order's life after admission."""
+"""An order after admission: its status and its fills."""
 
 from datetime import datetime
 from decimal import Decimal

@@ -19,7 +19,7 @@ from gateway.core.policy import adopt_policy
 from gateway.core.quotes import take_quotes
 from gateway.core.records import Labels
 from gateway.core.transaction import Transaction
-from gateway.core.upkeep import keep_up
+from gateway.core.upkeep import run_upkeep
 
 DATA = Path(__file__).parent / "data"
 CONFIG = (DATA / "gateway.toml").read_text()
@@ -154,7 +154,7 @@ class Core:
 
     def wait(self, **duration):
         self.now += timedelta(**duration)
-        self.run(keep_up)
+        self.run(run_upkeep)
 
     def portfolio(self, account="paper"):
         return self.ledger.accounts[account].portfolio

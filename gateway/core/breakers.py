@@ -31,7 +31,7 @@ def check_breakers(tx: Transaction, name: str) -> None:
 
 
 def _check_broker(tx: Transaction, name: str) -> None:
-    """Books that cannot be trusted take on no new exposure."""
+    """Restrict an account to reducing while its books may differ from its broker's."""
     account, patience = tx.ledger.accounts[name], tx.ledger.settings(name).unknown_timeout
     if drift := account.broker.drift:
         _trip(tx, name, DRIFT, f"the books differ from the broker: {drift.differences[0]}")
@@ -72,7 +72,7 @@ def _check_losses(tx: Transaction, name: str) -> None:
 
 
 def _with_first_quotes(marks: Marks, market: Market, books: Portfolio) -> Marks:
-    """A holding's first quote shows what it was worth all along, which is neither a gain nor a loss."""
+    """Move the marks by what a holding's first quote changes, since that is neither a gain nor a loss."""
     held = ((books.positions[it], market.quote(it)) for it in marks.unquoted if it in books.positions)
     found = sum(position.value(quote) - position.cost for position, quote in held)
     return replace(marks, day_start=marks.day_start + found, peak=marks.peak + found) if found else marks
@@ -81,7 +81,7 @@ def _with_first_quotes(marks: Marks, market: Market, books: Portfolio) -> Marks:
 def set_state(
     tx: Transaction, target: Target, state: State, by: str, reason: str, *, may_loosen: bool = True
 ) -> Control:
-    """Returns the control in force on `target`."""
+    """Halt, restrict or resume `target`. Returns the control that is then in force on it."""
     control, held = Control(target, state, by, reason, tx.now), tx.ledger.controls.get(target.key)
     if may_loosen:
         if target.scope == "account" and state != "halted":
@@ -94,14 +94,14 @@ def set_state(
         tighten(tx, control)
     if target.scope == "account" and state == "active" and target.name in tx.ledger.policy.accounts:
         if held and held.tripped in LOSS_LIMITS:
-            _start_afresh(tx, target.name)
+            _reset_marks(tx, target.name)
         # Lifting any other state accepts no loss: one that came about behind it trips now, in the operator's sight.
         check_breakers(tx, target.name)
     return tx.ledger.controls.get(target.key, control)
 
 
-def _start_afresh(tx: Transaction, name: str) -> None:
-    """An operator who lifts a breaker accepts the loss so far. Otherwise it would trip again at once."""
+def _reset_marks(tx: Transaction, name: str) -> None:
+    """Reset the marks when an operator lifts a breaker, or it would trip again at once."""
     marks, equity = tx.ledger.accounts[name].marks, latest_equity(tx, name)
     if marks is None:
         return
@@ -122,5 +122,5 @@ def _reached(tx: Transaction, name: str, marks: Marks, equity: Decimal) -> dict[
 
 
 def latest_equity(tx: Transaction, name: str) -> Decimal:
-    """At the latest quotes, however old, or else at cost: one missing quote must not hide a loss on the rest."""
+    """Equity at the latest quotes, however old, or else at cost: one missing quote must not hide other losses."""
     return Market(tx.ledger, name).worth(tx.ledger.accounts[name].portfolio)[0]

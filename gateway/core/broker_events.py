@@ -34,7 +34,7 @@ class RulesLearned(Event, frozen=True, tag="RulesLearned"):
 
 
 class Reconciled(Event, frozen=True, tag="Reconciled"):
-    """Journalled only when the outcome differs from the last one."""
+    """The result of comparing the books with the broker. It is journalled only when it differs from the last."""
 
     account: str
     drift: Drift | None

@@ -25,7 +25,7 @@ _NO_STRIKE = frozenset({"halted", "reduce_only", "batch_rejected", "no_equity", 
 
 
 def set_control(tx: Transaction, control: Control) -> None:
-    """Also cancels each working order that the new state would not admit."""
+    """Put a control in force, and cancel each working order that it would not admit."""
     if control.state != "active" and control.target.scope in ("bot", "ticker") and not _has_room(tx, control):
         raise Problem("invalid_request", f"{MAX_CONTROLS} halts are in force; resume some, or halt an account")
     tx.emit(StateSet(control))
@@ -50,14 +50,14 @@ def tighten(tx: Transaction, control: Control) -> None:
 
 
 def bar_if_kept(tx: Transaction, target: Target) -> None:
-    """What the file has dropped is kept to be sold, not to be traded on, whatever other state is lifted from it."""
+    """Block buys of an account or ticker that the file has dropped and that is kept only for its stops."""
     if target.key in tx.ledger.kept:
         reason = "it is missing from the configuration file, and is kept for its stops"
         tighten(tx, Control(target, "reducing", GATEWAY, reason, tx.now, UNCONFIGURED))
 
 
 def follow_renamed_bots(tx: Transaction, before: dict[str, Token], after: dict[str, Token]) -> None:
-    """A bot goes by its token's name, so a new name for the same token would shed its halt."""
+    """Carry a bot's halt over when its token is renamed, since a bot goes by its token's name."""
     names = {token.sha256: name for name, token in after.items()}
     for name, token in before.items():
         if (held := tx.ledger.controls.get(Target("bot", name).key)) and token.sha256 in names:
@@ -65,7 +65,7 @@ def follow_renamed_bots(tx: Transaction, before: dict[str, Token], after: dict[s
 
 
 def count_strikes(tx: Transaction, account: str, bot: str | None, decision: Decision) -> None:
-    """Quarantine a bot that keeps being rejected. With no name to go by, the account stands in for it."""
+    """Quarantine a bot that keeps being rejected, or its account if the bot has no name."""
     if (quarantine := tx.ledger.policy.account_limits[account].general.quarantine) is None:
         return
     target = Target("bot", bot) if bot else Target("account", account)
@@ -85,7 +85,7 @@ def count_strikes(tx: Transaction, account: str, bot: str | None, decision: Deci
 
 
 def _rank(control: Control) -> tuple[int, bool]:
-    """The bar on what the file lacks lifts by itself, so it must not stand in for one that does not."""
+    """Order controls by strictness. One that lifts by itself ranks lower, so it never replaces one that does not."""
     return STRICTNESS[control.state], control.tripped != UNCONFIGURED
 
 

@@ -31,7 +31,7 @@ _NO_STRIKE = ("no_proposal", "not_judged")
 
 
 class Origin(Struct, frozen=True):
-    """The loop that a response came out of."""
+    """The repair loop that produced a response."""
 
     fingerprint: bytes
     """Of the request that began it. A repeat must match that, whatever a model would say the second time."""
@@ -80,7 +80,7 @@ def prepare(ledger: Ledger, submission: Submission, earlier: Examined | None = N
 
 
 def require_submittable(ledger: Ledger, account: str, key: str | None) -> None:
-    """What can be refused without a response, and so before a model is paid for one."""
+    """Refuse what can be refused without a response, and so before a model is paid for one."""
     if not ledger.settings(account).is_paper and key is None:
         raise Problem(
             "key_required", f"{account} trades through a broker: send an Idempotency-Key, so a retry trades once"

@@ -1,4 +1,4 @@
-"""The commits on either side of a call to a broker."""
+"""The commands that are committed before and after an order is sent to a broker."""
 
 from decimal import Decimal
 
@@ -15,7 +15,7 @@ from portfolio.orders import TrackedOrder
 
 
 def claim(tx: Transaction, name: str, order_id: str) -> Order | None:
-    """The right to send an order. It is given once, whatever the number of nodes, and is committed before the send."""
+    """Mark an order as sent, before it is. Only one caller gets the order back, whatever the number of nodes."""
     check_breakers(tx, name)
     account = tx.ledger.accounts[name]
     tracked = account.orders.get(order_id)

@@ -1,4 +1,4 @@
-"""What happens to a protective exit, other than fills."""
+"""The events of a protective exit, other than fills."""
 
 from datetime import datetime
 
@@ -11,7 +11,7 @@ from gateway.core.ledger import Ledger
 
 
 class ExitReached(Event, frozen=True, tag="ExitReached"):
-    """It is about to sell. The cancels that follow in this entry make way for it."""
+    """An exit is about to sell. The cancels that follow in this entry free its shares."""
 
     account: str
     id: str
@@ -20,7 +20,7 @@ class ExitReached(Event, frozen=True, tag="ExitReached"):
 
 
 class ExitHeld(Event, frozen=True, tag="ExitHeld"):
-    """Its level was reached and it cannot sell; or, without a code, that trouble is over."""
+    """An exit's level was reached and it cannot sell; or, without a code, that trouble is over."""
 
     account: str
     id: str

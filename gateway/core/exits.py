@@ -28,14 +28,14 @@ _PATIENCE = timedelta(seconds=3)
 
 
 def fire_exits(tx: Transaction) -> None:
-    """The sell commits together with the exit's link to it, so an exit fires once, through any crash."""
+    """Sell for each exit whose level is reached. The sell and the exit's link to it commit together."""
     for name in tx.ledger.policy.accounts:
         for exit_id in tx.ledger.accounts[name].exits:
             if (armed := tx.ledger.accounts[name].exits.get(exit_id)) and consider(tx, name, armed):
                 check_breakers(tx, name)
 
 
-def hold_unseen(tx: Transaction, outdated: dict[str, Quote]) -> None:
+def hold_if_outdated(tx: Transaction, outdated: dict[str, Quote]) -> None:
     """Record why an exit cannot sell when only an outdated quote reaches it, as after a feed's clock steps back."""
     for name in tx.ledger.policy.accounts:
         for armed in list(tx.ledger.accounts[name].exits.values()):
@@ -80,20 +80,20 @@ def consider(tx: Transaction, name: str, armed: Exit) -> bool:
 
 
 def obstacle_to(tx: Transaction, name: str, armed: Exit) -> str | None:
-    """What would reject its sell even with resting sells out of the way. Nothing is recorded, and nothing cancelled."""
+    """The code that would reject an exit's sell even after resting sells were cancelled. It changes nothing."""
     if tx.ledger.accounts[name].broker.restored:
         return "restored"
     ledger = tx.ledger.fork()
-    for order_id in _in_the_way(ledger.accounts[name], armed):
+    for order_id in _blocking_sells(ledger.accounts[name], armed):
         ledger.edit(name).portfolio.release(order_id)
     context = Context("", tx.now, name, ledger.revision, Labels(armed.bot), {}, exit_id=armed.id)
     return judge(ledger, context, armed).admission.verdicts[0].code
 
 
-def make_way(tx: Transaction, name: str, armed: Exit, trigger: Trigger) -> None:
+def cancel_blocking_orders(tx: Transaction, name: str, armed: Exit, trigger: Trigger) -> None:
     """Cancel what is left of its buy, the resting sells that hold its shares, and buys that would block its sell."""
     account, market = tx.ledger.accounts[name], Market(tx.ledger, name)
-    wanted = [account.orders.get(id) for id in (armed.id, *_in_the_way(account, armed))]
+    wanted = [account.orders.get(id) for id in (armed.id, *_blocking_sells(account, armed))]
     wanted += opposing_buys(account, armed.ticker)
     doomed = {it.order.id for it in wanted if it and it.cancel_reason is None}
     if doomed or account.portfolio.free_quantity(armed.ticker) >= armed.quantity:
@@ -102,8 +102,8 @@ def make_way(tx: Transaction, name: str, armed: Exit, trigger: Trigger) -> None:
         cancel_each(tx, name, lambda it: it.order.id in doomed, f"the {trigger} of order {armed.id} was reached")
 
 
-def _in_the_way(account: Account, armed: Exit) -> list[str]:
-    """As few limit sells as free its shares, the least likely to fill first. A market sell is left to do its work."""
+def _blocking_sells(account: Account, armed: Exit) -> list[str]:
+    """The fewest limit sells to cancel to free an exit's shares, the least likely to fill first."""
     books, found = account.portfolio, []
     if (missing := armed.quantity - books.free_quantity(armed.ticker)) <= 0:
         return []
@@ -116,7 +116,7 @@ def _in_the_way(account: Account, armed: Exit) -> list[str]:
 
 
 def _fire(tx: Transaction, name: str, armed: Exit, trigger: Trigger) -> bool:
-    make_way(tx, name, armed, trigger)
+    cancel_blocking_orders(tx, name, armed, trigger)
     if tx.ledger.accounts[name].portfolio.free_quantity(armed.ticker) < armed.quantity:
         _hold(tx, name, armed, SHARES_HELD)  # Until the broker confirms the cancels.
         return False
@@ -154,7 +154,7 @@ def _hold(tx: Transaction, name: str, armed: Exit, code: str | None) -> None:
 
 
 def _response(armed: Exit, trigger: Trigger) -> bytes:
-    """Stands where a model's response would, so that the record says why it sold."""
+    """The text that is stored in place of a model's response, so that the record says why it sold."""
     why = f"the {trigger} of order {armed.id} was reached, at {plain(getattr(armed, trigger))}"
     return to_json(
         {"actions": [{"ticker": armed.ticker, "action": "sell", "quantity": armed.quantity}], "reasoning": why}

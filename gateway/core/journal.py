@@ -62,7 +62,7 @@ class Entry(Struct, frozen=True):
 
 
 class Link(Struct, frozen=True):
-    """An entry as it is stored."""
+    """An entry as it is stored: its place in the journal, its JSON and its hash."""
 
     seq: int
     body: bytes

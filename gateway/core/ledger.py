@@ -8,7 +8,7 @@ from portfolio.account import Account
 
 
 class Ledger(TradingState):
-    """Once published, a ledger never changes: every write goes to a fork."""
+    """Policy, accounts, halts and quotes. Once published it never changes: every write goes to a fork."""
 
     seq: int = 0
     """The last journal entry that it includes."""

@@ -63,7 +63,7 @@ def _can_trade_on(tx: Transaction, tracked: TrackedOrder, quote: Quote) -> bool:
 
 
 def book(tx: Transaction, tracked: TrackedOrder, report: Report) -> TrackedOrder:
-    """The one way in for every executor's reports."""
+    """Apply an executor's report to its order, and act on what follows from it. Every report comes through here."""
     name, order = tracked.account, tracked.order
     tx.emit(OrderReported(name, order.id, report))
     after = tx.orders[order.id]
@@ -82,7 +82,7 @@ def cancel_each(tx: Transaction, account: str, is_barred: Callable[[TrackedOrder
 
 
 def expire(tx: Transaction, account: str) -> None:
-    """A broker ends the orders that it has by its own calendar."""
+    """End orders whose day is over or that waited too long to be sent. A broker expires those that it has."""
     for tracked in _each(tx, account, lambda it: it.is_overdue(tx.now) and not it.sent_at):
         book(tx, tracked, EXPIRED)
     # While a broker is down nothing is claimed, and these would keep their reservations for as long.
@@ -101,7 +101,7 @@ def is_stale(tx: Transaction, tracked: TrackedOrder) -> bool:
 
 
 def cancel(tx: Transaction, account: str, order_id: str, why: str) -> TrackedOrder:
-    """An order that a broker may have stays working until the broker says otherwise."""
+    """Cancel an order. One that a broker may have stays working until the broker confirms."""
     if (tracked := tx.ledger.accounts[account].orders.get(order_id)) is None:
         raise Problem("order_ended", f"order {order_id} has ended already, so there is nothing to cancel")
     if tracked.sent_at is None:
@@ -128,7 +128,7 @@ def _follow_sell(tx: Transaction, buy: TrackedOrder, sell: TrackedOrder) -> None
 
 
 def _start_cooldown(tx: Transaction, account: str, ticker: str) -> None:
-    """A buy that was left resting before the sale would otherwise re-enter during the cooldown."""
+    """Cancel a ticker's resting buys after a sale, or they would re-enter during the `reentry_cooldown`."""
     limits = tx.ledger.policy.account_limits[account].of(ticker)
     if limits.reentry_cooldown and not limits.is_shadow("reentry_cooldown"):
         why = f"{ticker} was sold, which began its reentry_cooldown"
@@ -136,7 +136,7 @@ def _start_cooldown(tx: Transaction, account: str, ticker: str) -> None:
 
 
 def _each(tx: Transaction, account: str, is_wanted: Callable[[TrackedOrder], bool]) -> Iterator[TrackedOrder]:
-    """Each is looked up again when its turn comes, since dealing with one order can end another."""
+    """The working orders that are wanted. Each is looked up again in its turn, since one can end another."""
     for order_id in [id for id, tracked in tx.ledger.accounts[account].orders.items() if is_wanted(tracked)]:
         if tracked := tx.ledger.accounts[account].orders.get(order_id):
             yield tracked

@@ -40,7 +40,7 @@ class Adopted(Struct, frozen=True, omit_defaults=True):
 
 
 def adopt_policy(tx: Transaction, policy: Policy, author: str, *, from_file: bool = False, force: bool = False) -> int:
-    """Returns the revision in force."""
+    """Put `policy` in force. Returns its revision."""
     ledger = tx.ledger
     if from_file:
         return apply_file(tx, policy, author, "force" if force else "refuse").revision
@@ -62,7 +62,7 @@ def apply_file(
     file_only: bool = False,
     fault: Callable[[Policy], str | None] = lambda _: None,
 ) -> Adopted:
-    """A start-up or a reload. Changes made since the last file stay on top of this one, unless `fault` objects."""
+    """Apply the file at a start-up or a reload. Changes since the last file stay on top, unless `fault` objects."""
     ledger, before, written = tx.ledger, tx.ledger.revision, file
     last, in_force = ledger.file_policy or Policy(), ledger.policy
 
@@ -96,7 +96,7 @@ def apply_file(
 
 
 def left_behind(ledger: Ledger) -> Iterator[str]:
-    """What the policy in force does not protect."""
+    """List the positions and stops that the policy in force does not protect."""
     for stake in unprotected(ledger, ledger.policy):
         counted = ", and its positions still count in max_total_exposure" if stake.target.scope == "account" else ""
         yield f"{stake.what}. No stop there can sell{counted}"
@@ -114,7 +114,7 @@ def _refuse(stakes: list[Stake]) -> None:
 
 
 def _enact(tx: Transaction, *changes: PolicyChanged, written: Policy | None = None) -> None:
-    """The last change is the one in force. `written` is the file as it stands, without what was kept."""
+    """Emit the policy changes, of which the last stays in force. `written` is the file without what was kept."""
     ledger, old, policy = tx.ledger, tx.ledger.policy, changes[-1].policy
     for name in sorted(old.accounts.keys() - policy.accounts.keys()):
         cancel_each(tx, name, lambda tracked: tracked.sent_at is None, "its account was removed")
@@ -129,7 +129,7 @@ def _enact(tx: Transaction, *changes: PolicyChanged, written: Policy | None = No
         tx.emit(_opening(name, policy.accounts[name]))
     for name in policy.accounts:
         if name not in old.accounts:
-            _succeed(tx, name, gone)
+            _inherit_halts(tx, name, gone)
         cancel_restricted(tx, name)
     check_all_breakers(tx)
 
@@ -141,8 +141,8 @@ def _extend_day(tx: Transaction, name: str, new_zone: str) -> None:
     tx.emit(DayExtended(name, long_day(ledger.day(name, now), end, new_zone)))
 
 
-def _succeed(tx: Transaction, name: str, gone: dict[str, AccountSettings]) -> None:
-    """An account that appears as another of its kind goes may be that one, renamed."""
+def _inherit_halts(tx: Transaction, name: str, gone: dict[str, AccountSettings]) -> None:
+    """Carry halts over to an account that appears as another of its kind goes, since it may be a rename."""
     ledger, target, settings = tx.ledger, Target("account", name), tx.ledger.settings(name)
     for earlier, was in gone.items():
         if (was.executor, was.currency) != (settings.executor, settings.currency):
@@ -156,7 +156,7 @@ def _succeed(tx: Transaction, name: str, gone: dict[str, AccountSettings]) -> No
 
 
 def _bar_buys(tx: Transaction, kept: set[Target]) -> None:
-    """The bar ends with the keeping."""
+    """Block buys of what is kept only for its stops, and lift the block from what no longer is."""
     if (keys := tuple(sorted(it.key for it in kept))) != tx.ledger.kept:
         tx.emit(Kept(keys))
     for control in list(tx.ledger.controls.values()):
@@ -173,7 +173,7 @@ def cancel_restricted(tx: Transaction, name: str) -> None:
 
 
 def _opening(name: str, settings: AccountSettings) -> AccountOpened:
-    """An account with a broker opens empty, and then takes its state from the broker."""
+    """The event that opens an account. One with a broker opens empty, and then takes its state from there."""
     if not settings.is_paper:
         return AccountOpened(name, settings.executor, settings.currency, ZERO, {})
     positions = {ticker: Position(it.quantity, it.quantity * it.avg_price) for ticker, it in settings.positions.items()}
@@ -181,7 +181,7 @@ def _opening(name: str, settings: AccountSettings) -> AccountOpened:
 
 
 def _check_connections(policy: Policy, file_policy: Policy) -> None:
-    """A request must not be able to send a broker's keys, or an account's orders, somewhere else."""
+    """Refuse a request that would send a broker's keys, or an account's orders, somewhere else."""
     for name, settings in policy.accounts.items():
         if settings.connection != file_policy.accounts.get(name, AccountSettings()).connection:
             raise Problem("invalid_policy", f"accounts.{name}: only the configuration file says how to reach a broker")

@@ -1,4 +1,4 @@
-"""Preconditions: refuses an action when what a person saw has changed. Without `seen`, each lets the action pass."""
+"""Refuses an operator's action when what they saw has changed. Without `seen`, each check passes."""
 
 from decimal import Decimal
 
@@ -32,7 +32,7 @@ class SeenOrder(Struct, frozen=True):
 
 
 def require_control(ledger: Ledger, target: Target, wanted: State, seen: SeenControl | None) -> None:
-    """Only loosening is refused: a stale view never keeps anyone from tightening."""
+    """Refuse to loosen a control that has changed since it was seen. Tightening always passes."""
     held = ledger.controls.get(target.key)
     if seen and held and STRICTNESS[wanted] < STRICTNESS[held.state] and seen != SeenControl(held.state, held.time):
         raise changed(f"{target} is {held.state}, set by {held.by}: {held.reason}")

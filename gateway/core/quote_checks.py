@@ -1,4 +1,4 @@
-"""Which quotes are believed: a feed's glitches and clocks are settled here, before anything trades on them."""
+"""Decides which quotes to believe, so that nothing trades on a feed's glitch or its wrong clock."""
 
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -17,12 +17,12 @@ def is_ahead(time: datetime | None, now: datetime) -> bool:
 
 
 def aged(held: Quote, now: datetime) -> Quote:
-    """A quote from before the clock stepped back, as old as it lay ahead, so that it never looks fresh again."""
+    """Backdate a quote from before the clock stepped back by as much as it lay ahead, so it never looks fresh."""
     return replace(held, time=now - (held.time - now)) if held.time and is_ahead(held.time, now) else held
 
 
 def is_outdated(given: Quote, held: Quote | None, now: datetime) -> bool:
-    """A suspect quote counts too: one from before it neither confirms it nor clears it."""
+    """Whether `given` is older than the held quote, or than the suspect one beside it."""
     if held is None or given.time is None:
         return False
     doubted = held.suspect.time if held.suspect and not is_ahead(held.suspect.time, now) else None
@@ -47,7 +47,7 @@ def taken(given: Quote, held: Quote | None, now: datetime, band: Decimal | None)
 
 
 def _agree(one: Quote, other: Quote | Suspect, band: Decimal) -> bool:
-    """Side by side, since a glitch in the bid alone moves the mid by less than half."""
+    """Whether the bids and the asks are each within `band`. The mid alone would hide a glitch in one side."""
     sides = (one.bid, other.bid), (one.ask, other.ask)
     return all(max(pair) * HUNDRED <= min(pair) * (HUNDRED + band) for pair in sides)
 

@@ -6,7 +6,7 @@ from contracts.market import Quote
 from contracts.problems import Problem
 from contracts.views import QuotesTaken
 from gateway.core.breakers import check_all_breakers, check_breakers
-from gateway.core.exits import fire_exits, hold_unseen
+from gateway.core.exits import fire_exits, hold_if_outdated
 from gateway.core.orders import match
 from gateway.core.quote_checks import aged, is_ahead, is_outdated, taken
 from gateway.core.transaction import Transaction
@@ -15,7 +15,7 @@ MAX_QUOTES = 50_000
 
 
 def take_quotes(tx: Transaction, given: dict[str, Quote], *, confirm: bool = False) -> QuotesTaken:
-    """With `confirm`, an operator vouches for them."""
+    """Apply quotes that a caller sent. With `confirm`, an operator vouches for them."""
     for written, quote in given.items():
         if is_ahead(quote.time, tx.now):
             raise Problem("invalid_request", f"{written}.time lies in the future; check the feed's clock")
@@ -23,7 +23,7 @@ def take_quotes(tx: Transaction, given: dict[str, Quote], *, confirm: bool = Fal
 
 
 def take_feed(tx: Transaction, given: dict[str, Quote]) -> QuotesTaken:
-    """A broker's quotes are taken even from the future: nobody would send them again, and stops depend on them."""
+    """Apply a broker's quotes, even from the future: nobody would send them again, and stops depend on them."""
     return _take(tx, given, tx.ledger.policy.max_quote_jump_pct)
 
 
@@ -55,7 +55,7 @@ def _take(tx: Transaction, given: dict[str, Quote], band: Decimal | None) -> Quo
                     check_breakers(tx, name)
     fire_exits(tx)
     if outdated:
-        hold_unseen(tx, outdated)
+        hold_if_outdated(tx, outdated)
     unlisted = tuple(ticker for ticker in quotes if not ledger.policy.instrument(ticker))
     suspect = tuple(ticker for ticker, quote in quotes.items() if quote.suspect)
     return QuotesTaken(len(quotes) - len(suspect), tuple(outdated), unlisted, suspect)

@@ -1,4 +1,4 @@
-"""What is kept of a decision."""
+"""The record that is stored for each decision."""
 
 import re
 from datetime import datetime
@@ -33,7 +33,7 @@ class AnswerRecord(Struct, frozen=True, omit_defaults=True):
 
 
 class Context(Struct, frozen=True, omit_defaults=True):
-    """With the response and the journal before it, enough to reach the same verdicts again."""
+    """What a decision ran under. With its response and the journal before it, this reproduces its verdicts."""
 
     id: str
     time: datetime
@@ -59,7 +59,7 @@ class Context(Struct, frozen=True, omit_defaults=True):
 
 
 class Record(Struct, frozen=True):
-    """A decision on its way to the store, beside the exact bytes that the journal's digest covers."""
+    """A decision that is ready to be stored, with the exact bytes that the journal's digest covers."""
 
     seq: int
     context: Context

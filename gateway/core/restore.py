@@ -1,4 +1,4 @@
-"""A store that was restored from a backup has missed whatever happened since, and must not do any of it again."""
+"""Keeps a store that was restored from a backup from repeating what happened after the backup was taken."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -27,7 +27,7 @@ _MAYBE_SENT = Report("unknown", reason="it was unsent in the backup, and may hav
 
 
 class Copy(Struct, frozen=True):
-    """What a store can tell of being a restored backup."""
+    """The evidence that a store is a restored backup."""
 
     name: str | None
     """Differs with each restore, and stays the same through restarts."""
@@ -38,7 +38,7 @@ class Copy(Struct, frozen=True):
 
 @contextmanager
 def restoring(tx: Transaction, copy: Copy | None) -> Iterator[None]:
-    """Goes round a start-up's policy, which can cancel orders and open accounts. It acts once for each copy."""
+    """Begin recovery, once for each copy. It wraps a start-up's policy, which can cancel orders and open accounts."""
     if copy is None or (copy.name == tx.ledger.copy and not copy.is_declared):
         yield
         return
@@ -48,7 +48,7 @@ def restoring(tx: Transaction, copy: Copy | None) -> Iterator[None]:
 
 
 def _doubt_unsent(tx: Transaction) -> None:
-    """What looks unsent has to be looked up: a cancel here would lose its fills, and its stop."""
+    """Treat unsent orders as sent, so that they are looked up. A cancel would lose their fills and stops."""
     accounts = [it for it in tx.ledger.accounts.values() if not it.is_paper]
     for tracked in [it for account in accounts for it in account.orders.values() if it.status == "new"]:
         book(tx, book(tx, tracked, Report("sent")), _MAYBE_SENT)
@@ -75,7 +75,7 @@ def _halt_all(tx: Transaction, copy: Copy) -> None:
 
 
 def note_missed(tx: Transaction, name: str, orders: Iterable[PastOrder] | None) -> None:
-    """`orders` are the gateway's own at the broker that the store lacks, or None if the broker cannot list them."""
+    """Record the gateway's orders that the broker has and the store lacks. None if the broker cannot list them."""
     restore = tx.ledger.accounts[name].broker.restore
     if restore is None or restore.history != "unread":
         return
@@ -85,7 +85,7 @@ def note_missed(tx: Transaction, name: str, orders: Iterable[PastOrder] | None) 
 
 
 def spend_exits(tx: Transaction, name: str, holdings: Holdings | None = None) -> None:
-    """Take off the exits what they sold unseen. It must come before `holdings` become the books."""
+    """Reduce each exit by what it sold after the backup. Call it before `holdings` become the books."""
     account = tx.ledger.accounts[name]
     if (restore := account.broker.restore) is None or not account.broker.restored:
         return
@@ -125,7 +125,7 @@ def _why_unreconciled(account: Account) -> str | None:
 
 
 def _sold_by(missed: Iterable[PastOrder], account: Account) -> dict[str, Decimal]:
-    """A sell without an exit's tag may be an earlier version's. One of just an exit's size is taken to be that."""
+    """What each exit sold, by the broker's orders. An untagged sell of just an exit's size counts as its own."""
     spent: dict[str, Decimal] = {}
     tagged, by_precedence = {exit_tag(id): it for id, it in account.exits.items()}, _stops_first(account)
 
@@ -145,7 +145,7 @@ def _sold_by(missed: Iterable[PastOrder], account: Account) -> dict[str, Decimal
 
 
 def _gone_from(holdings: Holdings, account: Account) -> dict[str, Decimal]:
-    """With no record of who sold them, the shares that are gone are taken to be the exits'."""
+    """What each exit sold, where the broker lists no orders: the missing shares count as the exits'."""
     spent: dict[str, Decimal] = {}
     gone = {
         ticker: position.quantity - (held.quantity if (held := holdings.positions.get(ticker)) else ZERO)
@@ -159,5 +159,5 @@ def _gone_from(holdings: Holdings, account: Account) -> dict[str, Decimal]:
 
 
 def _stops_first(account: Account) -> list[Exit]:
-    """As a falling price would reach them."""
+    """Sort exits in the order in which a falling price would reach them."""
     return sorted(account.exits.values(), key=lambda it: it.stop_loss or ZERO, reverse=True)

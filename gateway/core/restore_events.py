@@ -22,7 +22,7 @@ class Restored(Event, frozen=True, tag="Restored"):
 
 
 class RecoveryStep(Event, frozen=True):
-    """A step of a broker account's way back."""
+    """An event in a broker account's recovery from a backup."""
 
     account: str
 

@@ -1,4 +1,4 @@
-"""Which orders wait for which, at a broker."""
+"""Decides which orders must wait for which before they are sent to a broker."""
 
 from datetime import datetime, timedelta
 
@@ -24,7 +24,7 @@ def must_wait(account: Account, unsent: TrackedOrder, now: datetime) -> bool:
 
 
 def is_opposed(account: Account, ticker: str, now: datetime) -> bool:
-    """Whether the broker would refuse a market sell for the sake of an open buy."""
+    """Whether the broker would refuse a market sell because a buy of the ticker is open."""
     return any(
         not it.is_in_doubt or (it.sent_at is not None and timedelta(0) <= now - it.sent_at < _WAIT_FOR_DOUBT)
         for it in opposing_buys(account, ticker)
@@ -32,7 +32,7 @@ def is_opposed(account: Account, ticker: str, now: datetime) -> bool:
 
 
 def opposing_buys(account: Account, ticker: str) -> list[TrackedOrder]:
-    """Less any that the broker is known to have lost."""
+    """The open buys that would block a market sell, less any that the broker is known to have lost."""
     if not _buys_block_sells(account, ticker):
         return []
     lost = {it.name for it in account.broker.drift.differences} if account.broker.drift else ()

@@ -1,4 +1,4 @@
-"""Changes on their way to one commit."""
+"""Collects the events, decisions and quotes of one commit."""
 
 from datetime import datetime
 from hashlib import sha256
@@ -22,8 +22,8 @@ Key = tuple[str, str]
 """An account, and an idempotency key."""
 Speaker = tuple[str, str]
 """An account, and who talks to it."""
-Shelf = dict[str, tuple[int, int]]
-"""A speaker's conversations by name: the slot of each, and its last turn. Turns are numbered across the shelf."""
+ConversationIndex = dict[str, tuple[int, int]]
+"""A speaker's conversations by name: the slot of each, and its last turn. Turns are numbered across the index."""
 
 MOST_CONVERSATIONS = 100
 """For one speaker. One more takes the slot of the one that has been silent longest."""
@@ -47,7 +47,7 @@ class Transaction:
         published: Ledger,
         now: datetime,
         replies: dict[Key, Reply] | None = None,
-        shelves: dict[Speaker, Shelf] | None = None,
+        indexes: dict[Speaker, ConversationIndex] | None = None,
     ) -> None:
         require_exact_arithmetic()
         self.ledger = published.fork()
@@ -63,7 +63,7 @@ class Transaction:
         self.conversations: dict[tuple[str, str, int], tuple[str, int, bytes]] = {}
         """By account, speaker and slot: the name, the turn and the body."""
         self.changes = 0
-        self._shelves = dict(shelves or {})
+        self._indexes = dict(indexes or {})
         self._events: list[AnyEvent] = []
 
     def emit(self, event: AnyEvent) -> None:
@@ -80,20 +80,20 @@ class Transaction:
         self.quotes[ticker] = self.ledger.quotes[ticker] = quote
 
     def require_turn(self, speaker: Speaker, name: str, turn: int) -> None:
-        """`turn` is the conversation's last when it was read, or 0 if there was none."""
-        if self._shelves[speaker].get(name, (0, 0))[1] != turn:
+        """Refuse a message if its conversation has moved on. `turn` is the last that was read, or 0 for none."""
+        if self._indexes[speaker].get(name, (0, 0))[1] != turn:
             detail = "another message reached this conversation first, so this one did nothing; read that one's reply"
             raise Problem("conversation_moved", detail)
 
     def keep_conversation(self, speaker: Speaker, name: str, body: bytes) -> None:
         self.changes += 1
-        shelf = self._shelves[speaker] = self._shelves[speaker].copy()
-        turn = max((last for _, last in shelf.values()), default=0) + 1
-        if name in shelf or len(shelf) >= MOST_CONVERSATIONS:
-            slot, _ = shelf.pop(name if name in shelf else min(shelf, key=lambda it: shelf[it][1]))
+        index = self._indexes[speaker] = self._indexes[speaker].copy()
+        turn = max((last for _, last in index.values()), default=0) + 1
+        if name in index or len(index) >= MOST_CONVERSATIONS:
+            slot, _ = index.pop(name if name in index else min(index, key=lambda it: index[it][1]))
         else:
-            slot = len(shelf)
-        shelf[name] = slot, turn
+            slot = len(index)
+        index[name] = slot, turn
         self.conversations[*speaker, slot] = name, turn, body
 
     def end_entry(self) -> None:

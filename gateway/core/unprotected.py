@@ -39,7 +39,7 @@ def unprotected(ledger: Ledger, policy: Policy) -> Iterator[Stake]:
 
 
 def at_stake(tx: Transaction, policy: Policy) -> list[Stake]:
-    """What the policy in force protects, and `policy` would not."""
+    """List what the policy in force protects and `policy` would not."""
     ledger = tx.ledger
     known = {(it.target, it.account) for it in unprotected(ledger, ledger.policy)}
     stakes = [it for it in unprotected(ledger, policy) if (it.target, it.account) not in known]
@@ -62,7 +62,7 @@ def at_stake(tx: Transaction, policy: Policy) -> list[Stake]:
 
 
 def _lost_aliases(ledger: Ledger, policy: Policy, known: set[Target]) -> Iterator[Stake]:
-    """A feed that quotes by an alias would go on, and the stop would never see a price again."""
+    """List the aliases of a stop's ticker that would go. A feed that quotes by one would no longer reach it."""
     for alias, ticker in ledger.policy.aliases.items():
         target = Target("ticker", ticker)
         if ticker in ledger.quotes and target not in known and not _is_named(policy, alias):
@@ -77,7 +77,7 @@ def _is_named(policy: Policy, ticker: str) -> bool:
 
 
 def lifted_limits(before: Policy, after: Policy) -> Iterator[str]:
-    """A file that was cut short, or the wrong file, is valid all the same."""
+    """List the limits that `policy` would lift. A file that was cut short is valid, so only this shows it."""
     for name in sorted(before.accounts.keys() & after.accounts.keys()):
         if lifted := _limit_names(before, name) - _limit_names(after, name):
             yield f"{name} no longer has these limits: {', '.join(sorted(lifted))}"
@@ -114,7 +114,7 @@ def keeping(file: Policy, ledger: Ledger, targets: set[Target]) -> Policy:
 
 
 def _standing_alone(settings: AccountSettings, file: Policy) -> AccountSettings:
-    """Without what refers to the rest of its old file. The account is about to be barred from buying."""
+    """An account's settings without what refers to the rest of its old file. It can no longer buy."""
     own = settings.limits
     limits = replace(
         own,
@@ -141,7 +141,7 @@ def _why_unsellable(policy: Policy, account: Account, ticker: str) -> str | None
 
 
 def _live(account: Account, ticker: str | None) -> Iterator[str]:
-    """In `ticker`, or in any."""
+    """Describe an account's positions, stops and working orders in `ticker`, or in any."""
     for it in account.exits.values():
         if ticker in (None, it.ticker):
             kind, level = ("a stop", it.stop_loss) if it.stop_loss else ("a take-profit", it.take_profit)

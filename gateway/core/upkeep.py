@@ -1,4 +1,4 @@
-"""What the passing of time does."""
+"""The command that runs every second: it ages quotes, checks breakers, fires exits and expires orders."""
 
 from gateway.core.breakers import check_all_breakers
 from gateway.core.events import QuestionClosed
@@ -8,7 +8,7 @@ from gateway.core.quotes import age_quotes
 from gateway.core.transaction import Transaction
 
 
-def keep_up(tx: Transaction) -> None:
+def run_upkeep(tx: Transaction) -> None:
     age_quotes(tx)
     check_all_breakers(tx)
     for name in tx.ledger.policy.accounts:

@@ -3,7 +3,7 @@
 from contracts.exits import Exit
 from contracts.market import Quote
 from gateway.config import Policy
-from gateway.core.exits import consider, make_way, obstacle_to, trigger_of
+from gateway.core.exits import cancel_blocking_orders, consider, obstacle_to, trigger_of
 from gateway.core.ledger import Ledger
 from gateway.core.orders import match
 from gateway.core.transaction import Transaction
@@ -31,7 +31,7 @@ def join(tx: Transaction, name: str, exit_id: str) -> bool:
     if armed is None or (trigger := trigger_of(tx, name, armed)) is None:
         return False
     if obstacle_to(tx, name, armed) is None:
-        make_way(tx, name, armed, trigger)
+        cancel_blocking_orders(tx, name, armed, trigger)
     return True
 
 

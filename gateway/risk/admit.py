@@ -19,7 +19,7 @@ from gateway.risk.approvals import beyond, capped, most_of, shown_of
 from gateway.risk.exit_checks import with_usable_exits
 from gateway.risk.limits import Ruling, rule_on
 from gateway.risk.limits.proposal import Proposal
-from gateway.risk.questions import REVIEW, Asker
+from gateway.risk.questions import REVIEW, QuestionCollector
 from gateway.risk.sizing import noting_growth, size
 from gateway.risk.snapshot import AccountSnapshot
 from gateway.risk.terms import terms_of
@@ -54,16 +54,18 @@ def admit(
     approved: Decimal = ZERO,
     exits: Mapping[int, Decimal] | None = None,
 ) -> Admission:
-    """An operator has signed off up to the notional `approved`, and on full exits up to the quantities in `exits`."""
-    asker = Asker(entries, snapshot, restraint, exits or dict.fromkeys(restraint.repaired, ZERO))
-    verdicts = [_judge(entry, snapshot, asker, approved) if type(entry) is Action else entry for entry in entries]
-    admission = Admission(verdicts, snapshot.orders, asker.questions and asker.with_rungs(), asker.taken, asker.shown)
+    """Judge a batch. An operator has approved up to the notional `approved`, and full exits up to `exits`."""
+    collector = QuestionCollector(entries, snapshot, restraint, exits or dict.fromkeys(restraint.repaired, ZERO))
+    verdicts = [_judge(entry, snapshot, collector, approved) if type(entry) is Action else entry for entry in entries]
+    admission = Admission(
+        verdicts, snapshot.orders, collector.questions and collector.with_rungs(), collector.taken, collector.shown
+    )
     return _all_or_none(entries, admission) if atomic else admission
 
 
-def _judge(action: Action, snapshot: AccountSnapshot, asker: Asker, approved: Decimal) -> Verdict:
+def _judge(action: Action, snapshot: AccountSnapshot, collector: QuestionCollector, approved: Decimal) -> Verdict:
     if action.action == "hold":
-        return verdict_on(action, asker.restraint.objection(action.index, "admitted"))
+        return verdict_on(action, collector.restraint.objection(action.index, "admitted"))
     control = snapshot.control(action.ticker)
     why = control and _stopped_by(control, action.action)
     # Only its size says whether a buy does no more than cover a short.
@@ -71,8 +73,8 @@ def _judge(action: Action, snapshot: AccountSnapshot, asker: Asker, approved: De
     if control and why and not may_cover and control.tripped not in LOSS_LIMITS:
         return verdict_on(action, why)
     if listings := snapshot.policy.listings.get(action.ticker):
-        return asker.which_listing(action, listings)
-    shown = asker.restraint.shown
+        return collector.which_listing(action, listings)
+    shown = collector.restraint.shown
     proposal = _propose(action, action.action, snapshot, most_of(action, shown.get(action.index)) if shown else None)
     if type(proposal) is Finding:
         return verdict_on(action, proposal)
@@ -80,7 +82,7 @@ def _judge(action: Action, snapshot: AccountSnapshot, asker: Asker, approved: De
     # While the loss that tripped a breaker lasts, the limit itself says more than the state that it led to.
     if why and not (may_cover and proposal.is_cover) and not (ruling.breach and ruling.breach.name in LOSS_LIMITS):
         return verdict_on(action, why)
-    return _conclude(proposal, ruling, asker, approved)
+    return _conclude(proposal, ruling, collector, approved)
 
 
 def _stopped_by(control: Control, side: Side) -> Finding | None:
@@ -124,39 +126,43 @@ def _propose(action: Action, side: Side, snapshot: AccountSnapshot, most: Decima
     )
 
 
-def _conclude(proposal: Proposal, ruling: Ruling, asker: Asker, approved: Decimal) -> Verdict:
+def _conclude(proposal: Proposal, ruling: Ruling, collector: QuestionCollector, approved: Decimal) -> Verdict:
     action, threshold = proposal.action, None if proposal.snapshot.exit_id else proposal.limits.review_above_notional
     if ruling.why:
         return replace(verdict_on(action, ruling.why), breach=ruling.breach, shadow=ruling.shadow)
-    shadow, order, shown = ruling.shadow, proposal.order, asker.restraint.shown
+    shadow, order, shown = ruling.shadow, proposal.order, collector.restraint.shown
     changed = None if shown is None else beyond(proposal, shown.get(action.index))
     # An operator's approval that no longer fits is asked for again, below. A confirmation has no way to ask.
-    if changed and not (approved or asker.exits):
+    if changed and not (approved or collector.exits):
         return verdict_on(action, changed)
-    if action.index in asker.exits and order.quantity > asker.exits[action.index] and _is_full_exit(proposal, asker):
-        return replace(asker.confirm_exit(action, order), shadow=shadow)
+    if (
+        action.index in collector.exits
+        and order.quantity > collector.exits[action.index]
+        and _is_full_exit(proposal, collector)
+    ):
+        return replace(collector.confirm_exit(action, order), shadow=shadow)
     notional = proposal.notional
     is_approved = notional <= approved and not changed
     if threshold is not None and not is_approved and (observed := proposal.earlier_rungs + notional) > threshold:
         breach = Breach(REVIEW, threshold, observed)
         if not proposal.limits.is_shadow(REVIEW):
-            return replace(asker.sign_off(proposal, breach), breach=breach, shadow=shadow)
+            return replace(collector.sign_off(proposal, breach), breach=breach, shadow=shadow)
         shadow += (breach,)
-    if objection := changed or asker.restraint.objection(action.index, "admitted"):
+    if objection := changed or collector.restraint.objection(action.index, "admitted"):
         return verdict_on(action, objection)
-    asker.taken.append(proposal)
+    collector.taken.append(proposal)
     proposal.snapshot.take(action, capped(order, shown[action.index]) if shown else order, notional, proposal.limits)
     verdict = verdict_on(_noting_rounding(proposal) if action.quantity or action.limit_price else action)
     return replace(verdict, shadow=shadow) if shadow else verdict
 
 
-def _is_full_exit(proposal: Proposal, asker: Asker) -> bool:
+def _is_full_exit(proposal: Proposal, collector: QuestionCollector) -> bool:
     """Whether less than one step would be left, once the batch's other sells of that ticker are counted too."""
     order, snapshot = proposal.order, proposal.snapshot
     if order.side != "sell":
         return False
     left = snapshot.quantity_left(order.ticker) - order.quantity
-    for it in asker.siblings:
+    for it in collector.siblings:
         if left < proposal.instrument.step:
             break
         if isinstance(it, Action) and it.index > proposal.action.index and it.ticker == order.ticker:

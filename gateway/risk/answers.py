@@ -1,4 +1,4 @@
-"""An answer settles one finding. The action then faces all the rest of admission again."""
+"""Admits an action again once its question is answered. The answer settles one finding, and no other."""
 
 from msgspec.structs import replace
 

@@ -24,11 +24,12 @@ def shown_of(proposal: Proposal) -> Shown:
 
 
 def most_of(action: Action, shown: Shown | None) -> Decimal | None:
-    """The quantity to trade if the action has grown since. Part of a position is not what "sell it all" approved."""
+    """The largest quantity that an approved action may trade. None for "sell it all", which a part would not be."""
     return None if shown is None or (action.action == "sell" and action.pct == HUNDRED) else shown.quantity
 
 
 def beyond(proposal: Proposal, shown: Shown | None) -> Finding | None:
+    """The finding for an order that is larger than the one shown, if it is."""
     order = proposal.order
     if shown is None:
         why = "it was not shown as going through"
@@ -42,7 +43,7 @@ def beyond(proposal: Proposal, shown: Shown | None) -> Finding | None:
 
 
 def capped(order: Order, shown: Shown | None) -> Order:
-    """A broker fills later than admission prices, so the amount goes with the order."""
+    """Put the approved amount on a market buy as a price cap, since a broker fills later than admission prices."""
     if shown is None or shown.amount is None or order.side == "sell" or order.limit_price is not None:
         return order
     return replace(order, max_price=trimmed(shown.amount / order.quantity))

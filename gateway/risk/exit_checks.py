@@ -1,4 +1,4 @@
-"""Holds a buy's protective levels against the market."""
+"""Checks a buy's stop and take-profit against the market."""
 
 from decimal import Decimal
 
@@ -17,7 +17,7 @@ MAX_EXITS = 2000
 def with_usable_exits(
     action: Action, limit: Decimal | None, quote: Quote, snapshot: AccountSnapshot
 ) -> Action | Finding:
-    """A level that would fire as soon as the buy filled is on the wrong side of the price."""
+    """Reject a stop, or drop a take-profit, that would fire as soon as the buy filled."""
     entry = min(limit or quote.ask, quote.ask)
     floor = min(entry, quote.bid)
     if (stop := price_of(action.stop_loss, "stop_loss", entry)) is not None and stop >= floor:

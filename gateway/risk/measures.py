@@ -18,7 +18,7 @@ _SHOWN = Decimal("0.0001")
 
 
 class MissingData(Exception):
-    """A limit that lacks its data blocks."""
+    """Raised by a limit that lacks a quote or equity, which blocks the order."""
 
     def __init__(self, why: Finding) -> None:
         self.why = why
@@ -34,7 +34,7 @@ def percent(part: Decimal, whole: Decimal, rounding: str = ROUND_UP) -> Decimal:
 
 
 def age(quote: Quote, now: datetime) -> timedelta:
-    """A quote from the future was taken before the clock stepped back, and is not fresh for that."""
+    """How old a quote is. One from the future was taken before the clock stepped back, so it is not fresh."""
     return abs(now - (quote.time or now))
 
 
@@ -55,7 +55,7 @@ def _value(snapshot: AccountSnapshot, ticker: str, position: Position) -> Decima
 
 
 def equity(snapshot: AccountSnapshot) -> Decimal:
-    """When the batch arrived."""
+    """The account's equity when the batch arrived."""
     if snapshot.equity is None:
         if (total := valuation.equity(snapshot.portfolio, partial(_value, snapshot))) <= ZERO:
             raise MissingData(finding("no_equity", equity=total))
@@ -64,17 +64,17 @@ def equity(snapshot: AccountSnapshot) -> Decimal:
 
 
 def exposure(snapshot: AccountSnapshot, tickers: Collection[str] | None) -> Decimal:
-    """In `tickers`, or in everything. The batch's own buys count."""
+    """The account's exposure to `tickers`, or to everything. The batch's own buys count."""
     return valuation.exposure(snapshot.portfolio, snapshot.buying(), tickers, partial(_value, snapshot))
 
 
 def total_exposure(snapshot: AccountSnapshot, tickers: Collection[str] | None) -> Decimal:
-    """Over every account in the same currency. Paper and real money are never added together."""
+    """Exposure over every account in the same currency. Paper and real money are never added together."""
     return exposure(snapshot, tickers) + sum(exposure_of_others(snapshot, tickers).values())
 
 
 def exposure_of_others(snapshot: AccountSnapshot, tickers: Collection[str] | None) -> dict[str, Decimal]:
-    """By account. One that has left the policy still holds what it held, so it counts."""
+    """Exposure by account. One that has left the policy still holds what it held, so it counts."""
     return {
         name: valuation.exposure(account.portfolio, account.buying(), tickers, partial(_value, snapshot))
         for name, account in snapshot.ledger.accounts.items()
@@ -84,7 +84,7 @@ def exposure_of_others(snapshot: AccountSnapshot, tickers: Collection[str] | Non
 
 
 def removed_accounts(snapshot: AccountSnapshot, tickers: Collection[str] | None) -> str:
-    """Words on the part of the total exposure that no account of the policy holds, if there is any."""
+    """A clause that names the removed accounts which still count in the total exposure, if any do."""
     if snapshot.ledger.accounts.keys() <= snapshot.policy.accounts.keys():
         return ""
     held = exposure_of_others(snapshot, tickers).items()
@@ -98,7 +98,7 @@ def members(snapshot: AccountSnapshot, scope: str) -> Collection[str] | None:
 
 
 def orders_this(period: str, snapshot: AccountSnapshot) -> int:
-    """In this minute, day or week, the batch's own included."""
+    """The number of orders in this minute, day or week, the batch's own included."""
     if period not in snapshot.counts:
         activity = snapshot.account.activity
         if period == "minute":

@@ -26,7 +26,7 @@ SIGN_OFFS = frozenset({REVIEW, FULL_EXIT})
 """The questions that only an operator may answer, and never the one who submitted the action."""
 
 
-class Asker:
+class QuestionCollector:
     """Collects one batch's questions."""
 
     def __init__(

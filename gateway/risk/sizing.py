@@ -19,7 +19,7 @@ from portfolio.days import next_midnight
 def size(
     action: Action, side: Side, terms: Terms, quote: Quote, snapshot: AccountSnapshot, most: Decimal | None
 ) -> Order | Finding:
-    """`most` is the quantity that a person approved."""
+    """Build the order for an action. `most` is the quantity that a person approved."""
     costs, limit, instrument = snapshot.settings.costs, terms.limit_price, terms.instrument
     price = quote.price(side) if limit is None else limit
     worst_price = costs.slipped(price, side) if limit is None else limit

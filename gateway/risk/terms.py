@@ -53,7 +53,7 @@ def _common_step(ours: Decimal, theirs: Decimal) -> Decimal:
 
 
 def _on_tick(price: Decimal, side: Side, rules: AssetRules) -> Decimal:
-    """A buy's limit only ever moves down, and a sell's up."""
+    """Round a limit price to the broker's tick: a buy's down, and a sell's up."""
     if (tick := rules.tick(price)) is None or not price % tick:
         return price
     return round_down(price, tick) if side == "buy" else round_down(price, tick) + tick

@@ -12,7 +12,7 @@ from contracts.problems import Problem
 from gateway.core.decide import Submission, decide, dry_run, prepare
 from gateway.core.ledger import Ledger
 from gateway.core.transaction import Reply, Transaction
-from gateway.core.upkeep import keep_up
+from gateway.core.upkeep import run_upkeep
 from gateway.runtime.workers import reading
 from gateway.runtime.writer import Writer
 from gateway.storage import Store
@@ -69,9 +69,9 @@ class Engine:
             await asyncio.sleep(_UPKEEP_SECONDS)
             try:
                 # A rehearsal first, so that an idle gateway leaves the store alone.
-                keep_up(rehearsal := Transaction(self.ledger, self.clock()))
+                run_upkeep(rehearsal := Transaction(self.ledger, self.clock()))
                 if rehearsal.changes or self.writer.failing:
-                    await self.run(keep_up, urgent=True)
+                    await self.run(run_upkeep, urgent=True)
             except Problem as problem:
                 log.warning("upkeep_delayed", code=problem.code)
             except Exception:

@@ -13,10 +13,10 @@ from msgspec.structs import replace
 
 from contracts.problems import Problem
 from gateway.core.ledger import Ledger
-from gateway.core.transaction import Key, Reply, Shelf, Speaker, Transaction
+from gateway.core.transaction import ConversationIndex, Key, Reply, Speaker, Transaction
 from gateway.runtime.unstored_halts import UnstoredHalts
 from gateway.storage import Store, StoreError
-from gateway.storage.conversations import shelf_of
+from gateway.storage.conversations import conversation_index
 from gateway.storage.database import SqlTransaction
 
 log = structlog.get_logger()
@@ -159,8 +159,10 @@ class Writer:
             if self.failing or store.database.shared:
                 self._learn(await store.refresh(transaction, self.ledger))
             replies = await store.replies(transaction, {job.key for job in batch if job.key})
-            shelves = {it: await shelf_of(transaction, it) for it in {job.speaker for job in batch if job.speaker}}
-            tx = self._tx(batch, replies, shelves)
+            indexes = {
+                it: await conversation_index(transaction, it) for it in {job.speaker for job in batch if job.speaker}
+            }
+            tx = self._tx(batch, replies, indexes)
             if not tx.changes:
                 if not self.failing:
                     return
@@ -179,11 +181,13 @@ class Writer:
             log.info("policy_followed", revision=stored.revision)
         self.ledger = _newest(self.ledger, stored)
 
-    def _tx(self, batch: list[_Job], replies: dict[Key, Reply], shelves: dict[Speaker, Shelf]) -> Transaction:
+    def _tx(
+        self, batch: list[_Job], replies: dict[Key, Reply], indexes: dict[Speaker, ConversationIndex]
+    ) -> Transaction:
         """Each pass that does not finish leaves one more job failed, so this ends."""
         now = self._clock()
         while True:
-            tx = Transaction(self.ledger, now, replies, shelves)
+            tx = Transaction(self.ledger, now, replies, indexes)
             self.unstored.apply(tx)
             if all(_attempt(job, tx) for job in batch if job.error is None):
                 return tx
@@ -210,7 +214,7 @@ def _newest(published: Ledger, found: Ledger) -> Ledger:
 
 
 def _attempt(job: _Job, tx: Transaction) -> bool:
-    """False when the job failed half-way, which spoils the draft."""
+    """False when the job failed half-way, which spoils the transaction."""
     changes = tx.changes
     try:
         job.result = job.command(tx)

@@ -1,12 +1,12 @@
 """Reads of conversations. They lie beside the journal, and are written in the same commit as what they cause."""
 
-from gateway.core.transaction import Shelf, Speaker
+from gateway.core.transaction import ConversationIndex, Speaker
 from gateway.storage.database import Reader, as_bytes
 
 _OF_SPEAKER = "FROM conversations WHERE account = ? AND speaker = ?"
 
 
-async def shelf_of(reader: Reader, speaker: Speaker) -> Shelf:
+async def conversation_index(reader: Reader, speaker: Speaker) -> ConversationIndex:
     rows = await reader.fetch(f"SELECT name, slot, turn {_OF_SPEAKER}", *speaker)
     return {name: (slot, turn) for name, slot, turn in rows}
 

@@ -1,4 +1,4 @@
-"""The rows that make a draft durable."""
+"""The rows that make a transaction durable."""
 
 from hashlib import sha256
 
@@ -82,7 +82,7 @@ def _control_rows(tx: Transaction) -> list[Row]:
 
 
 def _checkpoint_rows(tx: Transaction) -> list[Row]:
-    # A draft without changes is committed only to learn whether a failed store takes writes again.
+    # A transaction without changes is committed only to learn whether a failed store takes writes again.
     if tx.changes and tx.ledger.seq // _CHECKPOINT_EVERY == tx.published.seq // _CHECKPOINT_EVERY:
         return []
     body = encode(replace(tx.ledger, quotes={}, quotes_version=0, owned=set()))

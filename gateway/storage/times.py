@@ -10,7 +10,7 @@ _NEVER = 2**62
 
 
 def time_rows(tx: Transaction) -> list[Row]:
-    """The first and the last decision of the draft's second, and of its hour."""
+    """The first and the last decision of the transaction's second, and of its hour."""
     if not (records := tx.records):
         return []
     second, hour = _buckets(tx.now)

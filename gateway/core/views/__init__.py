@@ -1,1 +1,1 @@
-"""What callers are shown of the ledger and of stored decisions. Pure."""
+"""Pure functions that turn the ledger and stored decisions into what callers are shown."""

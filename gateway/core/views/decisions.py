@@ -26,7 +26,7 @@ _decode_steps = Decoder(list[Step]).decode
 
 
 class DecisionSummary(Decision, frozen=True, kw_only=True):
-    """Its orders are as they were when it was made."""
+    """A decision in a list. Its orders are as they were when it was made."""
 
     time: datetime
     account: str
@@ -45,7 +45,7 @@ class VerdictRecord(Verdict, frozen=True, kw_only=True):
 
 
 class DecisionRecord(DecisionSummary, frozen=True, kw_only=True):
-    """Its orders are as they are now. Spans count code points of `raw`."""
+    """A whole decision. Its orders are as they are now. Spans count code points of `raw`."""
 
     verdicts: tuple[VerdictRecord, ...]
     loop: LoopRecord | None = None

@@ -85,7 +85,7 @@ def _is_in_use(snapshot: AccountSnapshot, limit: Limit, value: Decimal, ticker: 
 
 
 def _waited(snapshot: AccountSnapshot, limit: Limit, ticker: str | None) -> Decimal | None:
-    """Since the last fill on the side opposite to the one that the limit binds."""
+    """The seconds since the last fill on the side opposite to the one that the limit binds."""
     last = ticker and snapshot.account.activity.last_fill("sell" if limit.sides == "buy" else "buy", ticker)
     return seconds(snapshot.now - last) if last else None
 

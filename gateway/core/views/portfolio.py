@@ -18,7 +18,7 @@ from portfolio import Position
 
 
 class AccountSummary(Struct, frozen=True):
-    """Equity is null while any position has no quote."""
+    """One row of the list of accounts. Equity is null while any position has no quote."""
 
     name: str
     executor: str

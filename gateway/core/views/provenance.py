@@ -1,4 +1,4 @@
-"""Whose each value of an order is: the model's, a default, or the gateway's arithmetic."""
+"""Says where each value of an order came from: the model, a default, or the gateway's arithmetic."""
 
 from typing import Any, Literal
 

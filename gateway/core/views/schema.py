@@ -1,4 +1,4 @@
-"""What an account accepts, for a model: as a JSON Schema within OpenAI's strict mode, and in words."""
+"""Describes what an account accepts, for a model: as a JSON Schema in OpenAI's strict mode, and as a prompt."""
 
 from collections.abc import Iterator
 from datetime import datetime

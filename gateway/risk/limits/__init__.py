@@ -55,7 +55,7 @@ def rule_on(proposal: Proposal) -> Ruling:
 
 @lru_cache(maxsize=1024)
 def _applying(in_force: frozenset[str], side: str, is_exit: bool) -> list[tuple[str, _Check]]:
-    """A `cover` is a buy that only closes a short position, so only the limits for both sides bind it."""
+    """The checks that bind an order. A `cover` only closes a short, so only the limits for both sides do."""
     limits = [LIMITS[key] for key in _CHECKS if key in in_force]
     return [
         (it.key, _CHECKS[it.key]) for it in limits if it.sides in (side, "both") and not (is_exit and it.exempts_exits)

@@ -31,7 +31,7 @@ def rule(it: Proposal, name: str) -> Objection | None:
 
 
 def _call(it: Proposal, path: str) -> Future[object] | None:
-    """The finished call, or None if it takes too long. Halts and every other write wait for as long as this does."""
+    """Run a rule in a thread. None if it takes too long, since halts and every other write wait for it."""
     snapshot, function = it.snapshot, load_function(path)
     left = _SECONDS_FOR_A_BATCH - snapshot.seconds_in_rules
     if left <= 0 or (path in _overdue and not _overdue[path].done()):

@@ -1,4 +1,4 @@
-"""What a limit is given, and what it answers."""
+"""The sized order that a limit's check takes, and the objection that it returns."""
 
 from decimal import Decimal
 from typing import final
