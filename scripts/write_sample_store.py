@@ -22,7 +22,7 @@ from gateway.core.journal import AnyEvent
 from gateway.core.transaction import Transaction
 from gateway.monitoring.logs import configure_logging
 from tests.api.team import set_state
-from tests.assistant.talk import Talk
+from tests.assistant.conversation import Talk
 from tests.executors.alpaca import Alpaca
 from tests.executors.standin import KEY, KEYS, SECRET
 from tests.harness import CONFIG, DECISIONS, MONDAY, Gateway, batch, buy, eventually, outcomes, sell

@@ -15,8 +15,8 @@ from contracts.decisions import Decision
 from contracts.limit_table import LIMITS
 from contracts.loop import Restraint
 from contracts.problems import Problem
-from gateway.assistant.facts import decision_lines, preview_lines, setting
 from gateway.assistant.grammar import SIZES
+from gateway.assistant.reports import decision_lines, preview_lines, setting
 from gateway.assistant.state import Figures, Item, Plan
 from gateway.assistant.wording import name_of
 from gateway.config import Policy

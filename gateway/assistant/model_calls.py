@@ -14,8 +14,8 @@ from gateway.assistant.grounding import Evidence
 from gateway.assistant.interpretation import Heard
 from gateway.assistant.model_prompts import Extraction, Patch, Route
 from gateway.assistant.state import Conversation
+from gateway.llm.client import Completion, Spending
 from gateway.llm.replies import answer_in
-from gateway.llm.spending import Completion, Spending
 
 _T = TypeVar("_T")
 _SECOND_LOOK = (None, "orders", "limits")

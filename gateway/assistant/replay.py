@@ -4,7 +4,7 @@ import asyncio
 from contextlib import aclosing
 from datetime import date, timedelta
 
-from gateway.assistant import facts
+from gateway.assistant import reports
 from gateway.assistant.effects import Actor, limited
 from gateway.assistant.turn import RunReplay
 from gateway.history.replay import Replay
@@ -26,7 +26,7 @@ async def run_replay(engine: Engine, actor: Actor, wanted: RunReplay) -> tuple[s
         except TimeoutError:
             raise CannotReplay(f"it takes over {_MOST_SECONDS} seconds; use `ordergate replay`") from None
     counts = f"Decisions replayed: {summary.decisions}. Verdicts changed: {summary.changed} of {summary.verdicts}."
-    return counts, facts.replay_lines(summary, shown)
+    return counts, reports.replay_lines(summary, shown)
 
 
 def _prepared(engine: Engine, actor: Actor, wanted: RunReplay) -> Replay:

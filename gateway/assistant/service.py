@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from contracts.problems import Problem
-from gateway.assistant import facts
+from gateway.assistant import reports
 from gateway.assistant.effects import Actor, Done, Rehearsal, carry_out, rehearse
 from gateway.assistant.grammar import Vocabulary
 from gateway.assistant.interpretation import Heard, hear
@@ -112,11 +112,11 @@ class Host(Struct, frozen=True):
         if not isinstance(effect, LookUp):
             return turn, []
         if effect.topic == "rejection":
-            return turn, facts.why_rejected(await self._last_rejection(conversation))
+            return turn, reports.why_rejected(await self._last_rejection(conversation))
         if effect.topic == "draft":
             return turn, [] if conversation.plan else [f"There is no draft. {conversation.closed}".strip()]
         snapshot = AccountSnapshot(self.engine.ledger, self.actor.account, self.engine.clock(), bot=self.actor.bot)
-        return turn, facts.about(effect.topic, snapshot)
+        return turn, reports.about(effect.topic, snapshot)
 
     async def _last_rejection(self, conversation: Conversation) -> StoredDecision | None:
         """This conversation's last decision if it had one, and otherwise the account's latest."""

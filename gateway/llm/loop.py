@@ -9,9 +9,9 @@ from contracts.decisions import Decision, Verdict, decision_of
 from contracts.findings import finding
 from contracts.loop import UNRESTRAINED, Ending, Loop, Restraint, StepName, state_of
 from gateway.llm import prompts, replies
+from gateway.llm.client import Spending, encode_request
 from gateway.llm.compose import write_json
 from gateway.llm.repairs import correctable, merge, same_rejection
-from gateway.llm.spending import Spending, encode_request
 from gateway.llm.steps import ATTEMPTS, Steps
 from gateway.llm.task import Candidate, Examiner, Message, Outcome, Task
 from gateway.parsing.dialect_hints import hints_at_dialect

@@ -8,8 +8,8 @@ from weakref import WeakValueDictionary
 
 from contracts.problems import Problem
 from gateway.config.model import Budget, ModelSettings
+from gateway.llm.client import Completion, Spending
 from gateway.llm.loop import run_loop
-from gateway.llm.spending import Completion, Spending
 from gateway.llm.task import Outcome, Task
 from gateway.llm.transport import Transport
 

@@ -8,7 +8,7 @@ from contracts.decisions import Decision
 from contracts.findings import Finding, printable, shortened
 from contracts.loop import Step, StepName
 from gateway.llm import replies
-from gateway.llm.spending import Completion
+from gateway.llm.client import Completion
 
 ATTEMPTS: tuple[StepName, ...] = ("generate", "repair")
 _LONGEST_REASON = 1000

@@ -6,7 +6,7 @@ from typing import get_args
 from prometheus_client.core import Metric
 
 from contracts.loop import Loop, LoopState, ReaderName, StepName
-from gateway.llm.spending import Completion
+from gateway.llm.client import Completion
 from gateway.monitoring.counters import Counter
 
 _STEPS = get_args(StepName) + get_args(ReaderName)

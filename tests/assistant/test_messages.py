@@ -10,7 +10,7 @@ import pytest
 
 from gateway.core.transaction import MOST_CONVERSATIONS
 from tests.api.team import TOKENS, entries
-from tests.assistant.talk import Talk, filled, terms, whose, with_accounts
+from tests.assistant.conversation import Talk, filled, terms, whose, with_accounts
 from tests.harness import CONFIG, ORDERGATE, Gateway, buy, outcomes, sell
 
 ACCOUNTS = 60

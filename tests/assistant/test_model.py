@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from jsonschema import Draft202012Validator
 
-from tests.assistant.talk import Talk, filled, terms, whose
+from tests.assistant.conversation import Talk, filled, terms, whose
 from tests.harness import CONFIG, Gateway, buy
 from tests.llm.scripted import fails, says
 

@@ -17,7 +17,7 @@ from gateway.assistant.state_machine import take_turn
 from gateway.assistant.turn import Scene
 from gateway.cli.main import main
 from tests.api.team import metric
-from tests.assistant.talk import Talk, filled, with_accounts
+from tests.assistant.conversation import Talk, filled, with_accounts
 from tests.clients.relay import LOSE_REPLY, Relay
 from tests.harness import CONFIG, MONDAY, Core, Gateway, buy, eventually, outcomes, sell
 

@@ -16,7 +16,7 @@ from gateway.core.decide import Submission
 from gateway.core.risk_events import CashMoved
 from gateway.history import archive_file, archiving
 from gateway.storage import schema
-from tests.assistant.talk import Talk
+from tests.assistant.conversation import Talk
 from tests.harness import CONFIG, DECISIONS, Gateway, buy, outcomes
 from tests.history.stores import LIMITED, edit, ordergate, process, seq, verify
 from tests.llm.scripted import ScriptedModel, proposes

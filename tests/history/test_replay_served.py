@@ -11,7 +11,7 @@ from hashlib import sha256
 import pytest
 
 from tests.api.team import entries
-from tests.assistant.talk import Talk
+from tests.assistant.conversation import Talk
 from tests.harness import CONFIG, ORDERGATE, Gateway, buy, eventually, outcomes
 from tests.history.stores import LIMITED, busy_day, edit, ordergate, rewrite, seq
 

@@ -14,8 +14,8 @@ from contracts.problems import Problem
 from contracts.reading import MAX_BYTES
 from gateway.config import ConfigError, parse_config
 from gateway.config.model import Budget, BudgetRequest
+from gateway.llm.client import MOST_REQUESTS
 from gateway.llm.models import MOST_IN_FLIGHT, Models
-from gateway.llm.spending import MOST_REQUESTS
 from gateway.llm.transport import MissingKey
 from tests.llm.scripted import HANG_UP, Answer, ScriptedModel, fails, says
 
@@ -26,7 +26,7 @@ MESSAGES = [{"role": "user", "content": "hi"}]
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr("gateway.llm.spending._FIRST_PAUSE_SECONDS", 0.002)
+    monkeypatch.setattr("gateway.llm.client._FIRST_PAUSE_SECONDS", 0.002)
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def pauses(monkeypatch):
     async def pause(seconds):
         seen.append(seconds)
 
-    monkeypatch.setattr("gateway.llm.spending.sleep", pause)
+    monkeypatch.setattr("gateway.llm.client.sleep", pause)
     return seen
 
 

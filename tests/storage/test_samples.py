@@ -10,7 +10,7 @@ from importlib.metadata import version
 import pytest
 
 from tests.api.team import set_state
-from tests.assistant.talk import Talk
+from tests.assistant.conversation import Talk
 from tests.executors.alpaca import Alpaca
 from tests.executors.standin import KEYS
 from tests.harness import DECISIONS, Gateway, buy, eventually, outcomes

@@ -20,7 +20,7 @@ from gateway.config.values import Flag, Label, Name
 from gateway.core.decide import Origin, Submission, repeat, require_submittable
 from gateway.core.records import Labels
 from gateway.core.transaction import Reply
-from gateway.llm.spending import encode_request
+from gateway.llm.client import encode_request
 from gateway.llm.task import Message, Outcome, Task, by_account
 
 routes = Routes()

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from gateway.assistant.grammar import limits
-from gateway.assistant.grammar import order_options as riders
+from gateway.assistant.grammar import modifiers as riders
 from gateway.assistant.grammar.lexicon import ORDINALS
 from gateway.assistant.grammar.meaning import Edit, Field
 from gateway.assistant.grammar.parse_state import Sheet, Unreadable

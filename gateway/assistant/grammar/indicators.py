@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from gateway.assistant.grammar.non_orders import INDICATOR
 from gateway.assistant.grammar.patterns import fits, match, mentions
-from gateway.assistant.grammar.remarks import INDICATOR
 from gateway.assistant.grammar.tokens import Tokens
 
 _WHEN = "(if | when | whenever | once)"

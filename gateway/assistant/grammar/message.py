@@ -3,13 +3,13 @@
 from msgspec.structs import replace
 
 from contracts.findings import finding
-from gateway.assistant.grammar import remarks
+from gateway.assistant.grammar import non_orders
 from gateway.assistant.grammar.clauses import clauses_of, sentences_of
 from gateway.assistant.grammar.edits import edit_with, read_edit
 from gateway.assistant.grammar.indicators import splits_of
 from gateway.assistant.grammar.limits import read_limit
 from gateway.assistant.grammar.meaning import Intent, Option, Understanding, Vocabulary
-from gateway.assistant.grammar.order_options import attach, riders_of
+from gateway.assistant.grammar.modifiers import attach, riders_of
 from gateway.assistant.grammar.orders import read_order
 from gateway.assistant.grammar.parse_state import Sheet, Unreadable
 from gateway.assistant.grammar.patterns import fits, mentions
@@ -177,9 +177,9 @@ def _beside_a_rule(tokens: Tokens, text: str, vocabulary: Vocabulary) -> Underst
 def _held_back(tokens: Tokens, sheet: Sheet) -> Understanding:
     """Any clause may qualify any other, so one that cannot be read leaves none standing."""
     sentences = sentences_of(tokens)
-    intent, topic = remarks.enquiry(tokens)
+    intent, topic = non_orders.enquiry(tokens)
     for sentence in sentences if intent is None else ():
-        what, why = remarks.what_is_unsupported(sentence), remarks.why_no_order(sentence)
+        what, why = non_orders.what_is_unsupported(sentence), non_orders.why_no_order(sentence)
         if why == "a condition" and mentions("unless | except", sentence):
             sheet.ambiguous(None, None, sentence, "it is not clear what the exception covers", ())
         elif what and why in (None, "a condition"):

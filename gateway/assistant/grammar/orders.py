@@ -1,7 +1,7 @@
 """Clauses that give an order."""
 
 from gateway.assistant.grammar.meaning import Option
-from gateway.assistant.grammar.order_options import attach, riders_of
+from gateway.assistant.grammar.modifiers import attach, riders_of
 from gateway.assistant.grammar.parse_state import Sheet, Unreadable
 from gateway.assistant.grammar.patterns import Found, fits, match, mentions
 from gateway.assistant.grammar.sizes import settle_size

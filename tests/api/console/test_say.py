@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.api.console.pages import button, confirm
-from tests.assistant.talk import Talk, with_accounts
+from tests.assistant.conversation import Talk, with_accounts
 from tests.harness import Gateway
 
 
