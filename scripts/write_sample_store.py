@@ -22,7 +22,7 @@ from gateway.core.journal import AnyEvent
 from gateway.core.transaction import Transaction
 from gateway.monitoring.logs import configure_logging
 from tests.api.team import set_state
-from tests.assistant.conversation import Talk
+from tests.assistant.conversation import Chat
 from tests.executors.alpaca import Alpaca
 from tests.executors.standin import KEY, KEYS, SECRET
 from tests.harness import CONFIG, DECISIONS, MONDAY, Gateway, batch, buy, eventually, outcomes, sell
@@ -113,7 +113,7 @@ def leave_things_open(gateway: Gateway) -> None:
     """A second revision, a conversation, steps that stay in the store, a resting order, a halt and a question."""
     limits = gateway.get("/v1/accounts/paper/limits") | {"max_order_notional": "20000"}
     done(gateway.call("PUT", "/v1/accounts/paper/limits", limits))
-    talk = Talk(gateway, name="desk")
+    talk = Chat(gateway, name="desk")
     talk("buy 2 shares of AAPL")
     assert outcomes(talk("yes")["decision"]) == ["admitted"]
     talk("sell 5 shares of GLD")

@@ -17,7 +17,7 @@ from contracts.loop import Restraint
 from contracts.problems import Problem
 from gateway.assistant.grammar import SIZES
 from gateway.assistant.reports import decision_lines, preview_lines, setting
-from gateway.assistant.state import Figures, Item, Plan
+from gateway.assistant.state import Draft, Figures, Item
 from gateway.assistant.wording import name_of
 from gateway.config import Policy
 from gateway.config.convert import InvalidInput, convert, load_json
@@ -39,17 +39,17 @@ class Actor(Struct, frozen=True):
     account: str
     author: str
     bot: str | None
-    checked: Callable[[Policy], Policy]
+    check_policy: Callable[[Policy], Policy]
     """Raises a `Problem` for a policy that may not be adopted."""
 
 
-class Done(Struct, frozen=True):
+class Executed(Struct, frozen=True):
     lines: list[str]
     """They come from the books, so they are for the person alone."""
     decision: Decision | None = None
 
 
-class Rehearsal(Struct, frozen=True):
+class Preview(Struct, frozen=True):
     """What confirming a draft would do, or else why it cannot be done."""
 
     lines: tuple[str, ...] = ()
@@ -61,7 +61,7 @@ def action_of(values: dict[str, str]) -> dict[str, Any]:
     return {name: Decimal(value) if name in _NUMBERS else value for name, value in values.items()}
 
 
-def limited(policy: Policy, actor: Actor, items: Sequence[Item]) -> Policy:
+def with_limits(policy: Policy, actor: Actor, items: Sequence[Item]) -> Policy:
     """`policy`, with these changes to the account's own limits."""
     settings = policy.accounts[actor.account]
     limits = load_json(to_json(settings.limits))
@@ -71,7 +71,7 @@ def limited(policy: Policy, actor: Actor, items: Sequence[Item]) -> Policy:
         settings = replace(settings, limits=convert(limits, Limits))
     except InvalidInput as error:
         raise Problem("invalid_policy", str(error)) from None
-    return actor.checked(replace(policy, accounts=policy.accounts | {actor.account: settings}))
+    return actor.check_policy(replace(policy, accounts=policy.accounts | {actor.account: settings}))
 
 
 def _set_limit(limits: dict[str, Any], item: Item) -> None:
@@ -94,32 +94,32 @@ def _set_limit(limits: dict[str, Any], item: Item) -> None:
         table.pop(key, None)
 
 
-def _submission(plan: Plan, actor: Actor) -> Submission:
-    response = {"actions": [action_of(item.values) for item in plan.orders], "reasoning": "\n".join(plan.words)}
-    return Submission(actor.account, to_json_with_numbers(response), Labels(actor.bot, prompt=_PROMPT), key=plan.key)
+def _submission(draft: Draft, actor: Actor) -> Submission:
+    response = {"actions": [action_of(item.values) for item in draft.orders], "reasoning": "\n".join(draft.words)}
+    return Submission(actor.account, to_json_with_numbers(response), Labels(actor.bot, prompt=_PROMPT), key=draft.key)
 
 
-def rehearse(ledger: Ledger, now: datetime, plan: Plan, actor: Actor) -> Rehearsal:
+def preview_draft(ledger: Ledger, now: datetime, draft: Draft, actor: Actor) -> Preview:
     """What a confirmation would do at this moment. Raises the `Problem` that it would."""
     tx = Transaction(ledger, now)
-    if plan.limits:
-        adopt_policy(tx, limited(ledger.policy, actor, plan.limits), actor.author)
-    figures = Figures(limits=_changes(ledger.policy, tx.ledger.policy, actor.account, plan))
+    if draft.limits:
+        adopt_policy(tx, with_limits(ledger.policy, actor, draft.limits), actor.author)
+    figures = Figures(limits=_changes(ledger.policy, tx.ledger.policy, actor.account, draft))
     lines = [f"- {change}" for change in figures.limits]
-    if plan.orders:
-        decision, shown = preview(tx.ledger, now, _submission(plan, actor))
+    if draft.orders:
+        decision, shown = preview(tx.ledger, now, _submission(draft, actor))
         currency, tolerance = ledger.accounts[actor.account].currency, ledger.policy.approval_tolerance_pct
         lines += preview_lines(decision, shown, currency, tolerance)
         figures = replace(figures, orders=shown)
-    return Rehearsal(("If confirmed now:", *lines) if lines else (), figures)
+    return Preview(("If confirmed now:", *lines) if lines else (), figures)
 
 
-def _changes(old: Policy, new: Policy, account: str, plan: Plan) -> tuple[str, ...]:
+def _changes(old: Policy, new: Policy, account: str, draft: Draft) -> tuple[str, ...]:
     def change(item: Item) -> str:
         before, after = _in_force(old, account, item), _in_force(new, account, item)
         return f"stays {after}" if before == after else f"goes from {before} to {after}"
 
-    return tuple(f"{name_of(item)} {change(item)}" for item in plan.limits)
+    return tuple(f"{name_of(item)} {change(item)}" for item in draft.limits)
 
 
 def _in_force(policy: Policy, account: str, item: Item) -> str:
@@ -131,22 +131,22 @@ def _in_force(policy: Policy, account: str, item: Item) -> str:
     return setting(value)
 
 
-def carry_out(tx: Transaction, plan: Plan, actor: Actor) -> Done:
+def execute_draft(tx: Transaction, draft: Draft, actor: Actor) -> Executed:
     """No more than its figures. The limits go first, so that the orders beside them are held to them."""
-    lines, decision, figures = [], None, plan.figures or Figures()
+    lines, decision, figures = [], None, draft.figures or Figures()
     tx.ledger.settings(actor.account)  # Raises if the account was removed meanwhile.
-    if plan.limits:
-        policy = limited(tx.ledger.policy, actor, plan.limits)
-        if _changes(tx.ledger.policy, policy, actor.account, plan) != figures.limits:
+    if draft.limits:
+        policy = with_limits(tx.ledger.policy, actor, draft.limits)
+        if _changes(tx.ledger.policy, policy, actor.account, draft) != figures.limits:
             raise changed("the limits in force have changed")
         revision = adopt_policy(tx, policy, actor.author)
         lines.append(f"The policy is at revision {revision}.")
-    if plan.orders:
-        submission = replace(_submission(plan, actor), restraint=Restraint(shown=figures.orders))
+    if draft.orders:
+        submission = replace(_submission(draft, actor), restraint=Restraint(shown=figures.orders))
         decision = msgspec.json.decode(decide(tx, submission).body, type=Decision)
         lines += [f"Decision {decision.id}:", *decision_lines(decision)]
-    if plan.pauses:
+    if draft.pauses:
         target = Target("account", actor.account)
         set_state(tx, target, "halted", actor.author, "paused in a conversation", may_loosen=False)
         lines.append(f"{actor.account} is halted. An operator can lift that with `ordergate resume`.")
-    return Done(lines, decision)
+    return Executed(lines, decision)

@@ -16,7 +16,7 @@ _NEXT, _PREVIOUS = re.compile(r"\s+[\w$%]+"), re.compile(r"[\w$]+\s+$")
 _VERB = re.compile(r"[^\W\d]+( [^\W\d]+){0,3}")
 _BREAK = re.compile(r"[;!?\n—]|[.,]\s|\b(and|but|then|plus)\b", re.IGNORECASE)
 # Too loose for the grammar to read as orders, and plain enough to catch a model that has them backwards.
-_LEANS = {
+_INFORMAL_VERBS = {
     "buy": re.compile(r"\b(scoop|snag|snap|nab|grab|acquire|accumulate|(load|pick|stock) up|(pile|get) in)", re.I),
     "sell": re.compile(r"\b(offload|unload|ditch|shed|jettison|lighten|unwind|bail|dispose|(cash|get) out)", re.I),
 }
@@ -27,7 +27,7 @@ def overlaps(span: Span, others: Iterable[Span]) -> bool:
     return any(span[0] < end and start < span[1] for start, end in others)
 
 
-class Evidence(Struct, frozen=True):
+class SourceText(Struct, frozen=True):
     text: str
     vocabulary: Vocabulary
 
@@ -87,7 +87,7 @@ class Evidence(Struct, frozen=True):
         if any(self._read("action", it.span()) for it in list(_WORD.finditer(self.text, *span))[1:]):
             return False
         clause = self.clause_at(span[0])
-        if any(leaning != action and verbs.search(self.text, *clause) for leaning, verbs in _LEANS.items()):
+        if any(side != action and verbs.search(self.text, *clause) for side, verbs in _INFORMAL_VERBS.items()):
             return False
         known = (self._read("action", it.span()) for it in _WORD.finditer(self.text, *clause))
         return words.upper() not in self.vocabulary.tickers and all(it is None or it.value == action for it in known)

@@ -6,7 +6,7 @@ from gateway.assistant.grammar import Answer, Intent, Understanding, Vocabulary,
 from gateway.assistant.state import Conversation, Message
 
 
-class Heard(Struct, frozen=True):
+class ParsedMessage(Struct, frozen=True):
     message: Message
     understanding: Understanding
     answer: Answer | None = None
@@ -18,11 +18,11 @@ class Heard(Struct, frozen=True):
         return None if self.answer or it.terms or it.edits or it.gaps or it.unread or it.forbidden else it.intent
 
 
-def hear(conversation: Conversation, text: str, vocabulary: Vocabulary) -> Heard:
+def parse_message(conversation: Conversation, text: str, vocabulary: Vocabulary) -> ParsedMessage:
     """By the deterministic readers alone."""
     message, understanding = Message(text, conversation.messages + 1), read(text, vocabulary)
-    if not (conversation.plan and (asked := conversation.plan.open_gap)):
-        return Heard(message, understanding)
+    if not (conversation.draft and (asked := conversation.draft.open_gap)):
+        return ParsedMessage(message, understanding)
     gap = asked[1]
     labels = [option.label.casefold() for option in gap.options]
     if (label := text.strip().casefold()) in labels:
@@ -33,6 +33,6 @@ def hear(conversation: Conversation, text: str, vocabulary: Vocabulary) -> Heard
         # "All five" does not count a last option that leaves the term out.
         offers = gap.options, gap.options if gap.options[-1].name else gap.options[:-1]
         # Words that made no term have nowhere to put a value.
-        field = None if conversation.plan.items[asked[0]].kind == "words" else gap.field
+        field = None if conversation.draft.items[asked[0]].kind == "words" else gap.field
         answer = next(filter(None, (read_answer(text, options, vocabulary, field) for options in offers)), None)
-    return Heard(message, Understanding("answer"), answer) if answer else Heard(message, understanding)
+    return ParsedMessage(message, Understanding("answer"), answer) if answer else ParsedMessage(message, understanding)

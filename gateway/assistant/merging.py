@@ -7,83 +7,89 @@ from datetime import date
 from msgspec.structs import replace
 
 from gateway.assistant.grammar import Answer, Edit, Field, Intent, Span, Term, Understanding, read_value
-from gateway.assistant.grounding import Evidence
-from gateway.assistant.interpretation import Heard
+from gateway.assistant.grounding import SourceText
+from gateway.assistant.interpretation import ParsedMessage
 from gateway.assistant.model_prompts import Extraction, Quoted, Route
 from gateway.assistant.model_questions import gaps_of
-from gateway.assistant.model_terms import MOST_VALUES, NEVER_RETRIED, Candidate, spans_of
+from gateway.assistant.model_terms import MOST_VALUES, NEVER_RETRIED, ModelTerm, spans_of
 
 _EARLIEST = date(1970, 1, 2)
 
 
 def merged(
-    heard: Heard, route: Route | None, extraction: Extraction, found: Sequence[Candidate], evidence: Evidence
-) -> Heard:
-    first = heard.understanding
-    terms, edits, gaps, used = list(first.terms), list(first.edits), list(first.gaps), list[Span]()
+    parsed: ParsedMessage,
+    route: Route | None,
+    extraction: Extraction,
+    found: Sequence[ModelTerm],
+    source_text: SourceText,
+) -> ParsedMessage:
+    grammar = parsed.understanding
+    terms, edits, gaps, used = list(grammar.terms), list(grammar.edits), list(grammar.gaps), list[Span]()
     for it in found:
         kind, position = it.source.kind, it.source.position
         if kind in ("order", "limit"):
             others = [other.span for other in found if other is not it]
-            spare = evidence.left_over(first.unread if kind == "order" else [it.span], [*others, *spans_of(it.fields)])
-            gaps += gaps_of(it, len(terms), evidence, spare)
+            unused = source_text.left_over(
+                grammar.unread if kind == "order" else [it.span], [*others, *spans_of(it.fields)]
+            )
+            gaps += gaps_of(it, len(terms), source_text, unused)
             terms.append(Term("order" if kind == "order" else "limit", it.fields, it.span))
-        elif position and position > 0 and not it.doubted and not it.source.problem:
+        elif position and position > 0 and not it.unverified and not it.source.problem:
             edits.append(Edit(it.span, position, sets=it.fields, drops=kind == "remove"))
         else:
             continue
         used += [it.span] if kind == "remove" or it.source.problem in NEVER_RETRIED else spans_of(it.fields)
-    intent = first.intent or _routed(route, first)
-    period = first.period or (_period(extraction.period, evidence) if intent == "replay" else ())
+    intent = grammar.intent or _routed(route, grammar)
+    period = grammar.period or (_period(extraction.period, source_text) if intent == "replay" else ())
     used += spans_of(period)
-    unread = evidence.left_over(first.unread, used) if used else first.unread
-    if intent == "replay" and not first.intent and (period or not extraction.period):
+    unread = source_text.left_over(grammar.unread, used) if used else grammar.unread
+    if intent == "replay" and not grammar.intent and (period or not extraction.period):
         # The router read the words that ask for it. Any that hold a figure may be a limit, and stay unread.
-        unread = tuple(it for it in unread if evidence.holds_figure(it))
+        unread = tuple(it for it in unread if source_text.holds_figure(it))
     understanding = replace(
-        first,
+        grammar,
         intent=intent,
-        topic=first.topic or (route.topic if route else None),
+        topic=grammar.topic or (route.topic if route else None),
         terms=tuple(terms),
         edits=tuple(edits),
         gaps=tuple(gaps),
         period=period,
         unread=unread,
     )
-    return replace(heard, understanding=understanding)
+    return replace(parsed, understanding=understanding)
 
 
-def picked(extraction: Extraction, first: Understanding, offered: int, evidence: Evidence) -> Answer | None:
+def picked(extraction: Extraction, grammar: Understanding, offered: int, source_text: SourceText) -> Answer | None:
     choice = extraction.picked
     if (
         choice is None
-        or first.intent
-        or first.forbidden
+        or grammar.intent
+        or grammar.forbidden
         # A figure is the person's own value, and no model may round it to an option.
-        or evidence.states_a_size
-        or not any(evidence.places(choice.quote, (0, len(evidence.text))))
+        or source_text.states_a_size
+        or not any(source_text.places(choice.quote, (0, len(source_text.text))))
     ):
         return None
     is_offered = choice.options and all(1 <= number <= offered for number in choice.options)
     return Answer(tuple(number - 1 for number in choice.options)) if is_offered else None
 
 
-def _routed(route: Route | None, first: Understanding) -> Intent | None:
+def _routed(route: Route | None, grammar: Understanding) -> Intent | None:
     """A model alone never confirms, and does not act on words that were negated or asked."""
     if route is None or route.intent in ("confirm", "answer"):
         return None
-    return None if first.forbidden and route.intent not in ("data", "help", "advice", "replay") else route.intent
+    return None if grammar.forbidden and route.intent not in ("data", "help", "advice", "replay") else route.intent
 
 
-def _period(values: Sequence[Quoted], evidence: Evidence) -> tuple[Field, ...]:
+def _period(values: Sequence[Quoted], source_text: SourceText) -> tuple[Field, ...]:
     """Where the grammar can read the quoted words, its dates stand."""
     ends = {}
     for given in values[:MOST_VALUES]:
-        span = next(evidence.places(given.quote, (0, len(evidence.text))), None)
+        span = next(source_text.places(given.quote, (0, len(source_text.text))), None)
         if span and given.name in ("from", "to"):
-            known = read_value(given.name, given.quote, evidence.vocabulary)
+            known = read_value(given.name, given.quote, source_text.vocabulary)
             with suppress(ValueError):
                 day = date.fromisoformat(known.value if known else given.value)
-                if _EARLIEST <= day <= evidence.vocabulary.today:
+                if _EARLIEST <= day <= source_text.vocabulary.today:
                     ends[given.name] = Field(given.name, day.isoformat(), "stated", span)
     return tuple(ends.values())

@@ -100,8 +100,8 @@ def patch_request(spans: list[str]) -> Request:
 
 
 def _view(conversation: Conversation, text: str, today: date) -> dict[str, Any]:
-    items = conversation.plan.items if conversation.plan else ()
-    question = wording.question_in(conversation.plan) if conversation.plan else None
+    items = conversation.draft.items if conversation.draft else ()
+    question = wording.question_in(conversation.draft) if conversation.draft else None
     return {
         "phase": conversation.phase,
         "draft": [{"kind": item.kind, **item.values} for item in items],

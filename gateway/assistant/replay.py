@@ -5,11 +5,11 @@ from contextlib import aclosing
 from datetime import date, timedelta
 
 from gateway.assistant import reports
-from gateway.assistant.effects import Actor, limited
+from gateway.assistant.effects import Actor, with_limits
 from gateway.assistant.turn import RunReplay
 from gateway.history.replay import Replay
 from gateway.history.replay_report import CannotReplay, Change, Summary
-from gateway.history.replay_slot import only_replay, stream_beside
+from gateway.history.replay_slot import replay_slot, stream_live
 from gateway.runtime.engine import Engine
 from portfolio.days import midnight
 
@@ -19,7 +19,7 @@ _CHANGES_SHOWN = 5
 
 async def run_replay(engine: Engine, actor: Actor, wanted: RunReplay) -> tuple[str, list[str]]:
     """Its counts, and the details that come from the books. Raises `CannotReplay` or a `Problem`."""
-    with only_replay(engine):
+    with replay_slot(engine):
         try:
             async with asyncio.timeout(_MOST_SECONDS):
                 summary, shown = await _run(engine, _prepared(engine, actor, wanted))
@@ -35,12 +35,14 @@ def _prepared(engine: Engine, actor: Actor, wanted: RunReplay) -> Replay:
         midnight(zone, date.fromisoformat(day) + timedelta(days=after)) if day else None
         for day, after in ((wanted.period.get("from"), 0), (wanted.period.get("to"), 1))
     )
-    return Replay(limited(engine.ledger.policy, actor, wanted.limits), account=actor.account, since=since, until=until)
+    return Replay(
+        with_limits(engine.ledger.policy, actor, wanted.limits), account=actor.account, since=since, until=until
+    )
 
 
 async def _run(engine: Engine, replay: Replay) -> tuple[Summary, list[Change]]:
     shown: list[Change] = []
-    async with aclosing(stream_beside(engine, replay)) as lines:
+    async with aclosing(stream_live(engine, replay)) as lines:
         async for line in lines:
             if isinstance(line, Change) and len(shown) < _CHANGES_SHOWN:
                 shown.append(line)

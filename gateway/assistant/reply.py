@@ -8,9 +8,9 @@ from msgspec.structs import asdict, replace
 from contracts.decisions import Decision
 from contracts.findings import printable
 from gateway.assistant import wording
-from gateway.assistant.effects import Rehearsal
-from gateway.assistant.state import Plan, Value
-from gateway.assistant.turn import CarryOut, Heading, Turn
+from gateway.assistant.effects import Preview
+from gateway.assistant.state import Draft, Value
+from gateway.assistant.turn import ExecuteDraft, Turn, TurnIntent
 
 
 class ShownField(Value, frozen=True):
@@ -35,7 +35,7 @@ class MessageReply(Struct, frozen=True):
     """`draft` is null unless there is one that the speaker can confirm. `decision` follows confirmed orders."""
 
     conversation: str
-    intent: Heading
+    intent: TurnIntent
     reply: str
     fields: list[ShownField]
     question: OpenGap | None
@@ -43,23 +43,23 @@ class MessageReply(Struct, frozen=True):
     decision: Decision | UnsetType = UNSET
 
 
-def spoken(turn: Turn) -> str:
+def stored_reply(turn: Turn) -> str:
     """The reply without anything from the books, which is all that is kept of it."""
-    plan = turn.conversation.plan
-    lines = [*turn.said, *(["Read the draft back.", wording.asking(plan)] if plan else [])]
+    draft = turn.conversation.draft
+    lines = [*turn.said, *(["Read the draft back.", wording.closing_line(draft)] if draft else [])]
     return "\n".join(lines) or "Answered from the gateway's data, which is not shown here."
 
 
-def reply_to(name: str, turn: Turn, found: list[str], rehearsal: Rehearsal, decision: Decision | None) -> MessageReply:
-    """`found` is what the turn's effect has to say, and `rehearsal` is of the open draft."""
-    plan, obstacle = turn.conversation.plan, rehearsal.obstacle
-    lines = [*turn.said, *found, *(wording.read_back(turn.shown) if turn.shown else ()), *rehearsal.lines]
+def reply_to(name: str, turn: Turn, found: list[str], previewed: Preview, decision: Decision | None) -> MessageReply:
+    """`found` is what the turn's effect has to say, and `previewed` is of the open draft."""
+    draft, obstacle = turn.conversation.draft, previewed.obstacle
+    lines = [*turn.said, *found, *(wording.read_back(turn.shown) if turn.shown else ()), *previewed.lines]
     if obstacle:
         lines.append(f'This draft cannot be confirmed. {obstacle} Remove that term, or say "no" to discard it all.')
-    if plan and (plan.open_gap or not obstacle):
-        lines.append(wording.asking(plan))
-    question = wording.question_in(plan) if plan else None
-    described = turn.effect.plan if isinstance(turn.effect, CarryOut) else turn.shown
+    if draft and (draft.open_gap or not obstacle):
+        lines.append(wording.closing_line(draft))
+    question = wording.question_in(draft) if draft else None
+    described = turn.effect.draft if isinstance(turn.effect, ExecuteDraft) else turn.shown
     return MessageReply(
         conversation=name,
         intent=turn.intent,
@@ -67,18 +67,18 @@ def reply_to(name: str, turn: Turn, found: list[str], rehearsal: Rehearsal, deci
         reply="\n".join(map(printable, lines)),
         fields=[*(ShownField(**asdict(it)) for it in turn.fields), *(_fields_of(described) if described else ())],
         question=OpenGap(*question) if question else None,
-        draft=ShownDraft(plan.id, plan.expires_at) if plan and not question and not obstacle else None,
+        draft=ShownDraft(draft.id, draft.expires_at) if draft and not question and not obstacle else None,
         decision=decision or UNSET,
     )
 
 
-def _fields_of(plan: Plan) -> list[ShownField]:
+def _fields_of(draft: Draft) -> list[ShownField]:
     fields = [
         ShownField(**asdict(field), term=number)
-        for number, item in enumerate(plan.items, 1)
+        for number, item in enumerate(draft.items, 1)
         for field in (*item.fields, *wording.defaults_of(item))
     ]
-    for item in plan.blocked:
+    for item in draft.blocked:
         causes = [it for it in item.fields if it.provenance == "unsupported"]
         causes = causes or [Value("instruction", item.words, words=item.words)]
         fields += [ShownField(**asdict(replace(it, provenance="unsupported"))) for it in causes]

@@ -10,14 +10,14 @@ from msgspec.structs import replace
 
 from contracts.problems import Problem
 from gateway.assistant import reports
-from gateway.assistant.effects import Actor, Done, Rehearsal, carry_out, rehearse
+from gateway.assistant.effects import Actor, Executed, Preview, execute_draft, preview_draft
 from gateway.assistant.grammar import Vocabulary
-from gateway.assistant.interpretation import Heard, hear
+from gateway.assistant.interpretation import ParsedMessage, parse_message
 from gateway.assistant.replay import run_replay
-from gateway.assistant.reply import MessageReply, reply_to, spoken
-from gateway.assistant.state import Conversation, Plan
-from gateway.assistant.state_machine import forbidden_to, take_turn
-from gateway.assistant.turn import CarryOut, LookUp, RunReplay, Scene, Turn
+from gateway.assistant.reply import MessageReply, reply_to, stored_reply
+from gateway.assistant.state import Conversation, Draft
+from gateway.assistant.state_machine import role_refusal, take_turn
+from gateway.assistant.turn import ExecuteDraft, LookUp, RunReplay, Turn, TurnContext
 from gateway.core.transaction import Transaction
 from gateway.history.replay_report import CannotReplay
 from gateway.risk import AccountSnapshot
@@ -27,13 +27,13 @@ from gateway.storage.conversations import stored_conversation
 from gateway.storage.lookups import DecisionFilter, StoredDecision
 from portfolio.days import day_at
 
-Consult = Callable[[Conversation, Heard, Vocabulary], Awaitable[Heard]]
+Consult = Callable[[Conversation, ParsedMessage, Vocabulary], Awaitable[ParsedMessage]]
 """Adds what a model can read to what the deterministic readers heard."""
 
 _WITH_REJECTIONS = ("rejected", "partial", "refused")
 
 
-class Host(Struct, frozen=True):
+class ConversationService(Struct, frozen=True):
     """One speaker's way to one conversation."""
 
     engine: Engine
@@ -41,40 +41,40 @@ class Host(Struct, frozen=True):
     role: str
     name: str
     consult: Consult | None
-    has_left: Callable[[], bool]
+    caller_left: Callable[[], bool]
     """Whether the speaker has hung up, and so will see no reply."""
 
-    async def say(self, text: str, pinned: str | None) -> MessageReply:
+    async def handle_message(self, text: str, shown_draft_id: str | None) -> MessageReply:
         engine, speaker = self.engine, (self.actor.account, self.actor.author)
         last_turn, body = await stored_conversation(engine.store.database, speaker, self.name)
         conversation = (msgspec.json.decode(body, type=Conversation) if body else Conversation()).at(engine.clock())
         vocabulary = self._vocabulary()
-        heard = await in_turn(len(text), partial(hear, conversation, text, vocabulary))
+        parsed = await in_turn(len(text), partial(parse_message, conversation, text, vocabulary))
         if self.consult:
-            heard = await self.consult(conversation, heard, vocabulary)
+            parsed = await self.consult(conversation, parsed, vocabulary)
         ttl = engine.ledger.policy.question_ttl
-        scene = Scene(engine.clock(), self.role, vocabulary, secrets.token_hex(12), ttl, pinned)
-        turn, found = await self._look(take_turn(conversation, heard, scene))
-        if isinstance(turn.effect, CarryOut) and self._limits_have_moved(turn.effect.plan):
+        context = TurnContext(engine.clock(), self.role, vocabulary, secrets.token_hex(12), ttl, shown_draft_id)
+        turn, found = await self._run_read_only(take_turn(conversation, parsed, context))
+        if isinstance(turn.effect, ExecuteDraft) and self._limits_changed(turn.effect.draft):
             said = "Nothing was done. The limits have changed since they were read back."
-            turn = Turn(conversation, "confirm", (said,), shown=conversation.plan)
-        rehearsal = self._rehearse(turn.conversation.plan)
-        turn = replace(turn, conversation=turn.conversation.showing(rehearsal.figures, scene.fresh_id))
-        confirmed = turn.effect.plan if isinstance(turn.effect, CarryOut) else None
+            turn = Turn(conversation, "confirm", (said,), shown=conversation.draft)
+        previewed = self._preview(turn.conversation.draft)
+        turn = replace(turn, conversation=turn.conversation.showing(previewed.figures, context.fresh_id))
+        confirmed = turn.effect.draft if isinstance(turn.effect, ExecuteDraft) else None
 
-        def commit(tx: Transaction) -> Done:
+        def commit(tx: Transaction) -> Executed:
             tx.require_turn(speaker, self.name, last_turn)
-            done = carry_out(tx, confirmed, self.actor) if confirmed else Done(found)
-            kept = turn.conversation.after(text, spoken(turn))
+            done = execute_draft(tx, confirmed, self.actor) if confirmed else Executed(found)
+            kept = turn.conversation.after(text, stored_reply(turn))
             kept = replace(kept, last_decision=done.decision.id) if done.decision else kept
             # Not even a yes that names no draft may confirm one whose read-back reached nobody.
-            kept = kept.showing(None, scene.fresh_id) if self.has_left() else kept
+            kept = kept.showing(None, context.fresh_id) if self.caller_left() else kept
             tx.keep_conversation(speaker, self.name, msgspec.json.encode(kept))
             return done
 
         key = (self.actor.account, confirmed.key) if confirmed else None
         done = await engine.run(commit, key=key, speaker=speaker, urgent=bool(confirmed and confirmed.pauses))
-        return reply_to(self.name, turn, done.lines, rehearsal, done.decision)
+        return reply_to(self.name, turn, done.lines, previewed, done.decision)
 
     def _vocabulary(self) -> Vocabulary:
         ledger = self.engine.ledger
@@ -82,23 +82,23 @@ class Host(Struct, frozen=True):
         tickers = frozenset(policy.instruments).union(ledger.quotes if policy.unlisted_step else ())
         return Vocabulary(tickers, today, policy.aliases, frozenset(policy.groups))
 
-    def _limits_have_moved(self, plan: Plan) -> bool:
-        """So that the speaker gets a fresh read-back. `carry_out` has the last word, inside the commit."""
-        if not (plan.limits and plan.figures):
+    def _limits_changed(self, draft: Draft) -> bool:
+        """So that the speaker gets a fresh read-back. `execute_draft` has the last word, inside the commit."""
+        if not (draft.limits and draft.figures):
             return False
-        figures = self._rehearse(plan).figures
-        return figures is None or figures.limits != plan.figures.limits
+        figures = self._preview(draft).figures
+        return figures is None or figures.limits != draft.figures.limits
 
-    def _rehearse(self, plan: Plan | None) -> Rehearsal:
-        refusal = forbidden_to(self.role, *(item.kind for item in plan.items)) if plan else None
-        if plan is None or plan.open_gap or refusal:
-            return Rehearsal(obstacle=refusal)
+    def _preview(self, draft: Draft | None) -> Preview:
+        refusal = role_refusal(self.role, *(item.kind for item in draft.items)) if draft else None
+        if draft is None or draft.open_gap or refusal:
+            return Preview(obstacle=refusal)
         try:
-            return rehearse(self.engine.ledger, self.engine.clock(), plan, self.actor)
+            return preview_draft(self.engine.ledger, self.engine.clock(), draft, self.actor)
         except Problem as problem:
-            return Rehearsal(obstacle=f"{problem.detail}.")
+            return Preview(obstacle=f"{problem.detail}.")
 
-    async def _look(self, turn: Turn) -> tuple[Turn, list[str]]:
+    async def _run_read_only(self, turn: Turn) -> tuple[Turn, list[str]]:
         """Runs an effect that only reads."""
         effect, conversation = turn.effect, turn.conversation
         if isinstance(effect, RunReplay):
@@ -114,7 +114,7 @@ class Host(Struct, frozen=True):
         if effect.topic == "rejection":
             return turn, reports.why_rejected(await self._last_rejection(conversation))
         if effect.topic == "draft":
-            return turn, [] if conversation.plan else [f"There is no draft. {conversation.closed}".strip()]
+            return turn, [] if conversation.draft else [f"There is no draft. {conversation.closed}".strip()]
         snapshot = AccountSnapshot(self.engine.ledger, self.actor.account, self.engine.clock(), bot=self.actor.bot)
         return turn, reports.about(effect.topic, snapshot)
 

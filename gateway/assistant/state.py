@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
@@ -86,7 +87,7 @@ class Figures(Struct, frozen=True):
     """Each change, from the value in force."""
 
 
-class Plan(Struct, frozen=True):
+class Draft(Struct, frozen=True):
     """What people know as the draft. Any change to it, or to its figures, makes another, with another id."""
 
     id: str
@@ -97,7 +98,7 @@ class Plan(Struct, frozen=True):
     notes: tuple[Finding, ...] = ()
     words: tuple[str, ...] = ()
     """The messages that made it."""
-    unheeded: str | None = None
+    ignored_text: str | None = msgspec.field(default=None, name="unheeded")
     """Later words that may have been meant to change it, and did not."""
     figures: Figures | None = None
     """None until it has been read back as ready to confirm."""
@@ -144,7 +145,7 @@ class Line(Struct, frozen=True):
 
 class Conversation(Struct, frozen=True):
     messages: int = 0
-    plan: Plan | None = None
+    draft: Draft | None = msgspec.field(default=None, name="plan")
     memory: Memory = Memory()
     lines: tuple[Line, ...] = ()
     last_limits: tuple[Item, ...] = ()
@@ -156,17 +157,17 @@ class Conversation(Struct, frozen=True):
 
     @property
     def phase(self) -> Phase:
-        return "idle" if self.plan is None else "asking" if self.plan.open_gap else "confirming"
+        return "idle" if self.draft is None else "asking" if self.draft.open_gap else "confirming"
 
     def at(self, now: datetime) -> "Conversation":
-        if self.plan and now >= self.plan.expires_at:
-            return replace(self, plan=None, closed="The last draft expired, and nothing was done. Say it again.")
+        if self.draft and now >= self.draft.expires_at:
+            return replace(self, draft=None, closed="The last draft expired, and nothing was done. Say it again.")
         return self
 
     def showing(self, figures: Figures | None, fresh_id: str) -> "Conversation":
-        if self.plan is None or self.plan.figures == figures:
+        if self.draft is None or self.draft.figures == figures:
             return self
-        return replace(self, plan=replace(self.plan, id=fresh_id, figures=figures))
+        return replace(self, draft=replace(self.draft, id=fresh_id, figures=figures))
 
     def after(self, text: str, reply: str) -> "Conversation":
         said = Line("person", shortened(text, _LONGEST_LINE)), Line("gateway", shortened(reply, _LONGEST_LINE))

@@ -7,15 +7,15 @@ from msgspec.structs import replace
 from gateway.assistant import drafting, wording
 from gateway.assistant.drafting import Items, Unclear
 from gateway.assistant.grammar import tickers_in
-from gateway.assistant.interpretation import Heard
-from gateway.assistant.state import Conversation, Item, Message, Plan, Value
-from gateway.assistant.turn import CarryOut, Heading, LookUp, RunReplay, Scene, Turn
+from gateway.assistant.interpretation import ParsedMessage
+from gateway.assistant.state import Conversation, Draft, Item, Message, Value
+from gateway.assistant.turn import ExecuteDraft, LookUp, RunReplay, Turn, TurnContext, TurnIntent
 
 _MOST_ITEMS = 20
 _MOST_MESSAGES = 30
 """That go into one draft."""
 _TRADERS, _OPERATORS = ("bot", "operator"), ("operator",)
-_POWERS = {
+_REQUIRED_ROLES = {
     "order": ("Giving orders", _TRADERS),
     "pause": ("Pausing", _TRADERS),
     "limit": ("Changing limits", _OPERATORS),
@@ -23,116 +23,117 @@ _POWERS = {
     "replay": ("A replay", _OPERATORS),
 }
 _HESITATES = re.compile(r"\b(wait|cancel|stop|hold (on|off)|no|not|never|don.?t)\b", re.IGNORECASE)
-_FIXED = {"advice": wording.ADVICE, "help": wording.HELP}
+_FIXED_REPLIES = {"advice": wording.ADVICE, "help": wording.HELP}
 
 
-def take_turn(conversation: Conversation, heard: Heard, scene: Scene) -> Turn:
-    conversation, intent = conversation.at(scene.now), heard.understanding.intent
-    if heard.sole_intent == "confirm":
-        return _confirm(conversation, scene)
-    if intent == "reject" and not heard.understanding.edits:
-        said = "Discarded the draft. Nothing was done." if conversation.plan else "There is no draft to discard."
-        if conversation.plan:
-            conversation = replace(conversation, plan=None, closed="The last draft was discarded.")
-        turn = _draft(conversation, heard, scene)
+def take_turn(conversation: Conversation, parsed: ParsedMessage, context: TurnContext) -> Turn:
+    conversation, intent = conversation.at(context.now), parsed.understanding.intent
+    if parsed.sole_intent == "confirm":
+        return _confirm(conversation, context)
+    if intent == "reject" and not parsed.understanding.edits:
+        said = "Discarded the draft. Nothing was done." if conversation.draft else "There is no draft to discard."
+        if conversation.draft:
+            conversation = replace(conversation, draft=None, closed="The last draft was discarded.")
+        turn = _update_draft(conversation, parsed, context)
         return replace(turn, said=(said, *turn.said))
     if intent == "replay":
-        return _replay(conversation, heard, scene)
-    turn = _draft(conversation, heard, scene)
+        return _replay(conversation, parsed, context)
+    turn = _update_draft(conversation, parsed, context)
     if intent == "data":
-        return replace(turn, effect=LookUp(heard.understanding.topic))
-    return replace(turn, said=(_FIXED[intent], *turn.said)) if intent in _FIXED else turn
+        return replace(turn, effect=LookUp(parsed.understanding.topic))
+    return replace(turn, said=(_FIXED_REPLIES[intent], *turn.said)) if intent in _FIXED_REPLIES else turn
 
 
-def forbidden_to(role: str, *kinds: str) -> str | None:
-    for what, roles in (_POWERS[kind] for kind in kinds if kind in _POWERS):
+def role_refusal(role: str, *kinds: str) -> str | None:
+    for what, roles in (_REQUIRED_ROLES[kind] for kind in kinds if kind in _REQUIRED_ROLES):
         if role not in roles:
             return f"{what} needs the role {' or '.join(roles)}, not {role}."
     return None
 
 
-def _confirm(conversation: Conversation, scene: Scene) -> Turn:
-    if (plan := conversation.plan) is None:
+def _confirm(conversation: Conversation, context: TurnContext) -> Turn:
+    if (draft := conversation.draft) is None:
         return Turn(conversation, "confirm", (f"There is no draft to confirm. {conversation.closed}".strip(),))
     # A stale view never keeps anyone from halting.
-    if scene.pinned not in (None, plan.id) and not plan.only_pauses:
+    if context.shown_draft_id not in (None, draft.id) and not draft.only_pauses:
         why = wording.NOT_SHOWN
-    elif plan.open_gap:
+    elif draft.open_gap:
         why = "The draft has an open question."
-    elif refusal := forbidden_to(scene.role, *(item.kind for item in plan.items)):
+    elif refusal := role_refusal(context.role, *(item.kind for item in draft.items)):
         why = refusal
-    elif plan.figures is None and not plan.only_pauses:
+    elif draft.figures is None and not draft.only_pauses:
         why = wording.NOT_SHOWN
-    elif plan.unheeded and not plan.pauses:
-        why = f'{wording.quoted(plan.unheeded)} did not change the draft. Say "yes" again to confirm it as it stands.'
-        conversation = replace(conversation, plan=replace(plan, unheeded=None))
+    elif draft.ignored_text and not draft.pauses:
+        ignored = wording.quoted(draft.ignored_text)
+        why = f'{ignored} did not change the draft. Say "yes" again to confirm it as it stands.'
+        conversation = replace(conversation, draft=replace(draft, ignored_text=None))
     else:
-        closed = replace(conversation, plan=None, closed="The last draft was carried out already.")
-        return Turn(closed, "confirm", ("Confirmed.",), CarryOut(plan))
-    return Turn(conversation, "confirm", (f"Nothing was done. {why}",), shown=plan)
+        closed = replace(conversation, draft=None, closed="The last draft was carried out already.")
+        return Turn(closed, "confirm", ("Confirmed.",), ExecuteDraft(draft))
+    return Turn(conversation, "confirm", (f"Nothing was done. {why}",), shown=draft)
 
 
-def _draft(conversation: Conversation, heard: Heard, scene: Scene) -> Turn:
-    message, understanding, held = heard.message, heard.understanding, conversation.plan
-    intent = _heading(heard)
+def _update_draft(conversation: Conversation, parsed: ParsedMessage, context: TurnContext) -> Turn:
+    message, understanding, held = parsed.message, parsed.understanding, conversation.draft
+    intent = _intent_of(parsed)
     try:
-        items, new = _changed(conversation, heard, scene)
+        items, new = _items_after(conversation, parsed, context)
     except Unclear as unclear:
-        return Turn(_unheeding(conversation, message), intent, (f"Nothing was changed. {unclear}",), shown=held)
+        return Turn(_after_ignoring(conversation, message), intent, (f"Nothing was changed. {unclear}",), shown=held)
     explained = {gap.span for gap in understanding.gaps}
     unread = tuple(message.words(span) for span in understanding.unread if span not in explained)
-    if not (new or heard.answer or understanding.edits):
-        doubts = bool(unread or (intent != "reject" and _HESITATES.search(message.text)))
-        if doubts or tickers_in(message.text, scene.vocabulary) - {conversation.memory.ticker}:
-            conversation = _unheeding(conversation, message, doubts)
-        return Turn(conversation, intent, _unmoved(heard, unread, conversation.phase == "asking"), shown=held)
-    carried = held if held and any(item not in new for item in items) else Plan("", scene.now)
+    if not (new or parsed.answer or understanding.edits):
+        may_object = bool(unread or (intent != "reject" and _HESITATES.search(message.text)))
+        if may_object or tickers_in(message.text, context.vocabulary) - {conversation.memory.ticker}:
+            conversation = _after_ignoring(conversation, message, may_object)
+        return Turn(conversation, intent, _no_change_reply(parsed, unread, conversation.phase == "asking"), shown=held)
+    carried = held if held and any(item not in new for item in items) else Draft("", context.now)
     if len(items) > _MOST_ITEMS or len(carried.words) >= _MOST_MESSAGES:
         full = f"Nothing was changed. A draft holds at most {_MOST_ITEMS} terms, from {_MOST_MESSAGES} messages."
-        return Turn(_unheeding(conversation, message), intent, (full,), shown=held)
-    plan = Plan(
-        scene.fresh_id,
-        scene.now + scene.ttl,
-        tuple(drafting.completed(item, scene.vocabulary) for item in items if not item.block),
+        return Turn(_after_ignoring(conversation, message), intent, (full,), shown=held)
+    draft = Draft(
+        context.fresh_id,
+        context.now + context.ttl,
+        tuple(drafting.completed(item, context.vocabulary) for item in items if not item.block),
         (*carried.blocked, *(item for item in items if item.block))[-_MOST_ITEMS:],
         (*carried.unread, *unread),
         understanding.notes,
         (*carried.words, message.text),
-        carried.unheeded if all(item in items for item in carried.items) else None,
+        carried.ignored_text if all(item in items for item in carried.items) else None,
     )
     conversation = replace(
         conversation,
-        plan=plan if plan.items else None,
+        draft=draft if draft.items else None,
         memory=drafting.remembered(conversation.memory, new or items),
-        last_limits=tuple(item for item in plan.limits if not item.gaps) or conversation.last_limits,
+        last_limits=tuple(item for item in draft.limits if not item.gaps) or conversation.last_limits,
         closed="",
     )
     dropped = [item for item in held.items if item not in items] if held and new and not understanding.edits else []
     said = [f"No longer in the draft: {wording.in_words(item)}." for item in dropped]
-    said += [] if plan.items else ["There is nothing to confirm."]
-    return Turn(conversation, intent, tuple(said), shown=plan, fields=() if new else _objective(plan))
+    said += [] if draft.items else ["There is nothing to confirm."]
+    return Turn(conversation, intent, tuple(said), shown=draft, fields=() if new else _objective(draft))
 
 
-def _unheeding(conversation: Conversation, message: Message, doubts: bool = True) -> Conversation:
+def _after_ignoring(conversation: Conversation, message: Message, may_object: bool = True) -> Conversation:
     """After words that took no effect, "it" may be something else, and a "yes" may be to those words."""
-    plan = conversation.plan
-    plan = replace(plan, unheeded=message.text) if plan and doubts else plan
-    return replace(conversation, plan=plan, memory=replace(conversation.memory, ticker=None, action=None))
+    draft = conversation.draft
+    draft = replace(draft, ignored_text=message.text) if draft and may_object else draft
+    return replace(conversation, draft=draft, memory=replace(conversation.memory, ticker=None, action=None))
 
 
-def _changed(conversation: Conversation, heard: Heard, scene: Scene) -> tuple[Items, Items]:
+def _items_after(conversation: Conversation, parsed: ParsedMessage, context: TurnContext) -> tuple[Items, Items]:
     """The draft's items after the message, and those of them that are new."""
-    message, understanding, plan = heard.message, heard.understanding, conversation.plan
-    items = plan.items if plan else ()
-    if (heard.answer or understanding.edits) and plan is None:
-        limits = [drafting.limit_in(edit, message, scene.vocabulary) for edit in understanding.edits]
+    message, understanding, draft = parsed.message, parsed.understanding, conversation.draft
+    items = draft.items if draft else ()
+    if (parsed.answer or understanding.edits) and draft is None:
+        limits = [drafting.limit_in(edit, message, context.vocabulary) for edit in understanding.edits]
         if not (limits and all(limits)) or understanding.terms:
             raise Unclear(f"There is no draft to change. {conversation.closed}".strip())
         items = tuple(filter(None, limits))
         return items, items
-    if heard.answer and plan and plan.open_gap:
-        return drafting.answered(items, plan.open_gap[0], heard.answer, message), ()
-    items = drafting.edited(items, understanding, message, scene.vocabulary)
+    if parsed.answer and draft and draft.open_gap:
+        return drafting.answered(items, draft.open_gap[0], parsed.answer, message), ()
+    items = drafting.edited(items, understanding, message, context.vocabulary)
     new = drafting.items_in(understanding, message, conversation.memory)
     if understanding.intent == "pause":
         state = Value("state", "halted", "stated", message.whole, message.text, message.number)
@@ -140,11 +141,11 @@ def _changed(conversation: Conversation, heard: Heard, scene: Scene) -> tuple[It
         return new, new
     if understanding.edits:
         return (*items, *new), new
-    return drafting.joined(items, new, message, scene.vocabulary) if new else items, new
+    return drafting.joined(items, new, message, context.vocabulary) if new else items, new
 
 
-def _heading(heard: Heard) -> Heading:
-    it = heard.understanding
+def _intent_of(parsed: ParsedMessage) -> TurnIntent:
+    it = parsed.understanding
     if it.intent not in (None, "confirm"):
         return it.intent or "unknown"
     if it.terms:
@@ -152,51 +153,51 @@ def _heading(heard: Heard) -> Heading:
     return "edit" if it.edits else "orders" if it.gaps else "unknown"
 
 
-def _unmoved(heard: Heard, unread: tuple[str, ...], asking: bool) -> tuple[str, ...]:
+def _no_change_reply(parsed: ParsedMessage, unread: tuple[str, ...], asking: bool) -> tuple[str, ...]:
     """What to say of a message that leaves the draft as it was."""
-    if heard.understanding.intent in ("advice", "help", "data", "reject", "replay"):
+    if parsed.understanding.intent in ("advice", "help", "data", "reject", "replay"):
         return ()
-    said = [f"I {note.message}." for note in heard.understanding.notes]
-    if not said or (unread and not heard.understanding.forbidden):
-        words = ", ".join(map(wording.quoted, unread or (heard.message.text,)))
+    said = [f"I {note.message}." for note in parsed.understanding.notes]
+    if not said or (unread and not parsed.understanding.forbidden):
+        words = ", ".join(map(wording.quoted, unread or (parsed.message.text,)))
         hint = 'Pick as in "option 2", or give a figure with its unit.' if asking else 'Say "help" for examples.'
         said.append(f"I could not read {words}. {hint}")
     return (*said, "Nothing was done.")
 
 
-def _objective(plan: Plan) -> tuple[Value, ...]:
-    objectives = ["orders"] * bool(plan.orders) + ["limits"] * bool(plan.limits)
+def _objective(draft: Draft) -> tuple[Value, ...]:
+    objectives = ["orders"] * bool(draft.orders) + ["limits"] * bool(draft.limits)
     return tuple(Value("objective", objective, "derived") for objective in objectives)
 
 
-def _replay(conversation: Conversation, heard: Heard, scene: Scene) -> Turn:
+def _replay(conversation: Conversation, parsed: ParsedMessage, context: TurnContext) -> Turn:
     """The limits in the message are only tried. They enter the draft when they come with orders, or with a gap."""
-    message, understanding = heard.message, heard.understanding
-    if refusal := forbidden_to(scene.role, "replay"):
-        return Turn(conversation, "replay", (refusal,), shown=conversation.plan)
+    message, understanding = parsed.message, parsed.understanding
+    if refusal := role_refusal(context.role, "replay"):
+        return Turn(conversation, "replay", (refusal,), shown=conversation.draft)
     period = tuple(map(message.value, understanding.period))
     period = period or tuple(Value(name, day, "derived") for name, day in conversation.memory.period.items())
     days = {field.name: field.value for field in period}
     conversation = replace(conversation, memory=replace(conversation.memory, period=days))
     stated = drafting.items_in(understanding, message, conversation.memory)
-    turn = Turn(conversation, "replay", shown=conversation.plan)
+    turn = Turn(conversation, "replay", shown=conversation.draft)
     if understanding.edits or any(item.gaps or not item.is_limit for item in stated):
-        turn = _draft(conversation, heard, scene)
-    plan = turn.conversation.plan
-    limits = tuple(it for it in stated if it.is_limit) or (plan and plan.limits) or conversation.last_limits
+        turn = _update_draft(conversation, parsed, context)
+    draft = turn.conversation.draft
+    limits = tuple(it for it in stated if it.is_limit) or (draft and draft.limits) or conversation.last_limits
     if understanding.unread:
         # Those words may be the period, or the very limit to try.
         words = ", ".join(wording.quoted(message.words(span)) for span in understanding.unread)
         return replace(turn, said=(f"I could not read {words}, so I ran no replay.", *turn.said))
     if understanding.gaps or any(item.gaps for item in limits):
         return replace(turn, said=("I ran no replay. Ask for it again once this is settled.", *turn.said))
-    ends = {"from": "the first decision", "to": scene.vocabulary.today.isoformat()}
+    ends = {"from": "the first decision", "to": context.vocabulary.today.isoformat()}
     period += tuple(Value(name, day, "defaulted") for name, day in ends.items() if name not in days)
     under = "; ".join(map(wording.in_words, limits)) or "the limits in force"
     return replace(
         turn,
         conversation=replace(turn.conversation, last_limits=limits),
-        said=(f"Replay, which changes nothing, with: {under}.", f"   {wording.whose(period)}", *turn.said),
+        said=(f"Replay, which changes nothing, with: {under}.", f"   {wording.with_sources(period)}", *turn.said),
         effect=RunReplay(limits, days),
-        fields=(*period, *(field for item in limits if not (plan and item in plan.items) for field in item.fields)),
+        fields=(*period, *(field for item in limits if not (draft and item in draft.items) for field in item.fields)),
     )

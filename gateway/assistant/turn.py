@@ -7,24 +7,24 @@ from msgspec import Struct
 
 from gateway.assistant.drafting import Items
 from gateway.assistant.grammar import Intent, Topic, Vocabulary
-from gateway.assistant.state import Conversation, Plan, Value
+from gateway.assistant.state import Conversation, Draft, Value
 
-Heading = Intent | Literal["unknown"]
+TurnIntent = Intent | Literal["unknown"]
 
 
-class Scene(Struct, frozen=True):
+class TurnContext(Struct, frozen=True):
     now: datetime
     role: str
     vocabulary: Vocabulary
     fresh_id: str
     """For a draft that this turn makes."""
     ttl: timedelta
-    pinned: str | None = None
+    shown_draft_id: str | None = None
     """The draft that the speaker was shown, if they say. `none` is the id of no draft."""
 
 
-class CarryOut(Struct, frozen=True):
-    plan: Plan
+class ExecuteDraft(Struct, frozen=True):
+    draft: Draft
 
 
 class RunReplay(Struct, frozen=True):
@@ -38,10 +38,10 @@ class LookUp(Struct, frozen=True):
 
 class Turn(Struct, frozen=True):
     conversation: Conversation
-    intent: Heading
+    intent: TurnIntent
     said: tuple[str, ...] = ()
-    effect: CarryOut | RunReplay | LookUp | None = None
-    shown: Plan | None = None
+    effect: ExecuteDraft | RunReplay | LookUp | None = None
+    shown: Draft | None = None
     """What is read back. Every reply shows the open draft, so a "yes" always follows the draft that it confirms."""
     fields: tuple[Value, ...] = ()
     """Those that belong to no term of the draft."""

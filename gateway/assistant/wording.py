@@ -1,7 +1,7 @@
 """The read-back, and the fixed replies. Built from the person's own words, and never from the books."""
 
 from gateway.assistant.grammar import SIZES
-from gateway.assistant.state import Item, Plan, Value
+from gateway.assistant.state import Draft, Item, Value
 
 ADVICE = "I do not give investment advice. I can place the orders and set the limits that you state."
 HELP = (
@@ -12,7 +12,7 @@ HELP = (
 CONFIRM = 'Nothing has happened yet. Say "yes" to confirm, "no" to discard it, or change a term.'
 NOT_SHOWN = "This draft has not been shown to you as it stands."
 
-_WHOSE = {"derived": "from an earlier message", "defaulted": "by default", "unsupported": "unsupported"}
+_SOURCES = {"derived": "from an earlier message", "defaulted": "by default", "unsupported": "unsupported"}
 _PCT_OF = {"buy": " of available cash", "sell": " of the position"}
 _EXTRAS = {"limit_price": "limit price", "time_in_force": "in force", "stop_loss": "stop", "take_profit": "take profit"}
 
@@ -52,40 +52,40 @@ def defaults_of(item: Item) -> tuple[Value, ...]:
     return (Value("order_type", "market", "defaulted"),)
 
 
-def whose(fields: tuple[Value, ...]) -> str:
+def with_sources(fields: tuple[Value, ...]) -> str:
     return "; ".join(
-        f"{it.name} {it.value} ({_WHOSE.get(it.provenance) or f'you said {quoted(it.words or it.value)}'})"
+        f"{it.name} {it.value} ({_SOURCES.get(it.provenance) or f'you said {quoted(it.words or it.value)}'})"
         for it in fields
     )
 
 
-def read_back(plan: Plan) -> list[str]:
-    lines = ["The draft:"] if plan.items else []
-    for number, item in enumerate(plan.items, 1):
+def read_back(draft: Draft) -> list[str]:
+    lines = ["The draft:"] if draft.items else []
+    for number, item in enumerate(draft.items, 1):
         lines.append(f"{number}. {in_words(item)}")
         if fields := (*item.fields, *defaults_of(item)):
-            lines.append(f"   {whose(fields)}")
-    lines += [f"Left out, {why.code}: {why.message}." for item in plan.blocked if (why := item.block)]
-    lines += [f"Note: {note.message}." for note in plan.notes]
-    if plan.unread:
-        lines.append(f"I could not read {', '.join(map(quoted, plan.unread))}, and took nothing from those words.")
+            lines.append(f"   {with_sources(fields)}")
+    lines += [f"Left out, {why.code}: {why.message}." for item in draft.blocked if (why := item.block)]
+    lines += [f"Note: {note.message}." for note in draft.notes]
+    if draft.unread:
+        lines.append(f"I could not read {', '.join(map(quoted, draft.unread))}, and took nothing from those words.")
     return lines
 
 
-def question_in(plan: Plan) -> tuple[str, tuple[str, ...]] | None:
-    if not plan.open_gap:
+def question_in(draft: Draft) -> tuple[str, tuple[str, ...]] | None:
+    if not draft.open_gap:
         return None
-    gap = plan.open_gap[1]
+    gap = draft.open_gap[1]
     text = f"{gap.finding.message}. Which do you mean?"
     return text, tuple(option.label for option in gap.options)
 
 
-def asking(plan: Plan) -> str:
+def closing_line(draft: Draft) -> str:
     """The last line of a read-back."""
-    if not (plan.open_gap and (question := question_in(plan))):
+    if not (draft.open_gap and (question := question_in(draft))):
         return CONFIRM
     options = " ".join(f"({number}) {label}" for number, label in enumerate(question[1], 1))
-    return f"{plan.open_gap[1].finding.code}: {question[0]} {options}"
+    return f"{draft.open_gap[1].finding.code}: {question[0]} {options}"
 
 
 def quoted(words: str) -> str:

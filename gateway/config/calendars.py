@@ -43,5 +43,5 @@ def _load(name: str, year: int) -> tuple[list[float], date]:
         if bound.year < year:
             return [], bound.date()
         calendar = get_calendar(name, start, bound)
-    bells = sorted(bell.timestamp() for column in calendar.schedule for bell in calendar.schedule[column].dropna())
-    return bells, bound.date() if (bound := calendar.bound_max()) else date.max
+    edges = sorted(bell.timestamp() for column in calendar.schedule for bell in calendar.schedule[column].dropna())
+    return edges, bound.date() if (bound := calendar.bound_max()) else date.max

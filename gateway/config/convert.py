@@ -32,7 +32,7 @@ def convert(data: Any, shape: type[_T]) -> _T:
         return cast(_T, _convert(data, shape, ()))
     except _UnknownKey as error:
         # A real key in the wrong table is no misspelling of that table's nearest one.
-        if (home := min(_homes(error.key, shape, ()), key=len, default=None)) is None:
+        if (home := min(_tables_with(error.key, shape, ()), key=len, default=None)) is None:
             raise
         where = f"under [{'.'.join(home)}]" if home else "at the top level"
         raise _UnknownKey(error.key, error.path, f"it belongs {where}") from None
@@ -116,16 +116,16 @@ def fields_of(shape: type[Struct]) -> tuple[dict[str, Any], list[str]]:
     return {field.name: hints[field.name] for field in fields}, [field.name for field in fields if field.required]
 
 
-def _homes(key: str, shape: Any, path: _Path) -> Iterator[_Path]:
+def _tables_with(key: str, shape: Any, path: _Path) -> Iterator[_Path]:
     origin, arguments = get_origin(shape), get_args(shape)
     if origin in (Union, UnionType):
         for arm in arguments:
-            yield from _homes(key, arm, path)
+            yield from _tables_with(key, arm, path)
     elif origin is dict:
-        yield from _homes(key, arguments[1], (*path, "NAME"))
+        yield from _tables_with(key, arguments[1], (*path, "NAME"))
     elif isinstance(shape, type) and issubclass(shape, Struct):
         for name, hint in fields_of(shape)[0].items():
-            yield from (path,) if name == key else _homes(key, hint, (*path, name))
+            yield from (path,) if name == key else _tables_with(key, hint, (*path, name))
 
 
 def _advice(key: str, value: Any, known: Iterable[str], path: _Path) -> str:

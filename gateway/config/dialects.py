@@ -31,12 +31,12 @@ def dialect_faults(policy: Policy) -> Iterator[str]:
 
 
 def _faults(dialect: Dialect) -> Iterator[str]:
-    yield from _misshapen("actions_key", [] if dialect.actions_key is None else [dialect.actions_key], "name")
-    yield from _misshapen("tag", [] if dialect.tag is None else [dialect.tag], "name")
-    yield from _misshapen("fields", dialect.fields, "path")
-    yield from _misshapen("commentary", dialect.commentary, "path")
-    yield from _misshapen("words", dialect.words, "name")
-    yield from _misshapen("tools", dialect.tools, "tool")
+    yield from _malformed("actions_key", [] if dialect.actions_key is None else [dialect.actions_key], "name")
+    yield from _malformed("tag", [] if dialect.tag is None else [dialect.tag], "name")
+    yield from _malformed("fields", dialect.fields, "path")
+    yield from _malformed("commentary", dialect.commentary, "path")
+    yield from _malformed("words", dialect.words, "name")
+    yield from _malformed("tools", dialect.tools, "tool")
     yield from _given_twice("fields", dialect.fields.items())
     yield from _given_twice("words", (*dialect.words.items(), *dialect.tools.items()))
     for path in dialect.commentary:
@@ -47,7 +47,7 @@ def _faults(dialect: Dialect) -> Iterator[str]:
             yield f'{"tools" if word in dialect.tools else "words"}: {word} is a short; write "not_representable"'
 
 
-def _misshapen(key: str, names: Iterable[str], kind: str) -> Iterator[str]:
+def _malformed(key: str, names: Iterable[str], kind: str) -> Iterator[str]:
     shape, rule = _SHAPES[kind]
     return (f"{key}: {shown(name)} must be {rule}" for name in names if not shape.fullmatch(name))
 

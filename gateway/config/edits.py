@@ -43,7 +43,9 @@ def edits_between(before: Policy, after: Policy) -> list[Edit]:
     return sorted(_edits(before, after, ()), key=lambda edit: edit.path[0] not in _REFERRED_TO)
 
 
-def carried_over(old_file: Policy, in_force: Policy, new_file: Policy, fault: Callable[[Policy], str | None]) -> Merged:
+def merge_policies(
+    old_file: Policy, in_force: Policy, new_file: Policy, fault: Callable[[Policy], str | None]
+) -> Merged:
     """A three-way merge. The file wins where it changed too, and where `fault` objects to the result."""
     if new_file == old_file:
         return Merged(in_force, edits_between(old_file, in_force))

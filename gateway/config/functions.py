@@ -12,7 +12,7 @@ from typing import Any
 from contracts.amounts import own_arithmetic
 
 
-def beside(reference: str, folder: Path) -> str:
+def resolve_reference(reference: str, folder: Path) -> str:
     """`module:function`, pinned to the file `module.py` if `folder` has one."""
     module, _, function = reference.rpartition(":")
     file = folder / f"{module.removesuffix('.py')}.py"

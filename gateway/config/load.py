@@ -14,7 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gateway.config.convert import InvalidInput, convert
-from gateway.config.functions import beside
+from gateway.config.functions import resolve_reference
 from gateway.config.limits import Limits
 from gateway.config.model import Budget, ModelSettings
 from gateway.config.policy import Policy
@@ -53,13 +53,13 @@ class _ModelSections(Struct, frozen=True):
 
 
 def load_config(path: Path) -> Config:
-    with _naming(path):
+    with _as_config_error(path):
         return parse_config(_decode(path.read_bytes()), path.parent)
 
 
 def append_to_config(path: Path, addition: str) -> None:
     """In the file's own encoding and line ends, and only if it would still load."""
-    with _naming(path, "change"), path.open("r+b") as file:
+    with _as_config_error(path, "change"), path.open("r+b") as file:
         content = file.read()
         encoding = _WIDE.get(content[:2], "utf-8")
         newline = "\r\n" if "\r\n" in content.decode(encoding) else "\n"
@@ -112,7 +112,7 @@ def _config(data: dict[str, Any], folder: Path | None) -> Config:
     functions: dict[str, str] = {}
 
     def pin(written: str) -> str:
-        pinned = beside(written, folder) if folder else written
+        pinned = resolve_reference(written, folder) if folder else written
         functions[written] = functions[pinned] = pinned
         return pinned
 
@@ -128,7 +128,7 @@ def _config(data: dict[str, Any], folder: Path | None) -> Config:
 
 
 @contextmanager
-def _naming(path: Path, verb: str = "read") -> Iterator[None]:
+def _as_config_error(path: Path, verb: str = "read") -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -18,7 +18,7 @@ def likely_meant(ticker: str, policy: Policy, traded: Collection[str] = ()) -> s
     return policy.aliases.get(close[0], close[0]) if close else None
 
 
-def doubtful_tickers(policy: Policy, traded: Collection[str]) -> Iterator[str]:
+def ticker_warnings(policy: Policy, traded: Collection[str]) -> Iterator[str]:
     """`traded` are the tickers that are held or quoted. Only warnings: a limit may be set ahead of a listing."""
     traded = traded if policy.unlisted_step else ()
     why = "is neither listed, held nor quoted" if policy.unlisted_step else "is not listed"

@@ -38,7 +38,7 @@ def _faults(policy: Policy) -> Iterator[str]:
         yield from _broker_faults(account, f"accounts.{name}")
         yield from _position_faults(account, policy, f"accounts.{name}.positions")
         yield from _limit_faults(account.limits, policy, f"accounts.{name}.limits")
-        yield from _idle_settings(policy.account_limits[name], f"accounts.{name}.limits")
+        yield from _ineffective_settings(policy.account_limits[name], f"accounts.{name}.limits")
     yield from _calendar_faults(policy)
     yield from dialect_faults(policy)
 
@@ -105,7 +105,7 @@ def _limit_faults(limits: Limits, policy: Policy, where: str) -> Iterator[str]:
             yield f"{where}.rules.{name}: {error}"
 
 
-def _idle_settings(limits: AccountLimits, where: str) -> Iterator[str]:
+def _ineffective_settings(limits: AccountLimits, where: str) -> Iterator[str]:
     """On its own, `min_hold_loss_pct` reads like a stop loss, and is none."""
     layers = limits.general, *limits.by_ticker.values()
     if any(it.min_hold_loss_pct is not None for it in layers) and not any(it.min_hold for it in layers):

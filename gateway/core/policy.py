@@ -11,7 +11,7 @@ from contracts.controls import UNCONFIGURED, Control, Target
 from contracts.findings import shortened
 from contracts.problems import Problem
 from gateway.config import AccountSettings, Policy
-from gateway.config.edits import Merged, carried_over, edits_between
+from gateway.config.edits import Merged, edits_between, merge_policies
 from gateway.core.breakers import check_all_breakers
 from gateway.core.controls import GATEWAY, bar_if_kept, set_control, tighten
 from gateway.core.events import AccountOpened, PolicyChanged
@@ -69,7 +69,7 @@ def apply_file(
     def merge(file: Policy) -> Merged:
         if file_only:
             return Merged(file, [], [(it, "only the file was wanted") for it in edits_between(last, ledger.policy)])
-        return carried_over(last, ledger.policy, file, fault)
+        return merge_policies(last, ledger.policy, file, fault)
 
     merged, protected = merge(file), list[Stake]()
     _check_against_books(merged.policy, ledger)

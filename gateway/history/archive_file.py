@@ -17,8 +17,8 @@ from gateway.storage.history import History, Step, digest_of
 
 SUFFIX = ".jsonl.gz"
 _LONGEST_LINE = 128 * 1024 * 1024
-_RUN_ROWS = 500
-_RUN_BYTES = 512 * 1024
+_CHUNK_ROWS = 500
+_CHUNK_BYTES = 512 * 1024
 
 
 class _Line(Struct, frozen=True, omit_defaults=True):
@@ -34,7 +34,7 @@ class _Line(Struct, frozen=True, omit_defaults=True):
     steps: str | None = None
 
 
-class Run(Struct):
+class Chunk(Struct):
     """Every response of the entries from `first` to `last`. It is small enough for one short commit."""
 
     first: int
@@ -44,7 +44,7 @@ class Run(Struct):
 
     @property
     def is_full(self) -> bool:
-        return len(self.texts) >= _RUN_ROWS or self.size >= _RUN_BYTES
+        return len(self.texts) >= _CHUNK_ROWS or self.size >= _CHUNK_BYTES
 
     def add(self, texts: Texts) -> None:
         self.texts.append(texts)
@@ -67,26 +67,26 @@ async def write_file(history: History, after: int, path: Path, progress: Callabl
     return count
 
 
-async def read_file(history: History, path: Path) -> AsyncIterator[Run]:
+async def read_file(history: History, path: Path) -> AsyncIterator[Chunk]:
     """Raises a `Difference` at the first line that is not what the journal says. Runs touch unless one is left out."""
     with closing(_lines(path)) as lines:
         if (line := next(lines, None)) is None:
             raise Difference(0, f"{path} is empty, so it is not an archive")
-        run = Run(line.seq, line.seq)
+        chunk = Chunk(line.seq, line.seq)
         async for page in history.pages(max(0, min(line.seq - 1, history.head))):
             for step in page:
                 if step.link.seq == line.seq:
-                    if run.is_full:
-                        yield run
-                        run = Run(run.last + 1, line.seq)
-                    run.add(_checked(line, step, path))
+                    if chunk.is_full:
+                        yield chunk
+                        chunk = Chunk(chunk.last + 1, line.seq)
+                    chunk.add(_checked(line, step, path))
                     if (line := next(lines, None)) is None:
-                        yield run
+                        yield chunk
                         return
                 elif step.response_digest is not None:
-                    if run.texts:
-                        yield run
-                    run = Run(line.seq, line.seq)
+                    if chunk.texts:
+                        yield chunk
+                    chunk = Chunk(line.seq, line.seq)
         why = "which is out of order or not in the journal; is it from another store, or a later state of this one?"
         raise Difference(0, f"{path} has a line for entry {line.seq}, {why}")
 

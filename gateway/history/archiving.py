@@ -48,9 +48,11 @@ async def read_back(history: History, path: Path, written: int, progress: _Progr
     """Hold the whole of a synced file against the journal. Nothing may be deleted but what this returns."""
     _forget_cached(path)
     batches, count = [], 0
-    async for run in read_file(history, path):
-        batches.append(Batch(run.first, run.last, len(run.texts), sum(it.steps is not None for it in run.texts)))
-        progress(count := count + len(run.texts))
+    async for chunk in read_file(history, path):
+        batches.append(
+            Batch(chunk.first, chunk.last, len(chunk.texts), sum(it.steps is not None for it in chunk.texts))
+        )
+        progress(count := count + len(chunk.texts))
     if count != written:
         raise StoreError(f"{written} responses were written to {path}, and {count} were read back")
     return batches
@@ -67,9 +69,9 @@ async def delete(guest: Guest, batches: list[Batch], file: str, older_than: date
 async def restore(guest: Guest, path: Path, progress: _Progress) -> int:
     """Returns how many responses came back. Those that the store holds already are passed over."""
     count = 0
-    async for run in read_file(await History.of(guest), path):
+    async for chunk in read_file(await History.of(guest), path):
         async with guest.transaction() as transaction:
-            count += await put_back(transaction, run.first, run.last, run.texts)
+            count += await put_back(transaction, chunk.first, chunk.last, chunk.texts)
         progress(count)
     return count
 
@@ -78,9 +80,9 @@ async def check_files(history: History, paths: Iterable[Path]) -> tuple[dict[Pat
     """How many responses each file holds, all matching the journal; and the archived ranges that none of them holds."""
     counts, unseen = dict.fromkeys(paths, 0), await archived(history.reader)
     for path in counts:
-        async for run in read_file(history, path):
-            counts[path] += len(run.texts)
-            unseen = [rest for span in unseen for rest in span.without(run.first, run.last)]
+        async for chunk in read_file(history, path):
+            counts[path] += len(chunk.texts)
+            unseen = [rest for span in unseen for rest in span.without(chunk.first, chunk.last)]
     return counts, await with_responses(history.reader, unseen)
 
 

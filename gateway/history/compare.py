@@ -12,12 +12,12 @@ from gateway.config.convert import shown
 _ABSENT = object()
 
 
-def departure(stored: object, expected: object, name: str = "") -> str | None:
+def first_difference(stored: object, expected: object, name: str = "") -> str | None:
     """Such as `accounts.paper.portfolio.cash is 5, and the journal gives 4`. None when they are equal."""
-    return next(_departures(stored, expected, name), None)
+    return next(_differences(stored, expected, name), None)
 
 
-def _departures(stored: object, expected: object, path: str) -> Iterator[str]:
+def _differences(stored: object, expected: object, path: str) -> Iterator[str]:
     if stored == expected:
         return
     if isinstance(stored, Struct) and isinstance(expected, Struct):
@@ -25,7 +25,7 @@ def _departures(stored: object, expected: object, path: str) -> Iterator[str]:
     if isinstance(stored, dict) and isinstance(expected, dict):
         for key in expected | stored:
             inner = f"{path}.{key}" if path else str(key)
-            yield from _departures(stored.get(key, _ABSENT), expected.get(key, _ABSENT), inner)
+            yield from _differences(stored.get(key, _ABSENT), expected.get(key, _ABSENT), inner)
     else:
         yield f"{path} is {_in_words(stored)}, and the journal gives {_in_words(expected)}"
 

@@ -15,7 +15,7 @@ from gateway.core.ledger import Ledger
 from gateway.core.records import RULES, Record
 from gateway.core.transaction import Transaction
 from gateway.history.replay_decision import decide_again
-from gateway.history.replay_prices import Prices, quote_behind
+from gateway.history.replay_prices import Prices, implied_quote
 from gateway.history.replay_report import CannotReplay, Change, Equities, Summary, changes
 from gateway.history.whatif import WhatIf
 from gateway.risk.market import Market
@@ -65,7 +65,7 @@ class Replay:
             self._follow(entry)
             return []
         found = self._judge(record) if self._has_begun and self._can_judge(record, archived_in) else []
-        self._prices.learn(record.context.quotes)
+        self._prices.update(record.context.quotes)
         for event in entry.events:
             event.apply(self._real, entry.time)
         if self._what_if:
@@ -74,7 +74,7 @@ class Replay:
 
     def summary(self, latest: dict[str, Quote]) -> Summary:
         """`latest` holds the store's present quotes. Those from before `until` value both ledgers."""
-        self._prices.learn(
+        self._prices.update(
             {key: it for key, it in latest.items() if not (self._until and it.time and it.time >= self._until)}
         )
         real, other = self._real, self._what_if.ledger if self._what_if else self._real
@@ -133,14 +133,14 @@ class Replay:
                 what_if.follow(event, entry)
             tracked = event.apply(real, entry.time)
             if isinstance(event, PolicyChanged):
-                self._prices.fix(event.policy.fixed_quotes)
+                self._prices.set_fixed(event.policy.fixed_quotes)
             elif isinstance(event, OrderReported) and tracked and tracked.fills:
                 if tracked.fills[-1].time != entry.time or not tracked.fills[-1].quantity:
                     continue
-                quote = quote_behind(tracked, real.policy.accounts.get(tracked.account))
+                quote = implied_quote(tracked, real.policy.accounts.get(tracked.account))
                 if what_if:
                     what_if.filled(tracked, quote)
-                self._prices.learn({tracked.order.ticker: quote})
+                self._prices.update({tracked.order.ticker: quote})
 
     def _notes(self) -> list[str]:
         notes = [f"{name}: not replayed, since the other policy has no such account" for name in sorted(self._left_out)]

@@ -16,7 +16,7 @@ class Prices:
         """The last price of each ticker. None has a time: a later quote may have come, so its age is unknown."""
         self._live: set[str] = set()
 
-    def learn(self, quotes: dict[str, Quote]) -> None:
+    def update(self, quotes: dict[str, Quote]) -> None:
         for ticker, quote in quotes.items():
             self.known[ticker] = Quote(quote.bid, quote.ask)
             self._live.add(ticker)
@@ -26,16 +26,16 @@ class Prices:
         """Inside the block these quotes keep their times, so that one that was stale is stale again."""
         self.known.update(quotes)
         yield
-        self.learn(quotes)
+        self.update(quotes)
 
-    def fix(self, quotes: dict[str, Quote]) -> None:
+    def set_fixed(self, quotes: dict[str, Quote]) -> None:
         """A policy's fixed prices, which hold until a real quote arrives."""
         for ticker in self.known.keys() - self._live:
             del self.known[ticker]
         self.known.update({ticker: quote for ticker, quote in quotes.items() if ticker not in self._live})
 
 
-def quote_behind(tracked: TrackedOrder, settings: AccountSettings | None) -> Quote:
+def implied_quote(tracked: TrackedOrder, settings: AccountSettings | None) -> Quote:
     """The quote that an order's latest fill implies. It speaks for the order's side of the market alone."""
     order, fill = tracked.order, tracked.fills[-1]
     price: Decimal = fill.value / fill.quantity

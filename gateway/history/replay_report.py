@@ -84,7 +84,7 @@ def changes(record: Record, again: Decision | None, *, in_full: bool) -> list[Ch
         before, after = _outcome(first, old), _outcome(again, new)
         differs = [key for key in ("status", "code", "quantity") if getattr(before, key) != getattr(after, key)]
         if old and new and not differs:
-            ours, theirs = _facts(old), _facts(new)
+            ours, theirs = _comparable(old), _comparable(new)
             differs = [key for key in (ours if in_full else ["ticker"]) if ours[key] != theirs[key]]
         if differs:
             shown = old if old and (old.ticker or not new) else new
@@ -102,7 +102,7 @@ def _outcome(decision: Decision | None, verdict: Verdict | None) -> Outcome:
     return Outcome("absent")
 
 
-def _facts(verdict: Verdict) -> dict[str, object]:
+def _comparable(verdict: Verdict) -> dict[str, object]:
     """A later version may word a finding differently, and still mean the same."""
     order, question = verdict.order, verdict.question
     return asdict(verdict) | {

@@ -14,7 +14,7 @@ _replaying: set[Engine] = set()
 
 
 @contextmanager
-def only_replay(engine: Engine) -> Iterator[None]:
+def replay_slot(engine: Engine) -> Iterator[None]:
     if engine in _replaying:
         raise Problem("overloaded", "another replay is running; ask again when it has ended")
     _replaying.add(engine)
@@ -24,7 +24,7 @@ def only_replay(engine: Engine) -> Iterator[None]:
         _replaying.discard(engine)
 
 
-def stream_beside(engine: Engine, replay: Replay) -> AsyncGenerator[Progress | Change | Summary]:
-    """Up to the journal's present end. Read it inside `only_replay`."""
+def stream_live(engine: Engine, replay: Replay) -> AsyncGenerator[Progress | Change | Summary]:
+    """Up to the journal's present end. Read it inside `replay_slot`."""
     ledger = engine.ledger
     return stream(replay, History(engine.store.database, ledger.seq), ledger.quotes, shared=True)

@@ -9,7 +9,7 @@ from msgspec import Struct
 from gateway.core.events import OrderPlaced
 from gateway.core.ledger import Ledger
 from gateway.core.transaction import Transaction
-from gateway.history.compare import departure
+from gateway.history.compare import first_difference
 from gateway.history.verify_tables import DERIVED, TableCheck
 from gateway.storage.database import Difference, Reader, as_bytes
 from gateway.storage.history import History, Step
@@ -68,7 +68,7 @@ class _Audit:
         self.ledger, self.decisions, self.archived = Ledger(), 0, 0
         self.tables = {derived.table.name: TableCheck(derived, reader) for derived in DERIVED}
         self._noted, self._checkpoint = list(noted), checkpoint
-        self._check_anchors()
+        self._check_known_hashes()
 
     def take(self, step: Step) -> None:
         """The rows come from the code that wrote them, so a new kind of event needs nothing here."""
@@ -80,7 +80,7 @@ class _Audit:
             if rows and (check := self.tables.get(table.name)):
                 for row in rows:
                     check.expect(row, step.link.seq, step.record.context.id if step.record else None)
-        self._check_anchors()
+        self._check_known_hashes()
 
     async def finish(self) -> list[Difference]:
         head = self.ledger.seq
@@ -111,12 +111,16 @@ class _Audit:
         tx.links, tx.entries, tx.records = [link], [step.entry], [step.record] if step.record else []
         return tx
 
-    def _check_anchors(self) -> None:
+    def _check_known_hashes(self) -> None:
         ledger, seq = self.ledger, self.ledger.seq
         if any(noted.seq == seq and noted.hash != ledger.hash for noted in self._noted):
             why = "the chain was rewritten at or before it, or this is another store"
             raise Difference(seq, f"journal entry {seq} has the hash {ledger.hash.hex()}, not the one expected: {why}")
-        if self._checkpoint and self._checkpoint.seq == seq and (why_not := departure(self._checkpoint, ledger.fork())):
+        if (
+            self._checkpoint
+            and self._checkpoint.seq == seq
+            and (why_not := first_difference(self._checkpoint, ledger.fork()))
+        ):
             raise Difference(seq, f"the checkpoint at entry {seq} differs: {why_not}; {_REBUILT}")
 
 

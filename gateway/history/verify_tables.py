@@ -10,7 +10,7 @@ from contracts.controls import Control
 from contracts.orders import WORKING
 from gateway.config import Policy
 from gateway.config.convert import shown
-from gateway.history.compare import departure
+from gateway.history.compare import first_difference
 from gateway.storage import schema
 from gateway.storage.database import Difference, Reader, Row, Table, as_bytes
 from gateway.storage.history import BEFORE_ALL
@@ -149,7 +149,7 @@ class TableCheck:
             return f"{name} is missing from the table {derived.table.name}"
         if derived.body:
             stored, row = (it | {"body": _decode(it["body"], derived.body)} for it in (stored, row))
-        why = departure(stored, row)
+        why = first_difference(stored, row)
         return why and f"{name} differs in the table {derived.table.name}: {why}"
 
     def _unknown(self, key: _Key, seq: int) -> Difference:

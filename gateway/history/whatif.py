@@ -31,13 +31,13 @@ from gateway.core.transaction import Transaction
 from gateway.core.transfers import apart_from_pnl, move_cash
 from gateway.history.replay_decision import decide_again
 from gateway.history.replay_prices import Prices
-from gateway.history.whatif_exits import fire_alone, join
-from gateway.history.whatif_matching import Twins, on_same_terms
+from gateway.history.whatif_exits import fire_unmatched_exits, prepare_exit
+from gateway.history.whatif_matching import LedgerMatcher, on_same_terms
 from gateway.risk.market import Market
 from portfolio.orders import TrackedOrder
 from portfolio.position import FLAT, Position
 
-_UPKEEP = timedelta(seconds=1)
+_EXPIRY_INTERVAL = timedelta(seconds=1)
 
 
 class WhatIf:
@@ -51,8 +51,8 @@ class WhatIf:
         """By account: real trips at quotes that this ledger could not be valued at."""
         self.refused_withdrawals: Counter[str] = Counter()
         self.own_exits: Counter[str] = Counter()
-        self._real, self._prices, self._kept_up = real, prices, now
-        self._twins = Twins(self.ledger, real)
+        self._real, self._prices, self._expired_at = real, prices, now
+        self._matcher = LedgerMatcher(self.ledger, real)
         self.begin(now)
         for name in self._accounts():
             cancel_restricted(self._tx, name)
@@ -61,14 +61,14 @@ class WhatIf:
         """Before each entry."""
         self._tx = Transaction(self.ledger, now)
         self._tx.ledger = self.ledger
-        if now - self._kept_up >= _UPKEEP:
-            self._kept_up = now
+        if now - self._expired_at >= _EXPIRY_INTERVAL:
+            self._expired_at = now
             self._expire_own()
 
     def decide(self, record: Record) -> Decision | None:
         """Before the real ledger takes the decision's entry."""
         context = record.context
-        self._meet(context.quotes)
+        self._apply_quotes(context.quotes)
         if context.account not in self.ledger.policy.accounts:
             return None
         # An account that the policy leaves out trades as it really did, and counts towards shared limits.
@@ -76,7 +76,7 @@ class WhatIf:
             self.ledger.accounts[name] = self._real.accounts[name]
             self.ledger.owned.discard(name)
         with self._prices.as_recorded(context.quotes):
-            is_due = context.exit_id is None or join(self._tx, context.account, context.exit_id)
+            is_due = context.exit_id is None or prepare_exit(self._tx, context.account, context.exit_id)
             decision = decide_again(self._tx, record) if is_due else None
         if decision and not (context.answer or context.exit_id):
             count_strikes(self._tx, context.account, context.labels.bot, decision)
@@ -87,7 +87,7 @@ class WhatIf:
         name = record.context.account
         if name in self._accounts() and not self.ledger.accounts[name].is_paper:
             for tracked in list(self.ledger.accounts[name].orders.values()):
-                if (quote := record.context.quotes.get(tracked.order.ticker)) and not self._has_twin(tracked):
+                if (quote := record.context.quotes.get(tracked.order.ticker)) and not self._has_real_match(tracked):
                     match(self._tx, tracked, quote)
         self._check_breakers()
 
@@ -101,7 +101,7 @@ class WhatIf:
             self._tx.emit(event)
             self._keep_executors()
         elif isinstance(event, RulesLearned | Reconciled | RecoveryStep) or (
-            isinstance(event, Marked) and self._twins.is_in_step(name)
+            isinstance(event, Marked) and self._matcher.is_in_sync(name)
         ):
             self._tx.emit(event)
         elif isinstance(event, ExitReached | ExitRemoved):
@@ -125,30 +125,30 @@ class WhatIf:
             tracked = account.orders.get(real.order.id)
             if tracked and account.is_paper and on_same_terms(tracked, real):
                 match(self._tx, tracked, quote)
-        self._meet({real.order.ticker: quote}, real.order.side)
+        self._apply_quotes({real.order.ticker: quote}, real.order.side)
 
-    def _meet(self, quotes: dict[str, Quote], side: str | None = None) -> None:
+    def _apply_quotes(self, quotes: dict[str, Quote], side: str | None = None) -> None:
         """New prices reach the breakers, and the orders and exits on `side` that have no real twin."""
         # First at the old prices, which a new day starts from.
         self._check_breakers()
         if not quotes:
             return
-        self._prices.learn(quotes)
+        self._prices.update(quotes)
         self._check_breakers()
         for name in self._accounts():
             for tracked in [it for it in self.ledger.accounts[name].orders.values() if it.order.ticker in quotes]:
-                if side in (None, tracked.order.side) and not self._has_twin(tracked):
+                if side in (None, tracked.order.side) and not self._has_real_match(tracked):
                     match(self._tx, tracked, quotes[tracked.order.ticker])
                     self._check_breakers()
         if side != "buy":
             with self._prices.as_recorded(quotes):
                 for name in self._accounts():
-                    self.own_exits[name] += fire_alone(self._tx, self._real, name, quotes)
+                    self.own_exits[name] += fire_unmatched_exits(self._tx, self._real, name, quotes)
             self._check_breakers()
 
     def _check_breakers(self) -> None:
-        for name in self._twins.loss_rules:
-            if name not in self.ledger.accounts or self._twins.is_in_step(name):
+        for name in self._matcher.loss_rules:
+            if name not in self.ledger.accounts or self._matcher.is_in_sync(name):
                 continue
             # A holding with no recorded price did have a quote, so its cost is no stand-in here.
             if Market(self.ledger, name).equity(self.ledger.accounts[name].portfolio) is not None:
@@ -166,7 +166,7 @@ class WhatIf:
     def _adopt(self, event: Adopted) -> None:
         """What was done behind the gateway's back would have been done to these books too."""
         ours, real = (ledger.accounts[event.account].portfolio for ledger in (self.ledger, self._real))
-        if self._twins.is_in_step(event.account):
+        if self._matcher.is_in_sync(event.account):
             self._tx.emit(event)
             return
         positions = {}
@@ -179,9 +179,9 @@ class WhatIf:
 
     def _follow_exit(self, event: ExitReached | ExitRemoved) -> None:
         if isinstance(event, ExitReached):
-            self._meet(event.quotes)
+            self._apply_quotes(event.quotes)
             with self._prices.as_recorded(event.quotes):
-                join(self._tx, event.account, event.id)
+                prepare_exit(self._tx, event.account, event.id)
         elif ours := self.ledger.accounts[event.account].exits.get(event.id):
             # The gateway removes only a remainder that is too small to sell.
             real = self._real.accounts[event.account].exits[event.id]
@@ -195,7 +195,7 @@ class WhatIf:
         if isinstance(event, CancelRequested):
             if tracked.is_working and len(entry.events) == 1:
                 cancel(self._tx, event.account, event.order_id, event.why)
-        elif not self._has_twin(tracked):
+        elif not self._has_real_match(tracked):
             self._end_order(event, entry)
         elif tracked.is_news(event.report):
             is_policy = event.report != STALE and any(isinstance(it, StateSet | PolicyChanged) for it in entry.events)
@@ -203,12 +203,12 @@ class WhatIf:
                 book(self._tx, tracked, event.report)
 
     def _set_state(self, control: Control) -> None:
-        target, twins = control.target, self._twins
-        is_own = target.scope == "account" and target.name in twins.loss_rules and not twins.is_in_step(target.name)
+        target, matcher = control.target, self._matcher
+        is_own = target.scope == "account" and target.name in matcher.loss_rules and not matcher.is_in_sync(target.name)
         if control.tripped in LOSS_LIMITS:
             if is_own:
                 self.unseen_trips[target.name] += target.key not in self.ledger.controls
-            elif target.name in twins.loss_rules:
+            elif target.name in matcher.loss_rules:
                 tighten(self._tx, control)
         elif is_own and control.state == "active":
             set_state(self._tx, target, control.state, control.by, control.reason)
@@ -219,7 +219,7 @@ class WhatIf:
 
     def _move_cash(self, event: CashMoved) -> None:
         available = self.ledger.accounts[event.account].portfolio.available_cash()
-        if self._twins.is_in_step(event.account) and (event.amount > 0 or -event.amount <= available):
+        if self._matcher.is_in_sync(event.account) and (event.amount > 0 or -event.amount <= available):
             self._tx.emit(event)
             return
         try:
@@ -241,7 +241,9 @@ class WhatIf:
         now = self._tx.now
         for name in self._accounts():
             account, real = self.ledger.accounts[name], self._real.accounts[name]
-            for tracked in [it for it in account.orders.values() if it.is_overdue(now) and not self._has_twin(it)]:
+            for tracked in [
+                it for it in account.orders.values() if it.is_overdue(now) and not self._has_real_match(it)
+            ]:
                 self._tx.emit(OrderReported(name, tracked.order.id, EXPIRED))
             for id, asked in list(account.questions.items()):
                 if now >= asked.question.expires_at and real.questions.get(id) != asked:
@@ -250,5 +252,5 @@ class WhatIf:
     def _accounts(self) -> list[str]:
         return [name for name in self.ledger.policy.accounts if name in self.ledger.accounts]
 
-    def _has_twin(self, tracked: TrackedOrder) -> bool:
-        return self._twins.has_twin(tracked, self._tx.now)
+    def _has_real_match(self, tracked: TrackedOrder) -> bool:
+        return self._matcher.has_real_match(tracked, self._tx.now)

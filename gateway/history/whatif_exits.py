@@ -8,24 +8,24 @@ from gateway.core.ledger import Ledger
 from gateway.core.orders import match
 from gateway.core.transaction import Transaction
 
-_HOLDING_LIMITS = ("restricted", "trading_hours", "max_quote_age", "rules", "shadow")
+_BLOCKING_LIMITS = ("restricted", "trading_hours", "max_quote_age", "rules", "shadow")
 
 
-def fire_alone(tx: Transaction, real: Ledger, name: str, quotes: dict[str, Quote]) -> int:
+def fire_unmatched_exits(tx: Transaction, real: Ledger, name: str, quotes: dict[str, Quote]) -> int:
     """Returns how many fired. No broker was given their sells, so those are filled on paper."""
     ledger, fired = tx.ledger, 0
     for exit_id in ledger.accounts[name].exits:
         armed = ledger.accounts[name].exits.get(exit_id)
         if armed is None or (quote := quotes.get(armed.ticker)) is None or not armed.trigger(quote.bid):
             continue
-        if not _is_left_to(real, ledger, name, armed, quote) and consider(tx, name, armed):
+        if not _fires_for_real(real, ledger, name, armed, quote) and consider(tx, name, armed):
             fired += 1
             if (after := ledger.accounts[name].exits.get(exit_id)) and after.order_id:
                 match(tx, ledger.accounts[name].orders[after.order_id], quote)
     return fired
 
 
-def join(tx: Transaction, name: str, exit_id: str) -> bool:
+def prepare_exit(tx: Transaction, name: str, exit_id: str) -> bool:
     """Whether this ledger's exit is due as well as the real one. If it can sell, its way is cleared."""
     armed = tx.ledger.accounts[name].exits.get(exit_id)
     if armed is None or (trigger := trigger_of(tx, name, armed)) is None:
@@ -35,16 +35,18 @@ def join(tx: Transaction, name: str, exit_id: str) -> bool:
     return True
 
 
-def _is_left_to(real: Ledger, ours: Ledger, name: str, armed: Exit, quote: Quote) -> bool:
-    twin = real.accounts[name].exits.get(armed.id)
-    if twin is None or twin.order_id or twin.trigger(quote.bid) is None:
+def _fires_for_real(real: Ledger, ours: Ledger, name: str, armed: Exit, quote: Quote) -> bool:
+    real_exit = real.accounts[name].exits.get(armed.id)
+    if real_exit is None or real_exit.order_id or real_exit.trigger(quote.bid) is None:
         return False
-    return twin.held_by is None or _holds(real.policy, name, armed.ticker) == _holds(ours.policy, name, armed.ticker)
+    return real_exit.held_by is None or _blocking_settings(real.policy, name, armed.ticker) == _blocking_settings(
+        ours.policy, name, armed.ticker
+    )
 
 
-def _holds(policy: Policy, name: str, ticker: str) -> tuple[object, ...]:
+def _blocking_settings(policy: Policy, name: str, ticker: str) -> tuple[object, ...]:
     """All in a policy that can hold an exit up."""
     if name not in policy.accounts:
         return ()
     limits = policy.account_limits[name].of(ticker)
-    return policy.instrument(ticker), *(getattr(limits, key) for key in _HOLDING_LIMITS)
+    return policy.instrument(ticker), *(getattr(limits, key) for key in _BLOCKING_LIMITS)

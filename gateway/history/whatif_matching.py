@@ -9,7 +9,7 @@ from gateway.risk.limits.market import is_closed
 from portfolio.orders import TrackedOrder
 
 
-class Twins:
+class LedgerMatcher:
     """Both ledgers are changed in place, so each answer is for the present entry."""
 
     def __init__(self, ours: Ledger, real: Ledger) -> None:
@@ -17,7 +17,7 @@ class Twins:
         self.loss_rules = {name: rule for name in ours.policy.accounts if (rule := _loss_rule(ours.policy, name))}
         """Of the what-if's accounts that have a breaker."""
 
-    def has_twin(self, tracked: TrackedOrder, now: datetime) -> bool:
+    def has_real_match(self, tracked: TrackedOrder, now: datetime) -> bool:
         """Whether a real paper order on the same terms meets every quote for it, or a broker had this very order."""
         name, order = tracked.account, tracked.order
         account = self._real.accounts[name]
@@ -29,10 +29,10 @@ class Twins:
             return as_sent and self._can_follow(tracked, real, now)
         if real.order.expires_at != order.expires_at:
             return False
-        is_blind = is_closed(self._real.policy, name, order.ticker, now)
-        return not is_blind or is_closed(self._ours.policy, name, order.ticker, now)
+        ignores_quotes = is_closed(self._real.policy, name, order.ticker, now)
+        return not ignores_quotes or is_closed(self._ours.policy, name, order.ticker, now)
 
-    def is_in_step(self, name: str) -> bool:
+    def is_in_sync(self, name: str) -> bool:
         """Whether the real account's breaker does, at any quote, just what the what-if's would."""
         ours, real, key = self._ours.accounts[name], self._real.accounts[name], Target("account", name).key
         return (
@@ -47,7 +47,7 @@ class Twins:
         if tracked.sent_at:
             return True
         funders = (self._ours.accounts[tracked.account].orders.get(id) for id in tracked.order.funded_by)
-        return tracked.status == real.status == "new" and all(self.has_twin(it, now) for it in funders if it)
+        return tracked.status == real.status == "new" and all(self.has_real_match(it, now) for it in funders if it)
 
 
 def on_same_terms(one: TrackedOrder, other: TrackedOrder) -> bool:

@@ -6,24 +6,24 @@ from contracts.amounts import HUNDRED
 from contracts.decisions import Verdict, decision_of
 from contracts.findings import finding
 from contracts.loop import Restraint
-from gateway.llm.task import Candidate, Examiner
+from gateway.llm.task import Candidate, Checker
 
 
-def holding_back_exits(examiner: Examiner) -> Examiner:
+def rejecting_repaired_exits(checker: Checker) -> Checker:
     """Rejects such a sell when a repair made it, since without an account there is nobody to ask."""
 
-    def examine(response: bytes, restraint: Restraint) -> Candidate:
-        candidate = examiner.examine(response, restraint)
+    def check(response: bytes, restraint: Restraint) -> Candidate:
+        candidate = checker.check(response, restraint)
         decision = candidate.decision
         if decision.code or not restraint.repaired:
             return candidate
-        verdicts = [_held_back(it) if it.index in restraint.repaired else it for it in decision.verdicts]
+        verdicts = [_rejected_if_full_exit(it) if it.index in restraint.repaired else it for it in decision.verdicts]
         return replace(candidate, decision=decision_of(verdicts, decision.notes))
 
-    return Examiner(examine, examiner.rules)
+    return Checker(check, checker.rules)
 
 
-def _held_back(verdict: Verdict) -> Verdict:
+def _rejected_if_full_exit(verdict: Verdict) -> Verdict:
     if (verdict.status, verdict.action, verdict.pct) != ("admitted", "sell", HUNDRED):
         return verdict
     why = finding("repaired_full_exit", quantity="of", ticker=verdict.ticker)

@@ -9,7 +9,7 @@ from contracts.actions import STATED_FIELDS, ContractRules
 from contracts.decisions import Verdict
 from contracts.findings import Finding, finding
 from contracts.reading import Layout, Reading
-from gateway.llm.chat_shapes import Passed, Shape, is_speakable, shape_of, write
+from gateway.llm.chat_shapes import Passed, Shape, fits_dialect, shape_of, write
 from gateway.parsing.contract import check
 from gateway.parsing.reader import read
 from gateway.parsing.vocabulary import is_action_tool, is_order_tool
@@ -20,7 +20,7 @@ _ARGUMENTS = {"function": "arguments", "custom": "input"}
 _ONE_CALL = Shape(Layout("objects", None), {}, states_word=False)
 
 
-class _Holder(NamedTuple):
+class _Part(NamedTuple):
     """A part of a message that states actions: the call at `place`, or for None the content."""
 
     place: int | None
@@ -30,11 +30,11 @@ class _Holder(NamedTuple):
 
 def rebuild(message: Json, passed: dict[int, Passed], rules: ContractRules, required: frozenset[str]) -> Json | Finding:
     """`passed` is keyed by each action's index in `message`. The result is read back, and must state just those."""
-    if rules.dialect and not all(is_speakable(it, rules.dialect) for it in passed.values()):
+    if rules.dialect and not all(fits_dialect(it, rules.dialect) for it in passed.values()):
         return finding("not_representable", what="a size in a unit that the dialect lacks")
-    holders, expected = _holders(message, rules), [_terms(passed[index].verdict) for index in sorted(passed)]
+    parts, expected = _parts(message, rules), [_terms(passed[index].verdict) for index in sorted(passed)]
     # Commentary can keep a message from being read back, and is then left out.
-    for chosen in (holders, [it._replace(shape=replace(it.shape, commentary={})) for it in holders]):
+    for chosen in (parts, [it._replace(shape=replace(it.shape, commentary={})) for it in parts]):
         texts = {}
         for place, shape, indexes in chosen:
             own = [passed[index] for index in indexes if index in passed]
@@ -56,7 +56,7 @@ def other_tools(message: Json, rules: ContractRules) -> list[str]:
     return [_name(call) for call in _calls(message) if not _carries_orders(call, rules)]
 
 
-def _holders(message: Json, rules: ContractRules) -> list[_Holder]:
+def _parts(message: Json, rules: ContractRules) -> list[_Part]:
     """Calls of one action each make up a batch. Otherwise every part repeats the decision, and one of them is kept."""
     whole = read(_encoded(message), rules)
     total = len(whole.items) if isinstance(whole, Reading) else 0
@@ -65,17 +65,17 @@ def _holders(message: Json, rules: ContractRules) -> list[_Holder]:
         for place, call in enumerate(_calls(message))
         if _carries_orders(call, rules)
     }
-    holders, start = [], 0
+    parts, start = [], 0
     named = {place for place, call in enumerate(_calls(message)) if is_action_tool(_name(call), rules)}
     for place, source in (sources or {None: _source(_content(message))}).items():
         if place in named:
-            holders.append(_Holder(place, _ONE_CALL, range(start, start := start + 1)))
+            parts.append(_Part(place, _ONE_CALL, range(start, start := start + 1)))
         elif isinstance(reading := read(source, rules), Reading):
             shape, count = shape_of(source, reading, rules), len(reading.items)
             if count == total:
-                return [_Holder(place, shape, range(total))]
-            holders.append(_Holder(place, shape, range(start, start := start + count)))
-    return holders
+                return [_Part(place, shape, range(total))]
+            parts.append(_Part(place, shape, range(start, start := start + count)))
+    return parts
 
 
 def _assembled(message: Json, texts: dict[int | None, str], rules: ContractRules) -> Json:

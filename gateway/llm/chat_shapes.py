@@ -54,7 +54,7 @@ def shape_of(source: bytes, reading: Reading, rules: ContractRules) -> Shape:
 def write(shape: Shape, passed: Sequence[Passed], required: frozenset[str], dialect: Dialect | None = None) -> str:
     """JSON for `passed` alone. `required` holds the keys that the bot's own schema cannot do without."""
     actions = [_action(it, required, shape, dialect) for it in passed]
-    commentary = _without_drafts(shape.commentary, dialect)
+    commentary = _without_actions(shape.commentary, dialect)
     form, wrapper = shape.layout
     value: Any = actions
     if form == "map":
@@ -69,7 +69,7 @@ def write(shape: Shape, passed: Sequence[Passed], required: frozenset[str], dial
     return f"<{shape.tag}>{text}</{shape.tag}>" if shape.tag else text
 
 
-def is_speakable(passed: Passed, dialect: Dialect) -> bool:
+def fits_dialect(passed: Passed, dialect: Dialect) -> bool:
     """A model may turn to one of the contract's sizes, and its bot would then see an order with none."""
     if passed.verdict.action == "hold":
         return True
@@ -90,7 +90,7 @@ def _action(passed: Passed, required: frozenset[str], shape: Shape, dialect: Dia
             _put(written, keys, value)
         # What is left of a contract field is filler, and an executor could take `"quantity": 0` for a size.
         elif _is_kept(given, dialect) and (field is None or given is None or keys[-1] in required):
-            _put(written, _without_drafts(keys, dialect), _without_drafts(given, dialect))
+            _put(written, _without_actions(keys, dialect), _without_actions(given, dialect))
     return written
 
 
@@ -133,13 +133,13 @@ def _is_repaired(passed: Passed) -> bool:
     return any(note.code == "model_repaired" for note in passed.verdict.notes)
 
 
-def _without_drafts(value: Any, dialect: Dialect | None) -> Any:
+def _without_actions(value: Any, dialect: Dialect | None) -> Any:
     """Commentary without the actions inside it, which nothing has checked, and without what JSON cannot hold."""
     if isinstance(value, dict):
         kept = ((key, it) for key, it in value.items() if _is_kept(it, dialect))
-        return {_without_drafts(key, dialect): _without_drafts(it, dialect) for key, it in kept}
+        return {_without_actions(key, dialect): _without_actions(it, dialect) for key, it in kept}
     if isinstance(value, list):
-        return [_without_drafts(it, dialect) for it in value if _is_kept(it, dialect)]
+        return [_without_actions(it, dialect) for it in value if _is_kept(it, dialect)]
     return value.encode(errors="replace").decode() if isinstance(value, str) else value
 
 

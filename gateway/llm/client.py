@@ -38,7 +38,7 @@ class Completion(Struct):
     seconds: float = 0.0
 
 
-class Spending:
+class BudgetedClient:
     """What one request has spent of its budget. Calls may run side by side."""
 
     def __init__(
@@ -64,7 +64,7 @@ class Spending:
     def seconds(self) -> float:
         return self._clock() - self._began
 
-    def lacks(self, calls: int = 1, seconds: float = 0.0) -> Failure | None:
+    def shortfall(self, calls: int = 1, seconds: float = 0.0) -> Failure | None:
         """Why so many more calls, taking so long, cannot be made. None when they can."""
         if self.caller_left():
             return "caller_left"
@@ -76,7 +76,7 @@ class Spending:
         """`step` labels metrics, so it comes from a fixed set. `parameters` may name another `model`."""
         fields = {name: value for name, value in parameters.items() if name not in _NEVER_PASSED_ON}
         model = fields.get("model") or self.settings.name
-        completion = Completion(step, str(model), failure=self.lacks())
+        completion = Completion(step, str(model), failure=self.shortfall())
         request = encode_request(fields | {"model": model, "messages": messages})
         if completion.failure:
             return completion
@@ -119,7 +119,7 @@ class Spending:
             except RequestFailed as failed:
                 completion.errors.append(str(failed))
                 pause = failed.wait + _FIRST_PAUSE_SECONDS * 2**earlier * random.uniform(0.5, 1)
-                if not failed.transient or completion.http_requests == MOST_REQUESTS or self.lacks(0, pause):
+                if not failed.transient or completion.http_requests == MOST_REQUESTS or self.shortfall(0, pause):
                     break
                 await sleep(pause)
             else:

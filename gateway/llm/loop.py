@@ -9,11 +9,11 @@ from contracts.decisions import Decision, Verdict, decision_of
 from contracts.findings import finding
 from contracts.loop import UNRESTRAINED, Ending, Loop, Restraint, StepName, state_of
 from gateway.llm import prompts, replies
-from gateway.llm.client import Spending, encode_request
+from gateway.llm.client import BudgetedClient, encode_request
 from gateway.llm.compose import write_json
 from gateway.llm.repairs import correctable, merge, same_rejection
 from gateway.llm.steps import ATTEMPTS, Steps
-from gateway.llm.task import Candidate, Examiner, Message, Outcome, Task
+from gateway.llm.task import Candidate, Checker, Message, Outcome, Task
 from gateway.parsing.dialect_hints import hints_at_dialect
 from gateway.runtime.workers import reading
 
@@ -39,23 +39,23 @@ class _End(Exception):
         self.reason = f"{_REASONS[ending]}: {detail}" if detail else _REASONS[ending]
 
 
-async def run_loop(task: Task, spending: Spending) -> Outcome:
+async def run_loop(task: Task, client: BudgetedClient) -> Outcome:
     encode_request({**task.parameters, "messages": task.messages})  # Raises before anything is spent.
-    return await _Run(task, spending).outcome()
+    return await _Run(task, client).outcome()
 
 
 class _Run:
-    def __init__(self, task: Task, spending: Spending) -> None:
-        settings = spending.settings
+    def __init__(self, task: Task, client: BudgetedClient) -> None:
+        settings = client.settings
         self._task = task
-        self._spending = spending
+        self._client = client
         self._decider = settings.model_for(settings.decide)
         self._judge = settings.model_for(settings.judge)
         self._steps = Steps()
         self._superseded: list[Decision] = []
         self._candidate: Candidate | None = None
         self._reply: bytes | None = None
-        self._ruling: Restraint | None = None
+        self._judged: Restraint | None = None
         """The candidate's restraint with the judge's word on it. A new candidate has none."""
 
     async def outcome(self) -> Outcome:
@@ -67,8 +67,8 @@ class _Run:
         if self._task.caller_left():
             end = _End("caller_left")
         response, restraint = self._final(end)
-        final = await self._examined(response, lambda examiner: examiner.examine(response, restraint))
-        spent = self._spending
+        final = await self._checked(response, lambda checker: checker.check(response, restraint))
+        spent = self._client
         loop = Loop(
             state_of(final.decision),
             self._steps.attempts,
@@ -94,15 +94,15 @@ class _Run:
         if self._judge is None:
             return candidate.response, candidate.restraint
         unjudged = replace(candidate.restraint, bar=finding("not_judged", why=end.reason))
-        return candidate.response, self._ruling or unjudged
+        return candidate.response, self._judged or unjudged
 
     async def _decide(self) -> None:
         task = self._task
-        if self._decider is None or self._spending.lacks(calls=2 + bool(self._judge)):
+        if self._decider is None or self._client.shortfall(calls=2 + bool(self._judge)):
             return
         # A model that still has tools to call does not know yet whether there is anything to do.
         # And only the model can show how a bot with a dialect wants "nothing" laid out.
-        if task.passes_other_tools and (task.parameters.get("tools") or task.examiner().rules.dialect):
+        if task.passes_other_tools and (task.parameters.get("tools") or task.checker().rules.dialect):
             return
         try:
             body = await self._call("decide", prompts.decide(task.messages, task.mandate), self._decider)
@@ -131,7 +131,7 @@ class _Run:
 
     async def _generate(self, messages: list[Message]) -> tuple[bytes, Candidate]:
         reply = await self._attempt("generate", messages)
-        candidate = await self._examined(reply, lambda examiner: examiner.examine(reply, UNRESTRAINED))
+        candidate = await self._checked(reply, lambda checker: checker.check(reply, UNRESTRAINED))
         decision, earlier = candidate.decision, self._candidate
         if ending := self._ending_without_decision(reply, decision):
             if ending == "other_tools":
@@ -156,7 +156,7 @@ class _Run:
         if hints_at_dialect(decision.reason):
             # The bot would carry out these orders unchecked, and could not parse them in another shape.
             return "done"
-        rules = task.examiner().rules
+        rules = task.checker().rules
         if replies.only_calls_other_tools(reply, rules):
             return "other_tools"
         if replies.closes_tool_turn(task.messages, task.parameters, rules):
@@ -169,7 +169,7 @@ class _Run:
             self._superseded.append(earlier.decision)
         elif earlier:
             self._supersede([verdict for verdict in earlier.decision.verdicts if verdict.status == "rejected"])
-        self._reply, self._candidate, self._ruling = reply, candidate, None
+        self._reply, self._candidate, self._judged = reply, candidate, None
 
     async def _repair_all(self, reply: bytes, candidate: Candidate) -> tuple[Candidate, _End]:
         unread = None
@@ -191,19 +191,19 @@ class _Run:
 
     async def _merge(self, candidate: Candidate, body: bytes) -> tuple[Candidate, Decision | None]:
         """The candidate after a repair, and the refusal of a repair that could not be read."""
-        repair = await self._examined(body, lambda examiner: examiner.examine(body, UNRESTRAINED))
+        repair = await self._checked(body, lambda checker: checker.check(body, UNRESTRAINED))
         if repair.decision.code:
             self._steps.note_verdicts(repair.decision)
             self._superseded.append(repair.decision)
             return candidate, repair.decision
-        merged, notes = await self._examined(candidate.response + body, lambda it: merge(candidate, repair, it))
+        merged, notes = await self._checked(candidate.response + body, lambda it: merge(candidate, repair, it))
         self._steps.note_verdicts(merged.decision, (*repair.decision.notes, *notes))
         return merged, None
 
     async def _ask_judge(self, reply: bytes, candidate: Candidate, model: str) -> str | None:
         """None for a pass, or else why not."""
-        if lacking := self._spending.lacks(1, self._steps.longest("judge")):
-            raise _End(lacking)
+        if shortfall := self._client.shortfall(1, self._steps.longest("judge")):
+            raise _End(shortfall)
         answer = replies.answer_in(
             await self._call("judge", prompts.judge(candidate, reply, self._task.mandate), model)
         )
@@ -211,11 +211,11 @@ class _Run:
         self._steps.conclude(word if word in ("pass", "veto") else "unreadable", answer)
         if word == "pass":
             seen = {it.index: it.status for it in candidate.decision.verdicts if it.status != "rejected"}
-            self._ruling = replace(candidate.restraint, judged=seen)
+            self._judged = replace(candidate.restraint, judged=seen)
             return None
         why = replies.reason_in(answer) if word == "veto" else "the judge's answer could not be read"
         bar = finding("vetoed", why=why) if word == "veto" else finding("not_judged", why=why)
-        self._ruling = replace(candidate.restraint, bar=bar)
+        self._judged = replace(candidate.restraint, bar=bar)
         return why
 
     async def _attempt(self, step: StepName, messages: list[Message]) -> bytes:
@@ -223,21 +223,21 @@ class _Run:
         if self._steps.attempts > self._task.budget.max_repairs:
             raise _End("max_repairs")
         seconds = self._steps.longest(*ATTEMPTS) + self._steps.longest("judge")
-        if lacking := self._spending.lacks(1 + bool(self._judge), seconds):
-            raise _End(lacking)
+        if shortfall := self._client.shortfall(1 + bool(self._judge), seconds):
+            raise _End(shortfall)
         return await self._call(step, messages)
 
     async def _call(self, step: StepName, messages: list[Message], model: str | None = None) -> bytes:
         """The caller's parameters shape attempts only: its tools or its schema would distort any other answer."""
-        it = await self._spending.call(step, messages, {"model": model} if model else self._task.parameters)
+        it = await self._client.call(step, messages, {"model": model} if model else self._task.parameters)
         self._steps.add(step, it)
         if it.body is None:
             raise _End(it.failure or "model_failed", it.errors[-1] if it.failure == "model_failed" else None)
         return it.body
 
-    async def _examined(self, body: bytes, work: Callable[[Examiner], _T]) -> _T:
-        examiner = self._task.examiner()
-        return await reading(body, lambda: work(examiner), always=True)
+    async def _checked(self, body: bytes, work: Callable[[Checker], _T]) -> _T:
+        checker = self._task.checker()
+        return await reading(body, lambda: work(checker), always=True)
 
     def _supersede(self, rejections: list[Verdict]) -> None:
         if rejections:

@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 
 from contracts.problems import Problem
 from gateway.config.model import Budget, ModelSettings
-from gateway.llm.client import Completion, Spending
+from gateway.llm.client import BudgetedClient, Completion
 from gateway.llm.loop import run_loop
 from gateway.llm.task import Outcome, Task
 from gateway.llm.transport import Transport
@@ -28,7 +28,7 @@ class Models:
         self._transport = Transport(settings) if settings else None
         self._on_call = on_call
         self._clock = clock
-        self._turns: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
+        self._locks: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
 
     @property
     def name(self) -> str | None:
@@ -36,11 +36,11 @@ class Models:
 
     async def run(self, task: Task) -> Outcome:
         """Raises a `Problem` only before anything is spent, or when the account is removed meanwhile."""
-        with self.spending(task.account, task.budget, task.caller_left) as spending:
-            return await run_loop(task, spending)
+        with self.client(task.account, task.budget, task.caller_left) as client:
+            return await run_loop(task, client)
 
     @contextmanager
-    def spending(self, account: str, budget: Budget, caller_left: Callable[[], bool]) -> Iterator[Spending]:
+    def client(self, account: str, budget: Budget, caller_left: Callable[[], bool]) -> Iterator[BudgetedClient]:
         """The right to call the model for one request. Its deadline runs from now."""
         if self._transport is None:
             raise Problem("no_model", "no model is configured; add [model] with base_url and name, and restart")
@@ -48,14 +48,16 @@ class Models:
             raise Problem("overloaded", "too many requests are waiting for the model; send this one again shortly")
         self._in_flight += 1
         try:
-            yield Spending(self._transport, budget, self._clock, caller_left, lambda it: self._on_call(account, it))
+            yield BudgetedClient(
+                self._transport, budget, self._clock, caller_left, lambda it: self._on_call(account, it)
+            )
         finally:
             self._in_flight -= 1
 
     @asynccontextmanager
-    async def turn(self, key: Hashable | None) -> AsyncIterator[None]:
+    async def lock(self, key: Hashable | None) -> AsyncIterator[None]:
         """Requests with one idempotency key go one at a time, so that a repeat finds the first one's decision."""
-        async with asyncio.Lock() if key is None else self._turns.setdefault(key, asyncio.Lock()):
+        async with asyncio.Lock() if key is None else self._locks.setdefault(key, asyncio.Lock()):
             yield
 
     async def close(self) -> None:

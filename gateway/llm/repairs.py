@@ -12,7 +12,7 @@ from contracts.dialects import Dialect
 from contracts.feedback import MOST_LISTED
 from contracts.findings import Finding, finding
 from gateway.llm.compose import compose
-from gateway.llm.task import Candidate, Examiner
+from gateway.llm.task import Candidate, Checker
 from gateway.parsing.dialect_hints import hints_at_dialect
 from gateway.parsing.dialects import field_of, members
 from gateway.parsing.numerals import number_in
@@ -33,7 +33,7 @@ class Merged(NamedTuple):
     """What was left out of the repair, and why."""
 
 
-class _Offer(NamedTuple):
+class _Written(NamedTuple):
     item: Any
     verdict: Verdict
 
@@ -49,24 +49,24 @@ def same_rejection(before: Verdict, after: Verdict) -> bool:
     return (before.code, before.reason) == (after.code, after.reason)
 
 
-def merge(asked_about: Candidate, repair: Candidate, examiner: Examiner) -> Merged:
+def merge(asked_about: Candidate, repair: Candidate, checker: Checker) -> Merged:
     offered, notes = _match(asked_about, repair)
     changes = []
     for change in offered:
-        if lost := _lost_safeguard(asked_about, change, examiner.rules.dialect):
+        if lost := _lost_safeguard(asked_about, change, checker.rules.dialect):
             notes.append(_dropped(f"the repair of action {change.index}", f"it leaves out the {lost}"))
         else:
             changes.append(change)
     # Prices moved while the model wrote. Only against a dry run of the same moment is a difference the repair's.
-    candidate = examiner.examine(asked_about.response, asked_about.restraint)
+    candidate = checker.check(asked_about.response, asked_about.restraint)
     if not changes or len(candidate.decision.verdicts) != len(asked_about.decision.verdicts):
         return Merged(candidate, notes)
-    if whole := _applied(candidate, changes, examiner):
+    if whole := _applied(candidate, changes, checker):
         return Merged(whole, notes)
     # The changes to one ticker stand or fall together, since they may settle a conflict between them.
     for ticker in dict.fromkeys(change.ticker for change in changes):
         group = [change for change in changes if change.ticker == ticker]
-        if changed := _applied(candidate, group, examiner):
+        if changed := _applied(candidate, group, checker):
             candidate = changed
         else:
             notes += (_dropped(f"the repair of action {it.index}", "it would change another action") for it in group)
@@ -77,32 +77,34 @@ def _match(candidate: Candidate, repair: Candidate) -> tuple[list[_Change], list
     """Which rejected action each action of `repair` corrects. A strict schema has no room for an index."""
     asked, items = correctable(candidate), candidate.reading.items
     frozen = [verdict for verdict in candidate.decision.verdicts if verdict not in asked]
-    offers = _without_echoes(repair, [_Offer(items[verdict.index], verdict) for verdict in frozen])
+    corrections = _without_repeats(repair, [_Written(items[verdict.index], verdict) for verdict in frozen])
     known = {verdict.ticker for verdict in candidate.decision.verdicts}
     changes: list[_Change] = []
     unanswered: list[Verdict] = []
     for alike in _grouped(asked):
-        fitting = [offer for offer in offers if _fits(offer.verdict, alike[0], known)]
+        fitting = [correction for correction in corrections if _fits(correction.verdict, alike[0], known)]
         # With more offers than places, choosing among them would be a guess.
         paired = _paired(alike, fitting, items) if len(fitting) <= len(alike) else {}
-        changes += (_Change(index, offer.verdict.ticker, offer.item) for index, offer in paired.items())
-        offers = [offer for offer in offers if offer not in paired.values()]
+        changes += (_Change(index, correction.verdict.ticker, correction.item) for index, correction in paired.items())
+        corrections = [correction for correction in corrections if correction not in paired.values()]
         unanswered += (verdict for verdict in alike if verdict.index not in paired)
-    holds = {offer.verdict.ticker for offer in offers if offer.verdict.action == "hold"}
+    holds = {correction.verdict.ticker for correction in corrections if correction.verdict.action == "hold"}
     held = {verdict.ticker for verdict in unanswered if verdict.action != "hold"} & holds
-    strays = [it.verdict for it in offers if it.verdict.action != "hold" or it.verdict.ticker not in held]
+    unmatched = [it.verdict for it in corrections if it.verdict.action != "hold" or it.verdict.ticker not in held]
     # Beside an action that fits nowhere, a missing one may have been changed rather than withdrawn.
-    withdrawn = [verdict for verdict in unanswered if not strays or (verdict.ticker and verdict.ticker in held)]
+    withdrawn = [verdict for verdict in unanswered if not unmatched or (verdict.ticker and verdict.ticker in held)]
     changes += (_Change(verdict.index, verdict.ticker, None) for verdict in withdrawn)
     why = "it is not the one correction of a rejected action, with the same ticker and side"
-    return changes, [_dropped(f"action {stray.index} of the repair", why) for stray in strays[:MOST_LISTED]]
+    return changes, [_dropped(f"action {it.index} of the repair", why) for it in unmatched[:MOST_LISTED]]
 
 
-def _without_echoes(repair: Candidate, frozen: list[_Offer]) -> list[_Offer]:
+def _without_repeats(repair: Candidate, frozen: list[_Written]) -> list[_Written]:
     """Models often send the whole batch again."""
-    offers = [_Offer(*pair) for pair in zip(repair.reading.items, repair.decision.verdicts, strict=True)]
+    corrections = [_Written(*pair) for pair in zip(repair.reading.items, repair.decision.verdicts, strict=True)]
     items, terms = [it.item for it in frozen], {_terms(it.verdict) for it in frozen} - {None}
-    return [it for it in offers if it.item is not None and _terms(it.verdict) not in terms and it.item not in items]
+    return [
+        it for it in corrections if it.item is not None and _terms(it.verdict) not in terms and it.item not in items
+    ]
 
 
 def _terms(of: Verdict) -> tuple[object, ...] | None:
@@ -120,23 +122,23 @@ def _grouped(asked: list[Verdict]) -> Iterator[list[Verdict]]:
     return (groups[key] for key in sorted(groups, key=lambda key: (key[0] is None, key[1] is None)))
 
 
-def _fits(offer: Verdict, rejected: Verdict, known: set[str | None]) -> bool:
-    if rejected.action not in (None, offer.action):
+def _fits(correction: Verdict, rejected: Verdict, known: set[str | None]) -> bool:
+    if rejected.action not in (None, correction.action):
         return False
     if rejected.ticker is None:
         # A sibling's ticker here would be a way to give that sibling another size.
-        return offer.ticker is None or offer.ticker not in known
-    return offer.ticker == rejected.ticker
+        return correction.ticker is None or correction.ticker not in known
+    return correction.ticker == rejected.ticker
 
 
-def _paired(alike: list[Verdict], offers: list[_Offer], items: list[Any]) -> dict[int, _Offer]:
+def _paired(alike: list[Verdict], corrections: list[_Written], items: list[Any]) -> dict[int, _Written]:
     """An action that came back as it was keeps its own place. The others go in order."""
     places, paired, rest = [verdict.index for verdict in alike], {}, []
-    for offer in offers:
-        if (own := next((at for at in places if at not in paired and items[at] == offer.item), None)) is None:
-            rest.append(offer)
+    for correction in corrections:
+        if (own := next((at for at in places if at not in paired and items[at] == correction.item), None)) is None:
+            rest.append(correction)
         else:
-            paired[own] = offer
+            paired[own] = correction
     return paired | dict(zip([at for at in places if at not in paired], rest, strict=False))
 
 
@@ -159,23 +161,27 @@ def _safeguards(item: Any, dialect: Dialect | None) -> set[str]:
     }
 
 
-def _applied(candidate: Candidate, changes: list[_Change], examiner: Examiner) -> Candidate | None:
+def _applied(candidate: Candidate, changes: list[_Change], checker: Checker) -> Candidate | None:
     """None unless every other action keeps its verdict and its quantity."""
     repaired = {change.index: change.item for change in changes if change.item is not None}
     withdrawn = {change.index for change in changes if change.item is None}
     items = [repaired.get(index, item) for index, item in enumerate(candidate.reading.items)]
-    response = compose(items, candidate.reading.commentary, examiner.rules) if repaired else candidate.response
+    response = compose(items, candidate.reading.commentary, checker.rules) if repaired else candidate.response
     earlier = candidate.restraint
     restraint = replace(
         earlier, repaired=earlier.repaired.union(repaired) - withdrawn, withdrawn=earlier.withdrawn | withdrawn
     )
-    result = examiner.examine(response, restraint)
+    result = checker.check(response, restraint)
     before, after = candidate.decision.verdicts, result.decision.verdicts
     others = [index for index in range(len(before)) if index not in repaired and index not in withdrawn]
-    return result if len(after) == len(before) and all(_fate(before[at]) == _fate(after[at]) for at in others) else None
+    return (
+        result
+        if len(after) == len(before) and all(_outcome(before[at]) == _outcome(after[at]) for at in others)
+        else None
+    )
 
 
-def _fate(verdict: Verdict) -> tuple[object, ...]:
+def _outcome(verdict: Verdict) -> tuple[object, ...]:
     return verdict.status, verdict.code, _terms(verdict), verdict.order and verdict.order.quantity
 
 

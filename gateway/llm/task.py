@@ -31,17 +31,17 @@ class Candidate(Struct, frozen=True):
     """One item for each verdict, as the model wrote it. A refused response has none."""
 
 
-Examine = Callable[[bytes, Restraint], Candidate]
+Check = Callable[[bytes, Restraint], Candidate]
 
 
-class Examiner(Struct, frozen=True):
+class Checker(Struct, frozen=True):
     """Gives verdicts as of one moment, so that two candidates can be compared. It changes nothing."""
 
-    examine: Examine
+    check: Check
     rules: ContractRules
 
 
-def by_contract(rules: ContractRules) -> Examiner:
+def by_contract(rules: ContractRules) -> Checker:
     def verdicts(response: bytes, restraint: Restraint) -> Candidate:
         checked = read_response(response, rules, restraint)
         if isinstance(checked, Finding):
@@ -52,17 +52,17 @@ def by_contract(rules: ContractRules) -> Examiner:
         ]
         return _candidate(response, restraint, decision_of(given, checked.notes), checked)
 
-    return Examiner(verdicts, rules)
+    return Checker(verdicts, rules)
 
 
-def by_account(ledger: Ledger, now: datetime, account: str, labels: Labels, dialect: str | None = None) -> Examiner:
+def by_account(ledger: Ledger, now: datetime, account: str, labels: Labels, dialect: str | None = None) -> Checker:
     def verdicts(response: bytes, restraint: Restraint) -> Candidate:
         submission = Submission(account, response, labels, restraint=restraint, dialect=dialect)
-        examined = prepare(ledger, submission)
-        return _candidate(response, restraint, dry_run(ledger, now, submission, examined), examined.result)
+        prepared = prepare(ledger, submission)
+        return _candidate(response, restraint, dry_run(ledger, now, submission, prepared), prepared.result)
 
     ledger.settings(account)  # Raises if there is no such account.
-    return Examiner(verdicts, ledger.policy.contract_rules(account, dialect))
+    return Checker(verdicts, ledger.policy.contract_rules(account, dialect))
 
 
 def _candidate(response: bytes, restraint: Restraint, decision: Decision, checked: Checked | Finding) -> Candidate:
@@ -73,7 +73,7 @@ class Task(Struct, frozen=True, kw_only=True):
     account: str
     """Its label in the metrics."""
     messages: list[Message]
-    examiner: Callable[[], Examiner]
+    checker: Callable[[], Checker]
     """Called anew for each reply, since the account moves while a model writes."""
     budget: Budget
     parameters: dict[str, Any] = {}

@@ -80,7 +80,7 @@ class Transport:
         if self._key and len(self._key) >= _SHORTEST_SECRET and self._key.encode() in body:
             raise RequestFailed("the reply holds the API key, and was thrown away")
         if not replies.is_completion(body):
-            raise RequestFailed(f"the reply is not a chat completion{self._told(body)}")
+            raise RequestFailed(f"the reply is not a chat completion{self._error_detail(body)}")
         return body
 
     async def close(self) -> None:
@@ -107,10 +107,10 @@ class Transport:
             raise RequestFailed(f"HTTP {status}: the server refused the credentials; check api_key_env")
         transient = (status in (408, 429) or status >= 500) and not replies.is_out_of_quota(body)
         raise RequestFailed(
-            f"HTTP {status}{self._told(body)}", transient=transient, wait=_retry_after(response.headers)
+            f"HTTP {status}{self._error_detail(body)}", transient=transient, wait=_retry_after(response.headers)
         )
 
-    def _told(self, body: bytes) -> str:
+    def _error_detail(self, body: bytes) -> str:
         message = replies.error_in(body)
         if self._key:
             message = message.replace(self._key, "[key]")

@@ -16,7 +16,7 @@ from gateway.config.calendars import is_open
 from gateway.config.convert import InvalidInput
 from gateway.config.limits import Limits
 from gateway.config.load import with_functions
-from gateway.config.spelling import doubtful_tickers
+from gateway.config.spelling import ticker_warnings
 from gateway.config.validation import check_policy
 from gateway.core.controls import follow_renamed_bots
 from gateway.core.ledger import Ledger
@@ -155,7 +155,7 @@ def _warnings(ledger: Ledger, now: datetime) -> list[str]:
         f"the calendar {name} ends on {last}, after which only protective exits trade; upgrade exchange_calendars"
         for name, last in ending_calendars(ledger.policy, now).items()
     )
-    return [*doubtful_tickers(ledger.policy, held | ledger.quotes.keys()), *ending]
+    return [*ticker_warnings(ledger.policy, held | ledger.quotes.keys()), *ending]
 
 
 async def check_brokers(policy: Policy) -> None:

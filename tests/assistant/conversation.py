@@ -12,7 +12,7 @@ def with_accounts(count):
     return CONFIG + "".join(_PAPER.replace("accounts.paper", f"accounts.a{n}") for n in range(count))
 
 
-class Talk:
+class Chat:
     def __init__(self, gateway, account="paper", token=None, name=None):
         self.gateway, self.account, self.token = gateway, account, token
         self.name = name or secrets.token_hex(4)

@@ -10,7 +10,7 @@ import pytest
 
 from gateway.core.transaction import MOST_CONVERSATIONS
 from tests.api.team import TOKENS, entries
-from tests.assistant.conversation import Talk, filled, terms, whose, with_accounts
+from tests.assistant.conversation import Chat, filled, terms, whose, with_accounts
 from tests.harness import CONFIG, ORDERGATE, Gateway, buy, outcomes, sell
 
 ACCOUNTS = 60
@@ -27,7 +27,7 @@ def gateway(tmp_path_factory):
 
 @pytest.fixture
 def say(gateway):
-    return Talk(gateway, next(_unused))
+    return Chat(gateway, next(_unused))
 
 
 def test_orders_are_read_back_and_go_through_admission_only_once_confirmed(say):
@@ -74,7 +74,7 @@ def test_limits_become_a_revision_by_the_speaker_and_bind_the_orders_beside_them
     ],
 )
 def test_the_role_decides_and_the_read_back_says_so(gateway, who, text, needs):
-    say = Talk(gateway, token=TOKENS[who])
+    say = Chat(gateway, token=TOKENS[who])
     reply = say(text)
     assert f"needs the role {needs}, not {who}" in reply["reply"]
     assert reply["draft"] is None
@@ -94,9 +94,9 @@ def test_limits_for_one_ticker_and_of_every_kind_of_value(say):
 
 def test_a_conversation_belongs_to_its_speaker(say):
     say("buy 1 SPY")
-    assert "no draft" in Talk(say.gateway, say.account, TOKENS["second"], say.name)("yes")["reply"]
-    assert Talk(say.gateway, say.account, TOKENS["bot"]).send("help").status == 403
-    assert Talk(say.gateway, say.account, TOKENS["feed"]).send("help").status == 403
+    assert "no draft" in Chat(say.gateway, say.account, TOKENS["second"], say.name)("yes")["reply"]
+    assert Chat(say.gateway, say.account, TOKENS["bot"]).send("help").status == 403
+    assert Chat(say.gateway, say.account, TOKENS["feed"]).send("help").status == 403
 
 
 def test_a_negation_a_question_or_a_condition_is_no_order(say):
@@ -280,16 +280,16 @@ def test_a_replay_tries_the_drafts_limits_and_its_period_is_inherited(say):
 
 @pytest.mark.parametrize("text", ["", " ", "x" * 2001, "\ud800", "a\0", 5])
 def test_bad_text_is_refused(gateway, text):
-    assert Talk(gateway).send(text).body["code"] == "invalid_request"
+    assert Chat(gateway).send(text).body["code"] == "invalid_request"
 
 
 def test_the_conversation_silent_longest_makes_room(say):
-    kept = Talk(say.gateway, say.account)
+    kept = Chat(say.gateway, say.account)
     kept("buy 1 SPY")
     say("buy 2 SPY")
     kept("help")
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda _: Talk(say.gateway, say.account)("no"), range(MOST_CONVERSATIONS - 1)))
+        list(pool.map(lambda _: Chat(say.gateway, say.account)("no"), range(MOST_CONVERSATIONS - 1)))
     assert filled(kept("yes")) == [("buy", "SPY", "1")]
     assert "no draft" in say("yes")["reply"]
 
@@ -297,7 +297,7 @@ def test_the_conversation_silent_longest_makes_room(say):
 def test_a_draft_survives_a_restart_applies_once_and_expires(tmp_path):
     with Gateway(tmp_path) as gateway:
         opened = gateway.call("POST", "/v1/accounts/paper/messages", {"text": "buy 1 SPY"}).body
-        say = Talk(gateway, name=opened["conversation"])
+        say = Chat(gateway, name=opened["conversation"])
         gateway.kill()
         gateway.config.write_text('question_ttl = "50ms"\n' + CONFIG)
         gateway.start()
@@ -310,7 +310,7 @@ def test_a_draft_survives_a_restart_applies_once_and_expires(tmp_path):
 
 def test_two_nodes_share_a_conversation_and_confirm_it_once(tmp_path, postgres_url):
     with Gateway(tmp_path / "one", db=postgres_url) as one, Gateway(tmp_path / "two", db=postgres_url) as two:
-        talks = [Talk(node, name="shared") for node in (one, two)]
+        talks = [Chat(node, name="shared") for node in (one, two)]
         talks[0]("sell some GLD")
         talks[1]("half")
         with ThreadPoolExecutor(8) as pool:

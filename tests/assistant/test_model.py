@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from jsonschema import Draft202012Validator
 
-from tests.assistant.conversation import Talk, filled, terms, whose
+from tests.assistant.conversation import Chat, filled, terms, whose
 from tests.harness import CONFIG, Gateway, buy
 from tests.llm.scripted import fails, says
 
@@ -43,7 +43,7 @@ def gateway(tmp_path_factory, model):
 @pytest.fixture
 def say(gateway, model):
     model.script(NOTHING, route=route("orders"))
-    return Talk(gateway)
+    return Chat(gateway)
 
 
 def sent(model, step):

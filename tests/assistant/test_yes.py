@@ -9,15 +9,15 @@ import pytest
 from click.testing import CliRunner
 
 from contracts.problems import Problem
-from gateway.assistant.effects import Actor, carry_out, rehearse
+from gateway.assistant.effects import Actor, execute_draft, preview_draft
 from gateway.assistant.grammar import Vocabulary
-from gateway.assistant.interpretation import hear
+from gateway.assistant.interpretation import parse_message
 from gateway.assistant.state import Conversation
 from gateway.assistant.state_machine import take_turn
-from gateway.assistant.turn import Scene
+from gateway.assistant.turn import TurnContext
 from gateway.cli.main import main
 from tests.api.team import metric
-from tests.assistant.conversation import Talk, filled, with_accounts
+from tests.assistant.conversation import Chat, filled, with_accounts
 from tests.clients.relay import LOSE_REPLY, Relay
 from tests.harness import CONFIG, MONDAY, Core, Gateway, buy, eventually, outcomes, sell
 
@@ -34,7 +34,7 @@ def gateway(tmp_path_factory):
 @pytest.fixture
 def say(gateway):
     quote(gateway, SPY="500", GLD="200")
-    return Talk(gateway, next(_unused))
+    return Chat(gateway, next(_unused))
 
 
 def quote(gateway, **prices):
@@ -146,17 +146,17 @@ def test_a_limit_that_changed_meanwhile_is_read_back_again(say):
 
 def turn_after(conversation, text):
     vocabulary = Vocabulary(frozenset({"SPY"}), MONDAY.date(), {}, frozenset())
-    scene = Scene(MONDAY, "operator", vocabulary, "fresh", Core().ledger.policy.question_ttl)
-    return take_turn(conversation, hear(conversation, text, vocabulary), scene)
+    context = TurnContext(MONDAY, "operator", vocabulary, "fresh", Core().ledger.policy.question_ttl)
+    return take_turn(conversation, parse_message(conversation, text, vocabulary), context)
 
 
 def test_the_commit_itself_refuses_a_limit_that_changed():
     core, actor = Core(), Actor("paper", "me", None, lambda policy: policy)
     drafted = turn_after(Conversation(), "cap positions at 20%").conversation
-    plan = drafted.showing(rehearse(core.ledger, core.now, drafted.plan, actor).figures, "shown").plan
+    draft = drafted.showing(preview_draft(core.ledger, core.now, drafted.draft, actor).figures, "shown").draft
     core.configure(CONFIG + "\n[limits]\nmax_position_pct = 10\n")
     with pytest.raises(Problem, match="limits in force have changed"):
-        core.run(carry_out, plan, actor)
+        core.run(execute_draft, draft, actor)
 
 
 def test_a_draft_that_was_stored_without_figures_is_read_back_first():

@@ -16,7 +16,7 @@ from gateway.core.decide import Submission
 from gateway.core.risk_events import CashMoved
 from gateway.history import archive_file, archiving
 from gateway.storage import schema
-from tests.assistant.conversation import Talk
+from tests.assistant.conversation import Chat
 from tests.harness import CONFIG, DECISIONS, Gateway, buy, outcomes
 from tests.history.stores import LIMITED, edit, ordergate, process, seq, verify
 from tests.llm.scripted import ScriptedModel, proposes
@@ -42,7 +42,7 @@ def db(request, copy):
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr(archive_file, "_RUN_ROWS", 2)
+    monkeypatch.setattr(archive_file, "_CHUNK_ROWS", 2)
 
 
 def archive(db, file, *age):
@@ -292,7 +292,7 @@ def test_a_running_gateway_trades_through_it_and_says_what_is_archived(tmp_path,
         for record in map(gateway.get, [*paths, f"/v1/decisions/{answered['id']}"]):
             assert (record["raw"], record["archived_in"], record["verdicts"][-1]["fields"]) == (None, file.name, [])
         assert file.name in gateway.call("POST", "/v1/replay", {"config": CONFIG}).body
-        assert file.name in json.dumps(Talk(gateway)("replay with max order notional 100"))
+        assert file.name in json.dumps(Chat(gateway)("replay with max order notional 100"))
 
         assert process("unarchive", file, "--db", db).returncode == 0
         assert gateway.get(paths[1]) == whole and whole["loop"]["steps"]

@@ -11,7 +11,7 @@ from hashlib import sha256
 import pytest
 
 from tests.api.team import entries
-from tests.assistant.conversation import Talk
+from tests.assistant.conversation import Chat
 from tests.harness import CONFIG, ORDERGATE, Gateway, buy, eventually, outcomes
 from tests.history.stores import LIMITED, busy_day, edit, ordergate, rewrite, seq
 
@@ -174,7 +174,7 @@ def test_one_at_a_time_beside_admission_until_its_caller_leaves(ruled, tmp_path)
     with closing(begin(ruled, {})):
         eventually((tmp_path / "calls").exists)
         assert post(ruled, {})[0] == 503
-        assert "another replay is running" in Talk(ruled)("replay the last 6 months")["reply"]
+        assert "another replay is running" in Chat(ruled)("replay the last 6 months")["reply"]
         assert outcomes(ruled.submit(buy("SPY", quantity=1))) == ["admitted"]
     ruled.get("/healthz")
     (tmp_path / "rules.py").unlink()

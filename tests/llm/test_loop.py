@@ -39,13 +39,13 @@ class Clock:
         return answer.but(before=lambda: setattr(self, "now", self.now + seconds))
 
 
-def examiner(core):
+def checker(core):
     return by_account(core.ledger, core.now, "paper", Labels())
 
 
 def run(model, settings="", core=None, clock=None, task=None, **budget):
     core = core or Core()
-    fields = {"examiner": lambda: examiner(core), "budget": Budget(**budget)} | (task or {})
+    fields = {"checker": lambda: checker(core), "budget": Budget(**budget)} | (task or {})
 
     async def main():
         models = Models(parse_config(model.config(settings)).model, **({"clock": clock} if clock else {}))
@@ -230,7 +230,7 @@ def test_an_attempt_starts_only_if_one_as_long_as_the_last_would_fit(model, seco
     ],
 )
 def test_a_reply_that_only_calls_other_tools_can_pass_through(model, answer, passes, ended):
-    outcome = run(model.script(answer), task={"examiner": lambda: by_contract(RULES), "passes_other_tools": passes})
+    outcome = run(model.script(answer), task={"checker": lambda: by_contract(RULES), "passes_other_tools": passes})
     assert (outcome.loop.ended, outcome.reply) == (ended, answer.body)
 
 
@@ -269,8 +269,8 @@ MERGES = {
 
 @pytest.mark.parametrize(("first", "repair", "expected", "items"), MERGES.values(), ids=MERGES)
 def test_merging(first, repair, expected, items):
-    dry = examiner(Core())
-    merged, _ = merge(dry.examine(batch(*first), UNRESTRAINED), dry.examine(batch(*repair), UNRESTRAINED), dry)
+    dry = checker(Core())
+    merged, _ = merge(dry.check(batch(*first), UNRESTRAINED), dry.check(batch(*repair), UNRESTRAINED), dry)
     assert (codes(merged), merged.reading.items) == (expected, items)
 
 
@@ -292,7 +292,7 @@ def test_composing_changes_no_digit_and_mends_no_fault(text):
 
 def test_garbled_text_that_would_split_in_its_new_place_stays_one_faulty_action():
     items = read('{"actions": {"SPY": {"action": "buy", "pct": 5}, "GLD": 12,5}}', RULES).items
-    assert codes(by_contract(RULES).examine(compose(items, None, RULES), UNRESTRAINED)) == [OK, "action_not_an_object"]
+    assert codes(by_contract(RULES).check(compose(items, None, RULES), UNRESTRAINED)) == [OK, "action_not_an_object"]
 
 
 REPAIRED, EXIT = Restraint(repaired=frozenset({0})), "repaired_full_exit"
@@ -375,5 +375,5 @@ def test_a_model_is_not_asked_to_translate_a_dialect(model):
 
 def test_decide_leaves_it_to_the_model_to_say_nothing_in_its_bots_dialect(model):
     model.script(says({"items": []}), decide=[WAIT])
-    task = {"examiner": lambda: by_contract(in_dialect("valuecell")), "passes_other_tools": True}
+    task = {"checker": lambda: by_contract(in_dialect("valuecell")), "passes_other_tools": True}
     assert summary(run(model, "decide = true", task=task)) == ("accepted", 1, 1, "done")

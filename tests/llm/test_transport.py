@@ -45,8 +45,8 @@ def spend(model, work, settings="", left=lambda: False, **budget):
     async def main():
         models = Models(parse_config(model.config(settings)).model)
         try:
-            with models.spending("paper", Budget(**budget), left) as spending:
-                return await work(spending)
+            with models.client("paper", Budget(**budget), left) as client:
+                return await work(client)
         finally:
             await models.close()
 
@@ -54,7 +54,7 @@ def spend(model, work, settings="", left=lambda: False, **budget):
 
 
 def call(model, settings="", parameters=None, **options):
-    return spend(model, lambda spending: spending.call("generate", MESSAGES, parameters or {}), settings, **options)
+    return spend(model, lambda client: client.call("generate", MESSAGES, parameters or {}), settings, **options)
 
 
 def test_the_reply_comes_back_byte_for_byte(model):
@@ -67,8 +67,8 @@ def test_the_reply_comes_back_byte_for_byte(model):
 
 @pytest.mark.parametrize("fault", [fails(429, "rate_limit_exceeded"), fails(500), fails(503), fails(408), HANG_UP])
 def test_a_passing_fault_is_retried_within_one_call(model, fault):
-    async def work(spending):
-        return await spending.call("generate", MESSAGES, {}), spending
+    async def work(client):
+        return await client.call("generate", MESSAGES, {}), client
 
     done, spent = spend(model.script(fault, fault, HELLO), work)
     assert (done.body, len(done.errors)) == (HELLO.body, 2)
@@ -135,8 +135,8 @@ def test_a_caller_who_leaves_ends_the_call(model):
 
 
 def test_concurrent_calls_share_one_budget(model):
-    def work(spending):
-        return asyncio.gather(*(spending.call("generate", MESSAGES, {"reasoning_effort": "low"}) for _ in range(3)))
+    def work(client):
+        return asyncio.gather(*(client.call("generate", MESSAGES, {"reasoning_effort": "low"}) for _ in range(3)))
 
     assert [it.failure for it in spend(model.script(HELLO), work, max_calls=2)] == [None, None, "max_calls"]
     assert [request.body["reasoning_effort"] for request in model.requests] == ["low", "low"]
@@ -144,7 +144,7 @@ def test_concurrent_calls_share_one_budget(model):
 
 def test_requests_in_flight_are_bounded(model):
     models = Models(parse_config(model.config()).model)
-    held = [models.spending("paper", Budget(), bool) for _ in range(MOST_IN_FLIGHT + 2)]
+    held = [models.client("paper", Budget(), bool) for _ in range(MOST_IN_FLIGHT + 2)]
     for it in held[:-2]:
         it.__enter__()
     with pytest.raises(Problem, match="too many"):

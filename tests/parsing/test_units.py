@@ -110,5 +110,5 @@ def test_ignore_fields_still_silences_what_changes_nothing():
 def test_withdrawing_a_sibling_does_not_let_a_fraction_through():
     actions = [{"ticker": "SPY", "action": "buy", "pct": 0.15}, {"ticker": "GLD", "action": "sell", "pct": 0}]
     response = json.dumps({"actions": actions, "reasoning": "Put 15% into SPY"}).encode()
-    candidate = by_contract(ContractRules()).examine(response, Restraint(withdrawn=frozenset({1})))
+    candidate = by_contract(ContractRules()).check(response, Restraint(withdrawn=frozenset({1})))
     assert [it.code for it in candidate.decision.verdicts] == ["unit_ambiguous", "withdrawn"]

@@ -10,7 +10,7 @@ from importlib.metadata import version
 import pytest
 
 from tests.api.team import set_state
-from tests.assistant.conversation import Talk
+from tests.assistant.conversation import Chat
 from tests.executors.alpaca import Alpaca
 from tests.executors.standin import KEYS
 from tests.harness import DECISIONS, Gateway, buy, eventually, outcomes
@@ -72,7 +72,7 @@ def test_it_is_served_and_trades_on(sample, expected, db):
         with Gateway(db.parent, config, env=os.environ | KEYS) as gateway:
             assert known(figures(gateway), expected["figures"]) == expected["figures"]
             eventually(lambda: not gateway.get("/v1/accounts/paper/questions")["questions"])
-            assert "expired" in Talk(gateway, name=expected["conversation"])("yes")["reply"]
+            assert "expired" in Chat(gateway, name=expected["conversation"])("yes")["reply"]
 
             keyed = expected["keyed"]
             again = gateway.call(

@@ -18,7 +18,7 @@ from gateway.config.model import BudgetRequest
 from gateway.config.values import Label, Name
 from gateway.core.records import Labels
 from gateway.llm import chat_completion, chat_exits, chat_request, chat_stream
-from gateway.llm.task import Examiner, Outcome, Task, by_account, by_contract
+from gateway.llm.task import Checker, Outcome, Task, by_account, by_contract
 from gateway.monitoring.labels import CHECK_ACCOUNT
 from gateway.monitoring.rejection_log import log_rejections
 from gateway.runtime.workers import reading
@@ -108,17 +108,17 @@ async def _complete(call: Call, account: str | None, query: ChatQuery, body: _Re
     task = Task(
         account=account or CHECK_ACCOUNT,
         messages=request.messages,
-        examiner=_examiner(call, account, labels, query.dialect),
+        checker=_checker(call, account, labels, query.dialect),
         budget=call.settings.config.budget.lowered(request.budget),
         parameters=request.parameters,
         mandate=engine.ledger.settings(account).mandate if account else None,
         passes_other_tools=True,
         caller_left=caller_left(call.request),
     )
-    task.examiner()  # An unknown dialect costs no call.
+    task.checker()  # An unknown dialect costs no call.
     outcome = await call.models.run(task)
     _count(call, account, labels, outcome, query.dialect)
-    rules, model, created = task.examiner().rules, labels.model or "", int(engine.clock().timestamp())
+    rules, model, created = task.checker().rules, labels.model or "", int(engine.clock().timestamp())
     answer = await reading(
         (outcome.reply or b"") + outcome.response,
         lambda: chat_completion.answer(outcome, request, rules, model, created),
@@ -129,10 +129,12 @@ async def _complete(call: Call, account: str | None, query: ChatQuery, body: _Re
     return _response(answer)
 
 
-def _examiner(call: Call, account: str | None, labels: Labels, dialect: str | None) -> Callable[[], Examiner]:
+def _checker(call: Call, account: str | None, labels: Labels, dialect: str | None) -> Callable[[], Checker]:
     engine = call.engine
     if account is None:
-        return lambda: chat_exits.holding_back_exits(by_contract(engine.ledger.policy.contract_rules(None, dialect)))
+        return lambda: chat_exits.rejecting_repaired_exits(
+            by_contract(engine.ledger.policy.contract_rules(None, dialect))
+        )
     return lambda: by_account(engine.ledger, engine.clock(), account, labels, dialect)
 
 

@@ -12,10 +12,10 @@ from gateway.api.loop_support import caller_left
 from gateway.api.routing import Call, Routes
 from gateway.assistant.effects import Actor
 from gateway.assistant.grammar import LONGEST_MESSAGE, Vocabulary
-from gateway.assistant.interpretation import Heard
+from gateway.assistant.interpretation import ParsedMessage
 from gateway.assistant.model_calls import consult
 from gateway.assistant.reply import MessageReply
-from gateway.assistant.service import Host
+from gateway.assistant.service import ConversationService
 from gateway.assistant.state import Conversation
 from gateway.config.values import Label, Name, text
 
@@ -39,15 +39,17 @@ async def send_message(call: Call, body: MessageRequest) -> MessageReply:
     actor = Actor(call.account, caller.author, caller.as_bot(None), call.settings.checked)
     name = body.conversation or secrets.token_hex(8)
     consulting = partial(_consult, call) if call.models.settings else None
-    host = Host(call.engine, actor, caller.role, name, consulting, caller_left(call.request))
-    return await host.say(body.text, body.draft)
+    service = ConversationService(call.engine, actor, caller.role, name, consulting, caller_left(call.request))
+    return await service.handle_message(body.text, body.draft)
 
 
-async def _consult(call: Call, conversation: Conversation, heard: Heard, vocabulary: Vocabulary) -> Heard:
+async def _consult(
+    call: Call, conversation: Conversation, parsed: ParsedMessage, vocabulary: Vocabulary
+) -> ParsedMessage:
     try:
-        with call.models.spending(call.account, call.settings.config.budget, caller_left(call.request)) as spending:
-            return await consult(spending, conversation, heard, vocabulary)
+        with call.models.client(call.account, call.settings.config.budget, caller_left(call.request)) as client:
+            return await consult(client, conversation, parsed, vocabulary)
     except Problem as problem:
         if problem.code != "overloaded":
             raise
-        return heard
+        return parsed

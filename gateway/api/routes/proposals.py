@@ -79,7 +79,7 @@ async def propose(call: Call, query: ProposalQuery, body: ProposalRequest) -> Js
     call.engine.ledger.policy.contract_rules(account, query.dialect)  # An unknown dialect costs no call.
     parameters = {name: it for name, it in asdict(query).items() if name != "dialect" or it}
     fingerprint = sha256(encode_request({"query": parameters, "body": body})).digest()
-    async with call.models.turn(key and (account, key)):
+    async with call.models.lock(key and (account, key)):
         if key and (first := (await store.replies(store.database, [(account, key)])).get((account, key))):
             return stored(repeat(first, fingerprint))
         labels = Labels(query.bot, query.model or body.model or call.models.name, query.prompt)
@@ -103,7 +103,7 @@ def _task(call: Call, account: str, labels: Labels, query: ProposalQuery, body: 
     return Task(
         account=account,
         messages=body.messages,
-        examiner=lambda: by_account(engine.ledger, engine.clock(), account, labels, query.dialect),
+        checker=lambda: by_account(engine.ledger, engine.clock(), account, labels, query.dialect),
         budget=call.settings.config.budget.lowered(query, body.budget),
         parameters=body.parameters(),
         mandate=engine.ledger.settings(account).mandate,

@@ -20,7 +20,7 @@ from gateway.config.load import policy_in, with_functions
 from gateway.config.values import Moment, Name
 from gateway.history.replay import Replay
 from gateway.history.replay_report import CannotReplay, Change, Failure, Progress, Summary
-from gateway.history.replay_slot import only_replay, stream_beside
+from gateway.history.replay_slot import replay_slot, stream_live
 from gateway.monitoring.logs import log
 from gateway.runtime.settings import Settings
 from gateway.storage import StoreError
@@ -52,11 +52,11 @@ class ReplayRequest(Struct, frozen=True):
 async def replay_decisions(call: Call, body: ReplayRequest) -> web.StreamResponse:
     """Run stored decisions again, and change nothing. Streams NDJSON, whose last line is a summary or an error."""
     engine = call.engine
-    with only_replay(engine):
+    with replay_slot(engine):
         replay = await asyncio.to_thread(_prepared, body, call.settings)
         if body.account is not None and body.account not in engine.ledger.accounts:
             raise Problem("unknown_account", f"the store has no account {body.account}")
-        lines = _ending_in_words(stream_beside(engine, replay))
+        lines = _ending_in_words(stream_live(engine, replay))
         response = web.StreamResponse(headers=_HEADERS)
         with suppress(ConnectionError, TimeoutError):
             await response.prepare(call.request)

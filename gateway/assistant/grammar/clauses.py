@@ -54,8 +54,8 @@ def _continues(clause: Tokens, ahead: Tokens) -> bool:
     if fits("ANY* between ANY [ANY] [ANY] [ANY]", clause) and fits("and ANY*", ahead):
         return True
     # In "close GLD, NOW" and "close GLD, JK", the capitals may be a raised voice.
-    shouts = fits(", T ANY*", ahead) and (not ahead[1].listed or ahead[1].value.lower() in ENGLISH)
-    if shouts and not fits(", T (and | , and | , T) ANY*", ahead):
+    may_be_emphasis = fits(", T ANY*", ahead) and (not ahead[1].listed or ahead[1].value.lower() in ENGLISH)
+    if may_be_emphasis and not fits(", T (and | , and | , T) ANY*", ahead):
         return False
     listing = fits("T [and]", clause[-2:]) or fits("T", clause[-1:])
     return listing and fits("(, | and | , and) T ANY*", ahead) and not fits("(, | and) T (N | P | D) ANY*", ahead)

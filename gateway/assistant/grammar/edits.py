@@ -2,11 +2,10 @@
 
 from msgspec.structs import replace
 
-from gateway.assistant.grammar import limits
-from gateway.assistant.grammar import modifiers as riders
+from gateway.assistant.grammar import limits, modifiers
 from gateway.assistant.grammar.lexicon import ORDINALS
 from gateway.assistant.grammar.meaning import Edit, Field
-from gateway.assistant.grammar.parse_state import Sheet, Unreadable
+from gateway.assistant.grammar.parse_state import ParseState, Unreadable
 from gateway.assistant.grammar.patterns import Found, first_match, fits
 from gateway.assistant.grammar.tokens import Tokens, span_of
 from gateway.assistant.grammar.values import DURATION, SHARES, field_of, is_price_or_distance
@@ -20,16 +19,16 @@ _ON = f"[(on | for | from) ({_WHICH} | it)]"
 _CHANGE = "(make | change | set | update)"
 _REMOVE = "(remove | drop | delete | scrap | skip | forget | take out | leave out | get rid of | cancel)"
 _BARE = f"<bare: P | D | F | K | N [{SHARES}] | {DURATION}>"
-_RIDERS = {**riders.NOUNS, "limit_price": "(limit price | price)"}
+_MODIFIERS = {**modifiers.NOUNS, "limit_price": "(limit price | price)"}
 
 _EDITS = (
     *(
         ("sets", name, f"{_CHANGE} the {noun} {_ON} [to | at] <v: P | D | N | K> [instead]")
-        for name, noun in _RIDERS.items()
+        for name, noun in _MODIFIERS.items()
     ),
-    *(("sets", name, f"move the {noun} {_ON} to <v: P | D | N | K>") for name, noun in _RIDERS.items()),
-    *(("sets", name, f"move the {noun} {_ON} (up | down) to <v: D | N | K>") for name, noun in _RIDERS.items()),
-    *(("unsets", name, f"({_REMOVE} the | no | without [a | the]) {noun} {_ON}") for name, noun in _RIDERS.items()),
+    *(("sets", name, f"move the {noun} {_ON} to <v: P | D | N | K>") for name, noun in _MODIFIERS.items()),
+    *(("sets", name, f"move the {noun} {_ON} (up | down) to <v: D | N | K>") for name, noun in _MODIFIERS.items()),
+    *(("unsets", name, f"({_REMOVE} the | no | without [a | the]) {noun} {_ON}") for name, noun in _MODIFIERS.items()),
     ("sets", "time_in_force", f"make (it | that | {_WHICH}) [a] <v: gtc | day order>"),
     ("sets", "action", f"(make | change) (it | that | {_WHICH}) [to] a <v: buy | sell> [instead]"),
     ("sets", "ticker", f"(make | change | switch) (it | that | the ticker | {_WHICH}) to <v: T> [instead]"),
@@ -44,7 +43,7 @@ _EDITS = (
 )
 
 
-def read_edit(clause: Tokens, sheet: Sheet) -> bool:
+def read_edit(clause: Tokens, state: ParseState) -> bool:
     matched = first_match((((kind, name), phrasing) for kind, name, phrasing in _EDITS), clause)
     if matched is None:
         return False
@@ -60,22 +59,22 @@ def read_edit(clause: Tokens, sheet: Sheet) -> bool:
         unsets=(name,) if kind == "unsets" else (),
         drops=kind == "drops",
     )
-    sheet.edits.append(edit)
+    state.edits.append(edit)
     return True
 
 
-def edit_with(rider: riders.Rider, sheet: Sheet) -> None:
+def edit_with(modifier: modifiers.Modifier, state: ParseState) -> None:
     """A rider with no order before it is for the draft's."""
-    whose = rider.found.get("whose")
-    if "every" in rider.found or "each" in rider.found:
+    whose = modifier.found.get("whose")
+    if "every" in modifier.found or "each" in modifier.found:
         raise Unreadable
-    if rider.name == "market":
-        sheet.edits.append(Edit(span_of(rider.words), unsets=("limit_price",)))
+    if modifier.name == "market":
+        state.edits.append(Edit(span_of(modifier.words), unsets=("limit_price",)))
         return
     # With no field, a gap on the same words asks for the value that replaces the old one.
-    field = riders.stated(rider, None, sheet)
-    edit = Edit(span_of(rider.words), ticker=whose[0].value if whose else None)
-    sheet.edits.append(replace(edit, sets=(field,)) if field else replace(edit, unsets=(rider.name,)))
+    field = modifiers.stated(modifier, None, state)
+    edit = Edit(span_of(modifier.words), ticker=whose[0].value if whose else None)
+    state.edits.append(replace(edit, sets=(field,)) if field else replace(edit, unsets=(modifier.name,)))
 
 
 def position_in(found: Found) -> int | None:

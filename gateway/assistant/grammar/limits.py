@@ -2,7 +2,7 @@
 
 from contracts.limit_table import LIMITS
 from gateway.assistant.grammar.meaning import Field, Option
-from gateway.assistant.grammar.parse_state import Sheet, Unreadable
+from gateway.assistant.grammar.parse_state import ParseState, Unreadable
 from gateway.assistant.grammar.patterns import Found, first_match, fits, mentions
 from gateway.assistant.grammar.tokens import Tokens, is_fraction, span_of
 from gateway.assistant.grammar.values import COUNTS, DURATION, DURATIONS, MONEY, field_of
@@ -128,14 +128,14 @@ _SUGGESTED = (
 )
 
 
-def read_limit(clause: Tokens, sheet: Sheet) -> bool:
+def read_limit(clause: Tokens, state: ParseState) -> bool:
     if mentions("limit order", clause) and not mentions("limit order (size | value)", clause):
         return False
     # After an order, "stop at 5% drawdown" may be that order's stop.
-    if fits("stop (if | when | once | after | at) ANY*", clause) and any(it.kind == "order" for it in sheet.terms):
+    if fits("stop (if | when | once | after | at) ANY*", clause) and any(it.kind == "order" for it in state.terms):
         return False
     if fits("(T | G) (at | to) P", clause):
-        clause = [*sheet.limiting, *clause]
+        clause = [*state.cap_verb, *clause]
     sets = first_match(_PHRASINGS, clause)
     if (matched := sets or first_match(_LIFTS, clause)) is None:
         return False
@@ -143,12 +143,12 @@ def read_limit(clause: Tokens, sheet: Sheet) -> bool:
     if any(is_fraction(token) for token in clause if token not in found.get("v", ())):
         raise Unreadable
     for who in [[token] for token in found.get("who", ()) if token.shape != "and"] or [[]]:
-        _add(name, sets is None, {**found, "who": who}, clause, sheet)
-    sheet.verb, sheet.limiting = (), clause[:1] if fits(f"{_CAP} (T | G) ANY*", clause) else ()
+        _add(name, sets is None, {**found, "who": who}, clause, state)
+    state.verb, state.cap_verb = (), clause[:1] if fits(f"{_CAP} (T | G) ANY*", clause) else ()
     return True
 
 
-def _add(name: str, lifts: bool, found: Found, clause: Tokens, sheet: Sheet) -> None:
+def _add(name: str, lifts: bool, found: Found, clause: Tokens, state: ParseState) -> None:
     who = found["who"]
     # "Raise the cap 5%" may be by 5%, and "max trades 5" is a count with no period.
     relative = "v" in found and mentions("raise | lower | tighten | change", clause) and not mentions("to", clause)
@@ -160,34 +160,34 @@ def _add(name: str, lifts: bool, found: Found, clause: Tokens, sheet: Sheet) -> 
     scope = group or field_of("ticker", who)
     by_group = name in ("max_group_pct", "max_total_exposure")
     if scope and not by_group and (group or name not in (*TickerLimits.__struct_fields__, "restricted")):
-        sheet.unsupported(None, clause, f"{name} for {scope.value} alone")
+        state.unsupported(None, clause, f"{name} for {scope.value} alone")
         return
     if name == "max_total_exposure" and not scope:
         scope = Field("group", EVERY_TICKER, "defaulted")
     first = field_of(name, who) if name == "restricted" else scope
-    term = sheet.add("lift" if lifts else "limit", [first], clause)
+    term = state.add("lift" if lifts else "limit", [first], clause)
     if who and not group:
-        sheet.check_listed(term, who[0])
+        state.check_listed(term, who[0])
     if lifts and name != "restricted":
-        sheet.extend(term, Field(name, "off", span=span_of(clause)), clause)
+        state.extend(term, Field(name, "off", span=span_of(clause)), clause)
     elif name != "restricted":
-        _settle(name, found.get("v", ()), clause, term, sheet)
+        _read_value(name, found.get("v", ()), clause, term, state)
 
 
-def _settle(name: str, value: Tokens, clause: Tokens, term: int, sheet: Sheet) -> None:
+def _read_value(name: str, value: Tokens, clause: Tokens, term: int, state: ParseState) -> None:
     field = field_of(name, value)
     if not value:
         label, values = next((it[1:] for it in _SUGGESTED if name in it[0]), ("{}%", ("5", "10", "20")))
-        sheet.missing(term, name, clause, "the limit", (Option(label.format(it), name, it) for it in values))
+        state.missing(term, name, clause, "the limit", (Option(label.format(it), name, it) for it in values))
     elif name.endswith("_pct") and fits("D | K", value):
-        sheet.unsupported(term, clause, "an amount of money, for a limit that is a percentage,")
+        state.unsupported(term, clause, "an amount of money, for a limit that is a percentage,")
     elif name.endswith("_pct") and fits("N", value) and value[0].value:
-        sheet.missing(term, name, clause, "its unit", [Option(f"{value[0].value}%", name, value[0].value)])
+        state.missing(term, name, clause, "its unit", [Option(f"{value[0].value}%", name, value[0].value)])
     elif field is None or (fits("F", value) and field.value == "100"):
         raise Unreadable
     elif name in MONEY and fits("N", value) and not mentions(f"value | notional | exposure | {name}", clause):
-        sheet.missing(term, name, clause, "its unit", [Option(f"${field.value}", name, field.value)])
+        state.missing(term, name, clause, "its unit", [Option(f"${field.value}", name, field.value)])
     else:
-        sheet.extend(term, field, clause)
+        state.extend(term, field, clause)
         if name in MONEY and not fits("D", value):
-            sheet.note(value, f"${field.value}")
+            state.note(value, f"${field.value}")

@@ -9,9 +9,9 @@ from gateway.assistant.grammar.edits import edit_with, read_edit
 from gateway.assistant.grammar.indicators import splits_of
 from gateway.assistant.grammar.limits import read_limit
 from gateway.assistant.grammar.meaning import Intent, Option, Understanding, Vocabulary
-from gateway.assistant.grammar.modifiers import attach, riders_of
+from gateway.assistant.grammar.modifiers import attach, modifiers_of
 from gateway.assistant.grammar.orders import read_order
-from gateway.assistant.grammar.parse_state import Sheet, Unreadable
+from gateway.assistant.grammar.parse_state import ParseState, Unreadable
 from gateway.assistant.grammar.patterns import fits, mentions
 from gateway.assistant.grammar.periods import period_of, read_replay
 from gateway.assistant.grammar.tokens import Tokens, is_fraction, span_of, tokens_of
@@ -55,10 +55,10 @@ def read(text: str, vocabulary: Vocabulary) -> Understanding:
     if brief and len(bare) > 1 and (period := period_of(bare, vocabulary.today)):
         return Understanding("replay", period=period)
     return (
-        _understood(tokens, Sheet(text, vocabulary))
-        or _excepted(tokens, Sheet(text, vocabulary))
-        or _beside_a_rule(tokens, text, vocabulary)
-        or _held_back(tokens, Sheet(text, vocabulary))
+        _parse(tokens, ParseState(text, vocabulary))
+        or _parse_with_unless(tokens, ParseState(text, vocabulary))
+        or _parse_beside_rule(tokens, text, vocabulary)
+        or _unparsed(tokens, ParseState(text, vocabulary))
     )
 
 
@@ -66,27 +66,27 @@ def tickers_in(text: str, vocabulary: Vocabulary) -> set[str]:
     return {token.value for token in tokens_of(text, vocabulary) if token.shape == "T"}
 
 
-def _understood(tokens: Tokens, sheet: Sheet) -> Understanding | None:
+def _parse(tokens: Tokens, state: ParseState) -> Understanding | None:
     try:
-        _read_clauses(tokens, sheet)
+        _read_clauses(tokens, state)
     except Unreadable:
         return None
-    kinds = {term.kind for term in sheet.terms}
+    kinds = {term.kind for term in state.terms}
     # In "buy 10 SPY, make it 20" and "buy 10 SPY and replay it", one clause changes what the other means.
-    if (sheet.edits and kinds) or (sheet.replays and "order" in kinds):
+    if (state.edits and kinds) or (state.replays and "order" in kinds):
         return None
-    if _sets_a_limit_twice(sheet) or _orders_a_ticker_twice(sheet):
+    if _sets_a_limit_twice(state) or _orders_a_ticker_twice(state):
         return None
-    intent: Intent | None = "replay" if sheet.replays else "orders" if "order" in kinds else "limits" if kinds else None
-    if sheet.edits and not intent:
-        intent = "remove" if not sheet.gaps and all(edit.drops or edit.unsets for edit in sheet.edits) else "edit"
-    if not intent and not sheet.gaps:
+    intent: Intent | None = "replay" if state.replays else "orders" if "order" in kinds else "limits" if kinds else None
+    if state.edits and not intent:
+        intent = "remove" if not state.gaps and all(edit.drops or edit.unsets for edit in state.edits) else "edit"
+    if not intent and not state.gaps:
         return None
-    found = tuple(sheet.terms), tuple(sheet.edits), sheet.period
-    return Understanding(intent, *found, gaps=tuple(sheet.gaps), notes=tuple(dict.fromkeys(sheet.notes)))
+    found = tuple(state.terms), tuple(state.edits), state.period
+    return Understanding(intent, *found, gaps=tuple(state.gaps), notes=tuple(dict.fromkeys(state.notes)))
 
 
-def _read_clauses(tokens: Tokens, sheet: Sheet) -> None:
+def _read_clauses(tokens: Tokens, state: ParseState) -> None:
     if fits("actually", tokens[:1]):
         tokens = tokens[1:]
     replied = fits("(yes | no) (, | . | but)", tokens[:2])
@@ -97,101 +97,101 @@ def _read_clauses(tokens: Tokens, sheet: Sheet) -> None:
     if sum(map(len, sentences)) > _MOST_CLAUSES:
         raise Unreadable
     for clauses in sentences:
-        sheet.verb = sheet.limiting = ()
+        state.verb = state.cap_verb = ()
         for clause in clauses:
-            _read_clause(clause, sheet)
-    if (replied and sheet.terms) or _hides_a_ticker(tokens, sheet):
+            _read_clause(clause, state)
+    if (replied and state.terms) or _hides_a_ticker(tokens, state):
         raise Unreadable
 
 
-def _hides_a_ticker(tokens: Tokens, sheet: Sheet) -> bool:
+def _hides_a_ticker(tokens: Tokens, state: ParseState) -> bool:
     """Whether an order would inherit its instrument though the message may name it: "buy $1, 500 SPY", "buy 10 now"."""
-    asked = {gap.term for gap in sheet.gaps if gap.field == "ticker"}
+    asked = {gap.term for gap in state.gaps if gap.field == "ticker"}
     inherits = (
-        it.kind == "order" and "ticker" not in it.values and at not in asked for at, it in enumerate(sheet.terms)
+        it.kind == "order" and "ticker" not in it.values and at not in asked for at, it in enumerate(state.terms)
     )
     named = (token for token in tokens if token.listed or token.shape in ("T", "G"))
-    return any(inherits) and any(sheet.text[it.start : it.end] not in ("it", "all", "a") for it in named)
+    return any(inherits) and any(state.text[it.start : it.end] not in ("it", "all", "a") for it in named)
 
 
-def _read_clause(clause: Tokens, sheet: Sheet) -> None:
+def _read_clause(clause: Tokens, state: ParseState) -> None:
     if len(clause) > _LONGEST_CLAUSE:
         raise Unreadable
-    if any(reader(clause, sheet) for reader in (read_replay, read_limit, read_edit, read_order)):
+    if any(reader(clause, state) for reader in (read_replay, read_limit, read_edit, read_order)):
         return
-    riders = riders_of(clause)
-    if not riders:
+    modifiers = modifiers_of(clause)
+    if not modifiers:
         raise Unreadable
-    for rider in riders:
-        (attach if sheet.terms else edit_with)(rider, sheet)
+    for modifier in modifiers:
+        (attach if state.terms else edit_with)(modifier, state)
 
 
-def _sets_a_limit_twice(sheet: Sheet) -> bool:
+def _sets_a_limit_twice(state: ParseState) -> bool:
     keys = [
         tuple((it.name, it.value if it.name in ("ticker", "group", "restricted") else "") for it in term.fields)
-        for at, term in enumerate(sheet.terms)
-        if term.kind != "order" and all(gap.term != at for gap in sheet.gaps)
+        for at, term in enumerate(state.terms)
+        if term.kind != "order" and all(gap.term != at for gap in state.gaps)
     ]
     return len(set(keys)) < len(keys)
 
 
-def _orders_a_ticker_twice(sheet: Sheet) -> bool:
+def _orders_a_ticker_twice(state: ParseState) -> bool:
     """In "buy 10 SPY, buy 20 SPY", the second may correct the first. Orders at different prices are a ladder."""
-    orders = (term.values for term in sheet.terms if term.kind == "order")
+    orders = (term.values for term in state.terms if term.kind == "order")
     keys = [(order["ticker"], order.get("limit_price")) for order in orders if "ticker" in order]
     return len(set(keys)) < len(keys)
 
 
-def _excepted(tokens: Tokens, sheet: Sheet) -> Understanding | None:
+def _parse_with_unless(tokens: Tokens, state: ParseState) -> Understanding | None:
     """Orders before an "unless" wait for the person to say whether they stand without it."""
     cut = next((at for at, token in enumerate(tokens) if token.shape == "unless"), 0)
     if not cut or mentions("?", tokens) or len(sentences_of(tokens)) > 1:
         return None
-    before = _understood(tokens[:cut], sheet)
+    before = _parse(tokens[:cut], state)
     if before is None or before.intent != "orders" or any("action" not in term.values for term in before.terms):
         return None
-    sheet.gaps.clear()
+    state.gaps.clear()
     for at, term in enumerate(before.terms):
         action = term.values["action"]
         option = Option(f"{action.capitalize()} now, with no condition", "action", action)
-        sheet.ambiguous(at, None, tokens[cut:], "the gateway cannot watch for an exception", [option])
-    return replace(before, gaps=(*sheet.gaps, *before.gaps), forbidden=(span_of(tokens),))
+        state.ambiguous(at, None, tokens[cut:], "the gateway cannot watch for an exception", [option])
+    return replace(before, gaps=(*state.gaps, *before.gaps), forbidden=(span_of(tokens),))
 
 
-def _beside_a_rule(tokens: Tokens, text: str, vocabulary: Vocabulary) -> Understanding | None:
+def _parse_beside_rule(tokens: Tokens, text: str, vocabulary: Vocabulary) -> Understanding | None:
     """An indicator rule blocks its own order, and leaves standing what is clearly apart from it."""
     for split in splits_of(tokens, text):
-        sheet = Sheet(text, vocabulary)
-        plain, blocked = _understood(split.plain, sheet), _understood(split.order, Sheet(text, vocabulary))
+        state = ParseState(text, vocabulary)
+        plain, blocked = _parse(split.plain, state), _parse(split.order, ParseState(text, vocabulary))
         if not plain or not blocked or plain.intent not in ("orders", "limits") or blocked.intent != "orders":
             continue
         orders = [term.values for term in (*plain.terms, *blocked.terms) if term.kind == "order"]
         tickers = [order.get("ticker") for order in orders]
         # An order that shares the other's instrument, or leans on its words, may depend on it.
         if all("ticker" in it and "action" in it for it in orders) and len(set(tickers)) == len(tickers):
-            sheet.unsupported(None, split.ruled, "an indicator rule")
-            return replace(plain, gaps=tuple(sheet.gaps), forbidden=(span_of(split.ruled),))
+            state.unsupported(None, split.ruled, "an indicator rule")
+            return replace(plain, gaps=tuple(state.gaps), forbidden=(span_of(split.ruled),))
     return None
 
 
-def _held_back(tokens: Tokens, sheet: Sheet) -> Understanding:
+def _unparsed(tokens: Tokens, state: ParseState) -> Understanding:
     """Any clause may qualify any other, so one that cannot be read leaves none standing."""
     sentences = sentences_of(tokens)
     intent, topic = non_orders.enquiry(tokens)
     for sentence in sentences if intent is None else ():
         what, why = non_orders.what_is_unsupported(sentence), non_orders.why_no_order(sentence)
         if why == "a condition" and mentions("unless | except", sentence):
-            sheet.ambiguous(None, None, sentence, "it is not clear what the exception covers", ())
+            state.ambiguous(None, None, sentence, "it is not clear what the exception covers", ())
         elif what and why in (None, "a condition"):
-            sheet.unsupported(None, sentence, what)
+            state.unsupported(None, sentence, what)
         elif why:
-            sheet.notes.append(finding("not_an_instruction", words=sheet.quote(span_of(sentence)), what=why))
+            state.notes.append(finding("not_an_instruction", words=state.quote(span_of(sentence)), what=why))
     spans = tuple(map(span_of, sentences))
     return Understanding(
         intent,
         topic=topic,
-        gaps=tuple(sheet.gaps),
-        notes=tuple(sheet.notes),
+        gaps=tuple(state.gaps),
+        notes=tuple(state.notes),
         unread=() if intent and len(spans) == 1 else spans,
-        forbidden=(span_of(tokens),) if intent or sheet.gaps or sheet.notes else (),
+        forbidden=(span_of(tokens),) if intent or state.gaps or state.notes else (),
     )

@@ -1,10 +1,10 @@
 """Clauses that give an order."""
 
 from gateway.assistant.grammar.meaning import Option
-from gateway.assistant.grammar.modifiers import attach, riders_of
-from gateway.assistant.grammar.parse_state import Sheet, Unreadable
+from gateway.assistant.grammar.modifiers import attach, modifiers_of
+from gateway.assistant.grammar.parse_state import ParseState, Unreadable
 from gateway.assistant.grammar.patterns import Found, fits, match, mentions
-from gateway.assistant.grammar.sizes import settle_size
+from gateway.assistant.grammar.sizes import read_size
 from gateway.assistant.grammar.tokens import Tokens
 from gateway.assistant.grammar.values import BUYS, CLOSES, PUTS, SELLS, SHARES, field_of
 
@@ -44,44 +44,44 @@ _SAME = "[do] [the] same (for | with) <name: T>"
 _LONGEST_HEAD = 30
 
 
-def read_order(clause: Tokens, sheet: Sheet) -> bool:
-    if not sheet.terms and (same := match(_SAME, clause)):
+def read_order(clause: Tokens, state: ParseState) -> bool:
+    if not state.terms and (same := match(_SAME, clause)):
         # The direction is an earlier turn's. A size never is, so it will be asked for.
-        sheet.check_listed(sheet.add("order", (field_of("ticker", same["name"]),), clause), same["name"][0])
+        state.check_listed(state.add("order", (field_of("ticker", same["name"]),), clause), same["name"][0])
         return True
     ticket = match(_TICKET, clause)
     if ticket is None:
-        return _read_order(clause, sheet)
-    first, kind = len(sheet.terms), ticket.get("placed") or ticket.get("typed", ())
-    if not _read_order(ticket["order"], sheet):
+        return _read_order(clause, state)
+    first, kind = len(state.terms), ticket.get("placed") or ticket.get("typed", ())
+    if not _read_order(ticket["order"], state):
         return False
-    for term in range(first, len(sheet.terms)) if kind else ():
-        priced = "limit_price" in (*sheet.terms[term].values, *(gap.field for gap in sheet.gaps if gap.term == term))
+    for term in range(first, len(state.terms)) if kind else ():
+        priced = "limit_price" in (*state.terms[term].values, *(gap.field for gap in state.gaps if gap.term == term))
         if priced != fits("limit", kind):
             raise Unreadable
         if not priced:
-            sheet.at_market.add(term)
+            state.at_market.add(term)
     return True
 
 
-def _read_order(clause: Tokens, sheet: Sheet) -> bool:
-    carried = sheet.verb if mentions("T", clause) else ()
-    opens = not sheet.terms or bool(sheet.verb)
+def _read_order(clause: Tokens, state: ParseState) -> bool:
+    carried = state.verb if mentions("T", clause) else ()
+    opens = not state.terms or bool(state.verb)
     for cut in range(min(len(clause), _LONGEST_HEAD), 0, -1):
         head = clause[:cut]
         if fits("(P | D | N) (stop | stoploss | takeprofit | target | limit)", clause[cut - 1 : cut + 1]):
             continue  # The figure belongs to the word after it.
         found = _head(head) or (match(_INTO, head) if opens else None)
-        own_verb = found is not None and not (sheet.verb and fits("into", found["verb"]))
+        own_verb = found is not None and not (state.verb and fits("into", found["verb"]))
         if found is None and carried:
             found = _head([*carried, *head])
             found = found if found and "size" in found and "names" in found else None
-        if found is None and all(term.kind == "order" and "action" not in term.values for term in sheet.terms):
+        if found is None and all(term.kind == "order" and "action" not in term.values for term in state.terms):
             found = match(_VERBLESS, head)
-        if found is not None and (riders := riders_of(clause[cut:])) is not None:
-            terms = _add_orders(found, head, sheet)
-            for rider in riders:
-                attach(rider, sheet, terms if own_verb else None)
+        if found is not None and (modifiers := modifiers_of(clause[cut:])) is not None:
+            terms = _add_orders(found, head, state)
+            for modifier in modifiers:
+                attach(modifier, state, terms if own_verb else None)
             return True
     return False
 
@@ -90,7 +90,7 @@ def _head(tokens: Tokens) -> Found | None:
     return next((found for head in _HEADS if (found := match(head, tokens)) is not None), None)
 
 
-def _add_orders(found: Found, head: Tokens, sheet: Sheet) -> list[int]:
+def _add_orders(found: Found, head: Tokens, state: ParseState) -> list[int]:
     verb = found.get("verb", ())
     tickers = [token for token in found.get("names", ()) if token.shape == "T"]
     action = field_of("action", verb[:1] if fits("invest in | add to", verb) else verb)
@@ -98,7 +98,7 @@ def _add_orders(found: Found, head: Tokens, sheet: Sheet) -> list[int]:
         raise Unreadable
     if mentions("each", head) and len(tickers) < 2:
         raise Unreadable
-    if sheet.terms and "action" not in sheet.terms[-1].values and sheet.terms[-1].kind == "order" and action:
+    if state.terms and "action" not in state.terms[-1].values and state.terms[-1].kind == "order" and action:
         raise Unreadable
     if "names" not in found and fits("F", size := found.get("size", ())) and size[0].value == "100":
         raise Unreadable
@@ -107,16 +107,16 @@ def _add_orders(found: Found, head: Tokens, sheet: Sheet) -> list[int]:
         raise Unreadable
     if fits(CLOSES, verb) and "size" not in found and "target" not in found:
         found = {**found, "size": verb}
-    sheet.limiting = ()
-    sheet.verb = [] if fits("into", verb) and not sheet.verb else verb
+    state.cap_verb = ()
+    state.verb = [] if fits("into", verb) and not state.verb else verb
     terms = []
     for ticker in tickers or (None,):
         named = field_of("ticker", [ticker]) if ticker else None
-        terms.append(term := sheet.add("order", (named, action), head))
+        terms.append(term := state.add("order", (named, action), head))
         if ticker:
-            sheet.check_listed(term, ticker)
-        elif earlier := dict.fromkeys(it.values["ticker"] for it in sheet.terms if "ticker" in it.values):
+            state.check_listed(term, ticker)
+        elif earlier := dict.fromkeys(it.values["ticker"] for it in state.terms if "ticker" in it.values):
             options = (Option(name, "ticker", name) for name in earlier)
-            sheet.ambiguous(term, "ticker", head, "it does not name its instrument", options)
-        settle_size(found, head, term, sheet)
+            state.ambiguous(term, "ticker", head, "it does not name its instrument", options)
+        read_size(found, head, term, state)
     return terms

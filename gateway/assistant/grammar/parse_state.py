@@ -16,7 +16,7 @@ class Unreadable(Exception):
 
 
 @dataclass
-class Sheet:
+class ParseState:
     text: str
     vocabulary: Vocabulary
     terms: list[Term] = field(default_factory=list)
@@ -28,7 +28,7 @@ class Sheet:
     at_market: set[int] = field(default_factory=set)
     verb: Tokens = ()
     """Of the order just read, for "buy 10 SPY and 5 QQQ"."""
-    limiting: Tokens = ()
+    cap_verb: Tokens = ()
     """The verb of the cap just read, for "cap SPY at 20% and QQQ at 10%"."""
 
     def quote(self, span: Span) -> str:

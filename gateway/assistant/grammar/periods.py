@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from gateway.assistant.grammar.lexicon import MONTHS
 from gateway.assistant.grammar.limits import read_limit
 from gateway.assistant.grammar.meaning import Field
-from gateway.assistant.grammar.parse_state import Sheet, Unreadable
+from gateway.assistant.grammar.parse_state import ParseState, Unreadable
 from gateway.assistant.grammar.patterns import fits, match
 from gateway.assistant.grammar.tokens import Tokens, span_of
 
@@ -22,14 +22,14 @@ _REPLAY = (
 _FIRST_YEAR = 1970
 
 
-def read_replay(clause: Tokens, sheet: Sheet) -> bool:
+def read_replay(clause: Tokens, state: ParseState) -> bool:
     found = match(_REPLAY, clause)
-    if found is None or sheet.replays:
+    if found is None or state.replays:
         return False
-    period = period_of(found["period"], sheet.vocabulary.today) if "period" in found else ()
-    if period is None or ("limit" in found and not read_limit(found["limit"], sheet)):
+    period = period_of(found["period"], state.vocabulary.today) if "period" in found else ()
+    if period is None or ("limit" in found and not read_limit(found["limit"], state)):
         raise Unreadable
-    sheet.period, sheet.replays = period, True
+    state.period, state.replays = period, True
     return True
 
 

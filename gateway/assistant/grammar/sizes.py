@@ -4,7 +4,7 @@ from decimal import Decimal
 
 from contracts.amounts import plain
 from gateway.assistant.grammar.meaning import Option
-from gateway.assistant.grammar.parse_state import Sheet, Unreadable
+from gateway.assistant.grammar.parse_state import ParseState, Unreadable
 from gateway.assistant.grammar.patterns import Found, fits, mentions
 from gateway.assistant.grammar.tokens import Tokens
 from gateway.assistant.grammar.values import CLOSES, SHARES, field_of
@@ -14,42 +14,42 @@ _OF_POSITION = (Option("A quarter", "pct", "25"), Option("Half", "pct", "50"), O
 _LABELS = {"quantity": "{} shares", "notional": "${}", "pct": "{}%"}
 
 
-def settle_size(found: Found, head: Tokens, term: int, sheet: Sheet) -> None:
+def read_size(found: Found, head: Tokens, term: int, state: ParseState) -> None:
     size = found.get("size", ())
-    sells = sheet.terms[term].values.get("action") == "sell"
+    sells = state.terms[term].values.get("action") == "sell"
     if "target" in found or "equity" in found:
-        sheet.unsupported(term, head, "a target for the position" if "target" in found else "a share of the portfolio")
+        state.unsupported(term, head, "a target for the position" if "target" in found else "a share of the portfolio")
         return
     if not size or fits("some | more", size):
-        sheet.missing(term, "size", head, "how much", _OF_POSITION if sells else _OF_CASH)
+        state.missing(term, "size", head, "how much", _OF_POSITION if sells else _OF_CASH)
         return
     if _is_misplaced(found, sells):
         raise Unreadable
     names = _units(found, head)
     if size[0].shape in ("N", "K", "P", "D") and not size[0].value:
-        written = sheet.text[size[0].start : size[0].end].rstrip("% ").split()[0].rstrip("$")
+        written = state.text[size[0].start : size[0].end].rstrip("% ").split()[0].rstrip("$")
         mark = "comma" if "," in written else "point"
         thousands = written.replace(",", "").replace(".", "")
         if not thousands.isdigit() or names == ["pct"]:
             raise Unreadable
         readings = (thousands, plain(Decimal(f"{thousands}e-3")))
         options = [_option(name, value) for value in readings for name in names if name != "pct"]
-        sheet.ambiguous(term, "size", size, f"its {mark} may mark thousands or decimals", options)
+        state.ambiguous(term, "size", size, f"its {mark} may mark thousands or decimals", options)
         return
     fields = [field for name in names if (field := field_of(name, size))]
     if not fields:
         raise Unreadable
     if len(names) > 1:
         options = [_option(name, size[0].value) for name in names]
-        sheet.missing(term, "size", head, "the unit of its size", options)
-    elif why := _doubt(found, head, sheet.text[size[0].start :].lower(), names[0], sells):
+        state.missing(term, "size", head, "the unit of its size", options)
+    elif why := _ambiguity(found, head, state.text[size[0].start :].lower(), names[0], sells):
         label = _LABELS[names[0]].format(fields[0].value) + (" of cash" if names == ["pct"] else "")
-        each = f" of {sheet.terms[term].values['ticker']}" if len(found.get("names", ())) > 1 else ""
-        sheet.ambiguous(term, "size", head, why, [Option(label + each, names[0], fields[0].value)])
+        each = f" of {state.terms[term].values['ticker']}" if len(found.get("names", ())) > 1 else ""
+        state.ambiguous(term, "size", head, why, [Option(label + each, names[0], fields[0].value)])
     else:
-        sheet.extend(term, fields[0], head)
+        state.extend(term, fields[0], head)
         if fits(f"N | K | {CLOSES}", size) or (fits("F", size) and "." in fields[0].value):
-            sheet.note(size, _LABELS[names[0]].format(fields[0].value))
+            state.note(size, _LABELS[names[0]].format(fields[0].value))
 
 
 def _option(name: str, value: str) -> Option:
@@ -80,7 +80,7 @@ def _units(found: Found, head: Tokens) -> list[str]:
     return ["quantity", "notional", "pct"] if small else ["quantity", "notional"]
 
 
-def _doubt(found: Found, head: Tokens, words: str, name: str, sells: bool) -> str | None:
+def _ambiguity(found: Found, head: Tokens, words: str, name: str, sells: bool) -> str | None:
     """Why a size whose unit is clear may still not be this order's."""
     size, after = found["size"], found.get("after", ())
     trails = "names" in found and size[0].start > found["names"][0].start

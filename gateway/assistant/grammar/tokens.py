@@ -48,14 +48,14 @@ def span_of(tokens: Tokens) -> Span:
 
 def tokens_of(text: str, vocabulary: Vocabulary) -> list[Token]:
     text = text.translate(_SAME_LENGTH)
-    shouted = text.isupper()  # Then capitals do not mark a ticker.
-    words = [token for chunk in _CHUNK.finditer(text) for token in _classified(chunk, vocabulary, shouted)]
+    all_caps = text.isupper()  # Then capitals do not mark a ticker.
+    words = [token for chunk in _CHUNK.finditer(text) for token in _classified(chunk, vocabulary, all_caps)]
     return _with_units(_with_numbers(_with_phrases(words)))
 
 
-def _classified(found: re.Match[str], vocabulary: Vocabulary, shouted: bool) -> Iterator[Token]:
+def _classified(found: re.Match[str], vocabulary: Vocabulary, all_caps: bool) -> Iterator[Token]:
     chunk, start = found[0], found.start()
-    marked = chunk.isupper() and not shouted
+    marked = chunk.isupper() and not all_caps
     end, word, symbol = start + len(chunk), chunk.lower(), chunk.upper().removeprefix("$")
     ticker = vocabulary.aliases.get(symbol, symbol)
     listed = chunk.isascii() and ticker in vocabulary.tickers and not symbol.isdigit()

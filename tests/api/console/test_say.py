@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.api.console.pages import button, confirm
-from tests.assistant.conversation import Talk, with_accounts
+from tests.assistant.conversation import Chat, with_accounts
 from tests.harness import Gateway
 
 
@@ -47,7 +47,7 @@ def test_a_second_click_in_one_place_confirms_no_other_draft_unasked(page, gatew
     page.goto(f"{gateway.url}/#/say?account=a2")
     with page.expect_response("**/messages") as opened:
         say(page, "buy 1 SPY", "buy 1 SPY")
-    elsewhere = Talk(gateway, "a2", name=opened.value.json()["conversation"])
+    elsewhere = Chat(gateway, "a2", name=opened.value.json()["conversation"])
     elsewhere("make it 2 shares")
     say(page, "yes", "buy 2 SPY")
     elsewhere("make it 9 shares")

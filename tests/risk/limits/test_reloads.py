@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from contracts.problems import Problem
 from gateway.config import ConfigError, parse_config
-from gateway.config.spelling import doubtful_tickers
+from gateway.config.spelling import ticker_warnings
 from gateway.core.policy import adopt_policy, apply_file
 from tests.harness import Core, buy
 from tests.risk.limits.shorthand import outcome, put, state
@@ -185,10 +185,10 @@ def test_the_file_alone_can_be_asked_for():
 )
 def test_a_misspelt_ticker_is_named_with_its_likely_fix(text, where):
     policy = parse_config(f"unlisted_step = 1\n{FILE}{text}").policy
-    (warning,) = doubtful_tickers(policy, ())
+    (warning,) = ticker_warnings(policy, ())
     assert warning.startswith(f"{where}: TLSA") and warning.endswith("did you mean TSLA?")
-    assert list(doubtful_tickers(replace(policy, instruments={}), {"TSLA"})) == [warning]
-    assert list(doubtful_tickers(policy, {"TLSA"})) == []
+    assert list(ticker_warnings(replace(policy, instruments={}), {"TSLA"})) == [warning]
+    assert list(ticker_warnings(policy, {"TLSA"})) == []
     if "restricted" not in text:
         with pytest.raises(ConfigError, match="did you mean TSLA"):
             parse_config(FILE + text)
