@@ -6,6 +6,8 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, NamedTuple
 
+from contracts.amounts import use_exact_arithmetic
+
 
 class Answer(NamedTuple):
     body: bytes
@@ -121,6 +123,7 @@ class _Handler(BaseHTTPRequestHandler):
         request, abandoned = Request(self.headers["X-Ordergate-Step"], body, self.headers, self.path), model.abandoned
         answer = model._answer(request)
         if answer.before:
+            use_exact_arithmetic()  # It may change a ledger, from this thread.
             answer.before()
         try:
             if not answer.hang_up:
