@@ -11,6 +11,7 @@ import aiohttp
 import msgspec
 from yarl import URL
 
+from contracts.extras import install_command
 from executors.ccxt.throttle import Throttle
 from executors.protocol import BrokerError
 
@@ -82,7 +83,7 @@ def build(name: str, keys: Mapping[str, str], *, live: bool, base_url: str | Non
     try:
         import ccxt.async_support as ccxt
     except ImportError:
-        raise BrokerError("CCXT is not installed; run: pip install 'ordergate[ccxt]'") from None
+        raise BrokerError(f"CCXT is not installed; run: {install_command('ccxt')}") from None
     if name not in ccxt.exchanges:
         raise BrokerError(f"CCXT has no exchange called {name}; give its id, such as binance or kraken")
     options = {"defaultType": "spot", "maxRetriesOnFailure": 0, "fetchOpenOrders": {"warnWithoutSymbol": False}}

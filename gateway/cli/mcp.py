@@ -4,6 +4,7 @@ from importlib.util import find_spec
 
 import click
 
+from contracts.extras import install_command
 from gateway.cli.common import Misuse
 from gateway.cli.remote import bad_settings_as_misuse, url_option
 
@@ -22,7 +23,7 @@ def mcp(url: str, account: str, bot: str | None, model: str | None, dialect: str
     The tools are check, submit, portfolio and headroom. Give it a bot's token.
     """
     if find_spec("mcp") is None:
-        raise Misuse("this command needs the mcp extra; run: pip install 'ordergate[mcp]'")
+        raise Misuse(f"this command needs the mcp extra; run: {install_command('mcp')}")
     import asyncio
 
     from gateway.clients.clients import AsyncClient

@@ -4,6 +4,8 @@ from bisect import bisect_right
 from datetime import date, datetime
 from functools import lru_cache
 
+from contracts.extras import install_command
+
 ALWAYS_OPEN = "24/7"
 
 
@@ -13,7 +15,7 @@ def check_calendar(name: str) -> None:
     try:
         import exchange_calendars
     except ImportError:
-        raise ValueError("exchange calendars need an extra: pip install 'ordergate[calendars]'") from None
+        raise ValueError(f"exchange calendars need an extra; run: {install_command('calendars')}") from None
     if name not in exchange_calendars.get_calendar_names():
         raise ValueError(f'{name} is not a calendar; give an exchange\'s code such as "XNYS", or "{ALWAYS_OPEN}"')
 

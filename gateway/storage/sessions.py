@@ -10,6 +10,7 @@ from itertools import count
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
+from contracts.extras import install_command
 from gateway.storage.database import Row, StoreError
 
 _T = TypeVar("_T")
@@ -49,7 +50,7 @@ class Session:
         try:
             import asyncpg
         except ImportError:
-            raise StoreError("PostgreSQL needs its driver: pip install 'ordergate[postgres]'") from None
+            raise StoreError(f"PostgreSQL needs its driver; run: {install_command('postgres')}") from None
         limits = {"statement_timeout": f"{STATEMENT_SECONDS}s"}
         try:
             _check_url(url)

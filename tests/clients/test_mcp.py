@@ -114,4 +114,4 @@ def test_a_missing_account_or_extra_is_named(gateway, monkeypatch):
     assert (result.exit_code, result.stdout) == (2, "") and "--account" in result.stderr
     monkeypatch.setitem(sys.modules, "mcp", None)
     result = CliRunner().invoke(main, ["mcp", "--url", gateway.url, "--account", "paper"])
-    assert (result.exit_code, result.stdout) == (2, "") and "ordergate[mcp]" in result.stderr
+    assert (result.exit_code, result.stdout) == (2, "") and "-m pip install 'mcp>=" in result.stderr

@@ -88,5 +88,5 @@ def test_an_account_that_cannot_connect_is_refused_by_name(keys, plugin, account
 def test_a_missing_extra_is_named(keys, monkeypatch):
     for module in "ccxt", "ccxt.async_support":
         monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(BrokerError, match=re.escape("pip install 'ordergate[ccxt]'")):
+    with pytest.raises(BrokerError, match=re.escape("-m pip install 'ccxt>=")):
         asyncio.run(check_connections(policy(CCXT + LOCAL + 'ccxt.exchange = "binance"')))

@@ -197,7 +197,7 @@ def test_a_database_that_cannot_be_a_store_is_left_alone(postgres_url, cluster):
 
 def test_a_missing_driver_names_the_extra(postgres_url, monkeypatch):
     monkeypatch.setitem(sys.modules, "asyncpg", None)
-    with pytest.raises(StoreError, match=r"ordergate\[postgres\]"):
+    with pytest.raises(StoreError, match="-m pip install 'asyncpg>="):
         asyncio.run(loaded(postgres_url))
 
 
