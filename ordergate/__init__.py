@@ -4,6 +4,10 @@ from collections.abc import Iterable, Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Literal
 
+from ordergate._name_clashes import check_names as _check_names
+
+_check_names("contracts", "gateway")
+
 from contracts.actions import ContractRules
 from contracts.controls import Control
 from contracts.decisions import Decision, Question, Verdict

@@ -1,5 +1,9 @@
 """What a third party's executor needs. It registers a callable under the entry point group `ordergate.executors`."""
 
+from ordergate._name_clashes import check_names as _check_names
+
+_check_names("executors")
+
 from contracts.brokers import AssetRules, Holding, Holdings, PastOrder
 from contracts.market import Quote
 from contracts.orders import Order, Report

@@ -4,12 +4,13 @@ import json
 import os
 import subprocess
 import sys
-import sysconfig
+import tomllib
 import venv
 from pathlib import Path
 
 import pytest
 
+from contracts.extras import EXTRAS, install_command
 from tests.cli.test_demo import running_demo
 from tests.harness import batch, sell
 
@@ -43,7 +44,7 @@ def installed(tmp_path_factory):
     run(*pip, "install", "--no-index", "--no-deps", "--no-compile", wheel, cwd=folder)
     # Lends the dependencies. Python skips the .pth files of a folder added this way, so the checkout stays unseen.
     (site_packages,) = folder.glob("env/lib/*/site-packages")
-    (site_packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    (site_packages / "dependencies.pth").write_text(str(Path(pytest.__file__).parent.parent))
     return folder / "env/bin"
 
 
@@ -59,6 +60,47 @@ def test_check_works_beside_a_bots_own_portfolio_module(installed, bot_folder):
     origin, reason, owner = printed.splitlines()
     assert Path(origin).is_relative_to(installed.parent)
     assert (reason, owner) == ("pct 0 outside (0, 100] on sell", "the bot")
+
+
+def run_bot(installed, folder, code):
+    (folder / "bot.py").write_text(code)
+    argv = (installed / "python", folder / "bot.py")
+    return subprocess.run(argv, env=os.environ | NO_CHECKOUT, capture_output=True, text=True, timeout=60)
+
+
+def write(path, text="OWNER = 'the bot'"):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(text)
+
+
+@pytest.mark.parametrize("imports", ["{name}, {ours}", "{ours}, {name}"])
+@pytest.mark.parametrize("file", ["{name}.py", "{name}/__init__.py"])
+@pytest.mark.parametrize(
+    ("name", "ours"), [("gateway", "ordergate"), ("contracts", "ordergate"), ("executors", "ordergate.executor")]
+)
+def test_a_bots_module_that_hides_ours_is_named_with_the_fix(installed, tmp_path, name, ours, file, imports):
+    path = Path(file.format(name=name))
+    write(tmp_path / path)
+    done = run_bot(installed, tmp_path, f"import {imports.format(name=name, ours=ours)}")
+    error = done.stderr.splitlines()[-1]
+    assert error.startswith(f"ImportError: {tmp_path / path.parts[0]} has the same name") and "rename it" in error
+
+
+@pytest.mark.parametrize("name", ["gateway", "contracts"])
+def test_a_folder_that_ours_hides_is_named_only_if_it_holds_python(installed, tmp_path, name):
+    write(tmp_path / name / "Token.sol")
+    done = run_bot(installed, tmp_path, "import ordergate")
+    assert (done.returncode, done.stderr) == (0, "")
+    write(tmp_path / name / "deploy.py")
+    done = run_bot(installed, tmp_path, "import ordergate")
+    assert done.returncode == 0 and f"{tmp_path / name} cannot be imported" in done.stderr
+
+
+def test_the_install_commands_name_each_extras_requirement_and_run_anywhere(tmp_path):
+    declared = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    assert {extra: [requirement] for extra, requirement in EXTRAS.items()} == declared
+    printed = run("sh", "-c", f"{install_command('postgres')} --no-index", cwd=tmp_path)
+    assert "already satisfied: asyncpg" in printed
 
 
 def test_the_command_checks_a_response(installed, bot_folder):
