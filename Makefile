@@ -4,28 +4,35 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
-INSTALLED := $(VENV)/.installed
+RUNTIME := $(VENV)/.runtime-installed
+DEVELOPMENT := $(VENV)/.installed
 UV := $(BIN)/uv --quiet
 GUARDRAILS := $(VENV)/guardrails
 
-.PHONY: help demo test lint bench fuzz pin install same-python
+.PHONY: help demo test test-core lint bench fuzz pin install same-python
 
 help:
-	@echo "make demo     run a gateway with its console, and send it traffic (ARGS='--port 9000')"
-	@echo "make test     run the tests (ARGS='-k reading')"
-	@echo "make lint     check style, formatting, types and the import rules"
-	@echo "make bench    measure the gateway beside its peers; needs wrk and PostgreSQL (ARGS=--help)"
-	@echo "make fuzz     fuzz the reader and the API, and run the property tests at length (ARGS=--help)"
-	@echo "make pin      write requirements.txt from pyproject.toml (ARGS=--upgrade for newer releases)"
-	@echo "make install  only set up $(BIN)/ordergate"
+	@echo "make demo       run a gateway with its console, and send it traffic (ARGS='--port 9000')"
+	@echo "make test       run the tests (ARGS='-k reading')"
+	@echo "make test-core  run only the pure core's tests: no server, browser or database"
+	@echo "make lint       check style, formatting, types and the import rules"
+	@echo "make bench      measure the gateway beside its peers; needs wrk and PostgreSQL (ARGS=--help)"
+	@echo "make fuzz       fuzz the reader and the API, and run the property tests at length (ARGS=--help)"
+	@echo "make pin        write requirements.txt from pyproject.toml (ARGS=--upgrade for newer releases)"
+	@echo "make install    set up $(BIN)/ordergate with every extra and development tool"
 	@echo "PYTHON=python3.12 chooses the interpreter, and VENV=folder where it all goes."
 
-demo: install
+demo: $(RUNTIME)
 	@$(BIN)/ordergate demo $(ARGS)
 
 # The tests start hundreds of processes, and each would otherwise compile the source again.
 test: install
 	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n auto --maxprocesses 8 --dist loadfile $(ARGS)
+
+CORE_TESTS := $(addprefix tests/,contracts portfolio parsing config risk core)
+test-core: install
+	PYTHONDONTWRITEBYTECODE= HYPOTHESIS_PROFILE=brief $(BIN)/python -m pytest -q -rfE -n auto --maxprocesses 4 \
+		--no-servers --ignore-glob '*_served.py' $(CORE_TESTS) $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
@@ -48,12 +55,18 @@ pin: $(BIN)/uv
 	$(UV) pip compile --universal --python $(BIN)/python --python-version 3.11 --no-annotate \
 		--custom-compile-command 'make pin' --all-extras --group dev --output-file requirements.txt pyproject.toml $(ARGS)
 
-install: $(INSTALLED)
+install: $(DEVELOPMENT)
 
-$(INSTALLED): requirements.txt pyproject.toml | $(BIN)/pip same-python
-	@echo "Installing the pinned dependencies into $(VENV)"
+$(DEVELOPMENT): $(RUNTIME)
+	@echo "Installing the extras and the development tools into $(VENV)"
 	@$(PIP) --requirement requirements.txt
-	@$(PIP) --no-deps --no-build-isolation --editable .
+	@touch $@
+
+# The build tools come first so that they are pinned too. Compiling every module would double the time.
+$(RUNTIME): requirements.txt pyproject.toml | $(BIN)/pip same-python
+	@echo "Installing ordergate and its pinned dependencies into $(VENV)"
+	@$(PIP) --no-compile --constraint requirements.txt hatchling editables
+	@$(PIP) --no-compile --constraint requirements.txt --no-build-isolation --editable .
 	@touch $@
 
 $(BIN)/uv: | $(BIN)/pip

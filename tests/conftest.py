@@ -4,18 +4,32 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from contracts.amounts import use_exact_arithmetic
+from tests.harness import Gateway
 from tests.llm.scripted import ScriptedModel
 from tests.postgres import Cluster
 
 use_exact_arithmetic()
 
 _COMMON = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile("brief", max_examples=25, derandomize=True, **_COMMON)
 settings.register_profile("quick", max_examples=150, derandomize=True, **_COMMON)
 settings.register_profile("long", max_examples=int(os.environ.get("HYPOTHESIS_EXAMPLES", 3000)), **_COMMON)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 # A developer's own store must never be the default of a command under test.
 os.environ.pop("ORDERGATE_DB", None)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-servers", action="store_true", help="Skip a test when it starts a gateway process.")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_servers(pytestconfig):
+    with pytest.MonkeyPatch.context() as patch:
+        if pytestconfig.getoption("--no-servers"):
+            patch.setattr(Gateway, "__init__", lambda *_, **__: pytest.skip("it starts a server"))
+        yield
 
 
 @pytest.hookimpl(tryfirst=True)
