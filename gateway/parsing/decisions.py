@@ -1,4 +1,4 @@
-"""Walks a response to find every decision that it states."""
+"""Walks the text, JSON, provider reply and tool calls of a response, and collects every decision in them."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -7,8 +7,8 @@ from contracts.actions import ContractRules
 from contracts.findings import Finding, finding
 from contracts.reading import UNLISTED_TOOL, Garbled, Layout, Reading, Repeated
 from gateway.parsing import disowning, shapes, surroundings, turns, vocabulary
+from gateway.parsing.candidates import Candidate, Collector
 from gateway.parsing.envelopes import AnswerChoice, Envelope, open_envelope, refuse_cut_off
-from gateway.parsing.evidence import Candidate, Evidence
 from gateway.parsing.prose import Scan, scan
 from gateway.parsing.qualifiers import refuse_qualifiers
 from gateway.parsing.refusal import Budget, Refusal, ambiguous, malformed, no_decision, truncated
@@ -19,27 +19,27 @@ _STEPS_A_TEXT = 12
 _STEPS_A_VALUE = 4
 _ARRAY, _MAP, _OBJECTS = Layout("array", None), Layout("map", None), Layout("objects", None)
 
-_Found = tuple[surroundings.Run, list[Candidate]]
+_Group = tuple[surroundings.Run, list[Candidate]]
 
 
 class Reader:
-    """Reads one response. Each private method gives the decisions in a part of it, or raises a `Refusal`."""
+    """Reads one response. Most private methods return the decisions in one part of it, or raise a `Refusal`."""
 
     def __init__(self, rules: ContractRules, budget: Budget, notes: Iterable[Finding] = ()) -> None:
         self._rules = rules
         self._keys = vocabulary.vocabulary_of(rules)
         self._budget = budget
-        self._seen = Evidence(rules, budget, notes)
+        self._found = Collector(rules, budget, notes)
         self._text_depth = 0
         self._reads_prose = rules.reads_prose
 
     def read_text(self, text: str) -> Reading:
         if not text.strip():
             raise Refusal(finding("empty_response"))
-        return self._seen.reading(self._text(text))
+        return self._found.reading(self._text(text))
 
     def read_value(self, value: Any) -> Reading:
-        return self._seen.reading(self._value(value))
+        return self._found.reading(self._value(value))
 
     def _text(self, text: str) -> list[Candidate]:
         if self._text_depth == _MAX_TEXTS_IN_TEXTS:
@@ -60,25 +60,25 @@ class Reader:
         stating = [at for at, (_, decisions) in enumerate(found) if decisions]
         if not stating:
             if scanned.had_reasoning:
-                self._seen.why_none = "no JSON outside its reasoning holds actions"
+                self._found.why_no_decision = "no JSON outside its reasoning holds actions"
             return []
         if not self._reads_prose and self._stands_in_prose(scanned, found):
             raise Refusal(finding("prose_refused"))
         decisions = [decision for _, own in found for decision in own]
-        prose = "".join(scanned.stretches())
+        prose = "".join(scanned.prose_parts())
         if scanned.had_reasoning:
-            self._seen.note("left out the model's reasoning")
+            self._found.note("left out the model's reasoning")
         if prose.strip():
             surroundings.require_finished(scanned, prose, open_ended=decisions[-1].bare)
             for setting in surroundings.settings_in(prose):
                 self._check_qualifiers(setting)
-            if self._seen.agree(decisions):
+            if self._found.agree(decisions):
                 self._refuse_disowned(found, stating)
             if prose.strip(" \t\r\n,…"):
-                self._seen.note("took the decision out of the text around it")
+                self._found.note("took the decision out of the text around it")
         return decisions
 
-    def _stands_in_prose(self, scanned: Scan, found: list[_Found]) -> bool:
+    def _stands_in_prose(self, scanned: Scan, found: list[_Group]) -> bool:
         if surroundings.has_prose(scanned, self._rules.dialect.tag if self._rules.dialect else None):
             return True
         # A value beside the decision can say whatever prose can.
@@ -87,50 +87,52 @@ class Reader:
             isinstance(value, Call) or as_call(value) or self._keys.holds_actions(value) for value in values
         )
 
-    def _refuse_disowned(self, found: list[_Found], stating: list[int]) -> None:
-        """Doubts after a decision are settled by stating it again. One call of a batch is not stated again."""
+    def _refuse_disowned(self, found: list[_Group], stating: list[int]) -> None:
+        """Raise if the prose takes a decision back. Doubts between two copies of the same decision do not count."""
         for at in stating:
             (run, decisions), is_last = found[at], at == stating[-1]
             after = "\n".join(later.after for later, _ in found[at:]) if is_last else run.after
             self._budget.spend(disowning.steps_for(run.before, after))
             if is_last:
                 disowning.refuse_unfinished_thought(run.before, after)
-            disowning.refuse_introduction(run.before, is_last=is_last)
+            disowning.refuse_words_before(run.before, is_last=is_last)
             if is_last or (decisions[0].called and decisions[0].bare):
                 orders = [it for it in decisions[0].items if vocabulary.makes_an_order(it, self._rules)]
                 named = (it[key] for it in orders if isinstance(it, dict) for key in self._keys.ticker_keys(it))
-                disowning.refuse_sequel(after, " ".join(map(str, named)), has_orders=bool(orders))
+                disowning.refuse_words_after(after, " ".join(map(str, named)), has_orders=bool(orders))
 
     def _invented_turns(self, scanned: Scan) -> None:
-        """They are no source of orders, but one that states others leaves the answer in doubt."""
+        """Collect the decisions written after the model's turn ended. They are only compared, never traded."""
         for run in surroundings.runs(scanned, self._budget):
             if not turns.introduces_a_result(run.before):
-                self._seen.invented += self._run(run)
+                self._found.invented += self._run(run)
         if scanned.pieces:
-            self._seen.why_none = "the model went on past the end of its turn, and nothing before that holds actions"
+            self._found.why_no_decision = (
+                "the model went on past the end of its turn, and nothing before that holds actions"
+            )
         if scanned.pieces or scanned.after.strip():
-            self._seen.note("left out what follows the end of the model's turn")
+            self._found.note("left out what follows the end of the model's turn")
 
     def _run(self, run: surroundings.Run) -> list[Candidate]:
         if run.values == [[]] and not run.is_framed():
             # In a sentence it is data, as in "Open orders: []". On a line of its own it might be the answer.
-            self._seen.in_doubt |= run.could_be_the_answer()
+            self._found.is_ambiguous |= run.could_be_the_answer()
             return []
         if not (decisions := self._values(run.values)):
             return []
-        if run.is_aside and not self._reads_prose:
+        if run.is_example and not self._reads_prose:
             raise Refusal(finding("prose_refused"))
-        if run.is_aside:
-            self._seen.in_doubt = True
-            self._seen.why_none = "its actions stand in an example, a comment or a tool's result"
+        if run.is_example:
+            self._found.is_ambiguous = True
+            self._found.why_no_decision = "its actions stand in an example, a comment or a tool's result"
             return []
         if not all(decision.wrapped or decision.called for decision in decisions):
             run.require_whole()
-        self._seen.note_repairs(run.repairs)
+        self._found.note_repairs(run.repairs)
         return decisions
 
     def _values(self, values: list[Any]) -> list[Candidate]:
-        """Neighbouring values: bare actions among them form one batch, and other objects are commentary."""
+        """Reads adjacent JSON values. Bare actions among them form one batch, and other objects are commentary."""
         if len(values) == 1:
             return self._value(values[0])
         self._budget.spend(_STEPS_A_VALUE * len(values))
@@ -139,13 +141,13 @@ class Reader:
         for value in values:
             if has_actions and (self._is_bare_action(value) or shapes.is_broken_action(value, self._keys)):
                 items.append(value)
-                self._seen.has_actions = True
+                self._found.has_actions = True
             elif found := self._value(value):
                 decisions += found
             elif isinstance(value, dict):
                 others.append(value)
         if items:
-            self._seen.note("read a run of objects as the actions")
+            self._found.note("read a run of objects as the actions")
             decisions.append(Candidate(items, bare=True, layout=_OBJECTS))
         for other in others if decisions else ():
             self._check_qualifiers(other)
@@ -160,10 +162,10 @@ class Reader:
         if isinstance(value, list):
             return self._array(value)
         if isinstance(value, str):
-            return self._seen.noted(self._text(value), "read the decision from inside a JSON string")
+            return self._found.noted(self._text(value), "read the decision from inside a JSON string")
         if isinstance(value, Garbled) and self._keys.mentions_decision(value.text):
             raise malformed(f"an object has something in it that is not a key with a value: {value.text[:80]!r}")
-        self._seen.look_inside(value)
+        self._found.check_unread(value)
         return []
 
     def _array(self, values: list[Any]) -> list[Candidate]:
@@ -171,14 +173,14 @@ class Reader:
         self._budget.spend(_STEPS_A_VALUE * len(objects))
         if values and not any(map(self._is_bare_action, objects)):
             found = self._values([value for value in values if isinstance(value, dict | Garbled)])
-            self._seen.look_inside([value for value in values if isinstance(value, list)])
-            return self._seen.noted(found, "took the decision out of an array")
+            self._found.check_unread([value for value in values if isinstance(value, list)])
+            return self._found.noted(found, "took the decision out of an array")
         for other in objects:
             if self._keys.actions_keys(other):
                 raise ambiguous("an array holds both actions and a whole decision")
             if not self._keys.is_action(other) and not self._keys.ticker_keys(other):
                 self._check_qualifiers(other)
-        return self._seen.noted([Candidate(values, layout=_ARRAY)], "read a bare array as the actions")
+        return self._found.noted([Candidate(values, layout=_ARRAY)], "read a bare array as the actions")
 
     def _object(self, value: dict[str, Any]) -> list[Candidate]:
         keys = self._keys.actions_keys(value)
@@ -197,13 +199,13 @@ class Reader:
         if keys:
             return self._under_actions_key(value, keys)
         if is_action:
-            return self._seen.noted(
+            return self._found.noted(
                 [Candidate([value], bare=True, layout=_OBJECTS)], "read a bare object as one action"
             )
         if shapes.is_ticker_map(value, self._keys):
-            return self._ticker_map(value, announced=False)
-        self._seen.look_inside(value)
-        self._seen.other_objects.append(value)
+            return self._ticker_map(value, under_key=False)
+        self._found.check_unread(value)
+        self._found.other_objects.append(value)
         return []
 
     def _under_actions_key(self, value: dict[str, Any], keys: list[str]) -> list[Candidate]:
@@ -214,71 +216,71 @@ class Reader:
             raise ambiguous("one object is both an action and a list of actions")
         for key, given in beside.items():
             if isinstance(given, Garbled):
-                self._seen.note_repairs([f"kept the unreadable {key[:40]!r} as text"])
+                self._found.note_repairs([f"kept the unreadable {key[:40]!r} as text"])
         decisions = []
         for key in keys:
             if key != vocabulary.ACTIONS_KEY:
-                self._seen.notes.append(finding("key_repaired", given=repr(key), key=vocabulary.ACTIONS_KEY))
+                self._found.notes.append(finding("key_repaired", given=repr(key), key=vocabulary.ACTIONS_KEY))
             for given in value[key].values if isinstance(value[key], Repeated) else (value[key],):
-                found = self._seen.only(self._empty_map(key, given) or self._announced(given))
+                found = self._found.merge(self._empty_map(key, given) or self._actions_value(given))
                 decisions.append(found and found._replace(layout=Layout(found.layout.form, key)))
         stated = [decision for decision in decisions if decision is not None]
         if not stated:
             raise no_decision(f"{vocabulary.ACTIONS_KEY} is not a list of actions")
         if len(stated) < len(decisions):
             raise ambiguous(f"{vocabulary.ACTIONS_KEY} is given more than once")
-        self._seen.refuse_revisions(beside, stated[0].items)
-        self._seen.has_actions = True
+        self._found.refuse_revisions(beside, stated[0].items)
+        self._found.has_actions = True
         return [
             Candidate(it.items, {**(it.commentary or {}), **beside}, wrapped=True, layout=it.layout) for it in stated
         ]
 
     def _empty_map(self, key: str, value: Any) -> list[Candidate]:
-        """How a bot whose dialect keys its actions by ticker says that there are none."""
+        """Reads `{}` under a dialect's actions key as no actions, since such bots key their actions by ticker."""
         is_empty = value == {} and self._rules.dialect and key == self._rules.dialect.actions_key
         found = [Candidate([], layout=_MAP)] if is_empty else []
-        return self._seen.noted(found, "read a map keyed by ticker as the actions")
+        return self._found.noted(found, "read a map keyed by ticker as the actions")
 
-    def _announced(self, value: Any) -> list[Candidate]:
-        """The value of the actions key, which need not prove that it holds actions."""
+    def _actions_value(self, value: Any) -> list[Candidate]:
+        """Reads the value of the actions key. Any array there counts as the actions, whatever its items look like."""
         if isinstance(value, list):
             return [Candidate(value)]
         if isinstance(value, dict) and not self._keys.actions_keys(value) and not self._keys.is_action(value):
             if self._keys.ticker_keys(value):
-                return self._seen.noted([Candidate([value], layout=_OBJECTS)], "read a bare object as one action")
-            return self._ticker_map(value, announced=True)
+                return self._found.noted([Candidate([value], layout=_OBJECTS)], "read a bare object as one action")
+            return self._ticker_map(value, under_key=True)
         return self._value(value)
 
-    def _ticker_map(self, value: dict[str, Any], *, announced: bool) -> list[Candidate]:
+    def _ticker_map(self, value: dict[str, Any], *, under_key: bool) -> list[Candidate]:
         self._budget.spend(_STEPS_A_VALUE * len(value))
-        items, beside = shapes.split_ticker_map(value, self._keys, announced=announced)
+        items, beside = shapes.split_ticker_map(value, self._keys, under_key=under_key)
         self._check_qualifiers({key: given for key, given in value.items() if not self._keys.is_action(given)})
-        self._seen.look_inside(beside)
-        self._seen.refuse_revisions(beside, items)
+        self._found.check_unread(beside)
+        self._found.refuse_revisions(beside, items)
         found = [Candidate(items, beside, layout=_MAP)] if items else []
-        return self._seen.noted(found, "read a map keyed by ticker as the actions")
+        return self._found.noted(found, "read a map keyed by ticker as the actions")
 
     def _envelope(self, envelope: Envelope) -> list[Candidate]:
-        self._seen.why_none = f"no text or tool call in the {envelope.name} reply holds actions"
+        self._found.why_no_decision = f"no text or tool call in the {envelope.name} reply holds actions"
         choices = [self._answer(answer) for answer in envelope.answers]
         stated = [choice._replace(called=False) for choice in choices if choice is not None]
         if stated and len(stated) < len(choices):
             raise ambiguous("some of its choices hold a decision and others do not")
-        return self._seen.noted(stated, f"took the decision out of the {envelope.name} reply")
+        return self._found.noted(stated, f"took the decision out of the {envelope.name} reply")
 
     def _answer(self, answer: AnswerChoice) -> Candidate | None:
         # Beside a call that carries orders, the text can only contradict the decision.
         reads_prose = self._reads_prose
         self._reads_prose |= any(vocabulary.is_order_tool(call.name, self._rules) for call in answer.calls)
-        written = self._seen.only([decision for text in answer.texts for decision in self._text(text)])
+        written = self._found.merge([decision for text in answer.texts for decision in self._text(text)])
         self._reads_prose = reads_prose
-        called = self._seen.only([decision for call in answer.calls for decision in self._call(call)])
-        return self._seen.only(
+        called = self._found.merge([decision for call in answer.calls for decision in self._call(call)])
+        return self._found.merge(
             [decision._replace(called=False) for decision in (called, written) if decision is not None]
         )
 
     def _call(self, call: Call) -> list[Candidate]:
-        """Judges every call, whether a provider parsed it or the model wrote it out as text."""
+        """Reads a tool call, whether a provider parsed it or the model wrote it out as text."""
         if not call.complete:
             raise truncated(f"a call to {call.name} is never closed")
         if not self._carries_orders(call.name):
@@ -288,32 +290,32 @@ class Reader:
             if not isinstance(arguments, dict):
                 raise malformed(f"the arguments of {call.name} are not one object")
             action = Candidate([action_of(call.name, arguments)], bare=True, called=True)
-            return self._seen.noted([action], f"read a call to {call.name} as one action")
+            return self._found.noted([action], f"read a call to {call.name} as one action")
         own_key = None if self._keys.holds_actions(arguments) else orders_argument(arguments)
         if own_key is not None:
             arguments = {vocabulary.ACTIONS_KEY if key == own_key else key: it for key, it in arguments.items()}
-        decision = self._seen.only(self._text(arguments) if isinstance(arguments, str) else self._value(arguments))
+        decision = self._found.merge(self._text(arguments) if isinstance(arguments, str) else self._value(arguments))
         if decision is None:
             raise no_decision(f"a call to {call.name} holds no actions")
         if own_key is not None:
             decision = decision._replace(layout=Layout(decision.layout.form, own_key))
-        return self._seen.noted([decision._replace(called=True)], f"read the arguments of {call.name}")
+        return self._found.noted([decision._replace(called=True)], f"read the arguments of {call.name}")
 
     def _arguments(self, call: Call) -> Any:
-        """Parsed, where a provider gives one object as a string."""
+        """The arguments of a call, parsed if they are a string that holds one JSON value and nothing else."""
         if not isinstance(call.arguments, str):
             return call.arguments
         self._budget.spend(_STEPS_A_VALUE + len(call.arguments) // 256)
         scanned = scan(call.arguments, self._rules, self._budget)
-        if len(scanned.pieces) != 1 or "".join(scanned.stretches()).strip():
+        if len(scanned.pieces) != 1 or "".join(scanned.prose_parts()).strip():
             return call.arguments
-        self._seen.note_repairs(scanned.pieces[0].repairs)
+        self._found.note_repairs(scanned.pieces[0].repairs)
         return scanned.pieces[0].value
 
     def _carries_orders(self, tool: str) -> bool:
         if vocabulary.is_order_tool(tool, self._rules):
             return True
-        self._seen.why_none = f"it calls {tool[:80]!r}, which {UNLISTED_TOOL}"
+        self._found.why_no_decision = f"it calls {tool[:80]!r}, which {UNLISTED_TOOL}"
         return False
 
     def _is_bare_action(self, value: Any) -> bool:
@@ -324,4 +326,4 @@ class Reader:
 
     def _check_qualifiers(self, beside: dict[str, Any]) -> None:
         refuse_qualifiers(beside, self._rules, self._budget)
-        self._seen.beside.append(beside)
+        self._found.beside.append(beside)

@@ -1,4 +1,4 @@
-"""Names the dialect that a response seems to be in, when that one was not chosen. Only a reason changes."""
+"""Adds "it looks like the dialect X" to the reason for a refusal or a rejection. The verdict never changes."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ _NOT_UNDERSTOOD = frozenset(
     {"action_not_an_object", "ticker_missing", "action_missing", "unknown_action", "unknown_field"}
 )
 _WORTH_A_HINT = _NOT_UNDERSTOOD | {"not_representable"}
-# A hint is a courtesy, and must not multiply what a costly response takes to refuse.
+# Finding a hint reads the response again, so that work is bounded.
 _MOST_REREADS = 3
 _LONGEST_REREAD = 256 * 1024
 _STEPS_A_REREAD = 3000
@@ -57,7 +57,7 @@ def with_hint(entry: Action | Verdict, item: Any, rules: ContractRules) -> Actio
     if not isinstance(item, dict) or len(item) > _MOST_FIELDS:
         return entry
     for name, dialect in _others(rules):
-        if _bears_marks(item, dialect) and _is_understood(judge_in_dialect(0, item, in_dialect(name, rules))):
+        if _uses_names_of(item, dialect) and _is_understood(judge_in_dialect(0, item, in_dialect(name, rules))):
             return replace(entry, reason=_hinted(entry.reason, name))
     return entry
 
@@ -66,8 +66,8 @@ def _others(rules: ContractRules) -> list[tuple[str, Dialect]]:
     return [(name, dialect) for name, dialect in rules.known_dialects.items() if name != rules.dialect_name]
 
 
-def _bears_marks(item: dict[str, Any], dialect: Dialect) -> bool:
-    """Whether it names its ticker as the dialect does, and has a field or a word that only the dialect knows."""
+def _uses_names_of(item: dict[str, Any], dialect: Dialect) -> bool:
+    """Whether `item` names its ticker as the dialect does, and has a field or a word that only the dialect knows."""
     if dialect.tools and not (dialect.words or dialect.actions_key):
         return False  # Outside a call, `amount` says nothing of its unit.
     given = dict(members(item, dialect))

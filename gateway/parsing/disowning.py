@@ -192,7 +192,7 @@ _CORRECTS_JUST_AFTER = _any(
     r"\A\W*(?:instead|rather)(?:,| (?:buy|sell|hold|use)\b)",
     r"\A\W*(?:use|buy|sell|go with|but|however)\b[^.\n]{1,60} instead(?! of)",
 )
-# This agrees with a decision that only holds.
+# Says that nothing is traded, which contradicts orders but not holds.
 _TRADES_NOTHING = _any(
     rf"(?:{_SENTENCE}|\b(?:so|but) ){_HOWEVER}{_NO_TRADE}",
     rf"{_SENTENCE}(?:my )?(?:(?:final|actual|real) )?(?:decision|answer|verdict|update)(?: is|:) (?:to )?"
@@ -218,11 +218,11 @@ _OTHER_HEADING = re.compile(
     re.MULTILINE,
 )
 
-_DANGLES = re.compile(
+_ENDS_MID_SENTENCE = re.compile(
     r"(?:\b(?:the|an|of|if|and|but|or|because|whether|although|unless|than|we|(?<!as )is|are"
     r"|would|should|could|might|my)|,)\Z"
 )
-_MUSING = re.compile(
+_THINKS_ALOUD = re.compile(
     r"\A(?:we|i) need to|(?:\A|[.!?] |\n)(?:(?:okay|ok|alright|so|but|now),? )*"
     r"(?:hmm|let me (?:think|see|check|double)|let's (?:think|see)"
     r"|the user (?:wants|asks|is asking))"
@@ -244,8 +244,8 @@ def steps_for(before: str, after: str) -> int:
     return (min(len(before), _PAGE) + min(len(after), 2 * _PAGE)) // 8
 
 
-def refuse_introduction(before: str, *, is_last: bool) -> None:
-    """`is_last` is false for a decision that is stated again, which settles a draft."""
+def refuse_words_before(before: str, *, is_last: bool) -> None:
+    """Raise if the words before a decision disown it. Calling it a draft counts only if it `is_last`."""
     if not (words := _words(before[-_PAGE:])):
         return
     *_, earlier, sentence = ["", *filter(str.strip, _SENTENCE_END.split(words[-_CLAUSE:]))]
@@ -257,8 +257,8 @@ def refuse_introduction(before: str, *, is_last: bool) -> None:
         raise no_decision(f"the words before its actions disown them: {_quote(found)}")
 
 
-def refuse_sequel(after: str, ordered: str, *, has_orders: bool) -> None:
-    """`ordered` is a text that names the decision's tickers."""
+def refuse_words_after(after: str, ordered: str, *, has_orders: bool) -> None:
+    """Raise if the words after a decision disown or correct it. `ordered` lists the decision's tickers."""
     symbols = set(_SYMBOL.findall(ordered.upper()))
     words = _words(after if len(after) <= 2 * _PAGE else f"{after[:_PAGE]}\n{after[-_PAGE:]}", symbols)
     if not words:
@@ -283,7 +283,7 @@ def _said_now(phrases: re.Pattern[str], words: str) -> Iterator[re.Match[str]]:
 
 
 def _means_another_thing(found: re.Match[str], others: set[str]) -> bool:
-    """Whether its "it" is something in the market, or a trade in one of the `others`, which are not ordered."""
+    """Whether the phrase's "it" refers to a market signal, or to a trade in `others`, the tickers not ordered."""
     if _DISMISSES.search(found[0]):
         return _follows(_NAMES_A_SIGNAL, found)
     weighed = _WEIGHS.search(found[0]) and _NAMES_A_TRADE.search(found.string, found.start() - _NEAR, found.start())
@@ -297,16 +297,16 @@ def _follows(context: re.Pattern[str], found: re.Match[str]) -> bool:
 def refuse_unfinished_thought(before: str, after: str) -> None:
     """Raise if the text stops in mid-sentence, in what may be reasoning about a draft."""
     ending = _words(after[-_PARAGRAPH:])
-    if not (is_cut := _DANGLES.search(ending[-20:]) is not None) and _OPEN_SENTENCE.search(ending):
+    if not (is_cut := _ENDS_MID_SENTENCE.search(ending[-20:]) is not None) and _OPEN_SENTENCE.search(ending):
         line_before, line_after = before[-_CLAUSE:].rpartition("\n")[2], after[:_CLAUSE].partition("\n")[0]
         in_a_sentence = _words(line_before)[-1:].isalpha() and bool(_words(line_after))
-        is_cut = in_a_sentence or _MUSING.search(_words(f"{before[:_PAGE]}.\n{after[-_PAGE:]}")) is not None
+        is_cut = in_a_sentence or _THINKS_ALOUD.search(_words(f"{before[:_PAGE]}.\n{after[-_PAGE:]}")) is not None
     if is_cut:
         raise truncated("it stops in the middle of a sentence")
 
 
 def _words(prose: str, ordered: Container[str] = ()) -> str:
-    """In lower case, without markup. Another ticker's heading joins its first line, which then starts no sentence."""
+    """`prose` in lower case without markup. Another ticker's heading is joined to the line under it."""
     plain = _SPACES.sub(" ", _MARKUP.sub("", prose))
     return (
         _OTHER_HEADING.sub(lambda it: it[0] if it[1] in ordered else f"{it[1]}: ", plain)

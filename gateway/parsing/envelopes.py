@@ -1,4 +1,4 @@
-"""Opens the replies of model providers: checks the stop reason, and keeps only answer text and tool calls."""
+"""Unwraps a model provider's reply: checks its stop reason, and returns its answer text and tool calls."""
 
 import re
 from collections.abc import Callable
@@ -37,7 +37,7 @@ _CALL_BLOCKS = ("tool_use", "function_call", "custom_tool_call")
 
 
 class AnswerChoice(NamedTuple):
-    """One choice or candidate."""
+    """The answer text and tool calls of one OpenAI choice or Gemini candidate, or of a reply that has only one."""
 
     texts: list[str]
     calls: list[Call]
@@ -53,14 +53,14 @@ def open_envelope(value: _Object, budget: Budget) -> Envelope | None:
     _refuse_error(value)
     for name, recognises, answers in _PROVIDERS:
         if recognises(value):
-            envelope = Envelope(name, answers(_Opener(name, budget), value))
+            envelope = Envelope(name, answers(_ReplyParser(name, budget), value))
             _refuse_stop_reasons(value)
             return envelope
     return None
 
 
 def refuse_cut_off(holder: _Object) -> None:
-    """Raise if a field that a router or a bot passed along says that the answer is not whole."""
+    """Raise if `holder` has a stop reason or a status that says the answer was cut off or refused."""
     _refuse_stop_reasons(holder)
     if holder.get("truncated") is True or holder.get("status") == "incomplete":
         raise truncated("it says that it is incomplete")
@@ -72,7 +72,7 @@ def _refuse_stop_reasons(holder: _Object) -> None:
             raise ambiguous(f"the reply gives {key} more than once")
         if isinstance(reason, str) and (word := reason.lower().removeprefix("finishreason.")):
             if word in _CUT_OFF:
-                raise truncated(f"the stop reason is {_told(reason)}")
+                raise truncated(f"the stop reason is {_excerpt(reason)}")
             if _STOPPED.fullmatch(word) or (key in _NATIVE_KEYS and word not in _ANY_COMPLETE | _NATIVE_COMPLETE):
                 raise _not_complete(reason)
 
@@ -80,10 +80,10 @@ def _refuse_stop_reasons(holder: _Object) -> None:
 def _refuse_error(holder: _Object) -> None:
     if error := holder.get("error"):
         message = error.get("message") if isinstance(error, dict) else error
-        raise _refused(f"the provider reports an error: {_told(message)}")
+        raise _refused(f"the provider reports an error: {_excerpt(message)}")
 
 
-class _Opener:
+class _ReplyParser:
     def __init__(self, provider: str, budget: Budget) -> None:
         self._provider = provider
         self._budget = budget
@@ -122,7 +122,7 @@ class _Opener:
     def gemini(self, reply: _Object) -> list[AnswerChoice]:
         feedback = _field(reply, dict, "promptFeedback", "prompt_feedback") or {}
         if blocked := _field(feedback, str, "blockReason", "block_reason"):
-            raise _refused(f"the prompt was blocked for {_told(blocked)}")
+            raise _refused(f"the prompt was blocked for {_excerpt(blocked)}")
         answers = []
         for candidate in self._objects(reply, "candidates"):
             reason = _field(candidate, str, "finishReason", "finish_reason")
@@ -141,7 +141,7 @@ class _Opener:
         return [self._message(_field(reply, dict, "message") or {"content": _field(reply, str, "response")})]
 
     def lone_message(self, message: _Object) -> list[AnswerChoice]:
-        """Like plain text, a message taken out of its reply usually has no stop reason to check."""
+        """Reads a message sent without the reply around it. A stop reason is checked only if there is one."""
         for holder in (message, _field(message, dict, "response_metadata") or {}):
             _refuse_stop_reasons(holder)
             for key in (*_STOP_KEYS, "status"):
@@ -154,7 +154,7 @@ class _Opener:
             raise no_decision("the message is not the model's")
         _refuse_stop_reasons(message)
         if refusal := _field(message, str, "refusal"):
-            raise _refused(f"it refused: {_told(refusal)}")
+            raise _refused(f"it refused: {_excerpt(refusal)}")
         calls = [_call(call) for call in self._objects(message, "tool_calls")]
         if not calls and (legacy := _field(message, dict, "function_call")):
             calls.append(_call(legacy))
@@ -164,7 +164,7 @@ class _Opener:
         for block in self._objects(message, "content"):
             kind = _field(block, str, "type")
             if kind == "refusal":
-                raise _refused(f"it refused: {_told(block.get('refusal'))}")
+                raise _refused(f"it refused: {_excerpt(block.get('refusal'))}")
             if kind in _CALL_BLOCKS or block.get("toolUse") is not None:
                 calls.append(_call(block))
             elif kind in _TEXT_BLOCKS and not block.get("thought"):
@@ -175,7 +175,7 @@ class _Opener:
         if not reason:
             raise truncated("the reply has no stop reason")
         if reason.lower() in _CUT_OFF:
-            raise truncated(f"the stop reason is {_told(reason)}")
+            raise truncated(f"the stop reason is {_excerpt(reason)}")
         complete = _COMPLETE.get(self._provider) or _ANY_COMPLETE
         if reason.lower() not in complete:
             raise _not_complete(reason)
@@ -189,7 +189,7 @@ class _Opener:
 
 
 def _field(holder: _Object, kind: type, *spellings: str) -> Any:
-    """The one value of a field, or None. SDKs dump absent fields as null."""
+    """The value under any of `spellings`, or None if absent or null. Raises if repeated or of the wrong type."""
     values = [holder[key] for key in spellings if holder.get(key) is not None]
     if not values:
         return None
@@ -216,39 +216,43 @@ def _refused(detail: str) -> Refusal:
 
 
 def _not_complete(reason: str) -> Refusal:
-    return _refused(f"the stop reason {_told(reason)} is not known to mean a complete answer")
+    return _refused(f"the stop reason {_excerpt(reason)} is not known to mean a complete answer")
 
 
-def _told(value: Any) -> str:
+def _excerpt(value: Any) -> str:
     text = value.text if isinstance(value, Garbled) else value
     return repr(text[:160]) if isinstance(text, str) else "(no text)"
 
 
-def _lists(reply: _Object, key: str, *marks: str) -> bool:
-    """Whether `key` holds a provider's list, rather than a model's own list under the same name."""
+def _has_list(reply: _Object, key: str, *marks: str) -> bool:
+    """Whether `key` holds a list of objects with one of the keys `marks`, as a provider's list does."""
     items = reply.get(key)
     if isinstance(items, list) and items and isinstance(items[0], dict):
         return any(mark in items[0] for mark in marks)
     return isinstance(items, Repeated)
 
 
-_PROVIDERS: tuple[tuple[str, Callable[[_Object], bool], Callable[[_Opener, _Object], list[AnswerChoice]]], ...] = (
-    ("OpenAI Chat", lambda reply: _lists(reply, "choices", "message", "delta", "finish_reason"), _Opener.chat),
+_PROVIDERS: tuple[tuple[str, Callable[[_Object], bool], Callable[[_ReplyParser, _Object], list[AnswerChoice]]], ...] = (
+    ("OpenAI Chat", lambda reply: _has_list(reply, "choices", "message", "delta", "finish_reason"), _ReplyParser.chat),
     (
         "OpenAI Responses",
-        lambda reply: reply.get("object") == "response" or _lists(reply, "output", "type"),
-        _Opener.responses,
+        lambda reply: reply.get("object") == "response" or _has_list(reply, "output", "type"),
+        _ReplyParser.responses,
     ),
-    ("Anthropic", lambda reply: "stop_reason" in reply and "content" in reply, _Opener.anthropic),
+    ("Anthropic", lambda reply: "stop_reason" in reply and "content" in reply, _ReplyParser.anthropic),
     (
         "Gemini",
         lambda reply: (
-            _lists(reply, "candidates", "content", "finishReason", "finish_reason")
+            _has_list(reply, "candidates", "content", "finishReason", "finish_reason")
             or "promptFeedback" in reply
             or "prompt_feedback" in reply
         ),
-        _Opener.gemini,
+        _ReplyParser.gemini,
     ),
-    ("Ollama", lambda reply: "done" in reply and ("message" in reply or "response" in reply), _Opener.ollama),
-    ("chat", lambda reply: "role" in reply and ("content" in reply or "tool_calls" in reply), _Opener.lone_message),
+    ("Ollama", lambda reply: "done" in reply and ("message" in reply or "response" in reply), _ReplyParser.ollama),
+    (
+        "chat",
+        lambda reply: "role" in reply and ("content" in reply or "tool_calls" in reply),
+        _ReplyParser.lone_message,
+    ),
 )

@@ -14,7 +14,7 @@ OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY = "{｛", "}｝", "[［", "]�
 COMMAS = ",，"
 QUOTES = "\"'“”„‘’＂"
 TOKEN_QUOTES = ('<|"|>', "<escape>")
-"""Gemma's. They have no escapes."""
+"""The tokens that Gemma writes in place of quotes. Text between them has no escapes."""
 
 ENDS_A_TURN = (
     r"<\|(?:im_end|im_user|eot_id|eom_id|eot|endoftext|end_of_text|return|user|system|END_OF_TURN_TOKEN|USER_TOKEN)\|>"

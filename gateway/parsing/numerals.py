@@ -1,4 +1,4 @@
-"""Numbers, given as numbers or as text with exactly one reading."""
+"""Parses a number that is given as a number, or as text such as "15%" or "$2,500.00"."""
 
 import re
 from decimal import Decimal

@@ -1,4 +1,4 @@
-"""Finds the JSON values and the tool calls in a text, leaving out those that stand in reasoning."""
+"""Splits a text into JSON values, written tool calls and the prose between them, and drops tagged reasoning."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from contracts.findings import Finding
 from gateway.parsing import json_tokens as tokens
 from gateway.parsing.refusal import Budget, Refusal, truncated
 from gateway.parsing.strict_json import NOT_STRICT, parse_strict
-from gateway.parsing.text_calls import OPENS_A_CALL, Written, parse_call
+from gateway.parsing.text_calls import OPENS_A_CALL, WrittenCall, parse_call
 from gateway.parsing.tolerant_json import Parser, SyntaxFault
 from gateway.parsing.tracing import TracedText
 from gateway.parsing.vocabulary import is_order_tool
@@ -53,7 +53,7 @@ _STEPS_AN_EVENT = 3
 
 
 class Piece(NamedTuple):
-    """A JSON value or a `Call`, and the prose that leads up to it."""
+    """A JSON value or a `Call`, with the prose before it and the syntax repairs that it needed."""
 
     before: str
     value: Any
@@ -65,7 +65,7 @@ class Scan(NamedTuple):
     after: str
     had_reasoning: bool
 
-    def stretches(self) -> list[str]:
+    def prose_parts(self) -> list[str]:
         """The prose before each piece, and after the last."""
         return [*(piece.before for piece in self.pieces), self.after]
 
@@ -120,7 +120,7 @@ class _Scanner:
         return Scan(self._pieces, after, self._had_reasoning)
 
     def _events(self) -> Iterator[re.Match[str]]:
-        """The matches of two patterns, in order. Each is searched for again only once it has been passed."""
+        """Each reasoning tag, start of JSON and start of a call, in order. A pattern is searched again once passed."""
         event, call = _EVENT.search(self._text, self._at), OPENS_A_CALL.search(self._text, self._at)
         while first := call if call and (not event or call.start() <= event.start()) else event:
             yield first
@@ -150,7 +150,7 @@ class _Scanner:
         self._prose_start = event.end()
 
     def _drop_all_before(self, closing_tag: int) -> None:
-        """Some chat templates write the opening tag into the prompt, so the response has only the closing one."""
+        """Treat all before a lone closing tag as reasoning: some chat templates put the opening tag in the prompt."""
         if self._fault is not None:
             start, reason = self._fault
             if len(_UNESCAPED_QUOTE.findall(self._text, start, closing_tag)) % 2:
@@ -174,7 +174,7 @@ class _Scanner:
         return following in "{｛[［" or _LAST_SCALAR.match(self._text, end) is not None
 
     def _take_value(self, start: int) -> None:
-        """Values in reasoning are parsed too, since a closing tag in one of their strings is just text."""
+        """Parse the JSON at `start`. In reasoning it is only skipped, so that a tag in its strings stays text."""
         if self._may_be_strict and not self._open_tags and self._take_strict(start):
             return
         parser = Parser(self._text, start, self._budget)
@@ -200,8 +200,8 @@ class _Scanner:
             self._at = written.end
             self._keep(max(written.start, self._prose_start), written.call, written.repairs)
 
-    def _is_a_mention(self, written: Written) -> bool:
-        """Prose has parentheses of its own, as in `RSI(period=14)`, and may speak of a tool without calling it."""
+    def _is_a_mention(self, written: WrittenCall) -> bool:
+        """Whether a seeming Python call is only prose, such as `RSI(period=14)` or a tool named in a sentence."""
         text, (call, start, end, _, is_python) = self._text, written
         if not is_python or "{" in text[start:end]:
             return False
@@ -217,7 +217,7 @@ class _Scanner:
             self._fault = self._fault or (start, fault.finding)
 
     def _take_strict(self, start: int) -> bool:
-        """One try at the usual case: valid JSON from here to the last closing bracket."""
+        """Fast path, tried once: parse from `start` to the last closing bracket as valid JSON."""
         self._may_be_strict = False
         end = self._text.rfind("}" if self._text[start] == "{" else "]") + 1
         if self._text[end:].lstrip().startswith(","):

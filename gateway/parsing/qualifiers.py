@@ -1,4 +1,4 @@
-"""Keys beside the actions that say the batch is not simply to be executed now."""
+"""Finds keys such as `dry_run` or `condition`, which say that the orders are not to be executed now as written."""
 
 import re
 from collections.abc import Callable
@@ -119,7 +119,7 @@ def refuse_qualifiers(holder: dict[str, Any], rules: ContractRules, budget: Budg
 
 
 def qualifies(key: str, value: Any, *, beside: bool = True, ignored: bool = False) -> bool:
-    """Whether this member says that orders are not simply to be executed now, as they stand."""
+    """Whether this key and value say that the orders are not to be executed now as written."""
     harmless = _test_for(key, beside) if len(key) <= _LONGEST_KEY and value is not None else None
     if harmless is None or harmless(_word(value)):
         return False
@@ -148,7 +148,7 @@ def _name(key: str) -> str:
 
 
 def _word(value: Any) -> str:
-    """`value` as the tests spell it. What has no spelling is "?", which is neither a yes nor a no."""
+    """`value` as one lower-case word for the tables' tests. A non-empty object or array is "?"."""
     if isinstance(value, Garbled):
         value = value.text
     if isinstance(value, str):

@@ -1,4 +1,4 @@
-"""How a model's words appear in a finding."""
+"""Formats values from a response for use in a finding's message."""
 
 from collections.abc import Sequence
 from decimal import Decimal
@@ -12,7 +12,7 @@ _MOST_LISTED = 6
 
 
 def quoted(value: object) -> str:
-    """A value from a response, short and on one line. Text stands in quotes that it cannot close."""
+    """A value from a response, shortened to one line. Text is put in quotes, with its own quotes escaped."""
     if isinstance(value, str):
         text = value[: _LONGEST_QUOTE + 1].replace("\\", "\\\\").replace('"', '\\"')
         return f'"{shortened(printable(text), _LONGEST_QUOTE)}"'

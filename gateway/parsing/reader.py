@@ -1,4 +1,4 @@
-"""Turns a model's raw response into the actions that it states, or refuses it by name."""
+"""Entry point of the reader: `read` extracts a response's actions, and `locate` finds their positions in it."""
 
 from contracts.actions import ContractRules
 from contracts.dialects import Dialect
@@ -13,7 +13,7 @@ from gateway.parsing.vocabulary import ACTIONS_KEY, TICKER_KEY
 
 
 def read(body: bytes | str, rules: ContractRules, steps: int = STEPS) -> Reading | Finding:
-    """The actions of a response, or the finding that refuses all of it. Never raises. A step is about one value."""
+    """The actions of a response, or the finding that refuses all of it. Never raises. `steps` limits the work."""
     if isinstance(body, str):
         body = body.encode("utf-8", "surrogatepass")
     if len(body) > MAX_BYTES:
@@ -39,7 +39,7 @@ def read(body: bytes | str, rules: ContractRules, steps: int = STEPS) -> Reading
 
 
 def locate(body: bytes, rules: ContractRules) -> list[Location | None]:
-    """Where each item of `read(body, rules)` stands in `decode(body)`: None for an item that is not an object."""
+    """The position in `decode(body)` of each item of `read(body, rules)`, or None for one that is not an object."""
     reading = read(body, rules)
     if isinstance(reading, Finding):
         return []
@@ -53,7 +53,7 @@ def locate(body: bytes, rules: ContractRules) -> list[Location | None]:
 
 
 def _spans(item: TracedObject, dialect: Dialect | None, prefix: str = "") -> dict[str, Span]:
-    """The members of an object that the dialect reaches into go by their dotted paths."""
+    """The span of each value in `item`, by key. Nested fields that the dialect maps are keyed by dotted path."""
     spans: dict[str, Span] = {}
     for key, span in item.value_spans.items():
         if dialect and isinstance(inner := item.get(key), TracedObject) and dialect.reaches_into(prefix + key):

@@ -1,4 +1,4 @@
-"""How reading stops early: by a refusal, or by running out of work."""
+"""The exception that refuses a whole response, and the limit on the work spent reading one."""
 
 from typing import Self
 
@@ -7,12 +7,12 @@ from contracts.reading import MAX_ACTIONS
 
 # A step is about one value. The largest batch, with twenty fields an action and given twice, fits.
 STEPS = 60_000
-_LEAST_SKIMMING = 64 * 1024
-_SKIMMING_A_BYTE = 8
+_LEAST_STRICT_CHARACTERS = 64 * 1024
+_STRICT_CHARACTERS_A_BYTE = 8
 
 
 class Refusal(Exception):
-    """Refuses the whole response."""
+    """Stops reading, and refuses the whole response with `finding`."""
 
     def __init__(self, reason: Finding) -> None:
         self.finding = reason
@@ -35,19 +35,19 @@ def truncated(detail: str) -> Refusal:
 
 
 class Budget:
-    """Bounds the work that one response may cause, however ugly it is."""
+    """Counts the steps spent on one response, and refuses it when they run out."""
 
-    __slots__ = ("_body", "_left", "skimming")
+    __slots__ = ("_body", "_left", "strict_characters")
 
     def __init__(self, body: bytes, steps: int = STEPS) -> None:
         self._body = body
         self._left = steps
-        self.skimming = _LEAST_SKIMMING + _SKIMMING_A_BYTE * len(body)
-        """How many characters may still be tried in vain as valid JSON, which costs no steps."""
+        self.strict_characters = _LEAST_STRICT_CHARACTERS + _STRICT_CHARACTERS_A_BYTE * len(body)
+        """How many more characters may be tried as valid JSON and fail. Such tries cost no steps."""
 
     @classmethod
     def for_tracing(cls, body: bytes) -> Self:
-        """Tracing also walks the valid JSON that `read` left to msgspec. A megabyte of that would take seconds."""
+        """A larger budget for finding spans, which parses in Python the valid JSON that `read` leaves to msgspec."""
         return cls(body, 3 * STEPS)
 
     def spend(self, steps: int) -> None:

@@ -1,4 +1,4 @@
-"""The shapes of actions that need more than a look at their keys."""
+"""Recognises a map of actions keyed by ticker, and an incomplete action beside complete ones."""
 
 import re
 from typing import Any
@@ -26,7 +26,7 @@ def is_broken_action(value: Any, keys: Vocabulary) -> bool:
 
 
 def is_ticker_map(value: dict[str, Any], keys: Vocabulary) -> bool:
-    """Whether an object that nothing announces as actions is a map of them, and not a wrapper around one."""
+    """Whether an object outside the actions key maps tickers to actions, and is not a wrapper around one action."""
     return any(_is_entry(key, entry, keys) for key, entry in value.items())
 
 
@@ -44,14 +44,14 @@ def _is_entry(key: str, given: Any, keys: Vocabulary) -> bool:
     return _names(action[own[0]], key) if own else len(key) <= _LONGEST_LOWER_CASE_SYMBOL
 
 
-def split_ticker_map(value: dict[str, Any], keys: Vocabulary, *, announced: bool) -> tuple[list[Any], dict[str, Any]]:
-    """The actions of a map keyed by ticker, and the keys beside them."""
+def split_ticker_map(value: dict[str, Any], keys: Vocabulary, *, under_key: bool) -> tuple[list[Any], dict[str, Any]]:
+    """The actions of a map keyed by ticker, and its other keys. `under_key` says that it is under the actions key."""
     items, beside = [], {}
     for key, entry in value.items():
         in_capitals = key == key.upper() and _SYMBOL.fullmatch(key)
         holds_fields = isinstance(entry, dict | list | Repeated | Garbled)
         if not vocabulary.is_reasoning_key(key) and (
-            in_capitals or (announced and holds_fields) or _is_entry(key, entry, keys)
+            in_capitals or (under_key and holds_fields) or _is_entry(key, entry, keys)
         ):
             items.append(_entry_as_action(value, key, keys))
         else:
@@ -77,4 +77,4 @@ def _entry_as_action(holder: dict[str, Any], key: str, keys: Vocabulary) -> Any:
 
 
 def _names(ticker: Any, key: str) -> bool:
-    return isinstance(ticker, str) and ticker.strip().lstrip("$").upper() == key.strip().lstrip("$").upper()
+    return isinstance(ticker, str) and vocabulary.symbol_of(ticker) == vocabulary.symbol_of(key)

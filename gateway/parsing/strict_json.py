@@ -1,4 +1,4 @@
-"""The fast path: valid JSON, parsed by msgspec."""
+"""Parses valid JSON quickly with msgspec, keeping exact digits. Anything else is left to the tolerant parser."""
 
 import json
 import re
@@ -14,7 +14,7 @@ NOT_STRICT: Final = object()
 
 _decode = msgspec.json.Decoder(float_hook=Decimal).decode
 _encode = msgspec.json.Encoder().encode
-_skim = json.JSONDecoder(parse_int=len, parse_float=len).raw_decode
+_find_end = json.JSONDecoder(parse_int=len, parse_float=len).raw_decode
 _ESCAPED_COLON = re.compile(rb"\\u003[aA]")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b":[{"))
 _COLON, _BACKSLASH = b":\\"
@@ -39,10 +39,10 @@ def parse_strict(data: bytes, levels: int = MAX_DEPTH) -> Any:
 
 def parse_strict_at(text: str, start: int, levels: int, budget: Budget) -> tuple[Any, int]:
     """`parse_strict` of the value that starts at `start`, and its end."""
-    if budget.skimming < 0:
+    if budget.strict_characters < 0:
         return NOT_STRICT, start
     try:
-        end = _skim(text, start)[1]
+        end = _find_end(text, start)[1]
         value = parse_strict(text[start:end].encode(), levels)
     except json.JSONDecodeError as error:
         # A string that is never closed is reported at its start.
@@ -51,7 +51,7 @@ def parse_strict_at(text: str, start: int, levels: int, budget: Budget) -> tuple
         value, end = NOT_STRICT, len(text)
     if value is NOT_STRICT:
         # A JSONDecodeError has a price of its own, and counts the lines before it.
-        budget.skimming -= end - start + 2048 + end // 64
+        budget.strict_characters -= end - start + 2048 + end // 64
     return value, end
 
 

@@ -1,4 +1,4 @@
-"""What the prose around JSON values says about them. It can join, exclude or refuse them, and never adds one."""
+"""Groups adjacent JSON values, and checks the text around them for examples, comments, cuts and stray settings."""
 
 import re
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ _ELEMENT = re.compile(r"<(\w{2,40}+)>([^<>]{1,200}+)</\1>")
 _CALLS_TAG = (
     r"(?:\w{1,12}:|｜DSML｜)?(?:tool_?calls?|function_?calls?|tool_use|tool_name|invoke|use_tool|use_mcp_tool|tools)"
 )
-_PROMISES_MORE = re.compile(
+_ENDS_UNFINISHED = re.compile(
     r"(?:\A,\s*+(?:\.\.\.|…)?|\A，|```json|\n``?|\[TOOL_CALLS\]|(?:\A|\n)Action:[^\n]*+\nAction[ Input]*+"
     r"|\nAction: *+(?-i:[a-z]++_\w*+|submit)|```tool_code\s*+[\w.(]*+"
     rf"|<{_CALLS_TAG}>|(?:<\|tool_call>|<start_function_call>)[\w:.]*+|<[|｜]tool.calls?.(?:section.)?begin[|｜]>"
@@ -61,27 +61,27 @@ _OPENS_AN_ASIDE = re.compile("|".join(opener for opener, _ in _ASIDES))
 
 
 class Run(NamedTuple):
-    """One call, or values that nothing but space and commas parts."""
+    """One call, or JSON values separated only by space and commas, with the prose before and after."""
 
     values: list[Any]
     repairs: set[str]
     before: str
     after: str
-    is_aside: bool
+    is_example: bool
     """Whether it stands as an example, in a comment or as a tool's result."""
 
     def could_be_the_answer(self) -> bool:
-        """Whether it has a line of its own, or follows the actions key."""
+        """Whether the values are on a line of their own, or follow `"actions":`."""
         if _ENDS_IN_ACTIONS_KEY.search(self.before.rstrip()[-_NEAR:]):
             return True
         return bool(_STARTS_A_LINE.search(self.before[-_NEAR:]) and _ENDS_A_LINE.match(self.after))
 
     def is_framed(self) -> bool:
-        """Whether it fills a code fence, a pair of tags, a call or the whole text."""
+        """Whether the values fill a code fence, a pair of tags, a call or the whole text."""
         return bool(_OPENS_A_FRAME.search(self.before.strip()[-_NEAR:]) and _CLOSES_A_FRAME.match(self.after))
 
     def require_whole(self) -> None:
-        """Actions with no wrapper of their own must not be the remains of something larger."""
+        """Raise if stray brackets or keys around the values show that they are part of a larger, broken value."""
         if _ENDS_IN_STRUCTURE.search(self.before.rstrip()[-_NEAR:]) or _STARTS_WITH_STRUCTURE.match(self.after):
             raise malformed("the actions stand in the remains of a larger value")
 
@@ -91,14 +91,14 @@ def runs(scanned: Scan, budget: Budget) -> Iterator[Run]:
     starts = [at for at, piece in enumerate(pieces) if at == 0 or not _continues(pieces[at - 1], piece)]
     for start, end in zip(starts, [*starts[1:], len(pieces)], strict=False):
         before = pieces[start].before
-        closer = _awaited_closer(before, closer, budget)
-        is_example = _INTRODUCES_AN_EXAMPLE.search(before.rstrip()[-_NEAR:]) is not None
+        closer = _pending_closer(before, closer, budget)
+        is_introduced = _INTRODUCES_AN_EXAMPLE.search(before.rstrip()[-_NEAR:]) is not None
         yield Run(
             [piece.value for piece in pieces[start:end]],
             set().union(*(piece.repairs for piece in pieces[start:end])),
             before,
             pieces[end].before if end < len(pieces) else scanned.after,
-            closer is not None or is_example or introduces_a_result(before),
+            closer is not None or is_introduced or introduces_a_result(before),
         )
 
 
@@ -107,8 +107,8 @@ def _continues(earlier: Piece, piece: Piece) -> bool:
 
 
 def has_prose(scanned: Scan, tag: str | None) -> bool:
-    """Whether anything but a frame stands around the pieces. Reasoning may only come first. `tag` is a dialect's."""
-    first, *others = scanned.stretches()
+    """Whether the text has anything but values, fences, answer tags, a dialect's `tag` and leading reasoning."""
+    first, *others = scanned.prose_parts()
     prose = "".join([first.replace("…", ""), *others])
     if tag:
         prose = prose.replace(f"<{tag}>", "").replace(f"</{tag}>", "")
@@ -118,8 +118,8 @@ def has_prose(scanned: Scan, tag: str | None) -> bool:
     return at < len(prose) or any("comments" in piece.repairs for piece in scanned.pieces)
 
 
-def _awaited_closer(prose: str, closer: str | None, budget: Budget) -> str | None:
-    """The pattern that would close the aside that is open after `prose`, given the same for its start."""
+def _pending_closer(prose: str, closer: str | None, budget: Budget) -> str | None:
+    """The closing pattern of the comment or example still open after `prose`. `closer` is that of one open before."""
     at = 0
     while True:
         if closer is not None:
@@ -133,14 +133,14 @@ def _awaited_closer(prose: str, closer: str | None, budget: Budget) -> str | Non
 
 
 def require_finished(scanned: Scan, prose: str, *, open_ended: bool) -> None:
-    """Complete JSON can be followed by a cut, which only its surroundings show."""
-    if more := _PROMISES_MORE.search(scanned.after.strip()[-2 * _NEAR :]):
+    """Raise if the text after complete JSON shows a cut, such as a trailing comma or the start of another call."""
+    if more := _ENDS_UNFINISHED.search(scanned.after.strip()[-2 * _NEAR :]):
         raise truncated(f"it ends with {more[0]!r}")
     if open_ended and prose.count("```") % 2:
         raise truncated("a code fence is never closed")
 
 
 def settings_in(prose: str) -> Iterator[dict[str, Any]]:
-    """Keys and values that stand outside any object."""
+    """Each key and value written in the prose, such as `dry_run=True`, as an object of its own."""
     matches = (match for pattern in (_SETTING, _ELEMENT) for match in pattern.finditer(prose))
     return ({match[1]: Garbled(match[2].strip() or "unread")} for match in matches)

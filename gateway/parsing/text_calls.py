@@ -74,7 +74,7 @@ _LITERALS = tokens.LITERALS | tokens.PYTHON_LITERALS
 _CHARACTERS_A_STEP = 64
 
 
-class Written(NamedTuple):
+class WrittenCall(NamedTuple):
     call: Call
     start: int
     end: int
@@ -89,7 +89,7 @@ class _Argument(NamedTuple):
     end: int
 
 
-def parse_call(text: str, opener: re.Match[str], budget: Budget) -> Written | None:
+def parse_call(text: str, opener: re.Match[str], budget: Budget) -> WrittenCall | None:
     """The call that `opener`, a match of `OPENS_A_CALL`, starts. Raises a `SyntaxFault` for broken JSON in it."""
     row = opener.lastindex or 0
     parser, name, start = _CallParser(text, opener.end(), budget), opener[row], opener.start()
@@ -101,7 +101,7 @@ def parse_call(text: str, opener: re.Match[str], budget: Budget) -> Written | No
     else:
         complete = parser.take_tagged(_CLOSERS[row - 1])
     name = name.removeprefix("functions.").removeprefix("default_api.")
-    return Written(Call(name, parser.arguments(), complete), start, parser.at, parser.repairs, is_python)
+    return WrittenCall(Call(name, parser.arguments(), complete), start, parser.at, parser.repairs, is_python)
 
 
 def _literal(text: str) -> Any:
@@ -109,7 +109,7 @@ def _literal(text: str) -> Any:
 
 
 class _CallParser:
-    """Each `take` method that returns a bool says whether what it took was complete."""
+    """Parses the arguments of one written call. A `take` method returns whether what it parsed was complete."""
 
     def __init__(self, text: str, at: int, budget: Budget) -> None:
         self.at = at
@@ -149,7 +149,7 @@ class _CallParser:
             self.at = end
 
     def arguments(self) -> Any:
-        """One object, as a provider gives it. A first argument without a name is that object, or the actions."""
+        """The arguments as one object. An argument without a name is that object, or else the actions."""
         given = self._given
         unnamed = [it for it in given if it.key is None]
         if len(unnamed) > 1:
@@ -192,7 +192,7 @@ class _CallParser:
         return True
 
     def _take_closer(self, closer: re.Pattern[str]) -> bool:
-        """Whole JSON needs none, since it is often a stop sequence. After a tagged parameter, another may be lost."""
+        """Move past the end of the call. It may be missing after whole JSON, since it is often a stop sequence."""
         following = self._find(OPENS_A_CALL)
         found = self._find(closer, following.end() if following else len(self._text))
         has_json = self._ends_in_json()

@@ -37,7 +37,7 @@ _decode_string = msgspec.json.Decoder(str).decode
 
 
 class SyntaxFault(Exception):
-    """The boundaries of a value are uncertain from `at` on."""
+    """Raised at position `at` when the parser cannot tell where a value ends."""
 
     def __init__(self, reason: Finding, at: int) -> None:
         self.finding = reason
@@ -136,7 +136,7 @@ class Parser:
                 self._take_comma(CLOSE_OBJECT)
 
     def _plain_member(self, members: _Members, match: re.Match[str]) -> bool:
-        """Whether the object ended with it."""
+        """Store a member that `_PLAIN_MEMBER` matched. Returns whether it also closed the object."""
         key, single_key, bare_key, text, single_text, digits, closing = match.groups("")
         if bare_key:
             self.repairs.add("bare keys")

@@ -1,4 +1,4 @@
-"""A tool call, and how to find one in a provider's objects."""
+"""Extracts a tool call's name and arguments from the objects that providers use for one."""
 
 import re
 from typing import Any, NamedTuple
@@ -41,7 +41,7 @@ def as_call(value: Any) -> Call | None:
 
 
 def tool_named_in(value: dict[str, Any]) -> str | None:
-    """The tool of a flat call, whose arguments stand beside its name."""
+    """The tool's name in an object such as `{"tool": "buy", "ticker": "SPY"}`, whose arguments are not nested."""
     return next((value[key] for key in _NAME_KEYS if key != "name" and isinstance(value.get(key), str)), None)
 
 
@@ -57,7 +57,7 @@ def orders_argument(arguments: Any) -> str | None:
 
 
 def action_of(tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    """`arguments` with the tool's name for their action word. Another word among them makes it a repeated key."""
+    """The action that a call to a tool such as `buy` states. A different action word in `arguments` is a repeat."""
     own = arguments.get(ACTION_KEY)
     action = with_members(arguments, arguments | {ACTION_KEY: tool if own in (None, tool) else Repeated((tool, own))})
     if isinstance(action, TracedObject) and isinstance(tool, TracedText):

@@ -10,7 +10,7 @@ from contracts.reading import Span
 
 
 class TracedText(str):
-    """Character `i` was written at `starts[i]:ends[i]`, which is wider than one where it was escaped."""
+    """A string that knows its place in the response: character `i` is at `starts[i]:ends[i]`, escapes included."""
 
     starts: Sequence[int]
     ends: Sequence[int]
@@ -49,7 +49,7 @@ class TracedObject(dict[str, Any]):
 
 
 def joined(parts: list[str]) -> str:
-    """`"".join(parts)`, traced if they are."""
+    """`"".join(parts)`, keeping their positions if they are `TracedText`."""
     text = "".join(parts)
     traced = [part for part in parts if isinstance(part, TracedText)]
     if not traced:
@@ -59,14 +59,14 @@ def joined(parts: list[str]) -> str:
 
 
 def with_members(original: dict[str, Any], members: dict[str, Any]) -> dict[str, Any]:
-    """`members`, standing where `original` does."""
+    """`members`, with the spans of `original` if it has any."""
     if not isinstance(original, TracedObject):
         return members
     return TracedObject(members, original.span, original.key_spans, dict(original.value_spans))
 
 
 def with_key_as(field: str, action: dict[str, Any], holder: dict[str, Any], key: str) -> dict[str, Any]:
-    """A copy of `action` whose `field` is `key`, the name under which `holder` has it."""
+    """A copy of `action`, which is `holder[key]`, with `field` set to `key` and given the key's span."""
     members = {field: key, **action}
     members[field] = key
     if not isinstance(holder, TracedObject) or not isinstance(action, TracedObject):

@@ -1,4 +1,4 @@
-"""Tells the model's answer from the reasoning before it, and from the turns that the model invented after it."""
+"""Separates the model's answer from untagged reasoning before it, and from user or tool turns it invented after it."""
 
 import re
 
@@ -34,24 +34,24 @@ _NEAR = 60
 
 
 def without_reasoning(scanned: Scan) -> Scan:
-    """Raises if reasoning that has no tags is never ended."""
-    stretches = scanned.stretches()
-    for index, prose in enumerate(stretches):
+    """Drops untagged reasoning, such as all before `...done thinking.`. Raises if it never ends."""
+    parts = scanned.prose_parts()
+    for index, prose in enumerate(parts):
         marker = _ENDS_REASONING.search(prose)
         if re.search(ENDS_A_TURN, prose[: marker.start()] if marker else prose):
             break
         if marker:
             return _from(scanned, index, prose[marker.end() :])._replace(had_reasoning=True)
-    if _STARTS_REASONING.match(stretches[0]):
+    if _STARTS_REASONING.match(parts[0]):
         raise truncated("it ends inside its reasoning")
     return scanned
 
 
 def split_at_turn(scanned: Scan) -> tuple[Scan, Scan | None]:
-    """The model's own turn, and what it went on to write in the place of a user or a tool."""
+    """The model's own turn, and what it then wrote as if it were the user or a tool, if anything."""
     has_called = False
-    for index, stretch in enumerate(scanned.stretches()):
-        prose = f"\n{stretch}"
+    for index, part in enumerate(scanned.prose_parts()):
+        prose = f"\n{part}"
         has_called = has_called or (index > 0 and _is_call(scanned.pieces[index - 1]))
         action = None if has_called else _ACTION.search(prose)
         has_called = has_called or action is not None

@@ -1,4 +1,4 @@
-"""A `pct` that the reason for it shows to be a fraction. It is rejected, and never converted."""
+"""Rejects a `pct` such as 0.15 whose reasoning speaks of 15%. It is never converted."""
 
 import re
 from decimal import Decimal
@@ -53,7 +53,7 @@ _LONGEST_REASON = 4000
 
 
 def unit_objection(pct: Decimal, written: object, others: dict[str, Any]) -> Finding | None:
-    """`others` are the action's fields outside the contract. A pct that is written with its sign has one reading."""
+    """`unit_ambiguous` if a reason among the action's `others` shows `pct` to be a fraction. "0.15%" passes."""
     if pct > 1 or (isinstance(written, str) and written.rstrip().endswith(("%", "％"))):
         return None
     reasons = {key: _text(value) for key, value in others.items() if _is_a_reason(key)}
@@ -85,7 +85,7 @@ def reject_fractions(
 
 
 def _clauses_by_word(texts: dict[str, str]) -> dict[str, dict[str, str]]:
-    """For each word, what each text says in the clauses that hold it. Among several orders, only those speak of one."""
+    """Indexes the clauses of each text by the words in them, to look up what is said about one ticker."""
     found: dict[str, dict[str, str]] = {}
     for key, text in texts.items():
         for clause in _CLAUSE_END.split(text):

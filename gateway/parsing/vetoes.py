@@ -1,4 +1,4 @@
-"""Keys beside the actions in which a check, a reviewer or the model itself turns the orders down."""
+"""Finds keys such as `"risk_check": {"approved": false}`, in which a check or a reviewer turns the orders down."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from contracts.actions import ContractRules
 from contracts.reading import Garbled, Repeated
-from gateway.parsing.vocabulary import ACTION_KEY, is_reasoning_key, is_set_aside, vocabulary_of
+from gateway.parsing.vocabulary import ACTION_KEY, is_reasoning_key, is_set_aside, symbol_of, vocabulary_of
 
 _Kind = Literal["refusal", "consent", "decision", "outcome"]
 
@@ -41,12 +41,12 @@ _OTHER_WORDS = _words("""
     user portfolio management team desk agent limit sanity no not sign off light switch reason reasons tickers symbols
 """)
 _KNOWN = _OTHER_WORDS.union(*_KINDS.values())
-# These need no check around them.
+# A key with one of these words is about the orders wherever it stands.
 _ONLY_OF_ORDERS = _CHECKS | _words("approved vetoed")
 
-# An object under a key with one of these words is about the market, or is one voice or one asset among several.
+# An object under a key with one of these words is about the market, or about one analyst or one asset of several.
 _OTHER_SUBJECTS = _words("market macro fed fomc ecb central bull bear analysts asset assets coin coins")
-# These describe the account, and a batch that only sells is their cure.
+# These describe the account, so they do not veto a batch that only sells.
 _BREACHES = _words("breach breached violated violation exceeded")
 _IN_ENGLISH = {
     "决策": "decision", "最终决策": "final_decision", "结论": "conclusion", "状态": "status", "结果": "result",
@@ -80,17 +80,17 @@ _LONGEST_KEY, _LONGEST_PHRASE = 48, 80
 
 
 class Vetoes:
-    """Finds what turns down any of `orders`."""
+    """Searches the objects beside `orders` for a veto of any of them."""
 
     def __init__(self, orders: list[dict[str, Any]], rules: ContractRules) -> None:
         self._keys = vocabulary_of(rules)
         self._ignored = rules.ignore_fields
         named = (order[key] for order in orders for key in self._keys.ticker_keys(order))
-        self._tickers = {_symbol(ticker) for ticker in named if isinstance(ticker, str)}
+        self._tickers = {symbol_of(ticker) for ticker in named if isinstance(ticker, str)}
         self._only_sells = all(order.get(ACTION_KEY) == "sell" for order in orders)
 
     def within(self, holder: dict[str, Any], *, is_ruling: bool = True) -> Iterator[str]:
-        """The path of each veto. Outside a ruling on the orders, a `status` may be that of anything."""
+        """The dotted path of each veto in `holder`. Unless it `is_ruling`, a vague key such as `status` is skipped."""
         if any(not self._is_ordered(holder[key]) for key in self._keys.ticker_keys(holder)):
             return
         for key, given in holder.items():
@@ -108,7 +108,7 @@ class Vetoes:
                     yield from (f"{key}.{path}" for path in self.within(value, is_ruling=is_inner_ruling))
 
     def _holds_a_ruling(self, key: str, kind: _Kind | None, words: frozenset[str], in_ruling: bool) -> bool | None:
-        """None for an object about something else: another ticker, an earlier order or the model's thoughts."""
+        """Whether the object under `key` judges the orders. None if it is about something else, such as the past."""
         if is_set_aside(key) or (kind is None and (key.isupper() or _is_another_subject(words))):
             return None
         if not words.isdisjoint(_CHECKS) or (in_ruling and kind is not None):
@@ -142,7 +142,7 @@ class Vetoes:
         return False
 
     def _is_ordered(self, ticker: Any) -> bool:
-        return isinstance(ticker, str) and _symbol(ticker) in self._tickers
+        return isinstance(ticker, str) and symbol_of(ticker) in self._tickers
 
 
 @lru_cache(maxsize=512)
@@ -156,16 +156,12 @@ def _is_another_subject(words: frozenset[str]) -> bool:
     return not words.isdisjoint(_OTHER_SUBJECTS) and words.isdisjoint(_CHECKS - {"decision", "policy"})
 
 
-def _symbol(ticker: str) -> str:
-    return ticker.strip().lstrip("$").upper()
-
-
 def _each(given: Any) -> tuple[Any, ...] | list[Any]:
     return given.values if isinstance(given, Repeated) else given if isinstance(given, list) else (given,)
 
 
 def _is_in_force(veto: dict[str, Any]) -> bool:
-    """As `{"by": "risk"}` is, and `{"active": false}` is not."""
+    """Whether a veto object applies: `{"by": "risk"}` does, and `{"active": false}` does not."""
     return any(veto.values()) and not any(_phrase(value) in _NO for value in veto.values())
 
 

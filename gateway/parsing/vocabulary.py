@@ -1,4 +1,4 @@
-"""What recognises a decision: the names of its keys and of the tools that carry it."""
+"""The key names and tool names by which the reader recognises actions, in the contract and in a dialect."""
 
 import re
 from functools import lru_cache
@@ -29,7 +29,7 @@ _SET_ASIDE_KEY = re.compile(
 
 
 class Vocabulary:
-    """The contract's keys, and a dialect's beside them."""
+    """Classifies the keys of an object by the contract's names and those of one dialect."""
 
     def __init__(self, actions_key: str | None = None, fields: tuple[tuple[str, str], ...] = ()) -> None:
         tickers, words = ([path for path, field in fields if field == it] for it in (TICKER_KEY, ACTION_KEY))
@@ -99,12 +99,17 @@ def vocabulary_of(rules: ContractRules) -> Vocabulary:
     return _vocabulary(dialect.actions_key, tuple(dialect.fields.items()))
 
 
+def symbol_of(ticker: str) -> str:
+    """`ticker` without letter case, outer spaces or a leading `$`, for comparing two spellings."""
+    return ticker.strip().lstrip("$").upper()
+
+
 def is_reasoning_key(key: str) -> bool:
     return _REASONING_KEY.search(key) is not None
 
 
 def is_set_aside(key: str) -> bool:
-    """Whether what stands under `key` is of the past, or was only thought of."""
+    """Whether `key` labels past, rejected or hypothetical orders, as `previous_orders` does."""
     return _SET_ASIDE_KEY.search(key) is not None
 
 
@@ -122,7 +127,7 @@ def is_order_tool(name: str, rules: ContractRules) -> bool:
 
 
 def is_action_tool(name: str, rules: ContractRules) -> bool:
-    """Whether a call to it is one action, with `name` for its word."""
+    """Whether `name` is a dialect's tool such as `buy`, of which each call is one action."""
     return rules.dialect is not None and name in rules.dialect.tools
 
 

@@ -1,4 +1,4 @@
-"""What a response has shown so far, and whether that makes exactly one decision."""
+"""Collects the decisions, notes and other JSON found in a response, and reduces them to one decision or a refusal."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -19,27 +19,29 @@ _KEY_IN_TEXT = re.compile(r"""(?<!\w)(\w++)["'”’]?\s*+[:：]""")
 
 
 class Candidate(NamedTuple):
-    """A decision that the response states. It may state others."""
+    """One decision found in a response, which may hold several."""
 
     items: list[Any]
     commentary: dict[str, Any] | None = None
     bare: bool = False
     """Whether the actions had no array or object around them."""
     wrapped: bool = False
-    """Whether they stood under the actions key."""
+    """Whether the actions stood under the actions key."""
     called: bool = False
-    """Whether they were the arguments of a tool call."""
+    """Whether the actions were the arguments of a tool call."""
     layout: Layout = Layout()
 
 
-class Evidence:
+class Collector:
+    """What the reader has found in one response so far."""
+
     def __init__(self, rules: ContractRules, budget: Budget, notes: Iterable[Finding]) -> None:
         self.notes = list(notes)
-        self.why_none = "no JSON in it holds actions"
-        self.in_doubt = False
+        self.why_no_decision = "no JSON in it holds actions"
+        self.is_ambiguous = False
         """Whether a value that was not read as a decision could be one, or could correct one."""
         self.has_actions = False
-        """Whether any have been seen, so that what follows could correct them."""
+        """Whether actions have been found yet. A later piece of an action could then be a correction."""
         self.other_objects: list[dict[str, Any]] = []
         self.beside: list[dict[str, Any]] = []
         """The keys that stand beside the actions."""
@@ -50,10 +52,10 @@ class Evidence:
         self._budget = budget
 
     def reading(self, candidates: list[Candidate]) -> Reading:
-        decision = self.only(candidates)
+        decision = self.merge(candidates)
         if decision is None:
-            raise no_decision(self.why_none)
-        if self.in_doubt:
+            raise no_decision(self.why_no_decision)
+        if self.is_ambiguous:
             raise ambiguous("another value beside the decision could be one too, or a correction of it")
         if not all(_same(decision.items, other.items) for other in self.invented):
             raise ambiguous("the model went on past the end of its turn, and stated other actions there")
@@ -65,8 +67,8 @@ class Evidence:
         self._refuse_vetoes(decision.items)
         return Reading(decision.items, tuple(dict.fromkeys(self.notes)), decision.commentary or None, decision.layout)
 
-    def only(self, candidates: list[Candidate]) -> Candidate | None:
-        """Calls with one action each form one batch. Any other two must be the same."""
+    def merge(self, candidates: list[Candidate]) -> Candidate | None:
+        """Reduces `candidates` to one decision. Calls with one action each form a batch; others must be equal."""
         called = [it for it in candidates if it.called and it.bare]
         if len(called) > 1:
             batch = Candidate([item for it in called for item in it.items], layout=called[0].layout)
@@ -78,18 +80,18 @@ class Evidence:
         return candidates[0] if candidates else None
 
     def agree(self, candidates: list[Candidate]) -> bool:
-        """Whether `only` might take them for one decision."""
+        """Whether `merge` could take `candidates` for one decision."""
         whole = [it for it in candidates if not (it.called and it.bare)]
-        return not self.in_doubt and all(_same(whole[0].items, other.items) for other in whole[1:])
+        return not self.is_ambiguous and all(_same(whole[0].items, other.items) for other in whole[1:])
 
-    def look_inside(self, value: Any) -> None:
-        """Under an unknown key, actions may be the plan, an example or a rejected idea."""
+    def check_unread(self, value: Any) -> None:
+        """Mark the response as ambiguous if `value`, which is not read as a decision, holds actions or a correction."""
         for part in self._parts(value):
             if self._is_decision(part):
-                self.in_doubt = True
-                self.why_none = f"its actions are nested under a key other than {ACTIONS_KEY}"
+                self.is_ambiguous = True
+                self.why_no_decision = f"its actions are nested under a key other than {ACTIONS_KEY}"
                 return
-            self.in_doubt |= self.has_actions and self._is_fragment(part)
+            self.is_ambiguous |= self.has_actions and self._is_fragment(part)
 
     def refuse_revisions(self, beside: dict[str, Any], items: list[Any]) -> None:
         """Raise if a key beside `items` offers other actions, as `final_actions` does, or another size."""
@@ -134,7 +136,7 @@ class Evidence:
         )
 
     def _parts(self, value: Any) -> Iterator[Any]:
-        """`value`, and all that it holds outside its reasoning."""
+        """`value` and everything nested in it, except what is under a reasoning key."""
         unseen = [value]
         while unseen:
             yield (part := unseen.pop())
@@ -153,7 +155,7 @@ class Evidence:
         return self._keys.mentions_decision(_unparsed(part))
 
     def _is_fragment(self, part: Any) -> bool:
-        """Whether it is a piece of an action, such as `{"pct": 5}`."""
+        """Whether `part` is a piece of an action, such as `{"pct": 5}`."""
         if isinstance(part, dict) and part and len(self._keys.ticker_keys(part)) == len(part):
             return True
         keys = part if isinstance(part, dict) else _KEY_IN_TEXT.findall(_unparsed(part))
@@ -164,7 +166,7 @@ class Evidence:
 
 
 def _unparsed(part: Any) -> str:
-    """The text of JSON that stands in a string or is garbled."""
+    """The text of `part` if it is JSON inside a string or JSON that could not be parsed. Otherwise ""."""
     text = part.text if isinstance(part, Garbled) else part
     return text if isinstance(text, str) and text.lstrip().startswith(("{", "[")) else ""
 
