@@ -116,6 +116,9 @@ def test_every_limit_has_words_and_loads_as_configuration():
             {name: [value] if name == "restricted" else {values["group"]: value} if "group" in values else value},
             Limits,
         )
+    # A limit that has no words of its own is called by its key.
+    by_key = [f"set {name} to 5" for name in LIMIT_NAMES - {term.fields[-1].name for term in terms}]
+    terms += [term for text in by_key for term in settled(read(text, VOCABULARY))]
     assert {term.fields[-1].name for term in terms} == LIMIT_NAMES
 
 
