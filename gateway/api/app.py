@@ -1,16 +1,18 @@
-"""Puts the routes together, and turns every failure into an RFC 9457 problem."""
+"""Builds the aiohttp application from the routes, and turns every failure into an RFC 9457 problem."""
 
+from functools import partial
 from time import perf_counter
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from contracts.problems import Problem
 from gateway.api.access import identify
-from gateway.api.body import Arrivals
+from gateway.api.body import BodyReader
 from gateway.api.check_log import CheckLog
+from gateway.api.connections import track_requests
 from gateway.api.origin import check_origin
 from gateway.api.responses import problem_response
-from gateway.api.router import Router
 from gateway.api.routes import ROUTES
 from gateway.api.routing import Call, Route
 from gateway.llm.models import Models
@@ -22,30 +24,32 @@ from gateway.runtime.settings import Settings
 from gateway.storage import StoreError
 from gateway.storage.database import StoreBusy
 
-_ROUTER = Router(ROUTES)
 
+def create_app(engine: Engine, metrics: Metrics, settings: Settings, stats: Stats, models: Models) -> web.Application:
+    checks, bodies = CheckLog(metrics, stats), BodyReader()
 
-class App:
-    def __init__(self, engine: Engine, metrics: Metrics, settings: Settings, stats: Stats, models: Models) -> None:
-        self._metrics = metrics
-        self._settings = settings
-        self._parts = engine, metrics, settings, stats, models, CheckLog(metrics, stats)
-        self._arrivals = Arrivals()
-
-    async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
+    async def handle(route: Route, request: web.Request) -> web.StreamResponse:
         started = perf_counter()
-        route, parameters, methods = _ROUTER.find(request.method, request.rel_url.path_safe)
-        if route is None:
-            return _no_route(methods)
         try:
-            tokens = self._settings.config.tokens_by_hash
+            tokens = settings.config.tokens_by_hash
             check_origin(request, any_host=bool(tokens))
-            call = Call(request, parameters, identify(request, tokens), *self._parts)
-            response = await route.answer(call, self._arrivals)
+            call = Call(request, identify(request, tokens), engine, metrics, settings, stats, models, checks)
+            response = await route.answer(call, bodies)
         except Exception as error:
             response = problem_response(_as_problem(error, route))
-        self._metrics.observe_request(route.path, response.status, perf_counter() - started)
+        metrics.observe_request(route.path, response.status, perf_counter() - started)
         return response
+
+    app = web.Application(middlewares=[track_requests, _explain_no_route])
+    for route in ROUTES:
+        # A ticker may hold a slash, as BTC/USD does.
+        path = route.path.replace("}", ":[^/]+}").replace("{ticker:[^/]+}", "{ticker:.+}")
+        app.add_routes([web.route(route.method, path, partial(handle, route), expect_handler=_defer_continue)])
+    return app
+
+
+async def _defer_continue(request: web.Request) -> None:
+    """Send no `100 Continue` yet. `BodyReader` sends it once the caller and the query have been accepted."""
 
 
 def _as_problem(error: Exception, route: Route) -> Problem:
@@ -60,9 +64,14 @@ def _as_problem(error: Exception, route: Route) -> Problem:
     return Problem("internal_error", "the gateway failed; its log says why")
 
 
-def _no_route(methods: tuple[str, ...]) -> web.StreamResponse:
-    if not methods:
+@web.middleware
+async def _explain_no_route(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except web.HTTPNotFound:
         return problem_response(Problem("not_found", "there is no such route; /openapi.json lists them"))
-    response = problem_response(Problem("method_not_allowed", f"this route takes {', '.join(methods)}"))
-    response.headers["Allow"] = ", ".join(methods)
-    return response
+    except web.HTTPMethodNotAllowed as error:
+        methods = ", ".join(sorted(error.allowed_methods))
+        response = problem_response(Problem("method_not_allowed", f"this route takes {methods}"))
+        response.headers["Allow"] = methods
+        return response

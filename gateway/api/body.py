@@ -3,7 +3,7 @@
 import asyncio
 import zlib
 
-from aiohttp import HttpVersion11, StreamReader, web
+from aiohttp import HttpVersion11, web
 from aiohttp.http import HttpProcessingError
 
 from contracts.problems import Problem
@@ -18,15 +18,30 @@ _WINDOW_BITS = {"gzip": 16 + zlib.MAX_WBITS, "deflate": zlib.MAX_WBITS}
 _TOO_LARGE = f"the body is larger than {MAX_BYTES} bytes"
 
 
-class Arrivals:
-    """The bodies that have come in part. Large ones are read in turns, and together hold a bounded number of bytes."""
+class BodyReader:
+    """Reads bodies. Large ones take turns, and those that are still arriving hold a bounded number of bytes."""
 
     def __init__(self) -> None:
         self._held = 0
         self._turn = asyncio.Lock()
 
-    async def gather(self, content: StreamReader) -> bytes:
-        body = bytearray()
+    async def read(self, request: web.Request) -> bytes:
+        """The whole body, decompressed."""
+        try:
+            body = request.content.read_nowait() if request.content.is_eof() else await self._receive(request)
+        except (web.RequestPayloadError, HttpProcessingError, ConnectionError):
+            raise InvalidInput("the body was cut off") from None
+        if len(body) > MAX_BYTES:
+            raise Problem("too_large", _TOO_LARGE)
+        encoding = ",".join(request.headers.getall("Content-Encoding", ())).lower()
+        return body if encoding in ("", "identity") else await _unpacked(body, encoding)
+
+    async def _receive(self, request: web.Request) -> bytes:
+        # A client may wait for permission to send its body, as curl does with a large one.
+        expects = request.headers.get("Expect", "").lower() == "100-continue" and request.version == HttpVersion11
+        if expects and request.transport and not request.transport.is_closing():
+            request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        content, body = request.content, bytearray()
         try:
             async with asyncio.timeout(_BODY_SECONDS):
                 while not content.at_eof() and len(body) <= MAX_BYTES:
@@ -43,34 +58,11 @@ class Arrivals:
             body.clear()
 
     async def _wait_for_room(self) -> None:
-        """Hundreds of uploads, all read as fast as they come, would keep a halt's connection from being accepted."""
+        # Hundreds of uploads, all read as fast as they come, would keep a halt's connection from being accepted.
         async with self._turn:
             await asyncio.sleep(0)
         if self._held > _MOST_ARRIVING:
             raise Problem("overloaded", "too many large bodies are arriving; send this one again shortly")
-
-
-async def read_body(request: web.BaseRequest, arrivals: Arrivals) -> bytes:
-    content = request.content
-    try:
-        body = content.read_nowait() if content.is_eof() else await arrivals.gather(await _invited(request))
-    except (web.RequestPayloadError, HttpProcessingError, ConnectionError):
-        raise InvalidInput("the body was cut off") from None
-    if len(body) > MAX_BYTES:
-        raise Problem("too_large", _TOO_LARGE)
-    if "Content-Encoding" not in request.headers:
-        return body
-    encoding = ",".join(request.headers.getall("Content-Encoding")).lower()
-    return body if encoding in ("", "identity") else await _unpacked(body, encoding)
-
-
-async def _invited(request: web.BaseRequest) -> StreamReader:
-    """A client may wait for leave to send its body, as curl does with a large one."""
-    if request.headers.get("Expect", "").lower() == "100-continue" and request.version == HttpVersion11:
-        await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-        # aiohttp takes any output for a reply that has begun.
-        request.writer.output_size = 0
-    return request.content
 
 
 async def _unpacked(packed: bytes, encoding: str) -> bytes:
@@ -85,7 +77,7 @@ async def _unpacked(packed: bytes, encoding: str) -> bytes:
 
 
 def _inflated(packed: bytes, encoding: str, most: int) -> bytes | None:
-    """None past `most` bytes. aiohttp's own passes a stream that was cut off, and the lost tail may change the plan."""
+    """Decompress, or return None past `most` bytes. Unlike aiohttp's decoder, it refuses a stream that was cut off."""
     stream = zlib.decompressobj(_WINDOW_BITS[encoding])
     try:
         body = stream.decompress(packed, most + 1)

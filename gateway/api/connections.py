@@ -1,35 +1,29 @@
-"""Bounds the connections, and what slow clients hold. It looks once a second, so a request pays nothing for it."""
+"""Limits the number of connections, and drops clients that stall. aiohttp has no setting for either."""
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable
 from typing import cast
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
 from contracts.problems import Problem
 from gateway.api.responses import problem_response
 
-_Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
-
-MOST_CONNECTIONS = 1024
-_MOST_UNSENT = 64 * 1024 * 1024
-_MOST_HEADERS = 64
-_READ_BUFFER = 32 * 1024
+MAX_CONNECTIONS = 1024
+_MAX_UNSENT_BYTES = 64 * 1024 * 1024
 _FIRST_REQUEST_SECONDS = 10
-_PATIENCE_SECONDS = 75
-# Two looks in a row, which is at least one second.
-_STALLED_LOOKS = 2
-_MONITORING = ("/healthz", "/metrics")
+_IDLE_SECONDS = 75
+# Two sweeps in a row, which is at least one second.
+_EVICTABLE_SECONDS = 2
 
 
 class Connections:
-    """Past `most`, a newcomer takes a stalled connection's place, or else a spare one, which is good for a halt."""
+    """The open connections. Past `limit`, a new one replaces a stalled one, or else is a spare, which serves a halt."""
 
-    def __init__(self, server: web.Server, most: int) -> None:
+    def __init__(self, server: web.Server, limit: int) -> None:
         self._server = server
-        self._most = most
-        self._most_spare = most // 4
+        self._limit = limit
         # Dicts keep the oldest first.
         self._regular: dict[_Connection, None] = {}
         self._spare: dict[_Connection, None] = {}
@@ -38,43 +32,42 @@ class Connections:
     def new(self) -> asyncio.Protocol:
         return _Connection(self, self._server)
 
-    def enter(self, newcomer: "_Connection") -> None:
-        while len(self._regular) >= self._most and self._stalled:
+    def add(self, connection: "_Connection") -> None:
+        while len(self._regular) >= self._limit and self._stalled:
             if (it := self._stalled.popleft()).is_still_stalled():
                 it.drop()
-        if len(self._regular) < self._most:
-            self._regular[newcomer] = None
-            return
-        newcomer.serve_essentials_only()
-        self._spare[newcomer] = None
-        if len(self._spare) > self._most_spare:
-            next((it for it in self._spare if it.awaits_client()), newcomer).drop()
+        connection.is_regular = len(self._regular) < self._limit
+        (self._regular if connection.is_regular else self._spare)[connection] = None
+        if len(self._spare) > self._limit // 4:
+            next(it for it in self._spare if it.awaits_client()).drop()
 
-    def leave(self, connection: "_Connection") -> None:
+    def remove(self, connection: "_Connection") -> None:
         self._regular.pop(connection, None)
         self._spare.pop(connection, None)
 
-    async def keep_looking(self) -> None:
+    async def sweep_every_second(self) -> None:
         while True:
             await asyncio.sleep(1)
-            self.look()
+            self.sweep()
 
-    def look(self) -> None:
-        """Drop those that have kept the gateway waiting too long, or that leave too much unread."""
-        everyone = [*self._regular, *self._spare]
-        for it in everyone:
-            it.look()
-        everyone.sort(key=lambda it: it.stalled_looks, reverse=True)
-        unsent = sum(it.unsent for it in everyone)
-        for it in everyone:
-            if it.stalled_looks > it.patience or (it.unsent and unsent > _MOST_UNSENT):
+    def sweep(self) -> None:
+        """Drop the clients that have stalled for too long, or that leave too many bytes unread."""
+        connections = [*self._regular, *self._spare]
+        for it in connections:
+            it.stalled_seconds = it.stalled_seconds + 1 if it.is_still_stalled() else 0
+            it.requests_at_sweep = it.requests
+        connections.sort(key=lambda it: it.stalled_seconds, reverse=True)
+        unsent = sum(it.unsent for it in connections)
+        for it in connections:
+            timeout = _IDLE_SECONDS if it.requests else _FIRST_REQUEST_SECONDS
+            if it.stalled_seconds > timeout or (it.unsent and unsent > _MAX_UNSENT_BYTES):
                 unsent -= it.unsent
                 it.drop()
-        self._stalled = deque(it for it in everyone if it.stalled_looks >= _STALLED_LOOKS and it in self._regular)
+        self._stalled = deque(it for it in connections if it.is_regular and it.stalled_seconds >= _EVICTABLE_SECONDS)
 
 
 class _Connection(web.RequestHandler):
-    """It reads what aiohttp's handler keeps anyway, rather than keep a record of its own for each request."""
+    """aiohttp's protocol for one socket, with a record of its requests that `track_requests` keeps."""
 
     def __init__(self, connections: Connections, server: web.Server) -> None:
         super().__init__(
@@ -82,29 +75,22 @@ class _Connection(web.RequestHandler):
             loop=asyncio.get_running_loop(),
             access_log=None,  # type: ignore[arg-type]
             auto_decompress=False,
-            max_headers=_MOST_HEADERS,
-            read_bufsize=_READ_BUFFER,
+            max_headers=64,
+            read_bufsize=32 * 1024,
         )
-        self.stalled_looks = 0
-        self._connections = connections
-        self._requests_seen = 0
-
-    @property
-    def unsent(self) -> int:
-        return self._socket.get_write_buffer_size()
-
-    @property
-    def patience(self) -> int:
-        return _PATIENCE_SECONDS if self._request_count else _FIRST_REQUEST_SECONDS
+        self.connections = connections
+        self.is_regular = False
+        self.serving: web.Request | None = None
+        self.requests = self.requests_at_sweep = self.stalled_seconds = 0
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
         # aiohttp forgets a transport once it has asked it to close, which never ends while a reply lies unread.
-        self._socket = cast(asyncio.Transport, transport)
-        self._connections.enter(self)
+        self.socket = cast(asyncio.Transport, transport)
+        self.connections.add(self)
 
     def connection_lost(self, exc: BaseException | None) -> None:
-        self._connections.leave(self)
+        self.connections.remove(self)
         super().connection_lost(exc)
 
     def handle_error(
@@ -118,39 +104,45 @@ class _Connection(web.RequestHandler):
             response.force_close()
         return response
 
+    @property
+    def unsent(self) -> int:
+        return self.socket.get_write_buffer_size()
+
     def awaits_client(self) -> bool:
-        """For a request, for the rest of one, or for a reply to be read."""
-        if self.unsent:
-            return True
-        if self._current_request is None:
-            # A request is still in progress while its reply waits a turn to be written.
-            return not (self._messages or self._request_in_progress)
-        return not self._current_request.content.is_eof()
+        """Whether the client has yet to send a request, finish one, or read a reply."""
+        return self.serving is None or not self.serving.content.is_eof() or self.unsent > 0
 
     def is_still_stalled(self) -> bool:
-        return self._request_count == self._requests_seen and self.awaits_client()
-
-    def look(self) -> None:
-        self.stalled_looks = self.stalled_looks + 1 if self.is_still_stalled() else 0
-        self._requests_seen = self._request_count
+        return self.requests == self.requests_at_sweep and self.awaits_client()
 
     def drop(self) -> None:
-        self._connections.leave(self)
-        self._socket.abort()
-
-    def serve_essentials_only(self) -> None:
-        assert self._request_handler is not None
-        self._request_handler = _essentials_only(self._request_handler)
+        # An order that is parsed but not yet handled must not run, since its reply could not be sent.
+        self.is_regular = False
+        self.connections.remove(self)
+        self.socket.abort()
 
 
-def _essentials_only(handler: _Handler) -> _Handler:
-    async def handle(request: web.BaseRequest) -> web.StreamResponse:
-        if request.path in _MONITORING or (request.method == "PUT" and request.path.endswith("/state")):
+@web.middleware
+async def track_requests(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """Mark the connection busy while it is served. On a spare one, serve only a halt or monitoring, and close."""
+    connection = cast(_Connection, request.protocol)
+    connection.requests += 1
+    connection.serving = request
+    try:
+        if connection.is_regular or _is_essential(request):
             response = await handler(request)
         else:
             detail = "the gateway has too many connections; nothing was done, so send the request again shortly"
             response = problem_response(Problem("overloaded", detail))
+    finally:
+        connection.serving = None
+    # A client that was not asked for its body may never send it, and its next request would be read as that.
+    owes_body = not request.content.is_eof() and "Expect" in request.headers
+    if owes_body or not (connection.is_regular and request.keep_alive):
         response.force_close()
-        return response
+        response.headers["Connection"] = "close"
+    return response
 
-    return handle
+
+def _is_essential(request: web.Request) -> bool:
+    return request.path in ("/healthz", "/metrics") or (request.method == "PUT" and request.path.endswith("/state"))

@@ -1,4 +1,4 @@
-"""The listening socket."""
+"""Opens the listening socket, and closes it in order."""
 
 import asyncio
 import sys
@@ -7,8 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 
 from aiohttp import web
 
-from gateway.api.app import App
-from gateway.api.connections import MOST_CONNECTIONS, Connections
+from gateway.api.connections import MAX_CONNECTIONS, Connections
 
 _DRAIN_SECONDS = 5
 # The rest are for spare connections, the store, brokers and the model.
@@ -16,23 +15,23 @@ _FILES_PER_CONNECTION = 2
 
 
 @asynccontextmanager
-async def listening(app: App, host: str, port: int) -> AsyncIterator[str]:
+async def listening(app: web.Application, host: str, port: int) -> AsyncIterator[str]:
     """Yields the URL. On the way out it stops accepting, then answers the requests in flight."""
-    loop, runner = asyncio.get_running_loop(), web.ServerRunner(web.Server(app.handle), shutdown_timeout=_DRAIN_SECONDS)
+    loop, runner = asyncio.get_running_loop(), web.AppRunner(app, shutdown_timeout=_DRAIN_SECONDS)
     async with AsyncExitStack() as stack:
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
         assert runner.server is not None
-        connections = Connections(runner.server, _claim_files() // _FILES_PER_CONNECTION)
-        stack.callback(asyncio.create_task(connections.keep_looking()).cancel)
+        connections = Connections(runner.server, _raise_file_limit() // _FILES_PER_CONNECTION)
+        stack.callback(asyncio.create_task(connections.sweep_every_second()).cancel)
         server = stack.enter_context(closing(await loop.create_server(connections.new, host, port, backlog=1024)))
         address, port = server.sockets[0].getsockname()[:2]
         yield f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
 
 
-def _claim_files() -> int:
-    """Raise the limit on open files to what the most connections need, if allowed. Returns how many of those it has."""
-    wanted = MOST_CONNECTIONS * _FILES_PER_CONNECTION
+def _raise_file_limit() -> int:
+    """Raise the limit on open files towards what `MAX_CONNECTIONS` need. Returns how many files may be used."""
+    wanted = MAX_CONNECTIONS * _FILES_PER_CONNECTION
     if sys.platform == "win32":
         return wanted
     import resource

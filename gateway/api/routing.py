@@ -1,7 +1,7 @@
 """Routes as data. A handler's signature says what it takes, which gives both its validation and its OpenAPI entry."""
 
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from functools import lru_cache
 from typing import Any, TypeVar, get_type_hints
 from urllib.parse import parse_qsl
@@ -12,9 +12,9 @@ from msgspec import Struct
 from contracts.amounts import to_json
 from contracts.problems import Problem
 from gateway.api.access import Caller, Roles, refuse_secrets
-from gateway.api.body import Arrivals, read_body
+from gateway.api.body import BodyReader
 from gateway.api.check_log import CheckLog
-from gateway.api.responses import JsonResponse
+from gateway.api.responses import json_response
 from gateway.config.convert import InvalidInput, convert, load_json, shown
 from gateway.llm.models import Models
 from gateway.monitoring.metrics import Metrics
@@ -35,9 +35,7 @@ _SWALLOWED = re.compile(r"[?&;,\s](\w+)=")
 class Call(Struct, frozen=True):
     """One request, and the gateway that it is for. Handlers reach accounts through it, which keeps them in scope."""
 
-    request: web.BaseRequest
-    parameters: Mapping[str, str]
-    """Those in the path."""
+    request: web.Request
     caller: Caller
     engine: Engine
     metrics: Metrics
@@ -48,11 +46,11 @@ class Call(Struct, frozen=True):
 
     @property
     def id(self) -> str:
-        return self.parameters["id"]
+        return self.request.match_info["id"]
 
     @property
     def account(self) -> str:
-        name = self.parameters["account"]
+        name = self.request.match_info["account"]
         self.engine.ledger.settings(name)
         return name
 
@@ -99,7 +97,7 @@ class Route(Struct, frozen=True):
     replies: dict[int, Any]
     headers: dict[str, str]
 
-    async def answer(self, call: Call, arrivals: Arrivals) -> web.StreamResponse:
+    async def answer(self, call: Call, bodies: BodyReader) -> web.StreamResponse:
         self._admit(call)
         arguments: dict[str, object] = {}
         try:
@@ -107,19 +105,19 @@ class Route(Struct, frozen=True):
             if self.query is not NoQuery:
                 arguments["query"] = query
             if self.body is not None:
-                body = await read_body(call.request, arrivals)
+                body = await bodies.read(call.request)
                 refuse_secrets(body, "the body")
                 arguments["body"] = body if self.body is bytes else await _parsed(body, self.body)
             result = await self.handler(call, **arguments)
         except InvalidInput as error:
             raise Problem("invalid_request", str(error)) from None
-        return result if isinstance(result, web.StreamResponse) else JsonResponse(to_json(result))
+        return result if isinstance(result, web.StreamResponse) else json_response(to_json(result))
 
     def _admit(self, call: Call) -> None:
         request = call.request
         refuse_secrets(request.raw_path, "the URL")
         self.roles.admit(call.caller)
-        if (account := call.parameters.get("account")) is not None:
+        if (account := call.request.match_info.get("account")) is not None:
             call.caller.require(account)
         for name in self.headers:
             if name in request.headers:

@@ -12,10 +12,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
+from aiohttp import web
 from msgspec import Struct
 
 from contracts.problems import Problem
-from gateway.api.app import App
+from gateway.api.app import create_app
 from gateway.api.listener import listening
 from gateway.config import Config
 from gateway.config.endpoints import is_loopback
@@ -87,7 +88,7 @@ async def serving(
         except (StoreError, Problem, MissingKey) as error:
             raise CannotStart(str(error)) from error
         stats = await stack.enter_async_context(Stats(engine).running())
-        app = App(engine, metrics, settings, stats, models)
+        app = create_app(engine, metrics, settings, stats, models)
         yield Server(await _listen(stack, app, host, port), engine, settings, stats)
 
 
@@ -137,7 +138,7 @@ async def _copy_of(store: Store, is_declared: bool, now: datetime) -> Copy | Non
     return Copy(name, await store.last_written() or now, is_declared) if name or is_declared else None
 
 
-async def _listen(stack: AsyncExitStack, app: App, host: str, port: int) -> str:
+async def _listen(stack: AsyncExitStack, app: web.Application, host: str, port: int) -> str:
     try:
         return await stack.enter_async_context(listening(app, host, port))
     except OSError as error:

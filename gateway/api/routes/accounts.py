@@ -4,6 +4,7 @@ from itertools import islice
 from math import inf
 from typing import Annotated
 
+from aiohttp import web
 from msgspec import Struct
 
 from contracts.actions import Action
@@ -12,7 +13,6 @@ from contracts.decisions import Question
 from contracts.orders import OrderStatus
 from contracts.views import Headroom, OrderPage, OrderRecord, PortfolioView
 from gateway.api.access import OPERATORS, READERS, TRADERS
-from gateway.api.responses import JsonResponse
 from gateway.api.routes.decisions import KEY, idempotency_key, stored
 from gateway.api.routing import Call, Routes
 from gateway.config.values import Flag, Label, Name, NonZero, PageSize, matching
@@ -89,7 +89,7 @@ async def get_headroom(call: Call, query: HeadroomQuery) -> Headroom:
     replies={200: PortfolioView},
     headers={KEY: "A repeat with the same key, amount and reason moves nothing."},
 )
-async def transfer_cash(call: Call, body: Transfer) -> JsonResponse:
+async def transfer_cash(call: Call, body: Transfer) -> web.Response:
     """Book a deposit or a withdrawal, which is neither a gain nor a loss."""
     account, key = call.account, idempotency_key(call.request)
 

@@ -4,13 +4,14 @@ import json
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
 
+from aiohttp import web
 from msgspec import Struct
 from msgspec.structs import replace
 
 from contracts.problems import Problem
 from gateway.api.access import TRADERS
 from gateway.api.loop_support import caller_left, report_loop
-from gateway.api.responses import JsonResponse
+from gateway.api.responses import json_response
 from gateway.api.routing import Call, Routes
 from gateway.config.convert import InvalidInput, convert
 from gateway.config.json_schema import schema_of, takes
@@ -79,18 +80,18 @@ class ChatQuery(Struct, frozen=True):
 
 
 @routes("POST", "/v1/chat/completions", TRADERS, replies=_REPLIES)
-async def complete_chat(call: Call, query: ChatQuery, body: _Request) -> JsonResponse:
+async def complete_chat(call: Call, query: ChatQuery, body: _Request) -> web.Response:
     """A chat completion that holds only the actions that passed the contract. Nothing is executed."""
     return await _as_the_sdk_reads_it(_complete(call, None, query, body))
 
 
 @routes("POST", "/v1/accounts/{account}/chat/completions", TRADERS, replies=_REPLIES)
-async def complete_chat_for_account(call: Call, query: ChatQuery, body: _Request) -> JsonResponse:
+async def complete_chat_for_account(call: Call, query: ChatQuery, body: _Request) -> web.Response:
     """A chat completion that holds only the actions that the account would admit. Nothing is executed."""
-    return await _as_the_sdk_reads_it(_complete(call, call.parameters["account"], query, body))
+    return await _as_the_sdk_reads_it(_complete(call, call.request.match_info["account"], query, body))
 
 
-async def _as_the_sdk_reads_it(response: Awaitable[JsonResponse]) -> JsonResponse:
+async def _as_the_sdk_reads_it(response: Awaitable[web.Response]) -> web.Response:
     """It shows an error's `message`, which an RFC 9457 problem lacks."""
     try:
         return await response
@@ -102,7 +103,7 @@ async def _as_the_sdk_reads_it(response: Awaitable[JsonResponse]) -> JsonRespons
         )
 
 
-async def _complete(call: Call, account: str | None, query: ChatQuery, body: _Request) -> JsonResponse:
+async def _complete(call: Call, account: str | None, query: ChatQuery, body: _Request) -> web.Response:
     request, engine = chat_request.parse_request(body), call.engine
     labels = Labels(call.caller.as_bot(query.bot), request.model or call.models.name, query.prompt)
     task = Task(
@@ -125,7 +126,7 @@ async def _complete(call: Call, account: str | None, query: ChatQuery, body: _Re
         always=True,
     )
     if answer.status == 200 and request.stream:
-        return JsonResponse(chat_stream.events(answer.body, with_usage=request.stream_usage), 200, "text/event-stream")
+        return json_response(chat_stream.events(answer.body, with_usage=request.stream_usage), 200, "text/event-stream")
     return _response(answer)
 
 
@@ -151,8 +152,8 @@ def _count(call: Call, account: str | None, labels: Labels, outcome: Outcome, di
         call.stats.count(account, labels, decision)
 
 
-def _response(answer: chat_completion.ChatReply) -> JsonResponse:
-    response = JsonResponse(json.dumps(answer.body).encode(), answer.status)
+def _response(answer: chat_completion.ChatReply) -> web.Response:
+    response = json_response(json.dumps(answer.body).encode(), answer.status)
     if answer.status == 503:
         response.headers["Retry-After"] = "1"
     elif answer.status != 200:

@@ -40,7 +40,7 @@ async def get_console(call: Call) -> web.Response:
 @routes("GET", "/console/{file}", PUBLIC, replies={200: dict.fromkeys(_TYPES.values(), str)})
 async def get_console_file(call: Call) -> web.Response:
     """One of the console's scripts, style sheets or images."""
-    return _serve(call.parameters["file"])
+    return _serve(call.request.match_info["file"])
 
 
 def _serve(name: str) -> web.Response:

@@ -64,7 +64,7 @@ async def set_account_state(call: Call, body: NewState) -> Control:
 async def set_bot_state(call: Call, body: NewState) -> Control:
     """Halt, reduce or resume a bot on every account. A bot can only tighten its own."""
     if call.caller.role != "operator":
-        call.caller.as_bot(call.parameters["bot"])
+        call.caller.as_bot(call.request.match_info["bot"])
     return await _set(call, "bot", body)
 
 
@@ -104,7 +104,7 @@ async def list_control_history(call: Call, query: HistoryQuery) -> ControlPage:
 
 
 async def _set(call: Call, scope: Scope, wanted: NewState) -> Control:
-    caller, tokens, written = call.caller, call.settings.config.tokens, call.parameters.get(scope, "")
+    caller, tokens, written = call.caller, call.settings.config.tokens, call.request.match_info.get(scope, "")
 
     def command(tx: Transaction) -> Control:
         target = find_target(tx.ledger, tokens, scope, written, wanted.state)

@@ -9,7 +9,7 @@ from contracts.amounts import to_json
 from contracts.decisions import Decision
 from contracts.problems import Problem
 from gateway.api.access import OPERATORS, TRADERS
-from gateway.api.responses import JsonResponse
+from gateway.api.responses import json_response
 from gateway.api.routing import Call, Routes
 from gateway.config.values import Flag, Label, Name
 from gateway.core.decide import Submission, answer
@@ -48,7 +48,7 @@ class Choice(Struct, frozen=True):
 
 
 @routes("POST", "/v1/check", TRADERS, replies=_DECISION)
-async def check_response(call: Call, query: CheckQuery, body: bytes) -> JsonResponse:
+async def check_response(call: Call, query: CheckQuery, body: bytes) -> web.Response:
     """Apply the contract alone: nothing executed, and no wait for the disk. `account` lends its way of reading."""
     labels = Labels(call.caller.as_bot(query.bot), query.model, query.prompt)
     if query.account is not None:
@@ -67,7 +67,7 @@ async def check_response(call: Call, query: CheckQuery, body: bytes) -> JsonResp
     replies=_DECISION,
     headers={KEY: "A repeat with the same key, body and parameters returns the first decision."},
 )
-async def submit_response(call: Call, query: SubmitQuery, body: bytes) -> JsonResponse:
+async def submit_response(call: Call, query: SubmitQuery, body: bytes) -> web.Response:
     """Admit a model's response, record it and execute its orders."""
     labels = Labels(call.caller.as_bot(query.bot), query.model, query.prompt)
     submission = Submission(
@@ -80,7 +80,7 @@ async def submit_response(call: Call, query: SubmitQuery, body: bytes) -> JsonRe
 
 
 @routes("POST", "/v1/questions/{id}/answer", TRADERS, replies={200: Decision})
-async def answer_question(call: Call, body: Choice) -> JsonResponse:
+async def answer_question(call: Call, body: Choice) -> web.Response:
     """Settle a question. Its action enters admission again, against the present state, as a new decision."""
     id, by = call.id, call.caller.name
     asking = await call.decision(id.partition("-")[0], "question")
@@ -100,12 +100,12 @@ def idempotency_key(request: web.BaseRequest) -> str | None:
     return keys[0] if keys else None
 
 
-def _unstored(decision: Decision) -> JsonResponse:
-    return JsonResponse(to_json(decision), 422 if decision.status == "refused" else 200)
+def _unstored(decision: Decision) -> web.Response:
+    return json_response(to_json(decision), 422 if decision.status == "refused" else 200)
 
 
-def stored(reply: Reply) -> JsonResponse:
-    response = JsonResponse(reply.body, 422 if reply.refused else 200)
+def stored(reply: Reply) -> web.Response:
+    response = json_response(reply.body, 422 if reply.refused else 200)
     if reply.repeated:
         response.headers["Idempotent-Replayed"] = "true"
     return response

@@ -4,6 +4,7 @@ from hashlib import sha256
 from typing import Annotated, Any
 
 import msgspec
+from aiohttp import web
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
@@ -11,7 +12,6 @@ from contracts.amounts import to_json
 from contracts.loop import Proposed
 from gateway.api.access import TRADERS
 from gateway.api.loop_support import caller_left, report_loop
-from gateway.api.responses import JsonResponse
 from gateway.api.routes.decisions import KEY, idempotency_key, stored
 from gateway.api.routing import Call, Routes
 from gateway.config.json_schema import takes
@@ -71,7 +71,7 @@ class ProposalRequest(Struct, frozen=True, omit_defaults=True):
     replies={200: Proposed, 422: Proposed, 501: {}},
     headers={KEY: "A repeat with the same key, body and parameters returns the first decision, and calls no model."},
 )
-async def propose(call: Call, query: ProposalQuery, body: ProposalRequest) -> JsonResponse:
+async def propose(call: Call, query: ProposalQuery, body: ProposalRequest) -> web.Response:
     """Ask the model for actions and have it correct the rejected ones. Then admit the result, and execute it."""
     account, key, store = call.account, idempotency_key(call.request), call.engine.store
     query = replace(query, bot=call.caller.as_bot(query.bot))

@@ -13,6 +13,7 @@ from contracts.amounts import to_json
 from contracts.problems import Problem
 from gateway.api.access import OPERATORS
 from gateway.api.loop_support import caller_left
+from gateway.api.responses import HEADERS
 from gateway.api.routing import Call, Routes
 from gateway.config import Config, ConfigError, Policy
 from gateway.config.convert import InvalidInput
@@ -30,7 +31,7 @@ routes = Routes()
 _MOST_CHANGES = 1000
 _PROGRESS_SECONDS = 0.2
 _WRITE_SECONDS = 30
-_HEADERS = {"Content-Type": "application/x-ndjson", "X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
+_HEADERS = {"Content-Type": "application/x-ndjson", **HEADERS}
 _Line = Progress | Change | Summary | Failure
 
 

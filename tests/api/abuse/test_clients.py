@@ -7,13 +7,11 @@ import socket
 import struct
 from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from select import select
-from unittest.mock import Mock
 
 import pytest
 from aiohttp import web
 
-from gateway.api.connections import Connections
-from gateway.api.responses import JsonResponse
+from gateway.api.connections import Connections, track_requests
 from gateway.llm.models import MOST_IN_FLIGHT
 from tests.api.abuse.abusers import ORDER, VERDICT_ROUTES, connect, head, reply_on, request, set_state
 from tests.harness import CONFIG, DECISIONS, Gateway, batch, buy, eventually
@@ -71,14 +69,13 @@ def test_whoever_vanishes_and_asks_again_trades_once(gateway):
 
 
 @asynccontextmanager
-async def watched(reply):
+async def served(handler, limit=10):
     """Real sockets under `Connections`, with the test in place of the clock. Yields a way to connect, too."""
-
-    async def answer(_request):
-        return web.Response(body=reply)
-
-    server, loop = web.Server(answer), asyncio.get_running_loop()
-    connections = Connections(server, 10)
+    app = web.Application(middlewares=[track_requests])
+    app.router.add_route("*", "/{path:.*}", handler)
+    await (runner := web.AppRunner(app)).setup()
+    server, loop = runner.server, asyncio.get_running_loop()
+    connections = Connections(server, limit)
     with closing(await loop.create_server(connections.new, "127.0.0.1", 0)) as listener, ExitStack() as stack:
 
         async def client(data, *, is_answered):
@@ -90,19 +87,27 @@ async def watched(reply):
                 await loop.sock_recv(it, 1)
             while len(server.connections) == known:  # noqa: ASYNC110
                 await asyncio.sleep(0)
+            return it
 
         async def left_after(seconds):
             for _ in range(seconds):
-                connections.look()
+                connections.sweep()
             await asyncio.sleep(0.01)
             return sum(it.connected for it in server.connections)
 
         yield client, left_after
 
 
+def replying(body):
+    async def handler(_request):
+        return web.Response(body=body)
+
+    return handler
+
+
 def test_a_client_that_keeps_the_gateway_waiting_is_dropped():
     async def scenario():
-        async with watched(bytes(16 * 2**20)) as (client, left_after):
+        async with served(replying(bytes(16 * 2**20))) as (client, left_after):
             await client(b"GET / HTTP/1.1\r\nHo", is_answered=False)
             await client(request("GET", "/"), is_answered=True)
             return [await left_after(seconds) for seconds in (10, 1, 65, 1)]
@@ -112,7 +117,7 @@ def test_a_client_that_keeps_the_gateway_waiting_is_dropped():
 
 def test_unread_replies_hold_a_bounded_number_of_bytes():
     async def scenario():
-        async with watched(bytes(42 * 2**20)) as (client, left_after):
+        async with served(replying(bytes(42 * 2**20))) as (client, left_after):
             for _ in range(3):
                 await client(request("GET", "/"), is_answered=True)
             return await left_after(1)
@@ -159,19 +164,22 @@ def test_past_the_last_place_for_a_model_a_chat_completion_is_told_when_to_retry
 
 def test_a_spare_connection_is_not_dropped_between_its_halt_and_the_reply():
     async def scenario():
-        async def halt(_request):
-            # The newcomer is accepted in the turn between the handler's end and the reply.
-            loop.call_soon(connections.enter, newcomer)
-            return JsonResponse(b"{}")
+        began, committed, loop = asyncio.Event(), asyncio.Event(), asyncio.get_running_loop()
 
-        server, loop = web.Server(halt), asyncio.get_running_loop()
-        connections, newcomer = Connections(server, 4), Mock(**{"awaits_client.return_value": True})
-        for _ in range(4):
-            connections.enter(Mock())
-        with closing(await loop.create_server(connections.new, "127.0.0.1", 0)) as listener:
-            incoming, outgoing = await asyncio.open_connection(*listener.sockets[0].getsockname())
-            with closing(outgoing):
-                outgoing.write(request("PUT", "/v1/state"))
-                return await incoming.readline(), newcomer.drop.called
+        async def halt(_request):
+            began.set()
+            await committed.wait()
+            return web.Response()
+
+        async with served(halt, limit=4) as (client, _):
+            for _ in range(4):
+                await client(b"", is_answered=False)
+            halting = await client(request("PUT", "/v1/state"), is_answered=False)
+            await began.wait()
+            with socket.create_connection(halting.getpeername()) as newcomer:
+                newcomer.setblocking(False)
+                is_dropped = await loop.sock_recv(newcomer, 1) == b""
+            committed.set()
+            return await loop.sock_recv(halting, 17), is_dropped
 
     assert asyncio.run(scenario()) == (b"HTTP/1.1 200 OK\r\n", True)
