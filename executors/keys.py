@@ -1,4 +1,4 @@
-"""Keys come from the environment, and stay out of every message."""
+"""Reads brokers' keys from the environment, and removes them from error messages."""
 
 import os
 import re

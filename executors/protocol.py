@@ -1,4 +1,4 @@
-"""The two kinds of executor. Both report running totals, which one path books."""
+"""The executor interfaces: `Simulator` for paper fills, `Broker` for real ones. Reports hold running totals."""
 
 from collections.abc import Collection
 from contextvars import ContextVar
@@ -22,14 +22,14 @@ class BrokerError(Exception):
 
 
 class Simulator(Protocol):
-    """Pure and instant, so its fills commit together with the decision."""
+    """Fills orders with no I/O, so its fills commit together with the decision."""
 
     def match(self, order: Order, quote: Quote) -> Report:
-        """What becomes of a working order at this quote."""
+        """The order's state at this quote: filled, still open or cancelled."""
 
 
 class Broker(Protocol):
-    """Slow and unsure, so it is called only after the order's intent is committed.
+    """A connection to a real broker. It gets an order only after that order is committed to the store.
 
     Any exception means that the outcome is unknown, never that the order was rejected. Tickers are the gateway's.
     Apart from `quotes`, calls come one at a time, unless it has an attribute `concurrent` that is true.
@@ -47,25 +47,25 @@ class Broker(Protocol):
     async def holdings(self) -> Holdings: ...
 
     async def rules(self, tickers: Collection[str]) -> dict[str, AssetRules]:
-        """For those of `tickers` that can be traded."""
+        """The steps, ticks and minimums of those of `tickers` that can be traded."""
 
     async def quotes(self, tickers: Collection[str]) -> dict[str, Quote]:
-        """For those of `tickers` that have one. Called while other calls are under way."""
+        """The latest quote of those of `tickers` that have one. Called while other calls are under way."""
 
     async def close(self) -> None: ...
 
 
 @runtime_checkable
 class BulkLookup(Protocol):
-    """What a `Broker` may add, so that following many orders takes few requests."""
+    """Optional for a `Broker`: looks up many orders in few requests."""
 
     async def lookup_many(self, orders: Collection[Order]) -> dict[str, Report]:
-        """By order id, for those that a few requests find. Any that is left out gets a `lookup`."""
+        """Reports by order id, for the orders that a few requests find. Each one left out gets its own `lookup`."""
 
 
 @runtime_checkable
 class OrderHistory(Protocol):
-    """What a `Broker` may add, so that a restored store learns what was traded after its backup."""
+    """Optional for a `Broker`: lists past orders, so that a restored store learns what was traded after its backup."""
 
     async def history(self, since: datetime) -> list[PastOrder]:
         """Every order placed after `since`, open or ended, under the id that `submit` was given.

@@ -1,10 +1,10 @@
-"""Between the gateway's tickers and a broker's symbols."""
+"""Maps the gateway's tickers to a broker's symbols, and back."""
 
 from collections.abc import Iterable, Mapping
 
 
 class Symbols:
-    """In an account that holds USD, BTC-USD is the pair BTC/USD. Any other difference has to be `named`."""
+    """In a USD account, BTC-USD maps to the pair BTC/USD. `named` gives any other mapping, from ticker to symbol."""
 
     def __init__(self, named: Mapping[str, str], currency: str) -> None:
         self.currency = currency
@@ -12,7 +12,7 @@ class Symbols:
         self._tickers = {symbol: ticker for ticker, symbol in named.items()}
 
     def symbol(self, ticker: str) -> str | None:
-        """None when a fill would come back under another ticker, or be priced in another currency."""
+        """The broker's symbol. None if it would map back to another ticker, or is priced in another currency."""
         base, _, quote = ticker.rpartition("-")
         symbol = self._symbols.get(ticker) or (f"{base}/{quote}" if base and quote == self.currency else ticker)
         is_foreign = "/" in symbol and not symbol.endswith(f"/{self.currency}")
@@ -22,5 +22,5 @@ class Symbols:
         return self._tickers.get(symbol) or symbol.replace("/", "-")
 
     def of(self, tickers: Iterable[str]) -> dict[str, str]:
-        """By symbol, those of `tickers` that have one."""
+        """A map from symbol to ticker, for those of `tickers` that have a symbol."""
         return {symbol: ticker for ticker in tickers if (symbol := self.symbol(ticker))}

@@ -22,15 +22,15 @@ from gateway.parsing import contract as _contract
 from gateway.parsing.dialects import in_dialect as _in_dialect
 
 if TYPE_CHECKING:
+    from gateway.clients.calls import Proposed, Submitted
     from gateway.clients.clients import AsyncClient, Client
     from gateway.clients.errors import Error, OutcomeUnknown, Problem, Refused, Unavailable
-    from gateway.clients.results import Proposed, Submitted
 else:
 
     def __getattr__(name: str) -> object:
         """Loads the clients on first use, so that a bot which only checks pays for no HTTP library."""
         if name in __all__:
-            for part in ("errors", "results", "clients"):
+            for part in ("errors", "calls", "clients"):
                 if found := getattr(import_module(f"gateway.clients.{part}"), name, None):
                     return found
         raise AttributeError(f"module 'ordergate' has no attribute {name!r}")

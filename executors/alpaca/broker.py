@@ -16,7 +16,7 @@ from contracts.market import Quote
 from contracts.orders import Order, Report
 from executors.alpaca import wire
 from executors.alpaca.client import Client, Refused, decoded
-from executors.alpaca.pace import Budget
+from executors.alpaca.rate_limit import Budget
 from executors.alpaca.wire import ListedOrder, PlacedOrder
 from executors.protocol import BrokerError
 from executors.symbols import Symbols
@@ -30,7 +30,7 @@ _ORDERS_A_PAGE = 500
 _MOST_PAGES = 20
 _SYMBOLS_A_REQUEST = 200
 _MOST_UNQUOTED = 1000
-_MOST_IN_DOUBT = 100
+_MOST_UNCONFIRMED = 100
 _MOST_IDS_KEPT = 10_000
 _QUOTE_PATHS = {
     "/v2/stocks/quotes/latest": re.compile(r"[A-Z]+(\.[A-Z]+)?"),
@@ -48,31 +48,31 @@ class AlpacaBroker:
         self._data = Client(data_url, key_id, secret_key, timeout)
         self._symbols = symbols
         self._unquoted: set[str] = set()
-        self._in_doubt: deque[str] = deque(maxlen=_MOST_IN_DOUBT)
+        self._unconfirmed: deque[str] = deque(maxlen=_MOST_UNCONFIRMED)
         self._cancellable: dict[str, str] = {}
         """Alpaca's id for each open order, which spares a cancel its lookup."""
 
     async def submit(self, order: Order) -> Report:
         if (symbol := self._symbols.symbol(order.ticker)) is None:
             return Report("rejected", reason=f"not sent: {order.ticker} has no symbol at Alpaca")
-        self._in_doubt.append(order.id)
+        self._unconfirmed.append(order.id)
         try:
             placed = await self._trading.post(_ORDERS, PlacedOrder, wire.request_for(order, symbol))
         except Refused as refusal:
             if _DUPLICATE not in str(refusal):
-                self._settle(order)
+                self._mark_confirmed(order)
                 return Report("rejected", reason=str(refusal))
             if (report := await self.lookup(order)) is None:
                 raise BrokerError("Alpaca says that the order exists, and cannot find it") from None
             return report
-        return self._report(order, [_ours(placed, order)])
+        return self._report(order, [_require_same_id(placed, order)])
 
     async def lookup(self, order: Order) -> Report | None:
-        versions = await self._versions(order, Budget.ORDERS if order.id in self._in_doubt else Budget.READS)
+        versions = await self._versions(order, Budget.ORDERS if order.id in self._unconfirmed else Budget.READS)
         return self._report(order, versions) if versions else None
 
     async def lookup_many(self, orders: Collection[Order]) -> dict[str, Report]:
-        """From the open orders, and if need be the latest that ended. One that was replaced is left out."""
+        """Finds orders in the list of open ones, then of recently closed ones. A replaced order is left out."""
         listed = {it.client_order_id: it for it in await self._orders("open", Budget.ORDERS)}
         if any(order.id not in listed for order in orders):
             query = {"status": "closed", "limit": str(_ORDERS_A_PAGE), "direction": "desc"}
@@ -105,7 +105,7 @@ class AlpacaBroker:
         )
 
     async def history(self, since: datetime) -> list[PastOrder]:
-        """A replacement has a client id of its own, so it is listed as part of the order that it replaced."""
+        """Lists the orders since `since`. A replacement has its own client id, so it is merged into the original."""
         listed = {it.id: it for it in await self._orders("all", Budget.READS, since) if not it.is_before(since)}
         past = []
         for first in listed.values():
@@ -117,7 +117,7 @@ class AlpacaBroker:
         return past
 
     async def rules(self, tickers: Collection[str]) -> dict[str, AssetRules]:
-        """Takes as long as one request, and few of the minute's, however many tickers there are."""
+        """Fetches each asset in parallel, or for many tickers whole asset classes, to stay within the rate limit."""
         wanted = self._symbols.of(tickers)
         if len(wanted) <= _MOST_ASSETS_ASKED_SINGLY:
             calls = [self._asset(symbol) for symbol in wanted]
@@ -136,7 +136,7 @@ class AlpacaBroker:
         for path, shape in _QUOTE_PATHS.items():
             symbols = [symbol for symbol in wanted if shape.fullmatch(symbol) and symbol not in self._unquoted]
             for start in range(0, len(symbols), _SYMBOLS_A_REQUEST):
-                latest.update(await self._latest(path, symbols[start : start + _SYMBOLS_A_REQUEST]))
+                latest.update(await self._latest_quotes(path, symbols[start : start + _SYMBOLS_A_REQUEST]))
         return {
             wanted[symbol]: Quote(it.bid, it.ask, it.time)
             for symbol, it in latest.items()
@@ -148,7 +148,7 @@ class AlpacaBroker:
         await self._data.close()
 
     async def _delete(self, placed_id: str) -> bool:
-        """False for an order that has ended, or was replaced."""
+        """Asks Alpaca to cancel. Returns False if the order has ended or was replaced."""
         try:
             await self._trading.delete(f"{_ORDERS}/{placed_id}")
         except Refused as refusal:
@@ -159,7 +159,7 @@ class AlpacaBroker:
 
     def _report(self, order: Order, versions: list[PlacedOrder]) -> Report:
         report = wire.report_of(versions)
-        self._settle(order)
+        self._mark_confirmed(order)
         self._cancellable.pop(order.id, None)
         if versions[-1].is_cancellable:
             self._cancellable[order.id] = versions[-1].id
@@ -167,9 +167,9 @@ class AlpacaBroker:
             del self._cancellable[next(iter(self._cancellable))]
         return report
 
-    def _settle(self, order: Order) -> None:
-        if order.id in self._in_doubt:
-            self._in_doubt.remove(order.id)
+    def _mark_confirmed(self, order: Order) -> None:
+        if order.id in self._unconfirmed:
+            self._unconfirmed.remove(order.id)
 
     async def _asset(self, symbol: str) -> list[wire.Asset]:
         try:
@@ -182,9 +182,11 @@ class AlpacaBroker:
         return [asset] if asset.symbol == symbol else []
 
     async def _assets_of(self, kind: str, symbols: Collection[str]) -> list[wire.Asset]:
-        """Only the wanted ones are read in full, so an odd one among thousands spoils nothing."""
+        """Lists an asset class. Only `symbols` are decoded in full, so another's bad entry does no harm."""
         listed = await self._trading.get(_ASSETS, list[Raw], {"status": "active", "asset_class": kind})
-        return [decoded(bytes(it), wire.Asset) for it in listed if decoded(bytes(it), wire.Listed).symbol in symbols]
+        return [
+            decoded(bytes(it), wire.Asset) for it in listed if decoded(bytes(it), wire.AssetSymbol).symbol in symbols
+        ]
 
     async def _versions(self, order: Order, budget: Budget) -> list[PlacedOrder]:
         """The order, and then each order that replaced it. Empty when Alpaca does not know it."""
@@ -195,7 +197,7 @@ class AlpacaBroker:
             if refusal.status == HTTPStatus.NOT_FOUND:
                 return []
             raise
-        versions = [_ours(first, order)]
+        versions = [_require_same_id(first, order)]
         for _ in range(_MOST_REPLACEMENTS):
             if versions[-1].status != "replaced" or not (successor := versions[-1].replaced_by):
                 return versions
@@ -203,7 +205,7 @@ class AlpacaBroker:
         raise BrokerError("the order was replaced too many times to follow")
 
     async def _first_client_id(self, placed: PlacedOrder) -> str:
-        """A replacement has a client id of its own, and the books know the original's."""
+        """Follows replacements back to the original order's client id, the only one that the gateway knows."""
         for _ in range(_MOST_REPLACEMENTS):
             if not placed.replaces:
                 break
@@ -211,7 +213,7 @@ class AlpacaBroker:
         return placed.client_order_id
 
     async def _orders(self, status: str, budget: Budget, since: datetime | None = None) -> list[ListedOrder]:
-        """The latest first, back to `since` at least. Alpaca takes no time together with a page's bound."""
+        """Lists orders, newest first, back to `since` at least. Alpaca cannot combine a time filter with paging."""
         orders: list[ListedOrder] = []
         query = {"status": status, "limit": str(_ORDERS_A_PAGE), "direction": "desc"}
         for _ in range(_MOST_PAGES):
@@ -221,8 +223,8 @@ class AlpacaBroker:
             query["before_order_id"] = page[-1].id
         raise BrokerError(f"the account has {len(orders)} orders or more to list, which is too many")
 
-    async def _latest(self, path: str, symbols: list[str]) -> dict[str, wire.LatestQuote]:
-        """One symbol that Alpaca does not take fails the whole request, so it is left out from then on."""
+    async def _latest_quotes(self, path: str, symbols: list[str]) -> dict[str, wire.LatestQuote]:
+        """Fetches quotes. An invalid symbol fails the whole request, so it is left out from then on."""
         while symbols:
             try:
                 query = {"symbols": ",".join(symbols)}
@@ -236,7 +238,7 @@ class AlpacaBroker:
         return {}
 
 
-def _ours(placed: PlacedOrder, order: Order) -> PlacedOrder:
+def _require_same_id(placed: PlacedOrder, order: Order) -> PlacedOrder:
     if placed.client_order_id != order.id:
         raise BrokerError("Alpaca answered with another order")
     return placed

@@ -1,4 +1,4 @@
-"""Requests to one of Alpaca's hosts. None is repeated or redirected, and no error quotes a key."""
+"""The HTTP client for one Alpaca host. It never retries or follows a redirect, and no error quotes a key."""
 
 import re
 import time
@@ -10,8 +10,8 @@ from weakref import WeakValueDictionary
 import aiohttp
 import msgspec
 
-from executors.alpaca.pace import Budget, Pace
-from executors.alpaca.wire import Failure
+from executors.alpaca.rate_limit import Budget, RateLimiter
+from executors.alpaca.wire import ErrorBody
 from executors.keys import redacted
 from executors.protocol import BrokerError, is_protective
 
@@ -21,8 +21,8 @@ _LARGEST_REPLY = 16 * 2**20
 _LONGEST_WAIT_SECONDS = 1
 # The parts of a decoding error that name a field. The rest may quote the reply.
 _FIELD = re.compile(r"(missing required field `\w+`|at `\$[\w.\[\]]*`)(?=$| - at `)")
-# Alpaca counts requests by key, so accounts that share a key share its pace.
-_PACES: WeakValueDictionary[tuple[str, str], Pace] = WeakValueDictionary()
+# Alpaca counts requests by key, so accounts that share a key share a limiter.
+_LIMITERS: WeakValueDictionary[tuple[str, str], RateLimiter] = WeakValueDictionary()
 
 
 class Refused(BrokerError):
@@ -39,7 +39,7 @@ class Client:
         self._keys = {"APCA-API-KEY-ID": key_id, "APCA-API-SECRET-KEY": secret_key}
         # Connecting gives up before the caller's deadline, while it is still known that nothing was sent.
         self._timeout = aiohttp.ClientTimeout(total=None, connect=timeout / 2)
-        self._pace = _PACES.setdefault((self._url, key_id), Pace())
+        self._limiter = _LIMITERS.setdefault((self._url, key_id), RateLimiter())
         self._session: aiohttp.ClientSession | None = None
 
     async def get(self, path: str, kind: type[_T], query: Mapping[str, str] = {}, budget: Budget = Budget.READS) -> _T:
@@ -47,8 +47,8 @@ class Client:
         return decoded(await self._request("GET", path, query), kind)
 
     async def post(self, path: str, kind: type[_T], body: Mapping[str, str]) -> _T:
-        """Never waits for a slot: a deadline that passed meanwhile would make an unsent order look unknown."""
-        _require_slot(self._pace.take(Budget.PROTECTIVE_SELLS if is_protective() else Budget.ORDERS))
+        """Fails at once at the rate limit: a timeout while waiting would make an unsent order look unknown."""
+        _require_slot(self._limiter.take(Budget.PROTECTIVE_SELLS if is_protective() else Budget.ORDERS))
         return decoded(await self._request("POST", path, body=body), kind)
 
     async def delete(self, path: str) -> None:
@@ -60,7 +60,7 @@ class Client:
             await self._session.close()
 
     async def _take_slot(self, budget: Budget) -> None:
-        _require_slot(await self._pace.wait(Budget.PROTECTION if is_protective() else budget, _LONGEST_WAIT_SECONDS))
+        _require_slot(await self._limiter.wait(Budget.PROTECTION if is_protective() else budget, _LONGEST_WAIT_SECONDS))
 
     async def _request(
         self, method: str, path: str, query: Mapping[str, str] = {}, body: Mapping[str, str] | None = None
@@ -69,7 +69,7 @@ class Client:
         request = self._session.request(method, self._url + path, params=query, json=body, allow_redirects=False)
         try:
             async with request as response:
-                self._heed_limit(response)
+                self._read_limit_headers(response)
                 reply = await _read(response)
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             raise Refused(f"not sent: no connection to Alpaca ({type(error).__name__})") from None
@@ -79,17 +79,17 @@ class Client:
             raise self._failure(response.status, reply)
         return reply
 
-    def _heed_limit(self, response: aiohttp.ClientResponse) -> None:
+    def _read_limit_headers(self, response: aiohttp.ClientResponse) -> None:
         remaining, reset = (response.headers.get(f"X-RateLimit-{it}", "") for it in ("Remaining", "Reset"))
         if response.status == HTTPStatus.TOO_MANY_REQUESTS:
             remaining = "0"
         if remaining.isdecimal():
-            self._pace.heed(int(remaining), float(reset) - time.time() if reset.isdecimal() else 0)
+            self._limiter.apply_server_count(int(remaining), float(reset) - time.time() if reset.isdecimal() else 0)
 
     def _failure(self, status: int, reply: bytes) -> BrokerError:
-        """Without Alpaca's own message, a 4xx may be from anything in between."""
+        """The exception for an error status. A 4xx without Alpaca's message may be a proxy's, so it proves nothing."""
         try:
-            message = redacted(decoded(reply, Failure).message, self._keys.values())[:200]
+            message = redacted(decoded(reply, ErrorBody).message, self._keys.values())[:200]
         except BrokerError:
             message = ""
         text = f"Alpaca answered {status}: {message}".removesuffix(": ")

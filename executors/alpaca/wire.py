@@ -1,4 +1,4 @@
-"""What Alpaca sends and takes, and what it means to the gateway."""
+"""Alpaca's JSON messages, and their conversion to and from the gateway's types."""
 
 from datetime import datetime
 from decimal import Decimal
@@ -34,7 +34,7 @@ _SMALLEST_BUY = ONE
 _Id = Annotated[str, Meta(pattern=r"^[0-9a-fA-F-]{36}\Z")]
 
 
-class Failure(Struct, frozen=True):
+class ErrorBody(Struct, frozen=True):
     message: str
 
 
@@ -53,7 +53,7 @@ class PlacedOrder(Struct, frozen=True):
 
 
 class ListedOrder(PlacedOrder, frozen=True):
-    """One of anybody's. An order for an amount has no quantity, and one of several legs has no symbol or side."""
+    """An order in a listing, perhaps not ours. A notional one has no `qty`, and a multi-leg one no symbol or side."""
 
     submitted_at: Annotated[datetime, Meta(tz=True)] | None = None
     symbol: str | None = None
@@ -77,7 +77,7 @@ class Position(Struct, frozen=True):
     avg_entry_price: Decimal
 
     def order_symbol(self, currency: str) -> str:
-        """A position says BTCUSD where an order says BTC/USD."""
+        """The symbol as orders spell it: BTC/USD for the position BTCUSD."""
         if self.asset_class == "crypto" and "/" not in self.symbol and self.symbol.endswith(currency):
             return f"{self.symbol.removesuffix(currency)}/{currency}"
         return self.symbol
@@ -86,7 +86,7 @@ class Position(Struct, frozen=True):
         return Holding(self.qty.copy_abs().copy_negate() if self.side == "short" else self.qty, self.avg_entry_price)
 
 
-class Listed(Struct, frozen=True):
+class AssetSymbol(Struct, frozen=True):
     symbol: str
 
 
@@ -140,7 +140,7 @@ def request_for(order: Order, symbol: str) -> dict[str, str]:
 
 
 def past_order(versions: list[ListedOrder], ticker: str) -> PastOrder:
-    """`versions` is an order, and then each order that replaced it. A status that is not known counts as open."""
+    """Merges an order and its replacements into one `PastOrder`. An unknown status counts as open."""
     first, filled = versions[0], max(it.filled_qty for it in versions)
     side: Side = "buy" if first.side == "buy" else "sell"
     is_open = STATUSES.get(versions[-1].status, "open") == "open"
@@ -148,18 +148,18 @@ def past_order(versions: list[ListedOrder], ticker: str) -> PastOrder:
 
 
 def report_of(versions: list[PlacedOrder]) -> Report:
-    """`versions` is an order, and then each order that replaced it."""
+    """Merges an order and its replacements, oldest first, into one `Report`."""
     latest = versions[-1]
     if (status := STATUSES.get(latest.status)) is None:
         raise BrokerError(f"Alpaca gave an order the unknown status {latest.status[:40]!a}")
     # Whether a replacement counts earlier fills is not documented. The largest total is true either way.
-    fullest = max(reversed(versions), key=lambda version: version.filled_qty)
-    quantity = fullest.filled_qty
-    if quantity and not fullest.filled_avg_price:
+    most_filled = max(reversed(versions), key=lambda version: version.filled_qty)
+    quantity = most_filled.filled_qty
+    if quantity and not most_filled.filled_avg_price:
         raise BrokerError("Alpaca reported a fill without its price")
     return Report(
         "partially_filled" if status == "open" and quantity else status,
         quantity,
-        EXACT.multiply(quantity, fullest.filled_avg_price or ZERO),
+        EXACT.multiply(quantity, most_filled.filled_avg_price or ZERO),
         reason="Alpaca rejected it after taking it" if status == "rejected" else None,
     )

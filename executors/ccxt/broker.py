@@ -11,10 +11,10 @@ from contracts.amounts import ZERO, plain
 from contracts.brokers import AssetRules, Holding, Holdings, PastOrder
 from contracts.market import Quote
 from contracts.orders import Order, Report
-from executors.ccxt import terms
+from executors.ccxt import convert
+from executors.ccxt.convert import Record, number
 from executors.ccxt.exchange import Exchange, build, open_session, recording
 from executors.ccxt.history import past_orders
-from executors.ccxt.terms import Record, number
 from executors.keys import redacted
 from executors.protocol import BrokerError
 from executors.symbols import Symbols
@@ -36,15 +36,15 @@ class CcxtBroker:
         self._name, self._keys, self._live, self._base_url = name, keys, live, base_url
         self._symbols = symbols
         self._timeout = timeout
-        self._ids = terms.ID_FORMATS.get(name, terms.IdFormat())
+        self._ids = convert.ID_FORMATS.get(name, convert.IdFormat())
         self._exchange: Exchange = None
         self._session: ClientSession | None = None
         self._loading = asyncio.Lock()
         self._traded: list[str] = []
         self._tickers: Collection[str] = ()
-        """Those whose rules were last asked for, even in vain."""
+        """The tickers of the last call to `rules`, even if it failed."""
         # Some exchanges drop a client id, and others cannot search by one, so their own ids are kept too.
-        self._placed_ids: dict[str, str] = {}
+        self._exchange_ids: dict[str, str] = {}
 
     async def prepare(self) -> None:
         """Import CCXT and check the settings against it. Makes no call."""
@@ -57,102 +57,102 @@ class CcxtBroker:
     async def submit(self, order: Order) -> Report:
         deadline = asyncio.get_running_loop().time() + self._timeout * _SHARE_OF_TIMEOUT
         try:
-            async with asyncio.timeout_at(deadline), self._using() as exchange:
+            async with asyncio.timeout_at(deadline), self._connected() as exchange:
                 symbol = self._symbol(order)
-                if why := terms.why_not(exchange, order, symbol, self._ids):
+                if why := convert.reason_not_to_send(exchange, order, symbol, self._ids):
                     raise BrokerError(why)
         except (BrokerError, TimeoutError) as error:
-            return Report("rejected", reason=f"not sent: {self._shown(error)}")
+            return Report("rejected", reason=f"not sent: {self._error_text(error)}")
         with recording() as requests:
             try:
                 async with asyncio.timeout_at(deadline):
                     placed = await self._create(order, symbol)
             except Exception as error:
-                if terms.is_duplicate(error) and (report := await self.lookup(order)):
+                if convert.is_duplicate(error) and (report := await self.lookup(order)):
                     return report
-                if terms.is_duplicate(error) or not terms.is_refusal(error, requests):
-                    raise BrokerError(self._shown(error)) from None
-                return Report("rejected", reason=("" if requests else "not sent: ") + self._shown(error))
-        async with self._using():
-            self._remember(order, placed)
+                if convert.is_duplicate(error) or not convert.is_refusal(error, requests):
+                    raise BrokerError(self._error_text(error)) from None
+                return Report("rejected", reason=("" if requests else "not sent: ") + self._error_text(error))
+        async with self._connected():
+            self._store_exchange_id(order, placed)
             return await self._report(placed, order)
 
     async def lookup(self, order: Order) -> Report | None:
-        async with self._using():
+        async with self._connected():
             placed = await self._find(order)
             return await self._report(placed, order) if placed else None
 
     async def lookup_many(self, orders: Collection[Order]) -> dict[str, Report]:
-        """Those that are open, less any whose fees would take a request of their own."""
-        async with self._using() as exchange:
+        """Finds orders in the list of open ones. One whose fees would need another request is left out."""
+        async with self._connected() as exchange:
             if not exchange.has.get("fetchOpenOrders"):
                 return {}
-            symbols = sorted(self._listed({order.ticker for order in orders}))
+            symbols = sorted(self._spot_markets({order.ticker for order in orders}))
             singly = len(symbols) <= _MOST_MARKETS_LISTED_SINGLY
             resting = await (self._open_orders_in(symbols) if singly else self._open_orders(symbols))
             by_id, by_client_id = ({it[key]: it for it in resting} for key in ("id", "clientOrderId"))
             reports = {}
             for order in orders:
-                placed_id = self._placed_ids.get(order.id)
-                placed = by_id.get(placed_id) if placed_id else by_client_id.get(self._ids.written(order.id))
+                placed_id = self._exchange_ids.get(order.id)
+                placed = by_id.get(placed_id) if placed_id else by_client_id.get(self._ids.encode(order.id))
                 # Some exchanges number each market's orders apart.
                 is_ours = placed and placed["symbol"] == self._symbols.symbol(order.ticker)
-                if placed and is_ours and (terms.fees_of(placed) or not number(placed["filled"])):
-                    self._remember(order, placed)
+                if placed and is_ours and (convert.fees_of(placed) or not number(placed["filled"])):
+                    self._store_exchange_id(order, placed)
                     with suppress(BrokerError):  # Its own lookup names the fault.
                         reports[order.id] = await self._report(placed, order)
             return reports
 
     async def cancel(self, order: Order) -> None:
-        async with self._using() as exchange:
+        async with self._connected() as exchange:
             from ccxt import OrderNotFound
 
-            if order.id not in self._placed_ids:
+            if order.id not in self._exchange_ids:
                 if not (placed := await self._find(order)) or placed["status"] not in ("open", None):
                     return
-                self._remember(order, placed)
+                self._store_exchange_id(order, placed)
             with suppress(OrderNotFound):  # Too late, as the next lookup will show.
                 params = self._ids.cancel_params(order.id)
-                await exchange.cancel_order(self._placed_ids[order.id], self._symbol(order), params)
+                await exchange.cancel_order(self._exchange_ids[order.id], self._symbol(order), params)
 
     async def holdings(self) -> Holdings:
-        async with self._using() as exchange:
+        async with self._connected() as exchange:
             totals = {asset: number(total) for asset, total in (await exchange.fetch_balance())["total"].items()}
             currency = self._symbols.currency
             cash = totals.pop(currency, ZERO)
-            ours = {placed_id: order_id for order_id, placed_id in self._placed_ids.items()}
+            ours = {placed_id: order_id for order_id, placed_id in self._exchange_ids.items()}
             resting = await self._open_orders(self._traded)
             return Holdings(
                 cash,
                 {self._symbols.ticker(f"{asset}/{currency}"): Holding(it) for asset, it in totals.items() if it},
-                frozenset(ours.get(it["id"]) or self._ids.read(it["clientOrderId"] or it["id"]) for it in resting),
+                frozenset(ours.get(it["id"]) or self._ids.decode(it["clientOrderId"] or it["id"]) for it in resting),
             )
 
     async def history(self, since: datetime) -> list[PastOrder]:
-        """Exchanges list by market, so this covers the account's tickers."""
-        async with self._using() as exchange:
+        """Lists the orders since `since` in the account's markets, since exchanges list by market."""
+        async with self._connected() as exchange:
             if not self._tickers:
                 raise BrokerError("the account's markets are not known yet")
             return [
                 self._past_order(placed, ticker)
-                for symbol, ticker in self._listed(self._tickers).items()
+                for symbol, ticker in self._spot_markets(self._tickers).items()
                 for placed in await past_orders(exchange, symbol, int(since.timestamp() * 1000))
                 if placed["clientOrderId"]
             ]
 
     async def rules(self, tickers: Collection[str]) -> dict[str, AssetRules]:
         self._tickers = tickers
-        async with self._using() as exchange:
+        async with self._connected() as exchange:
             if self._traded:
                 exchange.set_markets(await exchange.fetch_markets(), exchange.currencies)
-            listed = self._listed(tickers)
+            listed = self._spot_markets(tickers)
             self._traded = list(listed)
-            found = {ticker: terms.rules_of(exchange, exchange.markets[symbol]) for symbol, ticker in listed.items()}
+            found = {ticker: convert.rules_of(exchange, exchange.markets[symbol]) for symbol, ticker in listed.items()}
             return {ticker: rules for ticker, rules in found.items() if rules}
 
     async def quotes(self, tickers: Collection[str]) -> dict[str, Quote]:
-        async with self._using() as exchange:
-            if not (listed := self._listed(tickers)):
+        async with self._connected() as exchange:
+            if not (listed := self._spot_markets(tickers)):
                 return {}
             asked_at = datetime.now(UTC)
             if bulk := next((it for it in ("fetchBidsAsks", "fetchTickers") if exchange.has.get(it)), None):
@@ -171,8 +171,8 @@ class CcxtBroker:
             await self._session.close()
 
     @asynccontextmanager
-    async def _using(self) -> AsyncIterator[Exchange]:
-        """The exchange, with its markets. Whatever fails inside comes out as a `BrokerError` that is fit to show."""
+    async def _connected(self) -> AsyncIterator[Exchange]:
+        """Yields the exchange with its markets loaded. Any failure inside becomes a `BrokerError` without secrets."""
         try:
             # CCXT shares one loading among its callers, and would pass one caller's timeout to the rest as a cancel.
             async with self._loading:
@@ -181,25 +181,25 @@ class CcxtBroker:
                 await self._exchange.load_markets()
             yield self._exchange
         except Exception as error:
-            raise BrokerError(self._shown(error)) from None
+            raise BrokerError(self._error_text(error)) from None
 
-    def _shown(self, error: Exception) -> str:
+    def _error_text(self, error: Exception) -> str:
         text = str(error) if isinstance(error, BrokerError) else f"{type(error).__name__}: {error}"
         return redacted(text, self._keys.values())[:240].removesuffix(": ")
 
-    def _listed(self, tickers: Collection[str]) -> dict[str, str]:
+    def _spot_markets(self, tickers: Collection[str]) -> dict[str, str]:
         markets = self._exchange.markets
         return {it: ticker for it, ticker in self._symbols.of(tickers).items() if markets.get(it, {}).get("spot")}
 
     def _symbol(self, order: Order) -> str:
-        for symbol in self._listed([order.ticker]):
+        for symbol in self._spot_markets([order.ticker]):
             return symbol
         raise BrokerError(f"{self._name} has no spot market for {order.ticker}")
 
     async def _create(self, order: Order, symbol: str) -> Record:
-        """A market order is never given a price, so CCXT has nothing to turn its quantity into a cost with."""
+        """Places the order. A market order gets no price, so that CCXT cannot turn its quantity into a cost."""
         kind, price = ("market", None) if order.limit_price is None else ("limit", plain(order.limit_price))
-        params = {"clientOrderId": self._ids.written(order.id)}
+        params = {"clientOrderId": self._ids.encode(order.id)}
         placed: Record = await self._exchange.create_order(
             symbol, kind, order.side, plain(order.quantity), price, params
         )
@@ -208,19 +208,19 @@ class CcxtBroker:
     def _past_order(self, placed: Record, ticker: str) -> PastOrder:
         quantity, filled = number(placed["amount"]), number(placed["filled"])
         is_open = placed["status"] not in ("closed", "canceled", "expired", "rejected")
-        return PastOrder(self._ids.read(placed["clientOrderId"]), ticker, placed["side"], quantity, filled, is_open)
+        return PastOrder(self._ids.decode(placed["clientOrderId"]), ticker, placed["side"], quantity, filled, is_open)
 
-    def _remember(self, order: Order, placed: Record) -> None:
+    def _store_exchange_id(self, order: Order, placed: Record) -> None:
         if placed.get("id"):
-            self._placed_ids[order.id] = placed["id"]
-        if len(self._placed_ids) > _MOST_IDS_KEPT:
-            del self._placed_ids[next(iter(self._placed_ids))]
+            self._exchange_ids[order.id] = placed["id"]
+        if len(self._exchange_ids) > _MOST_IDS_KEPT:
+            del self._exchange_ids[next(iter(self._exchange_ids))]
 
     async def _find(self, order: Order) -> Record | None:
         from ccxt import BaseError
 
-        exchange, symbol, client_id = self._exchange, self._symbol(order), self._ids.written(order.id)
-        placed_id = self._placed_ids.get(order.id)
+        exchange, symbol, client_id = self._exchange, self._symbol(order), self._ids.encode(order.id)
+        placed_id = self._exchange_ids.get(order.id)
 
         def is_ours(placed: Record) -> bool:
             if placed_id:
@@ -245,14 +245,14 @@ class CcxtBroker:
         return None
 
     async def _report(self, placed: Record, order: Order) -> Report:
-        symbol, fees = self._symbol(order), terms.fees_of(placed)
+        symbol, fees = self._symbol(order), convert.fees_of(placed)
         if not fees and (filled := number(placed["filled"])):
             trades = await self._trades(placed["id"], symbol)
             # An order that has ended is not looked at again, so its fees have to be whole by then.
             if placed["status"] != "open" and sum(number(trade["amount"]) for trade in trades) < filled:
                 raise BrokerError("the exchange has not listed all of the order's trades yet")
-            fees = [fee for trade in trades for fee in terms.fees_of(trade)]
-        return terms.report_of(placed, fees, order, self._exchange.markets[symbol])
+            fees = [fee for trade in trades for fee in convert.fees_of(trade)]
+        return convert.report_of(placed, fees, order, self._exchange.markets[symbol])
 
     async def _trades(self, placed_id: str, symbol: str) -> list[Record]:
         exchange = self._exchange
@@ -261,7 +261,7 @@ class CcxtBroker:
         return [trade for trade in await exchange.fetch_my_trades(symbol) if trade["order"] == placed_id]
 
     async def _open_orders(self, symbols: list[str]) -> list[Record]:
-        """In every market, or in `symbols` where the exchange lists only by market."""
+        """Lists open orders in every market, or in `symbols` if the exchange lists only by market."""
         from ccxt import ArgumentsRequired
 
         try:

@@ -1,4 +1,4 @@
-"""Builds a CCXT exchange, and watches its requests: its exceptions do not say whether an order left."""
+"""Builds a CCXT exchange and records its HTTP requests, since its exceptions do not say whether an order was sent."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -58,19 +58,19 @@ _SANDBOXES = {
 _KEY_SETTINGS = {"apiKey": "api_key_env", "secret": "secret_env", "password": "password_env"}
 
 
-class Sent(msgspec.Struct):
+class SentRequest(msgspec.Struct):
     """A request that may have reached the exchange."""
 
     method: str
     status: int | None = None
 
 
-_sent: ContextVar[list[Sent]] = ContextVar("sent")
+_sent: ContextVar[list[SentRequest]] = ContextVar("sent")
 
 
 @contextmanager
-def recording() -> Iterator[list[Sent]]:
-    """The requests that this task makes."""
+def recording() -> Iterator[list[SentRequest]]:
+    """Yields a list that collects the requests which this task makes."""
     token = _sent.set([])
     try:
         yield _sent.get()
@@ -79,7 +79,7 @@ def recording() -> Iterator[list[Sent]]:
 
 
 def build(name: str, keys: Mapping[str, str], *, live: bool, base_url: str | None) -> Exchange:
-    """Makes no call. The import is slow, so this belongs in a thread. Without `keys` it can only quote."""
+    """Configures an exchange, with no request. The import is slow, so use a thread. Without `keys` it only quotes."""
     try:
         import ccxt.async_support as ccxt
     except ImportError:
@@ -89,7 +89,8 @@ def build(name: str, keys: Mapping[str, str], *, live: bool, base_url: str | Non
     options = {"defaultType": "spot", "maxRetriesOnFailure": 0, "fetchOpenOrders": {"warnWithoutSymbol": False}}
     exchange = getattr(ccxt, name)({**keys, "options": options, "timeout_on_exit": 0})
     exchange.number = str  # So that no amount passes through a float.
-    _pace(exchange)
+    throttle = Throttle()
+    exchange.throttle = lambda cost=None: throttle.wait(float(1 if cost is None else cost) * exchange.rateLimit / 1000)
     if isinstance(markets := exchange.options.get("fetchMarkets"), dict) and "types" in markets:
         markets["types"] = ["spot"]
     if not exchange.has.get("spot"):
@@ -101,16 +102,16 @@ def build(name: str, keys: Mapping[str, str], *, live: bool, base_url: str | Non
     if not live and not _enter_sandbox(exchange) and base_url is None:
         raise BrokerError(f"{name} has no sandbox that is known to be its own; for real money, set live = true")
     if base_url is not None:
-        exchange.urls["api"] = _moved(exchange.urls["api"], base_url.rstrip("/"))
+        exchange.urls["api"] = _with_origin(exchange.urls["api"], base_url.rstrip("/"))
     return exchange
 
 
 def open_session(exchange: Exchange, base_url: str | None) -> aiohttp.ClientSession:
-    async def watch(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    async def record(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
         if base_url is not None and request.url.origin() != URL(base_url).origin():
             raise BrokerError("CCXT tried to reach another host than base_url")
         requests = _sent.get([])
-        requests.append(sent := Sent(request.method))
+        requests.append(sent := SentRequest(request.method))
         try:
             response = await send(request)
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
@@ -121,12 +122,12 @@ def open_session(exchange: Exchange, base_url: str | None) -> aiohttp.ClientSess
         return response
 
     exchange.own_session = False
-    exchange.session = session = aiohttp.ClientSession(middlewares=[watch])
+    exchange.session = session = aiohttp.ClientSession(middlewares=[record])
     return session
 
 
 def _check_reply(status: int, body: bytes) -> None:
-    """CCXT would follow a redirect, order and all, and would read a page of HTML as an empty balance."""
+    """Refuses a redirect, where CCXT would send the order again, and non-JSON, which it reads as an empty balance."""
     if status // 100 == 3:
         raise BrokerError(f"the exchange answered {status}, and redirects are not followed")
     if status == HTTPStatus.OK:
@@ -134,11 +135,6 @@ def _check_reply(status: int, body: bytes) -> None:
             msgspec.json.decode(body, type=msgspec.Raw)
         except (msgspec.DecodeError, RecursionError):
             raise BrokerError("the exchange's reply cannot be read") from None
-
-
-def _pace(exchange: Exchange) -> None:
-    throttle = Throttle()
-    exchange.throttle = lambda cost=None: throttle.wait(float(1 if cost is None else cost) * exchange.rateLimit / 1000)
 
 
 def _enter_sandbox(exchange: Exchange) -> bool:
@@ -158,7 +154,7 @@ def _each_url(urls: Any) -> list[str]:
     return [url for it in urls.values() for url in _each_url(it)] if isinstance(urls, dict) else [urls]
 
 
-def _moved(urls: Any, base_url: str) -> Any:
+def _with_origin(urls: Any, base_url: str) -> Any:
     if isinstance(urls, dict):
-        return {name: _moved(url, base_url) for name, url in urls.items()}
+        return {name: _with_origin(url, base_url) for name, url in urls.items()}
     return _ORIGIN.sub(lambda _: base_url, urls) if isinstance(urls, str) else urls

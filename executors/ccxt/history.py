@@ -1,9 +1,9 @@
-"""Lists a market's past orders, at the exchanges whose listings can be told to be whole."""
+"""Lists a market's past orders, at the exchanges where a listing can be proved complete."""
 
 from typing import NamedTuple
 
+from executors.ccxt.convert import Record
 from executors.ccxt.exchange import Exchange
-from executors.ccxt.terms import Record
 from executors.protocol import BrokerError
 
 _HOUR = 3_600_000
@@ -12,7 +12,7 @@ _MOST_REQUESTS = 200
 
 
 class _Listing(NamedTuple):
-    """From each exchange's own documents. CCXT's `features` promise longer spans than the exchanges give."""
+    """An exchange's limits on listing orders, from its own documents. CCXT's `features` overstate the spans."""
 
     methods: tuple[str, ...]
     page: int
@@ -36,7 +36,7 @@ _LISTINGS = {
 
 
 async def past_orders(exchange: Exchange, symbol: str, since: int) -> list[Record]:
-    """Every order placed from `since`, in milliseconds. Raises unless that is certain."""
+    """Every order placed from `since`, in milliseconds. Raises if the list may be incomplete."""
     if (listing := _LISTINGS.get(exchange.id)) is None:
         raise BrokerError(f"{exchange.id} is not known to list all past orders with their client ids")
     if since < exchange.milliseconds() - listing.kept:
@@ -56,7 +56,7 @@ async def past_orders(exchange: Exchange, symbol: str, since: int) -> list[Recor
 
 
 async def _by_spans(exchange: Exchange, method: str, symbol: str, since: int, listing: _Listing) -> list[Record]:
-    """A full page may lack either end of its span, so the span is halved until no page is full."""
+    """Lists orders one time span at a time. A full page may be missing some, so its span is halved and asked again."""
     end = exchange.milliseconds() + _HOUR  # The exchange's clock may be ahead.
     step = listing.span - _HOUR
     spans = [(start, min(start + step, end)) for start in range(since, max(end, since + 1), step)]

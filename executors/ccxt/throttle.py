@@ -1,4 +1,4 @@
-"""Spaces requests by their weight. It stands in for CCXT's throttle, whose one queue has no priorities."""
+"""Spaces requests by their weight. It replaces CCXT's throttle, whose one queue has no priorities."""
 
 import asyncio
 
@@ -12,10 +12,10 @@ class Throttle:
 
     def __init__(self) -> None:
         self._routine_at = self._protective_at = 0.0
-        self._turn = asyncio.Lock()
+        self._routine_lock = asyncio.Lock()
 
     async def wait(self, seconds: float) -> None:
-        """For a request that takes up `seconds` of the exchange's rate."""
+        """Waits until a request that uses `seconds` of the exchange's rate limit may be sent."""
         clock = asyncio.get_running_loop().time
         if is_protective():
             start = max(clock(), self._protective_at)
@@ -23,7 +23,7 @@ class Throttle:
             self._routine_at = max(clock(), self._routine_at) + seconds
             await asyncio.sleep(start - clock())
             return
-        async with self._turn:
+        async with self._routine_lock:
             while (owed := self._routine_at - clock()) > 0:  # noqa: ASYNC110
                 await asyncio.sleep(owed)
             self._routine_at = clock() + seconds / _ROUTINE_SHARE

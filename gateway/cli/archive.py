@@ -1,7 +1,6 @@
-"""`ordergate archive` and `ordergate unarchive`."""
+"""`ordergate archive` and `unarchive`: move old raw responses from the store to a file, and back."""
 
 import re
-from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -9,8 +8,8 @@ import click
 
 from gateway.cli.common import db_option
 from gateway.cli.files import new_file
-from gateway.cli.stores import moment, run_on_store
-from gateway.cli.terminal import progress_bar, say
+from gateway.cli.stores import parse_time, run_on_store
+from gateway.cli.terminal import echo, progress_bar
 from gateway.history import archiving
 from gateway.history.archive_file import SUFFIX, write_file
 from gateway.storage.guest import Guest, visiting
@@ -32,7 +31,7 @@ def _age(context: click.Context, option: click.Parameter, text: str | None) -> d
 @click.argument("dest", type=click.Path(dir_okay=False, path_type=Path))
 @db_option
 @click.option("--older-than", callback=_age, metavar="AGE", help="Such as 90d or 36h.")
-@click.option("--before", callback=moment, metavar="TIME", help="2026-01-31T14:30:00Z, or a date in UTC.")
+@click.option("--before", callback=parse_time, metavar="TIME", help="2026-01-31T14:30:00Z, or a date in UTC.")
 @click.option("--dry-run", is_flag=True, help="Count them, and change nothing.")
 def archive(dest: Path, db: str, older_than: datetime | None, before: datetime | None, dry_run: bool) -> None:
     """Move old raw responses out of the store, into the new file DEST.
@@ -47,17 +46,18 @@ def archive(dest: Path, db: str, older_than: datetime | None, before: datetime |
     cutoff = given.astimezone(UTC).replace(microsecond=0)
     age = f"from before {cutoff:%Y-%m-%dT%H:%M:%SZ}"
 
-    async def work(guest: Guest) -> None:
-        if (due := await archiving.due(guest, cutoff)) is None:
-            say(f"The store holds no raw response {age}, so no file was written.")
-        elif dry_run:
-            say(f"Would archive {due.responses} raw responses {age}.")
-        else:
-            count = await _move(guest, due, dest, cutoff)
-            say(f"Archived {count} raw responses {age} in {dest}.")
-            say("The store no longer holds them, and nor will its later backups: keep a second copy of that file.")
+    async def work() -> None:
+        async with visiting(db) as guest:
+            if (due := await archiving.due(guest, cutoff)) is None:
+                echo(f"The store holds no raw response {age}, so no file was written.")
+            elif dry_run:
+                echo(f"Would archive {due.responses} raw responses {age}.")
+            else:
+                count = await _move(guest, due, dest, cutoff)
+                echo(f"Archived {count} raw responses {age} in {dest}.")
+                echo("The store no longer holds them, and nor will its later backups: keep a second copy of that file.")
 
-    _visit(db, work)
+    run_on_store(work())
 
 
 @click.command()
@@ -70,13 +70,14 @@ def unarchive(files: tuple[Path, ...], db: str) -> None:
     safe to interrupt and repeat.
     """
 
-    async def work(guest: Guest) -> None:
-        for path in files:
-            with progress_bar("Restoring", None) as progress:
-                count = await archiving.restore(guest, path, progress)
-            say(f"Restored {count} raw responses from {path}.")
+    async def work() -> None:
+        async with visiting(db) as guest:
+            for path in files:
+                with progress_bar("Restoring", None) as progress:
+                    count = await archiving.restore(guest, path, progress)
+                echo(f"Restored {count} raw responses from {path}.")
 
-    _visit(db, work)
+    run_on_store(work())
 
 
 async def _move(guest: Guest, due: archiving.Due, dest: Path, cutoff: datetime) -> int:
@@ -89,14 +90,6 @@ async def _move(guest: Guest, due: archiving.Due, dest: Path, cutoff: datetime) 
         with progress_bar("Deleting", count) as progress:
             await archiving.delete(guest, batches, dest.name, cutoff, progress)
     except BaseException:
-        say(f"Stopped part way, with nothing lost. Keep {dest}, and archive the rest under a new name.")
+        echo(f"Stopped part way, with nothing lost. Keep {dest}, and archive the rest under a new name.")
         raise
     return count
-
-
-def _visit(db: str, work: Callable[[Guest], Awaitable[None]]) -> None:
-    async def run() -> None:
-        async with visiting(db) as guest:
-            await work(guest)
-
-    run_on_store(run())

@@ -1,4 +1,4 @@
-"""`ordergate audit verify`."""
+"""`ordergate audit verify`: checks a store's records against its hash chain."""
 
 import re
 from pathlib import Path
@@ -7,7 +7,7 @@ import click
 
 from gateway.cli.common import db_option
 from gateway.cli.stores import with_history
-from gateway.cli.terminal import progress_bar, say
+from gateway.cli.terminal import echo, progress_bar
 from gateway.history.archive_file import SUFFIX
 from gateway.history.archiving import check_files
 from gateway.history.verify import Head, Verified
@@ -59,24 +59,24 @@ def verify(db: str, expect: list[Head], files: list[Path], require_archives: boo
             verified = await verify_history(history, expect, progress)
             held, unseen = await check_files(history, files)
         if unseen and require_archives:
-            raise Difference(unseen[0].first, f"no file that was given holds {_in_words(unseen[0])}")
+            raise Difference(unseen[0].first, f"no file that was given holds {_describe(unseen[0])}")
         return verified, held, unseen
 
     verified, held, unseen = with_history(db, check)
-    say(f"Verified {verified.head.seq} journal entries and {verified.decisions} decisions.")
+    echo(f"Verified {verified.head.seq} journal entries and {verified.decisions} decisions.")
     if verified.checkpoint is not None:
-        say(f"Every balance in the checkpoint at entry {verified.checkpoint} agrees with the journal.")
+        echo(f"Every balance in the checkpoint at entry {verified.checkpoint} agrees with the journal.")
     if verified.archived:
-        say(f"{verified.archived} raw responses are recorded as archived.")
+        echo(f"{verified.archived} raw responses are recorded as archived.")
     for path, count in held.items():
-        say(f"All {count} raw responses in {path} match the journal.")
+        echo(f"All {count} raw responses in {path} match the journal.")
     for span in unseen:
-        say(f"NOT CHECKED: {_in_words(span)}. Give the file with --archive.")
+        echo(f"NOT CHECKED: {_describe(span)}. Give the file with --archive.")
     for noted in expect:
-        say(f"Entry {noted.seq} has the hash that was expected.")
+        echo(f"Entry {noted.seq} has the hash that was expected.")
     if verified.head.seq:
-        say(f"Head: {verified.head}")
+        echo(f"Head: {verified.head}")
 
 
-def _in_words(span: Archived) -> str:
+def _describe(span: Archived) -> str:
     return f"the raw responses of entries {span.first} to {span.last}, archived in {span.file}"

@@ -1,4 +1,4 @@
-"""`ordergate backup`."""
+"""`ordergate backup`: copies a SQLite store while it is in use."""
 
 from pathlib import Path
 
@@ -6,8 +6,8 @@ import click
 
 from gateway.cli.common import Misuse, db_option
 from gateway.cli.files import new_file
-from gateway.cli.stores import say_archived
-from gateway.cli.terminal import say
+from gateway.cli.stores import echo_archived
+from gateway.cli.terminal import echo
 from gateway.storage.database import StoreError
 from gateway.storage.sqlite_file import copy_store
 from gateway.storage.store import is_server
@@ -31,5 +31,5 @@ def backup(dest: Path, db: str) -> None:
             head, archives = copy_store(Path(db), part)
     except StoreError as error:
         raise Misuse(str(error)) from None
-    say(f"Copied {db} to {dest}, up to journal entry {head}.")
-    say_archived(archives)
+    echo(f"Copied {db} to {dest}, up to journal entry {head}.")
+    echo_archived(archives)

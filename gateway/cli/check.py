@@ -1,4 +1,4 @@
-"""`ordergate check`: the contract alone, on one response."""
+"""`ordergate check`: checks one response against the contract, with no account or server."""
 
 import sys
 from pathlib import Path

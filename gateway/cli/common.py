@@ -1,4 +1,8 @@
-"""The defaults, the option and the error that commands share. It imports nothing slow."""
+"""The defaults, options and error that commands share. It imports nothing slow."""
+
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
 
 import click
 
@@ -17,6 +21,11 @@ db_option = click.option(
 
 
 class Misuse(click.ClickException):
-    """The command could not do its work, as opposed to finding a fault."""
+    """The command could not run: exit status 2. Status 1 is kept for a fault that a command found."""
 
     exit_code = 2
+
+
+def option_group(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """One decorator that adds several options, in the order given."""
+    return lambda command: reduce(lambda it, option: option(it), reversed(options), command)

@@ -1,16 +1,15 @@
-"""`ordergate halt`, `resume` and `reload`."""
+"""`ordergate halt`, `resume` and `reload`: an operator's commands to a running gateway."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import quote
 
 import click
 
 from contracts.findings import printable
+from gateway.cli.common import option_group
 from gateway.cli.remote import call, url_option
 
-_Command = TypeVar("_Command", bound=Callable[..., None])
-_OPTIONS = (
+_target_options = option_group(
     # Each may repeat only so that a repeat can be refused: click would keep the last, and leave the first trading.
     click.option("--account", multiple=True, metavar="NAME", help="One account."),
     click.option("--bot", multiple=True, metavar="NAME", help="One bot, on every account."),
@@ -21,27 +20,21 @@ _OPTIONS = (
 )
 
 
-def _with_target(command: _Command) -> _Command:
-    for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
-
-
 @click.command()
 @click.option("--reducing", is_flag=True, help="Stop buys only, and let sells through.")
-@_with_target
+@_target_options
 def halt(reducing: bool, **options: Any) -> None:
     """Stop trading, and cancel working orders."""
     _set_state("reducing" if reducing else "halted", **options)
 
 
 @click.command()
-@_with_target
+@_target_options
 def resume(**options: Any) -> None:
     """Lift one halt, and list those that remain."""
     _set_state("active", **options)
     for control in call(options["url"], "GET", "/v1/state")["controls"]:
-        click.echo(f"Still in force: {_in_words(control)}")
+        click.echo(f"Still in force: {_describe(control)}")
 
 
 @click.command()
@@ -65,10 +58,10 @@ def _set_state(state: str, reason: str, url: str, everything: bool, **named: tup
     ] + ["/v1/state"] * everything
     if len(paths) != 1 or ("",) in named.values():
         raise click.UsageError("give exactly one of --account NAME, --bot NAME, --ticker TICKER and --all")
-    click.echo(_in_words(call(url, "PUT", paths[0], {"state": state, "reason": reason})))
+    click.echo(_describe(call(url, "PUT", paths[0], {"state": state, "reason": reason})))
 
 
-def _in_words(control: dict[str, Any]) -> str:
+def _describe(control: dict[str, Any]) -> str:
     target = control["target"]
     name = "all trading" if target["scope"] == "all" else f"{target['scope']} {target['name']}"
     return printable(f"{name} is {control['state']}, set by {control['by']}: {control['reason']}")

@@ -1,4 +1,4 @@
-"""`ordergate export`."""
+"""`ordergate export`: writes a store's records as CSV or JSON Lines."""
 
 import errno
 import sys

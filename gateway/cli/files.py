@@ -1,4 +1,4 @@
-"""Output files that appear whole or not at all."""
+"""Writes output files atomically."""
 
 import os
 import signal
@@ -12,7 +12,7 @@ from gateway.cli.common import Misuse
 
 @contextmanager
 def new_file(path: Path) -> Iterator[Path]:
-    """An empty file to fill. It takes the name `path` once it is whole and durable, and never from another file."""
+    """Yields a temporary file to fill, then syncs it and names it `path`. An existing file is never replaced."""
     taken = Misuse(f"{path} exists already; give a new name")
     if os.path.lexists(path):
         raise taken

@@ -1,4 +1,4 @@
-"""`ordergate mcp`."""
+"""`ordergate mcp`: runs an MCP server that forwards tool calls to a running gateway."""
 
 from importlib.util import find_spec
 
@@ -28,10 +28,10 @@ def mcp(url: str, account: str, bot: str | None, model: str | None, dialect: str
 
     from gateway.clients.clients import AsyncClient
     from gateway.clients.mcp_server import serve
-    from gateway.clients.mcp_tools import Fixed
+    from gateway.clients.mcp_tools import ReadOptions
 
     if not account.strip("."):
         raise click.BadParameter("it must name an account", param_hint="--account")
     with bad_settings_as_misuse():
         client = AsyncClient(url, account=account, bot=bot)
-    asyncio.run(serve(client, Fixed(model, dialect)))
+    asyncio.run(serve(client, ReadOptions(model, dialect)))

@@ -1,4 +1,4 @@
-"""`ordergate migrate`."""
+"""`ordergate migrate`: copies a SQLite store into PostgreSQL."""
 
 import asyncio
 from functools import partial
@@ -8,8 +8,8 @@ import click
 
 from contracts.findings import printable
 from gateway.cli.common import DB_VARIABLE, Misuse
-from gateway.cli.stores import say_archived
-from gateway.cli.terminal import progress_bar, say
+from gateway.cli.stores import echo_archived
+from gateway.cli.terminal import echo, progress_bar
 from gateway.storage.database import StoreError
 from gateway.storage.migrate import move_store
 from gateway.storage.store import is_server
@@ -31,8 +31,8 @@ def migrate(source: str, url: str) -> None:
         moved = asyncio.run(move_store(Path(source), url, partial(progress_bar, "Copying")))
     except StoreError as error:
         raise Misuse(printable(str(error))) from None
-    say(f"Copied {moved.rows} rows. Each table's count and the journal's head agree with {source}.")
+    echo(f"Copied {moved.rows} rows. Each table's count and the journal's head agree with {source}.")
     if moved.seq:
-        say(f"Head: {moved.seq}:{moved.hash.hex()}")
-    say_archived(moved.archives)
-    say(f"Never serve {source} again: two copies of one store would each send its orders.")
+        echo(f"Head: {moved.seq}:{moved.hash.hex()}")
+    echo_archived(moved.archives)
+    echo(f"Never serve {source} again: two copies of one store would each send its orders.")

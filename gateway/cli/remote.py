@@ -1,4 +1,4 @@
-"""What the commands that call a running gateway share."""
+"""The `--url` option and the HTTP call, for commands that talk to a running gateway."""
 
 import json
 from collections.abc import Iterator
@@ -33,7 +33,7 @@ def bad_settings_as_misuse() -> Iterator[None]:
 
 
 def call(url: str, method: str, path: str, body: object = None) -> dict[str, Any]:
-    """The JSON of a 200. Anything else ends the command with its cause, at once: an operator is waiting."""
+    """Sends one request and returns its JSON. Any failure ends the command, with no retry: an operator is waiting."""
     # Imported here because `ordergate --help` loads every command.
     from gateway.clients.transport import Transport
 

@@ -1,4 +1,4 @@
-"""`ordergate replay`."""
+"""`ordergate replay`: runs stored decisions again, and prints the verdicts that change."""
 
 import sys
 from decimal import Decimal
@@ -10,7 +10,7 @@ import click
 from contracts.amounts import plain, to_json
 from gateway.cli.common import Misuse, db_option
 from gateway.cli.stores import filter_options, with_history
-from gateway.cli.terminal import progress_bar, say
+from gateway.cli.terminal import echo, progress_bar
 from gateway.config import ConfigError, Policy, load_config
 from gateway.config.convert import InvalidInput
 from gateway.config.validation import check_policy
@@ -37,7 +37,7 @@ def replay(db: str, config: Path | None, as_json: bool, **filters: Any) -> None:
     async def run(history: History) -> int:
         changed = 0
         with progress_bar("Replaying", history.head) as progress:
-            async for line in stream(walk, history, await history.quotes()):
+            async for line in stream(replayer, history, await history.quotes()):
                 if isinstance(line, Progress):
                     progress(line.done)
                     continue
@@ -46,11 +46,11 @@ def replay(db: str, config: Path | None, as_json: bool, **filters: Any) -> None:
                     click.echo(to_json(line))
                 else:
                     for text in [_change(line)] if isinstance(line, Change) else _summary(line, config):
-                        say(text)
+                        echo(text)
         return changed
 
     try:
-        walk = Replay(load_config(config).policy if config else None, vet=_check_installed, **filters)
+        replayer = Replay(load_config(config).policy if config else None, vet=_check_installed, **filters)
         changed = with_history(db, run, filters["account"])
     except (ConfigError, CannotReplay) as error:
         raise Misuse(str(error)) from None
@@ -58,7 +58,7 @@ def replay(db: str, config: Path | None, as_json: bool, **filters: Any) -> None:
 
 
 def _check_installed(stored: Policy) -> None:
-    """A rule or a calendar that is gone would otherwise look like verdicts that do not reproduce."""
+    """Refuses a stored policy whose custom rule or calendar is missing, which would look like changed verdicts."""
     try:
         check_policy(stored)
     except InvalidInput as error:

@@ -1,4 +1,4 @@
-"""`ordergate say`."""
+"""`ordergate say`: sends plain-language messages to a running gateway, and prints its replies."""
 
 import shlex
 import sys
@@ -8,8 +8,8 @@ from urllib.parse import quote
 import click
 
 from contracts.findings import printable
+from gateway.cli.last_draft import LastDraft
 from gateway.cli.remote import call, url_option
-from gateway.cli.shown import LastShown
 
 
 @click.command()
@@ -20,7 +20,7 @@ from gateway.cli.shown import LastShown
 def say(text: str | None, account: str, conversation: str | None, url: str) -> None:
     """Give orders or limits in plain language. Without TEXT, it reads one message a line."""
     path = f"/v1/accounts/{quote(account, safe='', errors='replace')}/messages"
-    shown = LastShown(url, account, conversation)
+    shown = LastDraft(url, account, conversation)
     if text is not None:
         reply = _send(url, path, text, shown)
         if conversation is None and (reply["draft"] or reply["question"]):
@@ -37,12 +37,12 @@ def _next_line() -> str:
     return sys.stdin.readline()
 
 
-def _send(url: str, path: str, text: str, shown: LastShown) -> dict[str, Any]:
+def _send(url: str, path: str, text: str, shown: LastDraft) -> dict[str, Any]:
     body = {"conversation": shown.conversation, "text": text, "draft": shown.draft}
     if shown.draft is None:
-        shown.keep(shown.conversation, None)  # Should the reply be lost, the next run finds that nothing was shown.
+        shown.save(shown.conversation, None)  # Should the reply be lost, the next run finds that nothing was shown.
     reply = call(url, "POST", path, body)
     for line in reply["reply"].split("\n"):
         click.echo(printable(line))
-    shown.keep(reply["conversation"], reply["draft"] and reply["draft"]["id"])
+    shown.save(reply["conversation"], reply["draft"] and reply["draft"]["id"])
     return reply

@@ -1,4 +1,4 @@
-"""`ordergate serve`."""
+"""`ordergate serve`: runs the gateway's HTTP server."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -59,7 +59,7 @@ def serve(config: Path | None, db: str, host: str, port: int, roll_back: bool, f
 
 
 async def _refuse_older_file(db: str, policy: "Policy", *, is_sample: bool) -> None:
-    """A node's file becomes every node's policy, so one that missed an update would undo it for all."""
+    """On PostgreSQL, refuse to start with an outdated configuration: it would become the policy of every node."""
     from gateway.storage.store import is_server, open_store
 
     if not is_server(db):

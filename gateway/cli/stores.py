@@ -1,4 +1,4 @@
-"""What the commands that read a store have in common."""
+"""Filter options, store access and exit statuses, for commands that read a store."""
 
 import asyncio
 import sys
@@ -11,8 +11,8 @@ import click
 from msgspec import DecodeError
 
 from contracts.findings import printable
-from gateway.cli.common import Misuse
-from gateway.cli.terminal import say
+from gateway.cli.common import Misuse, option_group
+from gateway.cli.terminal import echo
 from gateway.config.convert import InvalidInput, convert
 from gateway.config.values import Moment
 from gateway.storage.database import Difference, StoreError
@@ -20,20 +20,9 @@ from gateway.storage.history import History
 from gateway.storage.store import open_snapshot
 
 _T = TypeVar("_T")
-_Command = TypeVar("_Command", bound=Callable[..., None])
 
 
-def filter_options(command: _Command) -> _Command:
-    for option in (
-        click.option("--until", callback=moment, metavar="TIME", help="Up to this time, and not including it."),
-        click.option("--since", callback=moment, metavar="TIME", help="2026-01-31T14:30:00Z, or a date in UTC."),
-        click.option("--account", metavar="NAME", help="One account."),
-    ):
-        command = option(command)
-    return command
-
-
-def moment(context: click.Context, option: click.Parameter, text: str | None) -> datetime | None:
+def parse_time(context: click.Context, option: click.Parameter, text: str | None) -> datetime | None:
     if text is None:
         return None
     with suppress(ValueError):
@@ -48,8 +37,15 @@ def moment(context: click.Context, option: click.Parameter, text: str | None) ->
     return given
 
 
+filter_options = option_group(
+    click.option("--account", metavar="NAME", help="One account."),
+    click.option("--since", callback=parse_time, metavar="TIME", help="2026-01-31T14:30:00Z, or a date in UTC."),
+    click.option("--until", callback=parse_time, metavar="TIME", help="Up to this time, and not including it."),
+)
+
+
 def with_history(db: str, work: Callable[[History], Awaitable[_T]], account: str | None = None) -> _T:
-    """Do `work` on the store as it stands now. A mistyped account must not pass for one that did nothing."""
+    """Runs `work` on a snapshot of the store. An unknown `account` is an error, so a typo never gives empty output."""
 
     async def run() -> _T:
         snapshot = await open_snapshot(db)
@@ -65,11 +61,11 @@ def with_history(db: str, work: Callable[[History], Awaitable[_T]], account: str
 
 
 def run_on_store(work: Coroutine[Any, Any, _T]) -> _T:
-    """Exits with 1 when a record differs, and with 2 when the work could not be done."""
+    """Runs `work`. Exits with 1 when a record fails verification, and with 2 when the work could not be done."""
     try:
         return asyncio.run(work)
     except Difference as difference:
-        say(f"FAILED: {difference}")
+        echo(f"FAILED: {difference}")
         sys.exit(1)
     except KeyboardInterrupt:
         # Click would exit with 1, which here means that a record differs.
@@ -80,7 +76,7 @@ def run_on_store(work: Coroutine[Any, Any, _T]) -> _T:
         raise Misuse(printable(f"a row cannot be read ({error}); run `ordergate audit verify`")) from None
 
 
-def say_archived(files: list[str]) -> None:
-    """For a command that copies a store."""
+def echo_archived(files: list[str]) -> None:
+    """After a store was copied, names the archive files whose responses the copy lacks."""
     if files:
-        say(f"Archived raw responses are not in the copy. Keep their files: {', '.join(files)}")
+        echo(f"Archived raw responses are not in the copy. Keep their files: {', '.join(files)}")

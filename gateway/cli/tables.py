@@ -1,4 +1,4 @@
-"""Decisions as tables in a terminal. Laid out here, since importing a table library would slow `check` by a third."""
+"""Prints a decision as a table. It uses no table library, whose import would slow `check` by a third."""
 
 import shutil
 import sys
@@ -13,7 +13,7 @@ from contracts.amounts import plain
 from contracts.codes import CODES
 from contracts.decisions import Decision, Verdict
 from contracts.findings import Finding, shortened
-from gateway.cli.terminal import as_text
+from gateway.cli.terminal import escaped
 
 _COLOURS = {"admitted": "green", "rejected": "red", "pending": "yellow", "partial": "yellow", "refused": "red"}
 _HEADINGS = ("#", "Verdict", "Ticker", "Action", "Size")
@@ -24,16 +24,16 @@ _NARROWEST_DETAIL = 30
 def print_decision(decision: Decision) -> None:
     """Print one row a verdict, then the notes, the decision's status and the fixes."""
     lines = [*_table(decision.verdicts), ""] if decision.verdicts else []
-    lines += map(as_text, _notes(decision.notes))
-    lines.append(click.style(as_text(_summary(decision)), fg=_COLOURS[decision.status], bold=True))
+    lines += map(escaped, _notes(decision.notes))
+    lines.append(click.style(escaped(_summary(decision)), fg=_COLOURS[decision.status], bold=True))
     codes = dict.fromkeys([decision.code, *(verdict.code for verdict in decision.verdicts)])
-    lines += [click.style(as_text(f"To fix {code}: {CODES[code].fix}"), dim=True) for code in codes if code in CODES]
+    lines += [click.style(escaped(f"To fix {code}: {CODES[code].fix}"), dim=True) for code in codes if code in CODES]
     click.echo("\n".join(lines))
 
 
 def _table(verdicts: Sequence[Verdict]) -> Iterator[str]:
     rows = [
-        [str(verdict.index), verdict.status, as_text(verdict.ticker or ""), verdict.action or "", _terms(verdict)]
+        [str(verdict.index), verdict.status, escaped(verdict.ticker or ""), verdict.action or "", _terms(verdict)]
         for verdict in verdicts
     ]
     widths = [max(map(len, column)) + 2 for column in zip(_HEADINGS, *rows, strict=True)]
@@ -42,7 +42,7 @@ def _table(verdicts: Sequence[Verdict]) -> Iterator[str]:
     for verdict, row in zip(verdicts, rows, strict=True):
         cells = list(map(str.ljust, row, widths))
         cells[1] = click.style(cells[1], fg=_COLOURS[verdict.status])
-        details = [line for detail in _details(verdict) for line in _wrapped(as_text(detail), indent)]
+        details = [line for detail in _details(verdict) for line in _wrapped(escaped(detail), indent)]
         yield ("".join(cells) + ("\n" + " " * indent).join(details)).rstrip()
 
 

@@ -1,4 +1,4 @@
-"""Text and progress in a terminal."""
+"""Prints untrusted text safely, and shows progress bars."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -7,19 +7,19 @@ from contextlib import contextmanager
 from contracts.findings import printable
 
 
-def as_text(text: str) -> str:
+def escaped(text: str) -> str:
     """`text` without escape sequences, and within what the console can encode."""
     encoding = sys.stdout.encoding or "utf-8"
     return printable(text).encode(encoding, "backslashreplace").decode(encoding)
 
 
-def say(line: str) -> None:
-    print(as_text(line))
+def echo(line: str) -> None:
+    print(escaped(line))
 
 
 @contextmanager
 def progress_bar(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
-    """On standard error, and only if that is a terminal. It leaves no trace."""
+    """Yields a function that takes the count done. The bar shows only if standard error is a terminal."""
     if not sys.stderr.isatty():
         yield lambda _: None
         return

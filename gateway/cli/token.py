@@ -1,4 +1,4 @@
-"""`ordergate token`."""
+"""`ordergate token`: makes a bearer token and its entry for the configuration file."""
 
 import json
 from pathlib import Path

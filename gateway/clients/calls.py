@@ -1,4 +1,4 @@
-"""Describes each request once, with no I/O. Both clients make their methods from these functions."""
+"""Builds the request for each client method, with no I/O. `Client` and `AsyncClient` wrap these functions."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -10,10 +10,10 @@ from urllib.parse import quote, urlencode
 from uuid import uuid4
 
 from contracts.decisions import Decision
+from contracts.loop import Loop
 from contracts.orders import OrderStatus
 from contracts.views import Headroom, OrderPage, OrderRecord, PortfolioView, QuotesTaken
 from gateway.clients.encoding import ModelResponse, json_body, response_body
-from gateway.clients.results import Proposed, Submitted
 from gateway.clients.settings import Settings
 
 Result = TypeVar("Result")
@@ -23,6 +23,15 @@ Price = Decimal | str | int | float
 _KEY_SHAPE = re.compile(r"(?! )[ -~]{1,255}(?<! )")
 
 
+class Submitted(Decision, frozen=True, kw_only=True):
+    replayed: bool = False
+    """The key had been used for this request. This is the first decision, and nothing more was traded."""
+
+
+class Proposed(Submitted, frozen=True, kw_only=True):
+    loop: Loop
+
+
 @dataclass(frozen=True)
 class Call(Generic[Result]):
     method: str
@@ -30,10 +39,10 @@ class Call(Generic[Result]):
     result: type[Result]
     body: bytes | None = None
     changes: bool = False
-    """Whether a lost reply leaves something in doubt."""
+    """Whether it changes state, so that a lost reply makes its outcome unknown."""
     key: str | None = None
     repeatable: bool = True
-    """Whether it may be sent again once it may have arrived."""
+    """Whether a retry is safe after an attempt that may have reached the gateway."""
     timeout: float | None = None
 
 
@@ -146,7 +155,7 @@ def put_quotes(
     """Set quotes, all or none: a price for each ticker, or its `bid`, `ask` and optional `time`.
 
     Args:
-        confirm: Have them believed however far they have jumped. Only an operator may.
+        confirm: Accept them even past `max_quote_jump_pct`. Only an operator may.
     """
     path = f"/v1/quotes{_query(**_flags(confirm=confirm))}"
     # A quote without a time is dated on arrival, so a late repeat would pass an old price off as new.
@@ -168,7 +177,7 @@ def _segment(name: str, value: str) -> str:
 
 
 def _flags(**flags: bool) -> dict[str, str]:
-    """Only a bool will do: `dry_run=None`, from a setting that is missing, must not trade."""
+    """The true flags, for a query. Each must be a bool: `dry_run=None` from a lost setting must not trade."""
     for name, value in flags.items():
         if not isinstance(value, bool):
             raise TypeError(f"{name} takes True or False, not {type(value).__name__}")

@@ -1,4 +1,4 @@
-"""The two clients. Their methods take their signatures and their documentation from `calls`."""
+"""`Client` and `AsyncClient`. Their methods take their signatures and docstrings from the functions in `calls`."""
 
 from collections.abc import Callable, Coroutine
 from functools import wraps
@@ -16,33 +16,33 @@ _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
 def _blocking(
-    describe: Callable[Concatenate[Settings, _P], Call[Result]],
+    build_call: Callable[Concatenate[Settings, _P], Call[Result]],
 ) -> Callable[Concatenate["Client", _P], Result]:
     def method(self: "Client", /, *args: _P.args, **kwargs: _P.kwargs) -> Result:
-        return self._transport.send(describe(self._transport.settings, *args, **kwargs))
+        return self._transport.send(build_call(self._transport.settings, *args, **kwargs))
 
-    return _documented(method, describe)
+    return _with_signature(method, build_call)
 
 
 def _awaitable(
-    describe: Callable[Concatenate[Settings, _P], Call[Result]],
+    build_call: Callable[Concatenate[Settings, _P], Call[Result]],
 ) -> Callable[Concatenate["AsyncClient", _P], Coroutine[Any, Any, Result]]:
     async def method(self: "AsyncClient", /, *args: _P.args, **kwargs: _P.kwargs) -> Result:
-        return await self._transport.send(describe(self._transport.settings, *args, **kwargs))
+        return await self._transport.send(build_call(self._transport.settings, *args, **kwargs))
 
-    return _documented(method, describe)
+    return _with_signature(method, build_call)
 
 
-def _documented(method: _Method, describe: Callable[..., Any]) -> _Method:
-    """So that `help` shows the call's parameters, and the result that it comes to."""
-    described = signature(describe)
-    (result,) = get_args(described.return_annotation)
-    parameters = [Parameter("self", Parameter.POSITIONAL_ONLY), *list(described.parameters.values())[1:]]
-    vars(wraps(describe)(method))["__signature__"] = Signature(parameters, return_annotation=result)
+def _with_signature(method: _Method, build_call: Callable[..., Any]) -> _Method:
+    """Gives `method` the docstring, parameters and result type of `build_call`, for `help` and editors."""
+    original = signature(build_call)
+    (result,) = get_args(original.return_annotation)
+    parameters = [Parameter("self", Parameter.POSITIONAL_ONLY), *list(original.parameters.values())[1:]]
+    vars(wraps(build_call)(method))["__signature__"] = Signature(parameters, return_annotation=result)
     return method
 
 
-class _Configured(Generic[_Transport]):
+class _BaseClient(Generic[_Transport]):
     _transport_type: type[_Transport]
 
     def __init__(
@@ -72,7 +72,7 @@ class _Configured(Generic[_Transport]):
         return f"{type(self).__name__}({settings.url!r}, account={settings.account!r})"
 
 
-class Client(_Configured[Transport]):
+class Client(_BaseClient[Transport]):
     """Calls a running gateway. Threads may share one. Close it, or use it in a `with`."""
 
     _transport_type = Transport
@@ -97,7 +97,7 @@ class Client(_Configured[Transport]):
         self.close()
 
 
-class AsyncClient(_Configured[AsyncTransport]):
+class AsyncClient(_BaseClient[AsyncTransport]):
     """`Client`, for asyncio. Close it, or use it in an `async with`."""
 
     _transport_type = AsyncTransport

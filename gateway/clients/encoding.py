@@ -1,4 +1,4 @@
-"""Writes what a bot holds as the body of a request, without changing what it says."""
+"""Encodes a model's response (text, a dict or an SDK object) as a request body, without changing its meaning."""
 
 from collections.abc import Mapping
 from decimal import Decimal
@@ -36,11 +36,11 @@ def response_body(response: ModelResponse) -> bytes:
 
 def json_body(value: object) -> bytes:
     return to_json_with_numbers(
-        _with_non_finite_kept(msgspec.to_builtins(value, builtin_types=[Decimal], enc_hook=_plain))
+        _with_non_finite_kept(msgspec.to_builtins(value, builtin_types=[Decimal], enc_hook=_to_builtin))
     )
 
 
-def _plain(value: Any) -> Any:
+def _to_builtin(value: Any) -> Any:
     if hasattr(value, "model_dump"):
         # Nulls stay, since a null stop reason is what marks an unfinished reply. JSON mode would lose a NaN.
         return value.model_dump(by_alias=True, exclude=_NOT_FROM_THE_MODEL, warnings=False)
@@ -52,7 +52,7 @@ def _plain(value: Any) -> Any:
 
 
 def _with_non_finite_kept(value: Any) -> Any:
-    """msgspec writes NaN as null, which counts as absent: a limit order would become a market order."""
+    """Keeps NaN and infinity. msgspec would write null, which would turn a limit order into a market order."""
     if isinstance(value, dict):
         return {key: _with_non_finite_kept(it) for key, it in value.items()}
     if isinstance(value, list | tuple):

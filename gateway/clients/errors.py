@@ -1,4 +1,4 @@
-"""What a client raises. None of these holds the token, or the request that carried it."""
+"""The exceptions that a client raises. None holds the token, or the request that carried it."""
 
 from contracts.decisions import Decision
 
@@ -28,7 +28,7 @@ class Refused(Error):
 
 
 class Problem(Error):
-    """The request was turned down, and changed nothing. For `key_reused`, `decision_id` names the first decision."""
+    """The gateway rejected the request, and nothing changed. For `key_reused`, `decision_id` is the first decision."""
 
     def __init__(self, message: str, code: str, status: int = 0, decision_id: str | None = None) -> None:
         super().__init__(message, code)

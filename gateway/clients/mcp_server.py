@@ -1,4 +1,4 @@
-"""Serves the tools over stdio.
+"""The MCP server, over standard input and output.
 
 It uses the SDK's low-level server, since the high-level one coerces arguments and drops those that it does not know.
 """
@@ -13,20 +13,20 @@ from mcp.server import Server
 from contracts.amounts import to_json
 from gateway.clients.clients import AsyncClient
 from gateway.clients.errors import Error, Refused
-from gateway.clients.mcp_tools import TOOLS, Fixed, Tool
+from gateway.clients.mcp_tools import TOOLS, ReadOptions, Tool
 
 
-async def serve(client: AsyncClient, fixed: Fixed) -> None:
-    """Until standard input closes."""
+async def serve(client: AsyncClient, options: ReadOptions) -> None:
+    """Answers tool calls through `client`, until standard input closes."""
 
     async def list_tools(*_: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[_described(name, tool) for name, tool in TOOLS.items()])
+        return types.ListToolsResult(tools=[_tool_listing(name, tool) for name, tool in TOOLS.items()])
 
     async def call_tool(_: object, call: types.CallToolRequestParams) -> types.CallToolResult:
         if call.name not in TOOLS:
             raise MCPError(types.INVALID_PARAMS, f"there is no such tool; use one of {', '.join(TOOLS)}")
         try:
-            return _result(await msgspec.convert(call.arguments or {}, TOOLS[call.name]).run(client, fixed))
+            return _result(await msgspec.convert(call.arguments or {}, TOOLS[call.name]).run(client, options))
         except Refused as refused:
             return _result(refused.decision)
         except Error as error:
@@ -39,7 +39,7 @@ async def serve(client: AsyncClient, fixed: Fixed) -> None:
         await server.run(incoming, outgoing, server.create_initialization_options())
 
 
-def _described(name: str, tool: type[Tool]) -> types.Tool:
+def _tool_listing(name: str, tool: type[Tool]) -> types.Tool:
     schema: dict[str, Any] = msgspec.json.schema(tool)["$defs"][tool.__name__]
     description = " ".join(schema.pop("description").split())
     hints = types.ToolAnnotations(

@@ -1,4 +1,4 @@
-"""The tools. Each struct is one tool's arguments, and its docstring is what the model reads.
+"""The MCP tools. Each struct holds one tool's arguments, and its docstring is the description that the model reads.
 
 Orders come as text: the protocol's own JSON is parsed into floats, and loses a repeated key, before it arrives here.
 """
@@ -28,19 +28,19 @@ _Key = Annotated[
 ]
 
 
-class Fixed(Struct, frozen=True):
-    """What the command line chose for every response, and a model cannot change."""
+class ReadOptions(Struct, frozen=True):
+    """The model label and the dialect from the command line. No tool call can change them."""
 
     model: str | None
     dialect: str | None
 
 
 class Tool(Struct, frozen=True, forbid_unknown_fields=True):
-    """An unknown argument is an error, so a mistyped `dry_run` never trades."""
+    """The base of every tool. An unknown argument is an error, so a mistyped `dry_run` never trades."""
 
     read_only: ClassVar[bool] = True
 
-    async def run(self, client: AsyncClient, fixed: Fixed) -> Struct:
+    async def run(self, client: AsyncClient, options: ReadOptions) -> Struct:
         raise NotImplementedError
 
 
@@ -50,8 +50,8 @@ class Check(Tool, frozen=True):
 
     response: _Response
 
-    async def run(self, client: AsyncClient, fixed: Fixed) -> Struct:
-        return await client.check(self.response, model=fixed.model, dialect=fixed.dialect)
+    async def run(self, client: AsyncClient, options: ReadOptions) -> Struct:
+        return await client.check(self.response, model=options.model, dialect=options.dialect)
 
 
 class Submit(Tool, frozen=True):
@@ -66,13 +66,13 @@ class Submit(Tool, frozen=True):
     dry_run: Annotated[bool, Meta(description="Show the orders that would be placed, and trade nothing.")] = False
     atomic: Annotated[bool, Meta(description="Admit every action or none.")] = False
 
-    async def run(self, client: AsyncClient, fixed: Fixed) -> Struct:
+    async def run(self, client: AsyncClient, options: ReadOptions) -> Struct:
         return await client.submit(
             self.response,
             dry_run=self.dry_run,
             atomic=self.atomic,
-            model=fixed.model,
-            dialect=fixed.dialect,
+            model=options.model,
+            dialect=options.dialect,
             idempotency_key=self.idempotency_key,
         )
 
@@ -80,14 +80,14 @@ class Submit(Tool, frozen=True):
 class Portfolio(Tool, frozen=True):
     """The account's cash, positions, protective exits and P&L. Amounts are decimal strings."""
 
-    async def run(self, client: AsyncClient, fixed: Fixed) -> Struct:
+    async def run(self, client: AsyncClient, options: ReadOptions) -> Struct:
         return await client.portfolio()
 
 
 class Headroom(Tool, frozen=True):
     """What is left under each of the account's limits, and any halt. `text` says it in words."""
 
-    async def run(self, client: AsyncClient, fixed: Fixed) -> Struct:
+    async def run(self, client: AsyncClient, options: ReadOptions) -> Struct:
         return await client.headroom()
 
 

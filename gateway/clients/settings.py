@@ -1,4 +1,4 @@
-"""Where a client sends its requests, and as whom."""
+"""A client's settings (URL, token, account, timeout and retries), and their validation."""
 
 import os
 import re
@@ -37,7 +37,7 @@ class Settings:
 def settings_from(
     url: str | None, token: str | None, account: str | None, bot: str | None, timeout: float, retries: int
 ) -> Settings:
-    """The environment supplies what was left out."""
+    """Builds the settings, taking a missing URL, token or account from the environment."""
     url = os.environ.get("ORDERGATE_URL", DEFAULT_URL) if url is None else url
     token = os.environ.get("ORDERGATE_TOKEN", "") if token is None else token
     account = os.environ.get("ORDERGATE_ACCOUNT") if account is None else account

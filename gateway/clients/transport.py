@@ -7,7 +7,7 @@ from typing import Any
 import httpx2
 
 from gateway.clients.calls import Call, Result
-from gateway.clients.exchange import Again, Exchange
+from gateway.clients.retries import Retry, RetryState
 from gateway.clients.settings import Settings
 
 _CONNECT_SECONDS = 5
@@ -21,25 +21,25 @@ class Transport:
         self._http = httpx2.Client(follow_redirects=False, trust_env=False)
 
     def send(self, call: Call[Result]) -> Result:
-        exchange = Exchange(self.settings, call)
-        while isinstance(outcome := self._attempt(call, exchange), Again):
+        retries = RetryState(self.settings, call)
+        while isinstance(outcome := self._attempt(call, retries), Retry):
             time.sleep(outcome.seconds)
         return outcome
 
     def close(self) -> None:
         self._http.close()
 
-    def _attempt(self, call: Call[Result], exchange: Exchange[Result]) -> Result | Again:
+    def _attempt(self, call: Call[Result], retries: RetryState[Result]) -> Result | Retry:
         content = bytearray()
         try:
             with self._http.stream(**_request(self.settings, call)) as response:
                 for chunk in response.iter_bytes():
-                    _extend(content, chunk)
+                    _append_bounded(content, chunk)
         except httpx2.RequestError as error:
             failure = error
         else:
-            return exchange.answered(response.status_code, response.headers, bytes(content))
-        return _failed(exchange, failure)
+            return retries.replied(response.status_code, response.headers, bytes(content))
+        return _failed(retries, failure)
 
 
 class AsyncTransport:
@@ -48,25 +48,25 @@ class AsyncTransport:
         self._http = httpx2.AsyncClient(follow_redirects=False, trust_env=False)
 
     async def send(self, call: Call[Result]) -> Result:
-        exchange = Exchange(self.settings, call)
-        while isinstance(outcome := await self._attempt(call, exchange), Again):  # noqa: ASYNC110
+        retries = RetryState(self.settings, call)
+        while isinstance(outcome := await self._attempt(call, retries), Retry):  # noqa: ASYNC110
             await asyncio.sleep(outcome.seconds)
         return outcome
 
     async def close(self) -> None:
         await self._http.aclose()
 
-    async def _attempt(self, call: Call[Result], exchange: Exchange[Result]) -> Result | Again:
+    async def _attempt(self, call: Call[Result], retries: RetryState[Result]) -> Result | Retry:
         content = bytearray()
         try:
             async with self._http.stream(**_request(self.settings, call)) as response:
                 async for chunk in response.aiter_bytes():
-                    _extend(content, chunk)
+                    _append_bounded(content, chunk)
         except httpx2.RequestError as error:
             failure = error
         else:
-            return exchange.answered(response.status_code, response.headers, bytes(content))
-        return _failed(exchange, failure)
+            return retries.replied(response.status_code, response.headers, bytes(content))
+        return _failed(retries, failure)
 
 
 def _request(settings: Settings, call: Call[Any]) -> dict[str, Any]:
@@ -81,13 +81,13 @@ def _request(settings: Settings, call: Call[Any]) -> dict[str, Any]:
     }
 
 
-def _extend(content: bytearray, chunk: bytes) -> None:
+def _append_bounded(content: bytearray, chunk: bytes) -> None:
     content += chunk
     if len(content) > _LARGEST_REPLY:
         raise httpx2.ReadError(f"the reply is larger than {_LARGEST_REPLY} bytes")
 
 
-def _failed(exchange: Exchange[Any], error: httpx2.RequestError) -> Again:
-    """Called outside the `except`, so that what it raises is not chained to a request that holds the token."""
+def _failed(retries: RetryState[Any], error: httpx2.RequestError) -> Retry:
+    """Reports a network error. Call it outside the `except`, or its exception would chain to one with the token."""
     why = str(error).rstrip(".") or type(error).__name__
-    return exchange.unreached(why) if isinstance(error, _NEVER_SENT) else exchange.unanswered(why)
+    return retries.not_connected(why) if isinstance(error, _NEVER_SENT) else retries.no_reply(why)

@@ -16,8 +16,7 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 
 from gateway.cli.common import DEFAULT_PORT
-from gateway.cli.demo.material import examples
-from gateway.cli.demo.scenario import Scenario
+from gateway.cli.demo.scenario import Scenario, examples
 from gateway.core.decide import Submission, decide
 from gateway.core.records import Labels
 from tests.harness import DATA, ORDERGATE, Core, eventually, outcomes

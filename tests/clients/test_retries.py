@@ -7,7 +7,7 @@ import traceback
 import pytest
 
 import ordergate
-from gateway.clients import exchange
+from gateway.clients import retries
 from gateway.clients.calls import portfolio
 from gateway.clients.settings import Settings
 from tests.api.team import TOKENS
@@ -21,7 +21,7 @@ BUSY = problem(503, "overloaded", Retry_After="0")
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr(exchange, "_FIRST_WAIT", 0.001)
+    monkeypatch.setattr(retries, "_FIRST_WAIT", 0.001)
 
 
 def test_retries_share_a_key_and_trade_once(connect, relay, traded):
@@ -91,11 +91,11 @@ def test_a_gateway_that_is_down(connect):
 
 
 def test_waits_grow_to_a_bound_and_follow_retry_after(monkeypatch, gateway):
-    monkeypatch.setattr(exchange, "_FIRST_WAIT", 0.25)
+    monkeypatch.setattr(retries, "_FIRST_WAIT", 0.25)
     settings = Settings(gateway.url, "", "paper", None, timeout=1, retries=20)
-    attempts = exchange.Exchange(settings, portfolio(settings))
-    assert 7 < attempts.answered(503, {"Retry-After": "7"}, b"").seconds <= 7.25
-    waits = [attempts.unreached("refused").seconds for _ in range(19)]
+    attempts = retries.RetryState(settings, portfolio(settings))
+    assert 7 < attempts.replied(503, {"Retry-After": "7"}, b"").seconds <= 7.25
+    waits = [attempts.not_connected("refused").seconds for _ in range(19)]
     assert waits[0] <= 0.5 and 2.5 <= waits[-1] <= max(waits) <= 5
 
 

@@ -10,7 +10,7 @@ import pytest
 from contracts.brokers import Holding
 from contracts.market import Quote
 from contracts.orders import Report
-from executors.alpaca.pace import Budget, Pace
+from executors.alpaca.rate_limit import Budget, RateLimiter
 from executors.protocol import BrokerError
 from tests.executors.standin import PAGE, Placed, order
 
@@ -131,20 +131,20 @@ def test_polling_crowds_out_no_order_no_cancel_and_no_search_for_a_send_in_doubt
 
 def test_no_minute_holds_200_requests_and_each_kind_leaves_room_for_the_next():
     now = 0
-    pace = Pace(lambda: now)
+    limiter = RateLimiter(lambda: now)
 
     def taken(budget):
-        return sum(not pace.take(budget) for _ in range(300))
+        return sum(not limiter.take(budget) for _ in range(300))
 
     reads, now = taken(Budget.READS), 59
     others = [taken(budget) for budget in Budget][1:]
     assert min(others) >= 15 and reads + sum(others) < 200
-    assert pace.take(Budget.PROTECTIVE_SELLS) == 1
+    assert limiter.take(Budget.PROTECTIVE_SELLS) == 1
     now = 60
     assert taken(Budget.PROTECTIVE_SELLS) == reads
     now = 200
-    pace.heed(0, 1e9)
-    assert pace.take(Budget.PROTECTIVE_SELLS) == 60
+    limiter.apply_server_count(0, 1e9)
+    assert limiter.take(Budget.PROTECTIVE_SELLS) == 60
 
 
 def test_the_last_requests_that_another_program_leaves_are_kept_for_a_protective_sell(alpaca, broker):

@@ -8,8 +8,8 @@ import pytest
 
 from contracts.brokers import AssetRules
 from contracts.orders import Report
-from executors.ccxt import terms
-from executors.ccxt.exchange import Sent, build
+from executors.ccxt import convert
+from executors.ccxt.exchange import SentRequest, build
 from executors.ccxt.throttle import Throttle
 from executors.protocol import PROTECTIVE, BrokerError
 from tests.executors.standin import ASK, BID, order
@@ -87,35 +87,36 @@ def test_a_market_buy_is_refused_where_its_quantity_could_be_a_cost(binance, nam
     market = {"id": "B", "symbol": "B/USD", "base": "B", "quote": "USD", "spot": True, "precision": precision}
     exchange.set_markets([market])
     market_buy, *others = (
-        terms.why_not(exchange, it, "B/USD", terms.IdFormat()) for it in (order(), order(limit="1"), order("sell"))
+        convert.reason_not_to_send(exchange, it, "B/USD", convert.IdFormat())
+        for it in (order(), order(limit="1"), order("sell"))
     )
     assert "give a limit_price" in market_buy
     assert others == [None, None]
-    assert "at most 18" in terms.why_not(exchange, order("sell"), "B/USD", terms.ID_FORMATS["kraken"])
+    assert "at most 18" in convert.reason_not_to_send(exchange, order("sell"), "B/USD", convert.ID_FORMATS["kraken"])
 
 
 def test_client_ids_are_read_back():
     ours = order().id
-    assert terms.ID_FORMATS["okx"].written(ours).isalnum()
-    for ids in terms.ID_FORMATS.values():
-        assert (ids.read(ids.written(ours)), ids.read("web_x1")) == (ours, "web_x1")
+    assert convert.ID_FORMATS["okx"].encode(ours).isalnum()
+    for ids in convert.ID_FORMATS.values():
+        assert (ids.decode(ids.encode(ours)), ids.decode("web_x1")) == (ours, "web_x1")
 
 
 @pytest.mark.parametrize(
     ("error", "requests", "is_certain"),
     [
-        ("InsufficientFunds", [Sent("POST", 400)], True),
-        ("BadSymbol", [Sent("GET", 200), Sent("POST", 200)], True),
+        ("InsufficientFunds", [SentRequest("POST", 400)], True),
+        ("BadSymbol", [SentRequest("GET", 200), SentRequest("POST", 200)], True),
         ("RequestTimeout", [], True),
-        ("RequestTimeout", [Sent("POST")], False),
-        ("ExchangeError", [Sent("POST", 400)], False),
-        ("DDoSProtection", [Sent("POST", 403)], False),
-        ("OrderNotFound", [Sent("POST", 200), Sent("GET", 404)], False),
-        ("RateLimitExceeded", [Sent("POST", 200), Sent("GET", 429)], False),
+        ("RequestTimeout", [SentRequest("POST")], False),
+        ("ExchangeError", [SentRequest("POST", 400)], False),
+        ("DDoSProtection", [SentRequest("POST", 403)], False),
+        ("OrderNotFound", [SentRequest("POST", 200), SentRequest("GET", 404)], False),
+        ("RateLimitExceeded", [SentRequest("POST", 200), SentRequest("GET", 429)], False),
     ],
 )
 def test_only_a_certain_refusal_is_one(error, requests, is_certain):
-    assert terms.is_refusal(getattr(ccxt, error)(), requests) is is_certain
+    assert convert.is_refusal(getattr(ccxt, error)(), requests) is is_certain
 
 
 def test_without_live_an_exchange_is_its_sandbox_or_nothing():

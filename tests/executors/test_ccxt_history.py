@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 
 from contracts.brokers import PastOrder
-from executors.ccxt import CcxtBroker, terms
+from executors.ccxt import CcxtBroker, convert
 from executors.protocol import BrokerError
 from executors.symbols import Symbols
 from tests.executors.standin import KEY, SECRET, Placed, StandIn, milliseconds, order
@@ -77,11 +77,11 @@ def history(name, venue, days, tickers=("BTC-USD",)):
 
 
 def fill_with(venue, name, statuses, apart):
-    ids, past = terms.ID_FORMATS.get(name, terms.IdFormat()), set()
+    ids, past = convert.ID_FORMATS.get(name, convert.IdFormat()), set()
     for n, status in enumerate(statuses):
         id, filled = order().id, Decimal({"new": 0, "canceled": 1, "filled": 2}[status])
         time = milliseconds() - (len(statuses) - n) * apart
-        venue.orders.append(Placed(ids.written(id), "BTC/USD", "sell", Decimal(2), None, status, filled, time=time))
+        venue.orders.append(Placed(ids.encode(id), "BTC/USD", "sell", Decimal(2), None, status, filled, time=time))
         past.add(PastOrder(id, "BTC-USD", "sell", Decimal(2), filled, status == "new"))
     return past
 

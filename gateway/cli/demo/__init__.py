@@ -1,1 +1,1 @@
-"""The demo: `material` and `scenario` make requests, `traffic` sends them, `display` prints, `session` runs it all."""
+"""The demo: `scenario` makes requests, `traffic` sends them, `display` prints, and `session` runs it all."""

@@ -4,8 +4,6 @@ import click
 
 from gateway.cli.common import DEFAULT_PORT, Misuse
 
-_ANY_FREE_PORT = 0
-
 
 @click.command()
 @click.option(
@@ -24,7 +22,7 @@ def demo(port: int | None, history: int, browser: bool) -> None:
     from gateway.cli.demo.session import run_demo
     from gateway.cli.demo.traffic import UnexpectedReply
 
-    ports = (DEFAULT_PORT, _ANY_FREE_PORT) if port is None else (port,)
+    ports = (DEFAULT_PORT, 0) if port is None else (port,)
     try:
         server.run(run_demo(ports, history, open_browser=browser))
     except server.CannotStart as error:

@@ -14,7 +14,7 @@ from contracts.amounts import plain
 from contracts.decisions import Decision, Question
 from contracts.findings import printable
 from contracts.views import PortfolioView
-from gateway.cli.demo.material import ACCOUNT, Example
+from gateway.cli.demo.scenario import ACCOUNT, Example
 from gateway.cli.demo.traffic import DECISIONS, PORTFOLIO
 from gateway.cli.tables import print_decision
 
@@ -47,7 +47,7 @@ def show_portfolio(portfolio: PortfolioView) -> None:
     Console(highlight=False, markup=False).print(table)
 
 
-def show_invitation(url: str, questions: Iterable[Question], log: Path, hours: int) -> None:
+def show_next_steps(url: str, questions: Iterable[Question], log: Path, hours: int) -> None:
     _heading("Try it from another terminal")
     _curl(url + DECISIONS, _TO_TRY)
     for question in questions:

@@ -1,17 +1,21 @@
-"""What a few made-up bots send, and how the sample prices move, at any second from the demo's start. No I/O.
+"""The demo's data: its configuration, its examples, and the made-up bots' requests and prices at each second.
 
 Sizes are percentages of what is left, and sells balance buys, so no account runs out of cash or of shares.
 """
 
 import json
 import math
+import tomllib
 from collections.abc import Callable, Iterator
 from decimal import Decimal
+from importlib.resources import files
 from random import Random
 
-from msgspec import Struct
+from msgspec import Struct, convert
 
-from gateway.cli.demo.material import demo_config, examples
+from gateway.config import Config, parse_config
+
+ACCOUNT = "paper"
 
 _Action = dict[str, object]
 
@@ -23,6 +27,25 @@ _CENT = Decimal("0.01")
 # A faulty prompt goes out 7 minutes before the start, stays for 12, and comes back every 80.
 _SPIKE_BEGINS, _SPIKE_LASTS, _SPIKE_RETURNS = -7 * 60, 12 * 60, 80 * 60
 _REVIEW_EVERY = 15 * 60
+
+
+class Example(Struct, frozen=True, forbid_unknown_fields=True):
+    title: str
+    text: str
+    model: str | None = None
+    """The model whose unedited output `text` is. A written example has none."""
+
+
+def demo_config() -> Config:
+    return parse_config(_read("config.toml"))
+
+
+def examples() -> list[Example]:
+    return convert(tomllib.loads(_read("examples.toml"))["examples"], list[Example])
+
+
+def _read(name: str) -> str:
+    return files(__package__).joinpath(name).read_text("utf-8")
 
 
 class Request(Struct, frozen=True):
@@ -40,7 +63,7 @@ class Scenario:
         ]
 
     def prices(self, second: int) -> dict[str, str]:
-        """Waves of under 1% around the configured prices, which they equal at second 0."""
+        """The prices at `second`: within 1% of the configured ones, and equal to them at second 0."""
 
         def moved(price: Decimal, rank: int) -> Decimal:
             wave = sum(math.sin(second / (period + rank * 5)) * math.sqrt(period) for period in (7, 41, 170, 610))
@@ -60,39 +83,39 @@ class Scenario:
             ]
             yield from (write() for rate, write in per_minute if self._random.randrange(60) < rate)
             if second % _REVIEW_EVERY == _REVIEW_EVERY - 60:
-                yield _momentum_sends({"ticker": "TLT", "action": "buy", "notional": 26_000})
+                yield _momentum_request({"ticker": "TLT", "action": "buy", "notional": 26_000})
 
     def opening(self) -> Iterator[Request]:
-        """An order so far under the market that it stays open, and the first checks."""
+        """The first live requests: a limit buy too low to fill, and a check of each recorded output."""
         limit = {"limit_price": 470, "time_in_force": "gtc"}
-        yield _momentum_sends({"ticker": "SPY", "action": "buy", "quantity": 10, **limit})
+        yield _momentum_request({"ticker": "SPY", "action": "buy", "quantity": 10, **limit})
         yield from self._recorded
 
     def _momentum(self) -> Request:
         first, second = self._trades(2)
-        slip = self._now_and_then(0.05, {"quantity": 50}, {"action": "rotate"}, {"leverage": 2})
-        return _momentum_sends(first, second | slip)
+        fault = self._random_fault(0.05, {"quantity": 50}, {"action": "rotate"}, {"leverage": 2})
+        return _momentum_request(first, second | fault)
 
     def _rebalancer(self) -> Request:
-        return _written(_CORE, self._reasoned(*self._trades(2)), "rebalancer", "small", "rebalance-v7")
+        return _written_request(_CORE, self._with_reasoning(*self._trades(2)), "rebalancer", "small", "rebalance-v7")
 
     def _faulty_rebalancer(self) -> Request:
         first, second = self._trades(2)
-        text = self._reasoned(first, second | {"action": "sell", "pct": 0})
-        return _written(_CORE, text, "rebalancer", "small", "rebalance-v8")
+        text = self._with_reasoning(first, second | {"action": "sell", "pct": 0})
+        return _written_request(_CORE, text, "rebalancer", "small", "rebalance-v8")
 
     def _newsreader(self) -> Request:
         (trade,) = self._trades(1, ("QQQ", "GLD"))
-        slip = self._now_and_then(0.14, {"ticker": "BTCUSD", "action": "BUY"}, {"action": "buy", "pct": "40%"})
-        plan = self._reasoned(trade | slip)
+        fault = self._random_fault(0.14, {"ticker": "BTCUSD", "action": "BUY"}, {"action": "buy", "pct": "40%"})
+        plan = self._with_reasoning(trade | fault)
         text = f"<think>The headlines are mixed, so keep it small.</think>\nMy plan:\n```json\n{plan}\n```"
         is_cut_off = self._random.random() < 0.05
-        return _written(_TRIAL, text[:-50] if is_cut_off else text, "newsreader", "reasoner", "news-v2")
+        return _written_request(_TRIAL, text[:-50] if is_cut_off else text, "newsreader", "reasoner", "news-v2")
 
     def _notebook(self) -> Request:
         if self._random.random() < 0.25:
             return self._random.choice(self._recorded)
-        return _written(_CHECK, self._reasoned(*self._trades(2)), "notebook", "large", "momentum-v3")
+        return _written_request(_CHECK, self._with_reasoning(*self._trades(2)), "notebook", "large", "momentum-v3")
 
     def _trades(self, count: int, tickers: tuple[str, ...] = _TRADED) -> list[_Action]:
         chance = self._random
@@ -101,17 +124,17 @@ class Scenario:
             for ticker in chance.sample(tickers, count)
         ]
 
-    def _now_and_then(self, probability: float, *faults: _Action) -> _Action:
+    def _random_fault(self, probability: float, *faults: _Action) -> _Action:
         return self._random.choice(faults) if self._random.random() < probability else {}
 
-    def _reasoned(self, *actions: _Action) -> str:
+    def _with_reasoning(self, *actions: _Action) -> str:
         return json.dumps({"actions": actions, "reasoning": self._random.choice(_REASONS)}, indent=2)
 
 
-def _momentum_sends(*actions: _Action) -> Request:
-    return _written(_CORE, json.dumps({"actions": actions}), "momentum", "large", "momentum-v3")
+def _momentum_request(*actions: _Action) -> Request:
+    return _written_request(_CORE, json.dumps({"actions": actions}), "momentum", "large", "momentum-v3")
 
 
-def _written(path: str, text: str, bot: str, model: str, prompt: str) -> Request:
-    """No model produced `text`, and its label says so."""
+def _written_request(path: str, text: str, bot: str, model: str, prompt: str) -> Request:
+    """A request whose model label starts with `written-`, to show that no model produced `text`."""
     return Request(path, text, {"bot": bot, "model": f"written-{model}", "prompt": prompt})

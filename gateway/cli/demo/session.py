@@ -1,4 +1,4 @@
-"""One run of the demo, from an empty temporary folder to its removal."""
+"""Runs the demo: starts a gateway on a temporary store, sends it traffic, and removes the store at the end."""
 
 import asyncio
 import errno
@@ -8,6 +8,7 @@ import threading
 import webbrowser
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, redirect_stderr, suppress
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,8 +18,7 @@ from aiohttp import ClientSession
 from contracts.decisions import Question
 from gateway.api.server import CannotStart, Server, serving, stop_signal
 from gateway.cli.demo import display, traffic
-from gateway.cli.demo.material import demo_config, examples
-from gateway.cli.demo.scenario import Scenario
+from gateway.cli.demo.scenario import Scenario, demo_config, examples
 from gateway.monitoring.logs import configure_logging
 from gateway.monitoring.stats import Stats
 from gateway.runtime.engine import utc_now
@@ -28,11 +28,11 @@ _TRAFFIC_HOURS = 8
 """The store only grows, so a demo that is forgotten must not write for ever."""
 
 
+@dataclass
 class _Clock:
-    """Runs `behind` the real one while the past is played."""
+    """The real time less `behind` seconds, which fall to 0 as the history is simulated."""
 
-    def __init__(self, behind: int) -> None:
-        self.behind = behind
+    behind: int
 
     def __call__(self) -> datetime:
         return utc_now() - timedelta(seconds=self.behind)
@@ -50,10 +50,10 @@ async def run_demo(ports: Sequence[int], history_minutes: int, *, open_browser: 
         server = await _serve(stack, folder / "demo.db", ports, clock)
         http = await stack.enter_async_context(ClientSession(server.url))
         display.show_opening(history_minutes)
-        await _play_the_past(http, scenario, clock, server.stats, stop)
+        await _simulate_history(http, scenario, clock, server.stats, stop)
         if stop.is_set():
             return
-        display.show_invitation(server.url, await _play_examples(http), log, _TRAFFIC_HOURS)
+        display.show_next_steps(server.url, await _send_examples(http), log, _TRAFFIC_HOURS)
         if open_browser and _has_a_display():
             # Some browsers do not return until they are closed.
             threading.Thread(target=webbrowser.open, args=(server.url,), daemon=True).start()
@@ -73,10 +73,10 @@ async def _serve(stack: AsyncExitStack, db: Path, ports: Sequence[int], clock: _
     return await stack.enter_async_context(serving(config, str(db), port=last, clock=clock))
 
 
-async def _play_the_past(
+async def _simulate_history(
     http: ClientSession, scenario: Scenario, clock: _Clock, stats: Stats, stop: asyncio.Event
 ) -> None:
-    """So that the charts have something to show at once."""
+    """Sends the simulated past's traffic, so that the console's charts have data at once."""
     while clock.behind > 0 and not stop.is_set():
         await _step(http, scenario, -clock.behind, _PAST_STEP)
         # The server samples equity once a real second, which would leave the past with hardly a point.
@@ -87,7 +87,7 @@ async def _play_the_past(
         await traffic.send(http, request)
 
 
-async def _play_examples(http: ClientSession) -> list[Question]:
+async def _send_examples(http: ClientSession) -> list[Question]:
     """Send and show every example, then the portfolio. Returns the questions that are left open."""
     questions: list[Question] = []
     for number, example in enumerate(examples(), start=1):

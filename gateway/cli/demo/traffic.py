@@ -8,8 +8,7 @@ from aiohttp import ClientResponse, ClientSession
 
 from contracts.decisions import Decision
 from contracts.views import PortfolioView
-from gateway.cli.demo.material import ACCOUNT, Example
-from gateway.cli.demo.scenario import Request
+from gateway.cli.demo.scenario import ACCOUNT, Example, Request
 
 DECISIONS = f"/v1/accounts/{ACCOUNT}/decisions"
 PORTFOLIO = f"/v1/accounts/{ACCOUNT}/portfolio"

@@ -11,18 +11,18 @@ _NO_DRAFT = "none"
 _MOST_KEPT = 200
 
 
-class LastShown:
-    """A file for each conversation. `draft` is None for one that this user has never spoken in from this machine."""
+class LastDraft:
+    """The id of a conversation's last printed draft, kept in a file. `draft` is None if there is no file yet."""
 
     def __init__(self, url: str, account: str, conversation: str | None) -> None:
         self._folder = Path(click.get_app_dir("ordergate"), "shown")
-        self._place = url.rstrip("/"), account
+        self._key = url.rstrip("/"), account
         self.conversation = conversation
         self.draft: str | None = None
         with suppress(OSError):
             self.draft = self._file().read_text("ascii", "ignore").strip() or _NO_DRAFT
 
-    def keep(self, conversation: str | None, draft: str | None) -> None:
+    def save(self, conversation: str | None, draft: str | None) -> None:
         if conversation is None:
             return
         self.conversation, self.draft = conversation, draft or _NO_DRAFT
@@ -37,4 +37,4 @@ class LastShown:
                 old.unlink()
 
     def _file(self) -> Path:
-        return self._folder / sha256(json.dumps([*self._place, self.conversation]).encode()).hexdigest()
+        return self._folder / sha256(json.dumps([*self._key, self.conversation]).encode()).hexdigest()

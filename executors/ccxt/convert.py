@@ -1,4 +1,4 @@
-"""What CCXT's markets, orders and exceptions mean to the gateway."""
+"""Converts CCXT's markets, orders and exceptions to the gateway's types."""
 
 import re
 from decimal import Decimal
@@ -11,7 +11,7 @@ from msgspec import Struct
 from contracts.amounts import EXACT, ONE, ZERO, plain
 from contracts.brokers import AssetRules
 from contracts.orders import Order, OrderStatus, Report
-from executors.ccxt.exchange import Exchange, Sent
+from executors.ccxt.exchange import Exchange, SentRequest
 from executors.protocol import BrokerError
 
 Record = dict[str, Any]
@@ -42,15 +42,15 @@ class IdFormat(Struct, frozen=True):
     dash: str = "-"
     prefix: str = ""
     cancelled: str = ""
-    """Where a cancel gives an order a new client id, the ending with which ours is asked to stay."""
+    """For an exchange that renames a cancelled order: the suffix that we ask it to add to our id."""
 
-    def written(self, order_id: str) -> str:
+    def encode(self, order_id: str) -> str:
         return self.prefix + order_id.replace("-", self.dash)
 
     def cancel_params(self, order_id: str) -> dict[str, str]:
-        return {"newClientOrderId": self.written(order_id) + self.cancelled} if self.cancelled else {}
+        return {"newClientOrderId": self.encode(order_id) + self.cancelled} if self.cancelled else {}
 
-    def read(self, client_id: str) -> str:
+    def decode(self, client_id: str) -> str:
         ours = re.fullmatch(rf"{self.prefix}([0-9a-f]+){self.dash}([0-9]+)(?:{self.cancelled})?", client_id)
         return "-".join(ours.groups()) if ours else client_id
 
@@ -68,7 +68,7 @@ def number(value: object) -> Decimal:
 
 
 def rules_of(exchange: Exchange, market: Record) -> AssetRules | None:
-    """None for a market that is closed, is not spot, or has a precision that no step can express."""
+    """A market's steps and limits. None if it is closed, is not spot, or has a precision that no step can express."""
     step, tick = (_step(exchange, market["precision"].get(of)) for of in ("amount", "price"))
     if not market["spot"] or market["active"] is False or not step or not tick:
         return None
@@ -79,12 +79,12 @@ def rules_of(exchange: Exchange, market: Record) -> AssetRules | None:
     return AssetRules({"gtc": step}, ((ZERO, tick),), number(amount.get("min")), most, least, least, blocks)
 
 
-def why_not(exchange: Exchange, order: Order, symbol: str, ids: IdFormat) -> str | None:
-    """Why CCXT would send something other than `order`, if it would."""
+def reason_not_to_send(exchange: Exchange, order: Order, symbol: str, ids: IdFormat) -> str | None:
+    """Why `order` must not be sent, such as that CCXT would round it. None if it would go out unchanged."""
     quantity, limit = order.quantity, order.limit_price
     if order.time_in_force != "gtc":
         return "a spot exchange takes only gtc orders"
-    if len(ids.written(order.id)) > ids.longest:
+    if len(ids.encode(order.id)) > ids.longest:
         return f"{exchange.id} takes client order ids of at most {ids.longest} characters"
     if number(exchange.amount_to_precision(symbol, plain(quantity))) != quantity:
         return f"CCXT would change the quantity {plain(quantity)}"
@@ -96,11 +96,11 @@ def why_not(exchange: Exchange, order: Order, symbol: str, ids: IdFormat) -> str
 
 
 def is_duplicate(error: Exception) -> bool:
-    """Few exchanges raise DuplicateOrderId. The others say it only in words."""
+    """Whether the error says that the client order id was used before. Few exchanges raise DuplicateOrderId."""
     return bool(_DUPLICATE.search(f"{type(error).__name__} {error}"))
 
 
-def is_refusal(error: Exception, requests: list[Sent]) -> bool:
+def is_refusal(error: Exception, requests: list[SentRequest]) -> bool:
     """Whether it is certain that no order was placed."""
     if not requests:
         return True
@@ -128,7 +128,7 @@ def report_of(placed: Record, fees: list[Record], order: Order, market: Record) 
         status = "cancelled"  # To CCXT, closed only means that it is over.
 
     def paid(currency: str) -> Decimal:
-        """A rebate is no fee. Reconciliation finds it, as it does a fee in a third currency."""
+        """The fees in `currency`, at least 0. Reconciliation finds rebates, and fees in a third currency."""
         return max(ZERO, reduce(EXACT.add, (number(it["cost"]) for it in fees if it.get("currency") == currency), ZERO))
 
     return Report(status, quantity, value if quantity else ZERO, paid(market["quote"]), None, paid(market["base"]))
@@ -141,7 +141,7 @@ def _step(exchange: Exchange, precision: object) -> Decimal | None:
 
 
 def _may_buy_by_cost(exchange: Exchange) -> bool:
-    """Where this option is true CCXT wants a price to multiply by. Where it is false, an amount may be a cost."""
+    """Whether the exchange may read a market buy's amount as a cost, which is so wherever it has this option."""
     features = ((exchange.features or {}).get("spot") or {}).get("createOrder") or {}
     for_orders = exchange.options.get("createOrder")
     options = exchange.options | (for_orders if isinstance(for_orders, dict) else {})

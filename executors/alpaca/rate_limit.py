@@ -1,4 +1,4 @@
-"""Keeps one key under Alpaca's limit of 200 requests a minute, and keeps part of that for what matters most."""
+"""Keeps one key under Alpaca's limit of 200 requests a minute, and reserves part of it for orders and stops."""
 
 import asyncio
 import time
@@ -11,7 +11,7 @@ _SHORTEST_PAUSE_SECONDS = 1
 
 
 class Budget(IntEnum):
-    """A request waits once the last minute holds this many, of any kind. The rest is kept for the kinds below."""
+    """A request's priority. It waits once the last minute holds this many requests of any priority."""
 
     READS = 110
     ORDERS = 150
@@ -21,21 +21,17 @@ class Budget(IntEnum):
     PROTECTIVE_SELLS = 195
 
 
-class Pace:
+class RateLimiter:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._sent: deque[float] = deque(maxlen=max(Budget))
         self._paused_until = dict.fromkeys(Budget, clock())
 
-    def delay(self, budget: Budget) -> float:
-        """The seconds until a slot is free."""
-        now = self._clock()
-        free_at = self._sent[-budget] + _WINDOW_SECONDS if len(self._sent) >= budget else now
-        return max(now, free_at, self._paused_until[budget]) - now
-
     def take(self, budget: Budget) -> float:
         """Take a slot and return 0, or return the seconds until one is free."""
-        if not (seconds := self.delay(budget)):
+        now = self._clock()
+        free_at = self._sent[-budget] + _WINDOW_SECONDS if len(self._sent) >= budget else now
+        if not (seconds := max(now, free_at, self._paused_until[budget]) - now):
             self._sent.append(self._clock())
         return seconds
 
@@ -46,8 +42,8 @@ class Pace:
             await asyncio.sleep(seconds)
         return seconds
 
-    def heed(self, remaining: int, seconds: float) -> None:
-        """Alpaca's own count, which includes other programs. `seconds` is bounded, as it compares two clocks."""
+    def apply_server_count(self, remaining: int, seconds: float) -> None:
+        """Pauses the budgets that Alpaca's own count has used up. `seconds` compares two clocks, so it is bounded."""
         until = self._clock() + min(max(seconds, _SHORTEST_PAUSE_SECONDS), _WINDOW_SECONDS)
         for budget in Budget:
             if remaining <= max(Budget) - budget:
