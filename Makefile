@@ -13,7 +13,7 @@ GUARDRAILS := $(VENV)/guardrails
 
 help:
 	@echo "make demo       run a gateway with its console, and send it traffic (ARGS='--port 9000')"
-	@echo "make test       run the tests (ARGS='-k reading')"
+	@echo "make test       run the tests (ARGS='-k parsing')"
 	@echo "make test-core  run only the pure core's tests: no server, browser or database"
 	@echo "make lint       check style, formatting, types and the import rules"
 	@echo "make bench      measure the gateway beside its peers; needs wrk and PostgreSQL (ARGS=--help)"

@@ -63,7 +63,7 @@ def test_the_score_tells_a_misreading_from_a_reading():
 
 
 def test_the_page_has_the_current_figures():
-    assert table() in (Path(__file__).parents[3] / "docs" / "phrases.md").read_text(encoding="utf-8")
+    assert table() in (Path(__file__).parents[3] / "docs" / "language.md").read_text(encoding="utf-8")
 
 
 def test_every_labelled_reading_is_sound():
