@@ -11,7 +11,8 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from gateway.assistant.grammar import Edit, Understanding, Vocabulary, read
+from gateway.assistant.grammar.meaning import Edit, Understanding, Vocabulary
+from gateway.assistant.grammar.message import read
 
 MESSAGES = Path(__file__).parent.parent / "tests/assistant/grammar" / "messages.jsonl"
 VOCABULARY = Vocabulary(

@@ -5,19 +5,11 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from contracts.action_table import SIZES
 from contracts.findings import finding
-from gateway.assistant.grammar import (
-    SIZES,
-    Answer,
-    Edit,
-    Field,
-    Gap,
-    Option,
-    Understanding,
-    Vocabulary,
-    read_value,
-    tickers_in,
-)
+from gateway.assistant.grammar.answers import read_value
+from gateway.assistant.grammar.meaning import Answer, Edit, Field, Gap, Option, Understanding, Vocabulary
+from gateway.assistant.grammar.message import tickers_in
 from gateway.assistant.state import Item, Memory, Message, Value
 
 Items = tuple[Item, ...]

@@ -9,13 +9,13 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from contracts.action_table import SIZES
 from contracts.amounts import to_json, to_json_with_numbers
 from contracts.controls import Target
 from contracts.decisions import Decision
 from contracts.limit_table import LIMITS
 from contracts.loop import Restraint
 from contracts.problems import Problem
-from gateway.assistant.grammar import SIZES
 from gateway.assistant.reports import decision_lines, preview_lines, setting
 from gateway.assistant.state import Draft, Figures, Item
 from gateway.assistant.wording import name_of

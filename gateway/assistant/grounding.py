@@ -5,7 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
-from gateway.assistant.grammar import SIZES, Field, Span, Vocabulary, read_value, tickers_in
+from contracts.action_table import SIZES
+from gateway.assistant.grammar.answers import read_value
+from gateway.assistant.grammar.meaning import Field, Span, Vocabulary
+from gateway.assistant.grammar.message import tickers_in
 from gateway.assistant.model_prompts import Quoted
 
 # Half a word or half a number is no quote: "5%" is not in "25%", and "10" is not in "$10" or "10.5".
@@ -31,10 +34,13 @@ class SourceText(Struct, frozen=True):
     text: str
     vocabulary: Vocabulary
 
-    def places(self, quote: str, within: Span) -> Iterator[Span]:
+    def words(self, span: Span) -> str:
+        return self.text[span[0] : span[1]]
+
+    def places(self, quote: str, within: Span | None = None) -> Iterator[Span]:
         if quote := quote.strip():
             for found in re.finditer(_STARTS + re.escape(quote) + _ENDS, self.text, re.IGNORECASE):
-                if within[0] <= found.start() and found.end() <= within[1]:
+                if within is None or (within[0] <= found.start() and found.end() <= within[1]):
                     yield found.span()
 
     def field(self, given: Quoted, within: Span, taken: Sequence[Span]) -> Field | None:
@@ -76,11 +82,11 @@ class SourceText(Struct, frozen=True):
         return start, min((begin for begin, _ in breaks if begin > at), default=len(self.text))
 
     def tickers(self, spans: Iterable[Span]) -> set[str]:
-        return {it for start, end in spans for it in tickers_in(self.text[start:end], self.vocabulary)}
+        return {it for span in spans for it in tickers_in(self.words(span), self.vocabulary)}
 
     def _could_be_verb(self, action: str, span: Span) -> bool:
         """A verb that the grammar lacks is the model's to read, unless the clause has one that says otherwise."""
-        words = self.text[span[0] : span[1]]
+        words = self.words(span)
         if action not in ("buy", "sell") or not _VERB.fullmatch(words) or not self.left_over([span], ()):
             return False
         # In "decline to buy", the other words may undo the verb.
@@ -93,7 +99,7 @@ class SourceText(Struct, frozen=True):
         return words.upper() not in self.vocabulary.tickers and all(it is None or it.value == action for it in known)
 
     def _read(self, name: str, span: Span) -> Field | None:
-        return read_value(name, self.text[span[0] : span[1]], self.vocabulary)
+        return read_value(name, self.words(span), self.vocabulary)
 
     def _widened(self, span: Span) -> Iterator[Span]:
         if after := _NEXT.match(self.text, span[1]):

@@ -2,7 +2,9 @@
 
 from msgspec import Struct
 
-from gateway.assistant.grammar import Answer, Intent, Understanding, Vocabulary, read, read_answer
+from gateway.assistant.grammar.answers import read_answer
+from gateway.assistant.grammar.meaning import Answer, Intent, Understanding, Vocabulary
+from gateway.assistant.grammar.message import read
 from gateway.assistant.state import Conversation, Message
 
 

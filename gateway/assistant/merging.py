@@ -6,7 +6,8 @@ from datetime import date
 
 from msgspec.structs import replace
 
-from gateway.assistant.grammar import Answer, Edit, Field, Intent, Span, Term, Understanding, read_value
+from gateway.assistant.grammar.answers import read_value
+from gateway.assistant.grammar.meaning import Answer, Edit, Field, Intent, Span, Term, Understanding
 from gateway.assistant.grounding import SourceText
 from gateway.assistant.interpretation import ParsedMessage
 from gateway.assistant.model_prompts import Extraction, Quoted, Route
@@ -17,35 +18,29 @@ _EARLIEST = date(1970, 1, 2)
 
 
 def merged(
-    parsed: ParsedMessage,
-    route: Route | None,
-    extraction: Extraction,
-    found: Sequence[ModelTerm],
-    source_text: SourceText,
+    parsed: ParsedMessage, route: Route | None, extraction: Extraction, found: Sequence[ModelTerm], source: SourceText
 ) -> ParsedMessage:
     grammar = parsed.understanding
     terms, edits, gaps, used = list(grammar.terms), list(grammar.edits), list(grammar.gaps), list[Span]()
     for it in found:
-        kind, position = it.source.kind, it.source.position
+        kind, position = it.extracted.kind, it.extracted.position
         if kind in ("order", "limit"):
             others = [other.span for other in found if other is not it]
-            unused = source_text.left_over(
-                grammar.unread if kind == "order" else [it.span], [*others, *spans_of(it.fields)]
-            )
-            gaps += gaps_of(it, len(terms), source_text, unused)
+            unused = source.left_over(grammar.unread if kind == "order" else [it.span], [*others, *spans_of(it.fields)])
+            gaps += gaps_of(it, len(terms), source, unused)
             terms.append(Term("order" if kind == "order" else "limit", it.fields, it.span))
-        elif position and position > 0 and not it.unverified and not it.source.problem:
+        elif position and position > 0 and not it.unverified and not it.extracted.problem:
             edits.append(Edit(it.span, position, sets=it.fields, drops=kind == "remove"))
         else:
             continue
-        used += [it.span] if kind == "remove" or it.source.problem in NEVER_RETRIED else spans_of(it.fields)
+        used += [it.span] if kind == "remove" or it.extracted.problem in NEVER_RETRIED else spans_of(it.fields)
     intent = grammar.intent or _routed(route, grammar)
-    period = grammar.period or (_period(extraction.period, source_text) if intent == "replay" else ())
+    period = grammar.period or (_period(extraction.period, source) if intent == "replay" else ())
     used += spans_of(period)
-    unread = source_text.left_over(grammar.unread, used) if used else grammar.unread
+    unread = source.left_over(grammar.unread, used) if used else grammar.unread
     if intent == "replay" and not grammar.intent and (period or not extraction.period):
         # The router read the words that ask for it. Any that hold a figure may be a limit, and stay unread.
-        unread = tuple(it for it in unread if source_text.holds_figure(it))
+        unread = tuple(it for it in unread if source.holds_figure(it))
     understanding = replace(
         grammar,
         intent=intent,
@@ -59,15 +54,15 @@ def merged(
     return replace(parsed, understanding=understanding)
 
 
-def picked(extraction: Extraction, grammar: Understanding, offered: int, source_text: SourceText) -> Answer | None:
+def picked(extraction: Extraction, grammar: Understanding, offered: int, source: SourceText) -> Answer | None:
     choice = extraction.picked
     if (
         choice is None
         or grammar.intent
         or grammar.forbidden
         # A figure is the person's own value, and no model may round it to an option.
-        or source_text.states_a_size
-        or not any(source_text.places(choice.quote, (0, len(source_text.text))))
+        or source.states_a_size
+        or not any(source.places(choice.quote))
     ):
         return None
     is_offered = choice.options and all(1 <= number <= offered for number in choice.options)
@@ -81,15 +76,15 @@ def _routed(route: Route | None, grammar: Understanding) -> Intent | None:
     return None if grammar.forbidden and route.intent not in ("data", "help", "advice", "replay") else route.intent
 
 
-def _period(values: Sequence[Quoted], source_text: SourceText) -> tuple[Field, ...]:
+def _period(values: Sequence[Quoted], source: SourceText) -> tuple[Field, ...]:
     """Where the grammar can read the quoted words, its dates stand."""
     ends = {}
     for given in values[:MOST_VALUES]:
-        span = next(source_text.places(given.quote, (0, len(source_text.text))), None)
+        span = next(source.places(given.quote), None)
         if span and given.name in ("from", "to"):
-            known = read_value(given.name, given.quote, source_text.vocabulary)
+            known = read_value(given.name, given.quote, source.vocabulary)
             with suppress(ValueError):
                 day = date.fromisoformat(known.value if known else given.value)
-                if _EARLIEST <= day <= source_text.vocabulary.today:
+                if _EARLIEST <= day <= source.vocabulary.today:
                     ends[given.name] = Field(given.name, day.isoformat(), "stated", span)
     return tuple(ends.values())

@@ -7,7 +7,7 @@ import msgspec
 
 from contracts.actions import ContractRules
 from gateway.assistant import merging, model_prompts, model_terms
-from gateway.assistant.grammar import Understanding, Vocabulary
+from gateway.assistant.grammar.meaning import Understanding, Vocabulary
 from gateway.assistant.grounding import SourceText
 from gateway.assistant.interpretation import ParsedMessage
 from gateway.assistant.model_prompts import Extraction, Patch, Route
@@ -33,19 +33,19 @@ async def consult(
     )
     route, extraction = _decoded(routed, Route), _decoded(extracted, Extraction) or Extraction()
     route = route if route and route.intent in model_prompts.INTENTS[conversation.phase] else None
-    source_text = SourceText(text, vocabulary)
+    source = SourceText(text, vocabulary)
     asked = conversation.draft and conversation.draft.open_gap
-    if asked and (answer := merging.picked(extraction, grammar, len(asked[1].options), source_text)):
+    if asked and (answer := merging.picked(extraction, grammar, len(asked[1].options), source)):
         return ParsedMessage(parsed.message, Understanding("answer"), answer)
-    found = model_terms.grounded(extraction.terms, grammar, source_text, grammar.unread)
-    failed = model_terms.failed_spans(found, grammar, source_text)
+    found = model_terms.grounded(extraction.terms, grammar, source, grammar.unread)
+    failed = model_terms.failed_spans(found, grammar, source)
     intent = grammar.intent or (route.intent if route else None)
     if failed and extracted.body and client.budget.max_repairs and intent in _PATCHED_INTENTS:
         request = model_prompts.patch_request([parsed.message.words(span) for span in failed])
         patch = _decoded(await client.call("patch", *request), Patch) or Patch()
-        patches = model_terms.grounded(patch.terms, grammar, source_text, failed)
+        patches = model_terms.grounded(patch.terms, grammar, source, failed)
         found = model_terms.patched(found, patches, ContractRules(vocabulary.aliases))
-    return merging.merged(parsed, route, extraction, found, source_text)
+    return merging.merged(parsed, route, extraction, found, source)
 
 
 def _decoded(completion: Completion, shape: type[_T]) -> _T | None:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from contracts.actions import STATED_FIELDS, StatedField
 from contracts.limit_table import LIMITS
 from gateway.assistant import wording
-from gateway.assistant.grammar import Intent, Topic
+from gateway.assistant.grammar.meaning import Intent, Topic
 from gateway.assistant.state import Conversation, Phase
 
 if TYPE_CHECKING:

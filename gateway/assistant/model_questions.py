@@ -4,59 +4,53 @@ from collections.abc import Sequence
 
 from contracts.findings import Finding, finding
 from gateway.assistant.drafting import slot_of
-from gateway.assistant.grammar import Gap, Option, Span
+from gateway.assistant.grammar.meaning import Gap, Option, Span
 from gateway.assistant.grounding import SourceText, overlaps
 from gateway.assistant.model_prompts import Quoted
 from gateway.assistant.model_terms import ModelTerm, spans_of
+from gateway.assistant.wording import quoted
 
 
-def gaps_of(model_term: ModelTerm, term: int, source_text: SourceText, unused: Sequence[Span]) -> list[Gap]:
+def gaps_of(term: ModelTerm, index: int, source: SourceText, unused: Sequence[Span]) -> list[Gap]:
     """`unused` holds the words that went into none of its values, and into no other term."""
-    span, problem = model_term.span, model_term.source.problem
-    words = f'"{source_text.text[span[0] : span[1]]}"'
-    gaps = [
-        Gap(_lacks(words, it.name), span, term, slot_of(it.name), _guess(it, source_text))
-        for it in model_term.unverified
-    ]
-    if model_term.source.kind == "order":
-        gaps += [
-            it
-            for it in _scope_gaps(model_term, term, source_text, unused)
-            if all(it.field != gap.field for gap in gaps)
-        ]
+    span, problem = term.span, term.extracted.problem
+    words = quoted(source.words(span))
+    gaps = [Gap(_lacks(words, it.name), span, index, slot_of(it.name), _guess(it, source)) for it in term.unverified]
+    if term.extracted.kind == "order":
+        gaps += [it for it in _scope_gaps(term, index, source, unused) if all(it.field != gap.field for gap in gaps)]
     if problem == "not_representable":
-        return [Gap(finding("not_representable", what=words), span, term)]
+        return [Gap(finding("not_representable", what=words), span, index)]
     if problem == "ambiguous_scope":
         why = finding("ambiguous_scope", words=words, why="it may hold a condition or an exception")
-        return [Gap(why, span, term, options=_go_ahead(model_term, "with no condition")), *gaps]
-    if problem and not (gaps or model_term.needs_patch):
-        return [Gap(_lacks(words, "figure"), span, term)]
+        return [Gap(why, span, index, options=_go_ahead(term, "with no condition")), *gaps]
+    if problem and not (gaps or term.needs_patch):
+        return [Gap(_lacks(words, "figure"), span, index)]
     # A figure that went into no value may be a price or a stop, without which it would be another order.
-    if not (model_term.unverified or model_term.needs_patch) and any(map(source_text.holds_figure, unused)):
+    if not (term.unverified or term.needs_patch) and any(map(source.holds_figure, unused)):
         why = finding("ambiguous_scope", words=words, why="one of its figures was not read")
-        gaps.append(Gap(why, span, term, options=_go_ahead(model_term, "without that figure")))
+        gaps.append(Gap(why, span, index, options=_go_ahead(term, "without that figure")))
     return gaps
 
 
-def _scope_gaps(model_term: ModelTerm, term: int, source_text: SourceText, unused: Sequence[Span]) -> list[Gap]:
+def _scope_gaps(term: ModelTerm, index: int, source: SourceText, unused: Sequence[Span]) -> list[Gap]:
     """Where words that a model passed over, or took from another clause, could make it another order."""
-    span, places = model_term.span, {slot_of(it.name): it.span for it in model_term.fields if it.span}
-    words = f'"{source_text.text[span[0] : span[1]]}"'
-    clause = source_text.clause_at(places.get("action", span)[0])
+    span, places = term.span, {slot_of(it.name): it.span for it in term.fields if it.span}
+    words = quoted(source.words(span))
+    clause = source.clause_at(places.get("action", span)[0])
     near = [it for it in unused if overlaps(it, [clause])]
     # Spare words may name what would otherwise be inherited.
     names = [name for name in ("ticker", "action") if name not in places and unused]
     names += [name for name in ("ticker", "size") if name in places and not overlaps(places[name], [clause])]
-    names += ["ticker"] if source_text.tickers(near) - {it.value for it in model_term.fields} else []
-    gaps = [Gap(_lacks(words, name), span, term, name) for name in dict.fromkeys(names)]
-    if "action" in places and source_text.left_over([(clause[0], places["action"][0])], spans_of(model_term.fields)):
+    names += ["ticker"] if source.tickers(near) - {it.value for it in term.fields} else []
+    gaps = [Gap(_lacks(words, name), span, index, name) for name in dict.fromkeys(names)]
+    if "action" in places and source.left_over([(clause[0], places["action"][0])], spans_of(term.fields)):
         why = finding("ambiguous_scope", words=words, why="the words before its verb were not read")
-        gaps.append(Gap(why, span, term, options=_go_ahead(model_term, "whatever those words say")))
+        gaps.append(Gap(why, span, index, options=_go_ahead(term, "whatever those words say")))
     return gaps
 
 
-def _go_ahead(model_term: ModelTerm, how: str) -> tuple[Option, ...]:
-    actions = (it.value for it in model_term.fields if it.name == "action")
+def _go_ahead(term: ModelTerm, how: str) -> tuple[Option, ...]:
+    actions = (it.value for it in term.fields if it.name == "action")
     return tuple(Option(f"{action.capitalize()} now, {how}", "action", action) for action in actions)
 
 
@@ -64,7 +58,7 @@ def _lacks(words: str, name: str) -> Finding:
     return finding("missing_threshold", words=words, what=f"its {slot_of(name).replace('_', ' ')} plainly")
 
 
-def _guess(given: Quoted, source_text: SourceText) -> tuple[Option, ...]:
+def _guess(given: Quoted, source: SourceText) -> tuple[Option, ...]:
     """A model may take "Apple" for AAPL. That is offered, and never assumed."""
-    is_listed = given.name == "ticker" and given.value in source_text.vocabulary.tickers
+    is_listed = given.name == "ticker" and given.value in source.vocabulary.tickers
     return (Option(given.value, "ticker", given.value),) if is_listed else ()

@@ -1,6 +1,6 @@
 """The terms that a model read and the words bear out, and what its second look may add to them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from contracts.actions import Action, ContractRules
 from gateway.assistant.drafting import slot_of
 from gateway.assistant.effects import action_of
-from gateway.assistant.grammar import Field, Span, Understanding, read_value
+from gateway.assistant.grammar.answers import read_value
+from gateway.assistant.grammar.meaning import Field, Span, Understanding
 from gateway.assistant.grounding import SourceText, overlaps
 from gateway.assistant.model_prompts import LIMIT_KEYS, ORDER_FIELDS, Extracted, Quoted
 from gateway.parsing.contract import apply_contract
@@ -22,7 +23,7 @@ _NAMES = {"order": ORDER_FIELDS, "limit": LIMIT_KEYS | {"ticker", "group"}, "edi
 class ModelTerm(Struct, frozen=True):
     """A term that a model read, with only those values that the words bear out."""
 
-    source: Extracted
+    extracted: Extracted
     span: Span
     fields: tuple[Field, ...]
     unverified: tuple[Quoted, ...]
@@ -32,12 +33,12 @@ class ModelTerm(Struct, frozen=True):
     def needs_patch(self) -> bool:
         """Whether a second look could complete it."""
         is_sized = any(slot_of(field.name) == "size" for field in self.fields)
-        lacks = bool(self.unverified) or (self.source.kind == "order" and not is_sized)
-        return lacks and self.source.problem not in NEVER_RETRIED
+        lacks = bool(self.unverified) or (self.extracted.kind == "order" and not is_sized)
+        return lacks and self.extracted.problem not in NEVER_RETRIED
 
 
 def grounded(
-    terms: Sequence[Extracted], grammar: Understanding, source_text: SourceText, within: Sequence[Span]
+    terms: Sequence[Extracted], grammar: Understanding, source: SourceText, within: Sequence[Span]
 ) -> list[ModelTerm]:
     """Those that lie in `within`, and touch nothing that the deterministic readers settled."""
     settled = [*grammar.forbidden, *(it.span for it in grammar.terms), *(it.span for it in grammar.edits)]
@@ -45,23 +46,22 @@ def grounded(
     found: list[ModelTerm] = []
     for term in terms[:_MOST_TERMS]:
         taken = [*settled, *(it.span for it in found)]
-        places = source_text.places(term.quote, (0, len(source_text.text)))
-        span = next((it for it in places if not overlaps(it, taken) and overlaps(it, within)), None)
-        if span and (model_term := _verified(term, span, source_text, within)):
-            found.append(model_term)
+        span = next((it for it in source.places(term.quote) if not overlaps(it, taken) and overlaps(it, within)), None)
+        if span and (verified := _verified(term, span, source, within)):
+            found.append(verified)
     return found
 
 
-def _verified(term: Extracted, span: Span, source_text: SourceText, within: Sequence[Span]) -> ModelTerm | None:
+def _verified(term: Extracted, span: Span, source: SourceText, within: Sequence[Span]) -> ModelTerm | None:
     fields: dict[str, Field] = {}
     unverified = []
     for given in term.values[:MOST_VALUES]:
-        if given.name not in _NAMES.get(term.kind, ()) or not any(source_text.places(given.quote, span)):
+        if given.name not in _NAMES.get(term.kind, ()) or not any(source.places(given.quote, span)):
             continue
-        field = source_text.field(given, span, spans_of(list(fields.values())))
+        field = source.field(given, span, spans_of(fields.values()))
         # Any word could pass for a verb that the grammar lacks, and turn a draft's order round.
         edits_direction = term.kind == "edit" and given.name == "action"
-        if edits_direction and not read_value("action", given.quote, source_text.vocabulary):
+        if edits_direction and not read_value("action", given.quote, source.vocabulary):
             field = None
         if field and field.span and overlaps(field.span, within) and slot_of(field.name) not in fields:
             fields[slot_of(field.name)] = field
@@ -73,9 +73,9 @@ def _verified(term: Extracted, span: Span, source_text: SourceText, within: Sequ
     return ModelTerm(term, span, tuple(fields.values()), tuple(unverified)) if is_grounded else None
 
 
-def failed_spans(found: Sequence[ModelTerm], grammar: Understanding, source_text: SourceText) -> list[Span]:
+def failed_spans(found: Sequence[ModelTerm], grammar: Understanding, source: SourceText) -> list[Span]:
     off_limits = [*grammar.forbidden, *(gap.span for gap in grammar.gaps), *(it.span for it in found)]
-    return sorted([*source_text.left_over(grammar.unread, off_limits), *(it.span for it in found if it.needs_patch)])
+    return sorted([*source.left_over(grammar.unread, off_limits), *(it.span for it in found if it.needs_patch)])
 
 
 def patched(found: Sequence[ModelTerm], patches: Sequence[ModelTerm], rules: ContractRules) -> list[ModelTerm]:
@@ -85,7 +85,7 @@ def patched(found: Sequence[ModelTerm], patches: Sequence[ModelTerm], rules: Con
         hit = [index for index, it in enumerate(result) if overlaps(patch.span, [it.span])]
         if not hit and _is_complete(patch, rules):
             result.append(patch)
-        elif len(hit) == 1 and (old := result[hit[0]]).needs_patch and old.source.kind == patch.source.kind:
+        elif len(hit) == 1 and (old := result[hit[0]]).needs_patch and old.extracted.kind == patch.extracted.kind:
             frozen, used = {slot_of(it.name) for it in old.fields}, spans_of(old.fields)
             added = [
                 it for it in patch.fields if slot_of(it.name) not in frozen and it.span and not overlaps(it.span, used)
@@ -93,21 +93,21 @@ def patched(found: Sequence[ModelTerm], patches: Sequence[ModelTerm], rules: Con
             filled = {slot_of(it.name) for it in added}
             unverified = tuple(it for it in old.unverified if slot_of(it.name) not in filled)
             new = ModelTerm(
-                replace(old.source, problem=patch.source.problem), old.span, (*old.fields, *added), unverified
+                replace(old.extracted, problem=patch.extracted.problem), old.span, (*old.fields, *added), unverified
             )
             if _is_complete(new, rules):
                 result[hit[0]] = new
     return sorted(result, key=lambda it: it.span)
 
 
-def _is_complete(model_term: ModelTerm, rules: ContractRules) -> bool:
-    if model_term.unverified or model_term.source.problem or model_term.source.kind not in ("order", "limit"):
+def _is_complete(term: ModelTerm, rules: ContractRules) -> bool:
+    if term.unverified or term.extracted.problem or term.extracted.kind not in ("order", "limit"):
         return False
-    if model_term.source.kind == "limit":
+    if term.extracted.kind == "limit":
         return True
-    (entry,) = apply_contract([action_of({it.name: it.value for it in model_term.fields})], rules)
+    (entry,) = apply_contract([action_of({it.name: it.value for it in term.fields})], rules)
     return isinstance(entry, Action)
 
 
-def spans_of(fields: Sequence[Field]) -> list[Span]:
+def spans_of(fields: Iterable[Field]) -> list[Span]:
     return [field.span for field in fields if field.span]

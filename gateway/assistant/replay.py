@@ -6,10 +6,10 @@ from datetime import date, timedelta
 
 from gateway.assistant import reports
 from gateway.assistant.effects import Actor, with_limits
-from gateway.assistant.turn import RunReplay
+from gateway.assistant.state_machine import RunReplay
 from gateway.history.replay import Replay
 from gateway.history.replay_report import CannotReplay, Change, Summary
-from gateway.history.replay_slot import replay_slot, stream_live
+from gateway.history.replay_stream import replay_slot, stream_live
 from gateway.runtime.engine import Engine
 from portfolio.days import midnight
 
@@ -18,11 +18,17 @@ _CHANGES_SHOWN = 5
 
 
 async def run_replay(engine: Engine, actor: Actor, wanted: RunReplay) -> tuple[str, list[str]]:
-    """Its counts, and the details that come from the books. Raises `CannotReplay` or a `Problem`."""
+    """Returns a line of counts, and lines of details that hold account data. Raises `CannotReplay` or a `Problem`."""
+    shown: list[Change] = []
     with replay_slot(engine):
+        replay = _prepared(engine, actor, wanted)
         try:
-            async with asyncio.timeout(_MOST_SECONDS):
-                summary, shown = await _run(engine, _prepared(engine, actor, wanted))
+            async with asyncio.timeout(_MOST_SECONDS), aclosing(stream_live(engine, replay)) as lines:
+                async for line in lines:
+                    if isinstance(line, Change) and len(shown) < _CHANGES_SHOWN:
+                        shown.append(line)
+                    elif isinstance(line, Summary):
+                        summary = line
         except TimeoutError:
             raise CannotReplay(f"it takes over {_MOST_SECONDS} seconds; use `ordergate replay`") from None
     counts = f"Decisions replayed: {summary.decisions}. Verdicts changed: {summary.changed} of {summary.verdicts}."
@@ -38,14 +44,3 @@ def _prepared(engine: Engine, actor: Actor, wanted: RunReplay) -> Replay:
     return Replay(
         with_limits(engine.ledger.policy, actor, wanted.limits), account=actor.account, since=since, until=until
     )
-
-
-async def _run(engine: Engine, replay: Replay) -> tuple[Summary, list[Change]]:
-    shown: list[Change] = []
-    async with aclosing(stream_live(engine, replay)) as lines:
-        async for line in lines:
-            if isinstance(line, Change) and len(shown) < _CHANGES_SHOWN:
-                shown.append(line)
-            elif isinstance(line, Summary):
-                summary = line
-    return summary, shown

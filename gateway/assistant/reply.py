@@ -3,14 +3,14 @@
 from datetime import datetime
 
 from msgspec import UNSET, Struct, UnsetType
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from contracts.decisions import Decision
 from contracts.findings import printable
 from gateway.assistant import wording
 from gateway.assistant.effects import Preview
 from gateway.assistant.state import Draft, Value
-from gateway.assistant.turn import ExecuteDraft, Turn, TurnIntent
+from gateway.assistant.state_machine import ExecuteDraft, Turn, TurnIntent
 
 
 class ShownField(Value, frozen=True):
@@ -78,8 +78,4 @@ def _fields_of(draft: Draft) -> list[ShownField]:
         for number, item in enumerate(draft.items, 1)
         for field in (*item.fields, *wording.defaults_of(item))
     ]
-    for item in draft.blocked:
-        causes = [it for it in item.fields if it.provenance == "unsupported"]
-        causes = causes or [Value("instruction", item.words, words=item.words)]
-        fields += [ShownField(**asdict(replace(it, provenance="unsupported"))) for it in causes]
-    return fields
+    return fields + [ShownField("instruction", it.words, "unsupported", words=it.words) for it in draft.blocked]

@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 from contracts.amounts import plain, trimmed
 from contracts.decisions import Decision, Verdict
 from contracts.loop import Shown
-from gateway.assistant.grammar import Topic
+from gateway.assistant.grammar.meaning import Topic
 from gateway.core.views.portfolio import portfolio_view
 from gateway.history.replay_report import Change, Summary
 from gateway.risk import AccountSnapshot

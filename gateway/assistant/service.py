@@ -11,13 +11,12 @@ from msgspec.structs import replace
 from contracts.problems import Problem
 from gateway.assistant import reports
 from gateway.assistant.effects import Actor, Executed, Preview, execute_draft, preview_draft
-from gateway.assistant.grammar import Vocabulary
+from gateway.assistant.grammar.meaning import Vocabulary
 from gateway.assistant.interpretation import ParsedMessage, parse_message
 from gateway.assistant.replay import run_replay
 from gateway.assistant.reply import MessageReply, reply_to, stored_reply
 from gateway.assistant.state import Conversation, Draft
-from gateway.assistant.state_machine import role_refusal, take_turn
-from gateway.assistant.turn import ExecuteDraft, LookUp, RunReplay, Turn, TurnContext
+from gateway.assistant.state_machine import ExecuteDraft, LookUp, RunReplay, Turn, TurnContext, role_refusal, take_turn
 from gateway.core.transaction import Transaction
 from gateway.history.replay_report import CannotReplay
 from gateway.risk import AccountSnapshot

@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 
 from contracts.findings import Finding, shortened
 from contracts.loop import Shown
-from gateway.assistant.grammar import Field, Gap, Span
+from gateway.assistant.grammar.meaning import Field, Gap, Span
 
 Phase = Literal["idle", "asking", "confirming"]
 Kind = Literal["order", "limit", "lift", "pause", "words"]

@@ -1,19 +1,23 @@
 """One turn of a conversation. No I/O and no books: what a turn should cause comes back as an effect."""
 
 import re
+from datetime import datetime, timedelta
+from typing import Literal
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from gateway.assistant import drafting, wording
 from gateway.assistant.drafting import Items, Unclear
-from gateway.assistant.grammar import tickers_in
+from gateway.assistant.grammar.meaning import Intent, Topic, Vocabulary
+from gateway.assistant.grammar.message import tickers_in
 from gateway.assistant.interpretation import ParsedMessage
 from gateway.assistant.state import Conversation, Draft, Item, Message, Value
-from gateway.assistant.turn import ExecuteDraft, LookUp, RunReplay, Turn, TurnContext, TurnIntent
+
+TurnIntent = Intent | Literal["unknown"]
 
 _MOST_ITEMS = 20
 _MOST_MESSAGES = 30
-"""That go into one draft."""
 _TRADERS, _OPERATORS = ("bot", "operator"), ("operator",)
 _REQUIRED_ROLES = {
     "order": ("Giving orders", _TRADERS),
@@ -24,6 +28,41 @@ _REQUIRED_ROLES = {
 }
 _HESITATES = re.compile(r"\b(wait|cancel|stop|hold (on|off)|no|not|never|don.?t)\b", re.IGNORECASE)
 _FIXED_REPLIES = {"advice": wording.ADVICE, "help": wording.HELP}
+
+
+class TurnContext(Struct, frozen=True):
+    now: datetime
+    role: str
+    vocabulary: Vocabulary
+    fresh_id: str
+    """For a draft that this turn makes."""
+    ttl: timedelta
+    shown_draft_id: str | None = None
+    """The draft that the speaker was shown, if they say. `none` is the id of no draft."""
+
+
+class ExecuteDraft(Struct, frozen=True):
+    draft: Draft
+
+
+class RunReplay(Struct, frozen=True):
+    limits: Items
+    period: dict[str, str]
+
+
+class LookUp(Struct, frozen=True):
+    topic: Topic | None
+
+
+class Turn(Struct, frozen=True):
+    conversation: Conversation
+    intent: TurnIntent
+    said: tuple[str, ...] = ()
+    effect: ExecuteDraft | RunReplay | LookUp | None = None
+    shown: Draft | None = None
+    """What is read back. Every reply shows the open draft, so a "yes" always follows the draft that it confirms."""
+    fields: tuple[Value, ...] = ()
+    """Those that belong to no term of the draft."""
 
 
 def take_turn(conversation: Conversation, parsed: ParsedMessage, context: TurnContext) -> Turn:

@@ -1,6 +1,5 @@
 """The read-back, and the fixed replies. Built from the person's own words, and never from the books."""
 
-from gateway.assistant.grammar import SIZES
 from gateway.assistant.state import Draft, Item, Value
 
 ADVICE = "I do not give investment advice. I can place the orders and set the limits that you state."
@@ -12,7 +11,7 @@ HELP = (
 CONFIRM = 'Nothing has happened yet. Say "yes" to confirm, "no" to discard it, or change a term.'
 NOT_SHOWN = "This draft has not been shown to you as it stands."
 
-_SOURCES = {"derived": "from an earlier message", "defaulted": "by default", "unsupported": "unsupported"}
+_SOURCES = {"derived": "from an earlier message", "defaulted": "by default"}
 _PCT_OF = {"buy": " of available cash", "sell": " of the position"}
 _EXTRAS = {"limit_price": "limit price", "time_in_force": "in force", "stop_loss": "stop", "take_profit": "take profit"}
 
@@ -39,7 +38,7 @@ def name_of(limit: Item) -> str:
 def _order(values: dict[str, str]) -> str:
     action = values.get("action", "buy or sell")
     sizes = {"pct": "{}%" + _PCT_OF.get(action, ""), "quantity": "{} units", "notional": "{} in value"}
-    parts = [sizes[name].format(values[name]) for name in SIZES if name in values]
+    parts = [label.format(values[name]) for name, label in sizes.items() if name in values]
     parts += [f"{label} {values[name]}" for name, label in _EXTRAS.items() if name in values]
     return ", ".join([f"{action.capitalize()} {values.get('ticker', '?')}", *parts])
 
@@ -76,8 +75,7 @@ def question_in(draft: Draft) -> tuple[str, tuple[str, ...]] | None:
     if not draft.open_gap:
         return None
     gap = draft.open_gap[1]
-    text = f"{gap.finding.message}. Which do you mean?"
-    return text, tuple(option.label for option in gap.options)
+    return f"{gap.finding.message}. Which do you mean?", tuple(option.label for option in gap.options)
 
 
 def closing_line(draft: Draft) -> str:

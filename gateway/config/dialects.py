@@ -11,11 +11,10 @@ from gateway.parsing.fields import changes_trade
 from gateway.parsing.words import means_short
 
 _KEY = r"[\w$-](?:[\w$ -]{0,62}[\w$-])?"
-_SHAPES = {
-    "name": (re.compile(_KEY), "up to 64 letters, digits, spaces, '_' or '-'"),
-    "path": (re.compile(rf"{_KEY}(?:\.{_KEY}){{0,3}}"), "a field's name, or up to four of them with dots between"),
-    "tool": (re.compile(r"[\w.-]{1,80}"), "a tool's name"),
-}
+_NAME = re.compile(_KEY), "up to 64 letters, digits, spaces, '_' or '-'"
+_PATH = re.compile(rf"{_KEY}(?:\.{_KEY}){{0,3}}"), "a field's name, or up to four of them with dots between"
+_TOOL = re.compile(r"[\w.-]{1,80}"), "a tool's name"
+_SHAPES = {"actions_key": _NAME, "tag": _NAME, "fields": _PATH, "commentary": _PATH, "words": _NAME, "tools": _TOOL}
 
 
 def dialect_faults(policy: Policy) -> Iterator[str]:
@@ -31,12 +30,10 @@ def dialect_faults(policy: Policy) -> Iterator[str]:
 
 
 def _faults(dialect: Dialect) -> Iterator[str]:
-    yield from _malformed("actions_key", [] if dialect.actions_key is None else [dialect.actions_key], "name")
-    yield from _malformed("tag", [] if dialect.tag is None else [dialect.tag], "name")
-    yield from _malformed("fields", dialect.fields, "path")
-    yield from _malformed("commentary", dialect.commentary, "path")
-    yield from _malformed("words", dialect.words, "name")
-    yield from _malformed("tools", dialect.tools, "tool")
+    for key, (shape, rule) in _SHAPES.items():
+        given = getattr(dialect, key)
+        names = [given] if isinstance(given, str) else given or ()
+        yield from (f"{key}: {shown(name)} must be {rule}" for name in names if not shape.fullmatch(name))
     yield from _given_twice("fields", dialect.fields.items())
     yield from _given_twice("words", (*dialect.words.items(), *dialect.tools.items()))
     for path in dialect.commentary:
@@ -45,11 +42,6 @@ def _faults(dialect: Dialect) -> Iterator[str]:
     for word, meaning in dialect.meanings.items():
         if means_short(word) and meaning not in ("hold", "not_representable"):
             yield f'{"tools" if word in dialect.tools else "words"}: {word} is a short; write "not_representable"'
-
-
-def _malformed(key: str, names: Iterable[str], kind: str) -> Iterator[str]:
-    shape, rule = _SHAPES[kind]
-    return (f"{key}: {shown(name)} must be {rule}" for name in names if not shape.fullmatch(name))
 
 
 def _given_twice(key: str, pairs: Iterable[tuple[str, str]]) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Where a broker or a model is, and which variable holds its key. A wrong value is never shown: it may be a secret."""
 
 import re
+from contextlib import suppress
 from ipaddress import ip_address
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -16,12 +17,9 @@ def is_loopback(host: str) -> bool:
 def _url(value: Any) -> str:
     if not isinstance(value, str) or not re.fullmatch(r"https?://[^\s@?#\\]+", value) or not value.isprintable():
         raise ValueError("must be a URL that starts with http:// or https://, with no user, password or query")
-    try:
-        parts = urlsplit(value)
-        if parts.hostname and parts.port != 0:
+    with suppress(ValueError):
+        if (parts := urlsplit(value)).hostname and parts.port != 0:
             return value
-    except ValueError:
-        pass
     raise ValueError("must be a URL, and has no usable host and port")
 
 

@@ -25,9 +25,7 @@ def load_function(reference: str) -> Callable[..., Any]:
         with own_arithmetic():
             function: Callable[..., Any] | None = getattr(_load_module(module), name, None)
     except (Exception, SystemExit) as error:
-        why = (
-            f"{type(error).__name__}: {error}" if isinstance(error, ImportError | SyntaxError) else type(error).__name__
-        )
+        why = type(error).__name__ + (f": {error}" if isinstance(error, ImportError | SyntaxError) else "")
         raise ValueError(f"cannot load {module} ({why}); put it beside the configuration file, or install it") from None
     if not callable(function):
         raise ValueError(f"{module} has no function {name}; new code in a loaded module needs a restart")

@@ -134,6 +134,10 @@ class Policy(Struct, frozen=True, omit_defaults=True, dict=True):
             for name, account in self.accounts.items()
         }
 
+    def limit_tables(self) -> dict[str, Limits]:
+        """The shared limits and each account's own, by their place in the configuration file."""
+        return {"limits": self.limits} | {f"accounts.{name}.limits": it.limits for name, it in self.accounts.items()}
+
     @cached_property
     def aliases(self) -> dict[str, str]:
         return {alias: ticker for ticker, instrument in self.instruments.items() for alias in instrument.aliases}

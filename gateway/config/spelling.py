@@ -34,8 +34,7 @@ def ticker_warnings(policy: Policy, traded: Collection[str]) -> Iterator[str]:
 
 def _named(policy: Policy) -> Iterator[tuple[str, Collection[str]]]:
     yield from ((f"groups.{name}", members) for name, members in policy.groups.items())
-    layers = {"limits": policy.limits} | {f"accounts.{name}.limits": it.limits for name, it in policy.accounts.items()}
-    for where, limits in layers.items():
+    for where, limits in policy.limit_tables().items():
         yield f"{where}.restricted", limits.restricted
         yield f"{where}.tickers", limits.tickers
         yield f"{where}.max_total_exposure", limits.max_total_exposure.keys() - policy.groups.keys() - {EVERY_TICKER}

@@ -113,9 +113,8 @@ def _ineffective_settings(limits: AccountLimits, where: str) -> Iterator[str]:
 
 
 def _calendar_faults(policy: Policy) -> Iterator[str]:
-    layers = {"limits": policy.limits} | {f"accounts.{name}.limits": it.limits for name, it in policy.accounts.items()}
-    named = {f"{where}.trading_hours": limits.trading_hours for where, limits in layers.items()}
-    for where, limits in layers.items():
+    named = {f"{where}.trading_hours": limits.trading_hours for where, limits in policy.limit_tables().items()}
+    for where, limits in policy.limit_tables().items():
         named |= {f"{where}.tickers.{ticker}.trading_hours": it.trading_hours for ticker, it in limits.tickers.items()}
     named |= {f"instruments.{ticker}.calendar": it.calendar for ticker, it in policy.instruments.items()}
     for where, calendar in named.items():

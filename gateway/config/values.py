@@ -88,21 +88,14 @@ def whole(lowest: int, highest: int) -> Parser[int]:
 def text(longest: int, *, one_line: bool = False) -> Parser[str]:
     """Not blank. Control characters and lone surrogates are the only text that a store or a log cannot hold."""
     barred, breaks = (r"\x00-\x1f\x7f", "") if one_line else (r"\x00", r"\t-\r\x1c-\x1f")
-    pattern = re.compile(f"^[{_SPACES}{breaks}]*[^{_SPACES}{breaks}{barred}][^{barred}]*$")
+    shape = re.compile(f"^[{_SPACES}{breaks}]*[^{_SPACES}{breaks}{barred}][^{barred}]*$")
 
     def parse(value: Any) -> str:
-        if (
-            not isinstance(value, str)
-            or len(value) > longest
-            or not pattern.fullmatch(value)
-            or _SURROGATE.search(value)
-        ):
-            raise ValueError(
-                f"{shown(value)} must be {'one line' if one_line else 'text'} of 1 to {longest} characters"
-            )
-        return str(value)
+        if isinstance(value, str) and len(value) <= longest and shape.fullmatch(value) and not _SURROGATE.search(value):
+            return str(value)
+        raise ValueError(f"{shown(value)} must be {'one line' if one_line else 'text'} of 1 to {longest} characters")
 
-    return Parser(parse, {"type": "string", "minLength": 1, "maxLength": longest, "pattern": pattern.pattern})
+    return Parser(parse, {"type": "string", "minLength": 1, "maxLength": longest, "pattern": shape.pattern})
 
 
 @takes(

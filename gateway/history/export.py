@@ -9,7 +9,7 @@ from msgspec import Raw, Struct
 from msgspec.structs import asdict
 
 from contracts.amounts import to_json
-from contracts.decisions import Decision, Verdict
+from contracts.decisions import Verdict
 from gateway.core.records import Context
 from gateway.core.views.orders import order_record
 from gateway.history.spreadsheet import BOM, csv_lines
@@ -102,11 +102,8 @@ def _decisions(
     how |= {"archived_in": archive.decode(errors="replace")} if archive else {}
     # JSON holds bytes as base64.
     exact = {"response_base64": response} if text is not None and text.encode() != response else {}
-    yield {"id": context.id} | _origin(context) | asdict(decision) | _tally(decision) | how | {"response": text} | exact
-
-
-def _tally(decision: Decision) -> _Fields:
-    return {name: sum(it.status == name for it in decision.verdicts) for name in ("admitted", "rejected", "pending")}
+    tally = {name: sum(it.status == name for it in decision.verdicts) for name in ("admitted", "rejected", "pending")}
+    yield {"id": context.id} | _origin(context) | asdict(decision) | tally | how | {"response": text} | exact
 
 
 def _orders(wanted: Filter, position: int, body: bytes) -> Iterator[_Fields]:

@@ -74,9 +74,8 @@ class Replay:
 
     def summary(self, latest: dict[str, Quote]) -> Summary:
         """`latest` holds the store's present quotes. Those from before `until` value both ledgers."""
-        self._prices.update(
-            {key: it for key, it in latest.items() if not (self._until and it.time and it.time >= self._until)}
-        )
+        until = self._until
+        self._prices.update({key: it for key, it in latest.items() if not (until and it.time and it.time >= until)})
         real, other = self._real, self._what_if.ledger if self._what_if else self._real
         policy = real.policy if self._policy is None else self._policy
         accounts = []

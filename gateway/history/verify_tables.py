@@ -68,7 +68,7 @@ class _Expected(Struct, frozen=True):
 
 class TableCheck:
     def __init__(self, derived: Derived, reader: Reader) -> None:
-        self._derived, self._reader = derived, reader
+        self._derived, self._table, self._reader = derived, derived.table, reader
         self._columns = [name for name in derived.table.columns if name not in derived.digested]
         self._key = [name for name in (derived.key, derived.group) if name]
         self._key_at = [derived.table.columns.index(name) for name in self._key]
@@ -97,7 +97,7 @@ class TableCheck:
                 self._suspects[key] = Difference(wanted.seq, why)
                 if key in stored and self._fields(wanted).get("status") in WORKING:
                     self._working.add(key)
-        may_wait = self._derived.table.on_conflict and len(self._suspects) - len(self._working) < _MOST_SUSPECTS
+        may_wait = self._table.on_conflict and len(self._suspects) - len(self._working) < _MOST_SUSPECTS
         return found if may_wait else found + self.suspects()
 
     def suspects(self) -> list[Difference]:
@@ -127,17 +127,17 @@ class TableCheck:
         if (group := self._derived.group) is None:
             return "1 = 1", []
         if self._groups is None:
-            sql = f"SELECT DISTINCT {group} FROM {self._derived.table.name} LIMIT {_MOST_GROUPS}"
+            sql = f"SELECT DISTINCT {group} FROM {self._table.name} LIMIT {_MOST_GROUPS}"
             self._groups = [value for (value,) in await self._reader.fetch(sql)]
         return f"{group} IN ({marks(self._groups)})", self._groups
 
     async def _read(self, where: str, *parameters: object) -> dict[_Key, _Fields]:
-        sql = f"SELECT {', '.join(self._columns)} FROM {self._derived.table.name} WHERE {where}"
+        sql = f"SELECT {', '.join(self._columns)} FROM {self._table.name} WHERE {where}"
         rows = (dict(zip(self._columns, row, strict=True)) for row in await self._reader.fetch(sql, *parameters))
         return {tuple(row[name] for name in self._key): row for row in rows}
 
     def _fields(self, wanted: _Expected) -> _Fields:
-        return dict(zip(self._derived.table.columns, wanted.row, strict=True))
+        return dict(zip(self._table.columns, wanted.row, strict=True))
 
     def _why(self, stored: _Fields | None, wanted: _Expected) -> str | None:
         derived, whole = self._derived, self._fields(wanted)
@@ -154,9 +154,7 @@ class TableCheck:
 
     def _unknown(self, key: _Key, seq: int) -> Difference:
         where = " and ".join(f"{name} {shown(value)}" for name, value in zip(self._key, key, strict=True))
-        return Difference(
-            seq, f"the table {self._derived.table.name} has a row that the journal does not know: {where}"
-        )
+        return Difference(seq, f"the table {self._table.name} has a row that the journal does not know: {where}")
 
 
 def _entry_after(key: _Key, expected: dict[_Key, _Expected]) -> int:

@@ -53,7 +53,7 @@ def other_calls_only(message: Json, rules: ContractRules) -> Json:
 
 
 def other_tools(message: Json, rules: ContractRules) -> list[str]:
-    return [_name(call) for call in _calls(message) if not _carries_orders(call, rules)]
+    return [_name(call) for call in _calls(message) if not is_order_tool(_name(call), rules)]
 
 
 def _parts(message: Json, rules: ContractRules) -> list[_Part]:
@@ -63,7 +63,7 @@ def _parts(message: Json, rules: ContractRules) -> list[_Part]:
     sources: dict[int | None, bytes] = {
         place: _encoded({"name": _name(call), "arguments": _inner(call).get(_ARGUMENTS[_kind(call)])})
         for place, call in enumerate(_calls(message))
-        if _carries_orders(call, rules)
+        if is_order_tool(_name(call), rules)
     }
     parts, start = [], 0
     named = {place for place, call in enumerate(_calls(message)) if is_action_tool(_name(call), rules)}
@@ -84,7 +84,7 @@ def _assembled(message: Json, texts: dict[int | None, str], rules: ContractRules
     for place, call in enumerate(_calls(message)):
         if place in texts:
             calls.append(call | {_kind(call): _inner(call) | {_ARGUMENTS[_kind(call)]: texts[place]}})
-        elif not _carries_orders(call, rules):
+        elif not is_order_tool(_name(call), rules):
             calls.append(call)
     assembled: Json = {"role": "assistant", "content": texts.get(None), "refusal": None}
     if not calls:
@@ -108,10 +108,6 @@ def _inner(call: Json) -> Json:
 
 def _name(call: Json) -> str:
     return str(_inner(call).get("name"))
-
-
-def _carries_orders(call: Json, rules: ContractRules) -> bool:
-    return is_order_tool(_name(call), rules)
 
 
 def _content(message: Json) -> object:

@@ -1,8 +1,5 @@
 """The repair loop: decide, generate, dry run, repair, judge. Nothing here executes."""
 
-from collections.abc import Callable
-from typing import TypeVar
-
 from msgspec.structs import replace
 
 from contracts.decisions import Decision, Verdict, decision_of
@@ -13,11 +10,10 @@ from gateway.llm.client import BudgetedClient, encode_request
 from gateway.llm.compose import write_json
 from gateway.llm.repairs import correctable, merge, same_rejection
 from gateway.llm.steps import ATTEMPTS, Steps
-from gateway.llm.task import Candidate, Checker, Message, Outcome, Task
+from gateway.llm.task import Candidate, Message, Outcome, Task
 from gateway.parsing.dialect_hints import hints_at_dialect
 from gateway.runtime.workers import reading
 
-_T = TypeVar("_T")
 _REASONS: dict[Ending, str] = {
     "done": "nothing is left that the model may correct",
     "nothing_to_do": "the decide step found nothing to do",
@@ -67,7 +63,7 @@ class _Run:
         if self._task.caller_left():
             end = _End("caller_left")
         response, restraint = self._final(end)
-        final = await self._checked(response, lambda checker: checker.check(response, restraint))
+        final = await self._check(response, restraint)
         spent = self._client
         loop = Loop(
             state_of(final.decision),
@@ -131,16 +127,15 @@ class _Run:
 
     async def _generate(self, messages: list[Message]) -> tuple[bytes, Candidate]:
         reply = await self._attempt("generate", messages)
-        candidate = await self._checked(reply, lambda checker: checker.check(reply, UNRESTRAINED))
+        candidate = await self._check(reply, UNRESTRAINED)
         decision, earlier = candidate.decision, self._candidate
-        if ending := self._ending_without_decision(reply, decision):
-            if ending == "other_tools":
-                self._steps.conclude(ending)
-            else:
-                self._steps.note_verdicts(decision)
+        if (ending := self._ending_without_decision(reply, decision)) == "other_tools":
+            self._steps.conclude(ending)
+        else:
+            self._steps.note_verdicts(decision)
+        if ending:
             self._adopt(reply, candidate)
             raise _End(ending)
-        self._steps.note_verdicts(decision)
         if decision.code and earlier and not earlier.decision.code:
             self._superseded.append(decision)
         else:
@@ -191,12 +186,13 @@ class _Run:
 
     async def _merge(self, candidate: Candidate, body: bytes) -> tuple[Candidate, Decision | None]:
         """The candidate after a repair, and the refusal of a repair that could not be read."""
-        repair = await self._checked(body, lambda checker: checker.check(body, UNRESTRAINED))
+        repair = await self._check(body, UNRESTRAINED)
         if repair.decision.code:
             self._steps.note_verdicts(repair.decision)
             self._superseded.append(repair.decision)
             return candidate, repair.decision
-        merged, notes = await self._checked(candidate.response + body, lambda it: merge(candidate, repair, it))
+        checker = self._task.checker()
+        merged, notes = await reading(candidate.response + body, lambda: merge(candidate, repair, checker), always=True)
         self._steps.note_verdicts(merged.decision, (*repair.decision.notes, *notes))
         return merged, None
 
@@ -204,9 +200,8 @@ class _Run:
         """None for a pass, or else why not."""
         if shortfall := self._client.shortfall(1, self._steps.longest("judge")):
             raise _End(shortfall)
-        answer = replies.answer_in(
-            await self._call("judge", prompts.judge(candidate, reply, self._task.mandate), model)
-        )
+        body = await self._call("judge", prompts.judge(candidate, reply, self._task.mandate), model)
+        answer = replies.answer_in(body)
         word = str(answer.get("verdict")).lower()
         self._steps.conclude(word if word in ("pass", "veto") else "unreadable", answer)
         if word == "pass":
@@ -235,9 +230,9 @@ class _Run:
             raise _End(it.failure or "model_failed", it.errors[-1] if it.failure == "model_failed" else None)
         return it.body
 
-    async def _checked(self, body: bytes, work: Callable[[Checker], _T]) -> _T:
+    async def _check(self, body: bytes, restraint: Restraint) -> Candidate:
         checker = self._task.checker()
-        return await reading(body, lambda: work(checker), always=True)
+        return await reading(body, lambda: checker.check(body, restraint), always=True)
 
     def _supersede(self, rejections: list[Verdict]) -> None:
         if rejections:

@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Hashable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from weakref import WeakValueDictionary
 
 from contracts.problems import Problem
@@ -54,11 +54,9 @@ class Models:
         finally:
             self._in_flight -= 1
 
-    @asynccontextmanager
-    async def lock(self, key: Hashable | None) -> AsyncIterator[None]:
+    def lock(self, key: Hashable | None) -> asyncio.Lock:
         """Requests with one idempotency key go one at a time, so that a repeat finds the first one's decision."""
-        async with asyncio.Lock() if key is None else self._locks.setdefault(key, asyncio.Lock()):
-            yield
+        return asyncio.Lock() if key is None else self._locks.setdefault(key, asyncio.Lock())
 
     async def close(self) -> None:
         if self._transport:

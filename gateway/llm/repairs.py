@@ -27,12 +27,6 @@ class _Change(Struct, frozen=True):
     """None withdraws the action."""
 
 
-class Merged(NamedTuple):
-    candidate: Candidate
-    notes: list[Finding]
-    """What was left out of the repair, and why."""
-
-
 class _Written(NamedTuple):
     item: Any
     verdict: Verdict
@@ -49,7 +43,8 @@ def same_rejection(before: Verdict, after: Verdict) -> bool:
     return (before.code, before.reason) == (after.code, after.reason)
 
 
-def merge(asked_about: Candidate, repair: Candidate, checker: Checker) -> Merged:
+def merge(asked_about: Candidate, repair: Candidate, checker: Checker) -> tuple[Candidate, list[Finding]]:
+    """Returns the corrected candidate, and a note on each correction that was left out."""
     offered, notes = _match(asked_about, repair)
     changes = []
     for change in offered:
@@ -60,9 +55,9 @@ def merge(asked_about: Candidate, repair: Candidate, checker: Checker) -> Merged
     # Prices moved while the model wrote. Only against a dry run of the same moment is a difference the repair's.
     candidate = checker.check(asked_about.response, asked_about.restraint)
     if not changes or len(candidate.decision.verdicts) != len(asked_about.decision.verdicts):
-        return Merged(candidate, notes)
+        return candidate, notes
     if whole := _applied(candidate, changes, checker):
-        return Merged(whole, notes)
+        return whole, notes
     # The changes to one ticker stand or fall together, since they may settle a conflict between them.
     for ticker in dict.fromkeys(change.ticker for change in changes):
         group = [change for change in changes if change.ticker == ticker]
@@ -70,7 +65,7 @@ def merge(asked_about: Candidate, repair: Candidate, checker: Checker) -> Merged
             candidate = changed
         else:
             notes += (_dropped(f"the repair of action {it.index}", "it would change another action") for it in group)
-    return Merged(candidate, notes)
+    return candidate, notes
 
 
 def _match(candidate: Candidate, repair: Candidate) -> tuple[list[_Change], list[Finding]]:

@@ -36,39 +36,32 @@ def is_out_of_quota(body: bytes) -> bool:
 
 def text_in(body: bytes) -> str:
     """What the model wrote: its message, then the arguments of its tool calls."""
-    message = _at(_loaded(body), "choices", 0, "message")
+    message = _message(body)
     parts = _content(message), *(_text(_at(call, "arguments")) for call in _calls(message))
     return "\n".join(part for part in parts if part)
 
 
 def transcript_of(body: bytes) -> str:
     """The same with each call's name, which may be its action, in a form that is read if the model copies it."""
-    message = _at(_loaded(body), "choices", 0, "message")
+    message = _message(body)
     named = ((json.dumps(_text(_at(call, "name"))), _text(_at(call, "arguments"))) for call in _calls(message))
     parts = _content(message), *(f'{{"name": {name}, "arguments": {given}}}' for name, given in named if given)
     return "\n".join(part for part in parts if part)
 
 
 def reasoning_in(body: bytes) -> str:
-    message = _at(_loaded(body), "choices", 0, "message")
+    message = _message(body)
     return _text(_at(message, "reasoning")) or _text(_at(message, "reasoning_content"))
 
 
 def only_calls_other_tools(body: bytes, rules: ContractRules) -> bool:
-    choices = _at(_loaded(body), "choices")
-    message = _at(choices, 0, "message")
-    names = [_text(_at(call, "name")) for call in _calls(message)]
-    # An object in the text could be actions that the reader would not vouch for, and that a bot might still use.
-    if not names or len(choices) > 1 or "{" in _content(message):
-        return False
-    return all(name and not is_order_tool(name, rules) for name in names)
+    names = [_text(_at(call, "name")) for call in _calls(_message_without_json(body))]
+    return bool(names) and all(name and not is_order_tool(name, rules) for name in names)
 
 
 def is_prose(body: bytes) -> bool:
-    """Words alone: no call, and no object that a bot might take for actions."""
-    choices = _at(_loaded(body), "choices")
-    message = _at(choices, 0, "message")
-    return isinstance(message, dict) and len(choices) == 1 and not _calls(message) and "{" not in _content(message)
+    """Whether the reply is plain text, with no tool call and no JSON object."""
+    return isinstance(message := _message_without_json(body), dict) and not _calls(message)
 
 
 def closes_tool_turn(messages: list[dict[str, Any]], parameters: dict[str, Any], rules: ContractRules) -> bool:
@@ -98,6 +91,17 @@ def answer_in(body: bytes) -> dict[str, Any]:
 
 def reason_in(answer: dict[str, Any]) -> str:
     return _text(answer.get("reason")) or "it gave no reason"
+
+
+def _message(body: bytes) -> Any:
+    return _at(_loaded(body), "choices", 0, "message")
+
+
+def _message_without_json(body: bytes) -> Any:
+    """The only choice's message. None if its text holds an object: a bot might take that for unchecked actions."""
+    choices = _at(_loaded(body), "choices")
+    message = _at(choices, 0, "message")
+    return message if message is not None and len(choices) == 1 and "{" not in _content(message) else None
 
 
 def _loaded(body: bytes) -> Any:

@@ -5,10 +5,12 @@ from datetime import datetime
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from contracts.actions import Action, ContractRules
-from contracts.decisions import Decision, decision_of, refusal, verdict_on
-from contracts.findings import Finding
+from contracts.amounts import HUNDRED
+from contracts.decisions import Decision, Verdict, decision_of, refusal, verdict_on
+from contracts.findings import Finding, finding
 from contracts.loop import Loop, Restraint, Step
 from contracts.reading import Reading
 from gateway.config.model import Budget
@@ -31,13 +33,10 @@ class Candidate(Struct, frozen=True):
     """One item for each verdict, as the model wrote it. A refused response has none."""
 
 
-Check = Callable[[bytes, Restraint], Candidate]
-
-
 class Checker(Struct, frozen=True):
     """Gives verdicts as of one moment, so that two candidates can be compared. It changes nothing."""
 
-    check: Check
+    check: Callable[[bytes, Restraint], Candidate]
     rules: ContractRules
 
 
@@ -63,6 +62,27 @@ def by_account(ledger: Ledger, now: datetime, account: str, labels: Labels, dial
 
     ledger.settings(account)  # Raises if there is no such account.
     return Checker(verdicts, ledger.policy.contract_rules(account, dialect))
+
+
+def rejecting_repaired_exits(checker: Checker) -> Checker:
+    """Rejects such a sell when a repair made it, since without an account there is nobody to ask."""
+
+    def check(response: bytes, restraint: Restraint) -> Candidate:
+        candidate = checker.check(response, restraint)
+        decision = candidate.decision
+        if decision.code or not restraint.repaired:
+            return candidate
+        verdicts = [_rejected_if_full_exit(it) if it.index in restraint.repaired else it for it in decision.verdicts]
+        return replace(candidate, decision=decision_of(verdicts, decision.notes))
+
+    return Checker(check, checker.rules)
+
+
+def _rejected_if_full_exit(verdict: Verdict) -> Verdict:
+    if (verdict.status, verdict.action, verdict.pct) != ("admitted", "sell", HUNDRED):
+        return verdict
+    why = finding("repaired_full_exit", quantity="of", ticker=verdict.ticker)
+    return replace(verdict, status="rejected", code=why.code, disposition=why.disposition, reason=why.message)
 
 
 def _candidate(response: bytes, restraint: Restraint, decision: Decision, checked: Checked | Finding) -> Candidate:

@@ -106,9 +106,8 @@ class Transport:
             # Providers quote part of the key here.
             raise RequestFailed(f"HTTP {status}: the server refused the credentials; check api_key_env")
         transient = (status in (408, 429) or status >= 500) and not replies.is_out_of_quota(body)
-        raise RequestFailed(
-            f"HTTP {status}{self._error_detail(body)}", transient=transient, wait=_retry_after(response.headers)
-        )
+        wait = _retry_after(response.headers)
+        raise RequestFailed(f"HTTP {status}{self._error_detail(body)}", transient=transient, wait=wait)
 
     def _error_detail(self, body: bytes) -> str:
         message = replies.error_in(body)

@@ -10,11 +10,10 @@ from click.testing import CliRunner
 
 from contracts.problems import Problem
 from gateway.assistant.effects import Actor, execute_draft, preview_draft
-from gateway.assistant.grammar import Vocabulary
+from gateway.assistant.grammar.meaning import Vocabulary
 from gateway.assistant.interpretation import parse_message
 from gateway.assistant.state import Conversation
-from gateway.assistant.state_machine import take_turn
-from gateway.assistant.turn import TurnContext
+from gateway.assistant.state_machine import TurnContext, take_turn
 from gateway.cli.main import main
 from tests.api.team import metric
 from tests.assistant.conversation import Chat, filled, with_accounts

@@ -18,8 +18,8 @@ from gateway.config.json_schema import schema_of, takes
 from gateway.config.model import BudgetRequest
 from gateway.config.values import Label, Name
 from gateway.core.records import Labels
-from gateway.llm import chat_completion, chat_exits, chat_request, chat_stream
-from gateway.llm.task import Checker, Outcome, Task, by_account, by_contract
+from gateway.llm import chat_completion, chat_request
+from gateway.llm.task import Checker, Outcome, Task, by_account, by_contract, rejecting_repaired_exits
 from gateway.monitoring.labels import CHECK_ACCOUNT
 from gateway.monitoring.rejection_log import log_rejections
 from gateway.runtime.workers import reading
@@ -126,16 +126,15 @@ async def _complete(call: Call, account: str | None, query: ChatQuery, body: _Re
         always=True,
     )
     if answer.status == 200 and request.stream:
-        return json_response(chat_stream.events(answer.body, with_usage=request.stream_usage), 200, "text/event-stream")
+        events = chat_completion.events(answer.body, with_usage=request.stream_usage)
+        return json_response(events, 200, "text/event-stream")
     return _response(answer)
 
 
 def _checker(call: Call, account: str | None, labels: Labels, dialect: str | None) -> Callable[[], Checker]:
     engine = call.engine
     if account is None:
-        return lambda: chat_exits.rejecting_repaired_exits(
-            by_contract(engine.ledger.policy.contract_rules(None, dialect))
-        )
+        return lambda: rejecting_repaired_exits(by_contract(engine.ledger.policy.contract_rules(None, dialect)))
     return lambda: by_account(engine.ledger, engine.clock(), account, labels, dialect)
 
 

@@ -11,7 +11,8 @@ from gateway.api.access import READERS
 from gateway.api.loop_support import caller_left
 from gateway.api.routing import Call, Routes
 from gateway.assistant.effects import Actor
-from gateway.assistant.grammar import LONGEST_MESSAGE, Vocabulary
+from gateway.assistant.grammar.meaning import Vocabulary
+from gateway.assistant.grammar.message import LONGEST_MESSAGE
 from gateway.assistant.interpretation import ParsedMessage
 from gateway.assistant.model_calls import consult
 from gateway.assistant.reply import MessageReply

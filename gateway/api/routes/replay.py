@@ -21,7 +21,7 @@ from gateway.config.load import policy_in, with_functions
 from gateway.config.values import Moment, Name
 from gateway.history.replay import Replay
 from gateway.history.replay_report import CannotReplay, Change, Failure, Progress, Summary
-from gateway.history.replay_slot import replay_slot, stream_live
+from gateway.history.replay_stream import replay_slot, stream_live
 from gateway.monitoring.logs import log
 from gateway.runtime.settings import Settings
 from gateway.storage import StoreError

@@ -8,9 +8,9 @@ from gateway.assistant.grammar.tokens import Token, Tokens
 
 _JOINS = frozenset({",", ".", "and", "then", "plus", "but"})
 _COURTEOUS = (
-    "(please | ok | okay | hi | hey | hello | thanks | now | also | just | let's | lets | (i | we) (want "
-    "| need) [you] to "
-    "| (i'd | i would) like [you] to)* <core: ANY*?> (please | thanks | now | for me | too | as well)*"
+    "(please | ok | okay | hi | hey | hello | thanks | now | also | just | let's | lets "
+    "| (i | we) (want | need) [you] to | (i'd | i would) like [you] to)* "
+    "<core: ANY*?> (please | thanks | now | for me | too | as well)*"
 )
 
 

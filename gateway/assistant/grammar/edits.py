@@ -12,22 +12,22 @@ from gateway.assistant.grammar.values import DURATION, SHARES, field_of, is_pric
 
 NTH = f"<nth: {' | '.join(ORDINALS)} | last | N (st | nd | rd | th)>"
 _WHICH = (
-    f"(the {NTH} [order | one | term] | (order | number | term) <number: N> | [the] <whose: T> [order | one "
-    "| buy | sell])"
+    f"(the {NTH} [order | one | term] | (order | number | term) <number: N> "
+    "| [the] <whose: T> [order | one | buy | sell])"
 )
 _ON = f"[(on | for | from) ({_WHICH} | it)]"
 _CHANGE = "(make | change | set | update)"
 _REMOVE = "(remove | drop | delete | scrap | skip | forget | take out | leave out | get rid of | cancel)"
 _BARE = f"<bare: P | D | F | K | N [{SHARES}] | {DURATION}>"
 _MODIFIERS = {**modifiers.NOUNS, "limit_price": "(limit price | price)"}
+_SETS = (
+    f"{_CHANGE} the {{}} {_ON} [to | at] <v: P | D | N | K> [instead]",
+    f"move the {{}} {_ON} to <v: P | D | N | K>",
+    f"move the {{}} {_ON} (up | down) to <v: D | N | K>",
+)
 
 _EDITS = (
-    *(
-        ("sets", name, f"{_CHANGE} the {noun} {_ON} [to | at] <v: P | D | N | K> [instead]")
-        for name, noun in _MODIFIERS.items()
-    ),
-    *(("sets", name, f"move the {noun} {_ON} to <v: P | D | N | K>") for name, noun in _MODIFIERS.items()),
-    *(("sets", name, f"move the {noun} {_ON} (up | down) to <v: D | N | K>") for name, noun in _MODIFIERS.items()),
+    *(("sets", name, form.format(noun)) for form in _SETS for name, noun in _MODIFIERS.items()),
     *(("unsets", name, f"({_REMOVE} the | no | without [a | the]) {noun} {_ON}") for name, noun in _MODIFIERS.items()),
     ("sets", "time_in_force", f"make (it | that | {_WHICH}) [a] <v: gtc | day order>"),
     ("sets", "action", f"(make | change) (it | that | {_WHICH}) [to] a <v: buy | sell> [instead]"),

@@ -17,43 +17,36 @@ ORDINALS = {word: at for at, word in enumerate(_words("first second third fourth
 MONTHS = _words("january february march april may june july august september october november december")
 
 # Thirds are rounded up, or a third of 300 shares would be cut down to 99.
-FRACTIONS = {
-    phrase: pct
-    for pct, phrases in {
-        "100": "all, everything",
-        "75": "three quarters, three fourths, 3/4",
-        "66.666667": "two thirds, 2/3",
-        "50": "half, one half, 1/2",
-        "33.333334": "a third, one third, 1/3",
-        "25": "a quarter, one quarter, a fourth, 1/4",
-        "20": "a fifth, one fifth, 1/5",
-        "10": "a tenth, one tenth, 1/10",
-    }.items()
-    for phrase in phrases.split(", ")
+_FRACTION_PHRASES = {
+    "100": "all, everything",
+    "75": "three quarters, three fourths, 3/4",
+    "66.666667": "two thirds, 2/3",
+    "50": "half, one half, 1/2",
+    "33.333334": "a third, one third, 1/3",
+    "25": "a quarter, one quarter, a fourth, 1/4",
+    "20": "a fifth, one fifth, 1/5",
+    "10": "a tenth, one tenth, 1/10",
 }
-
-PHRASES = dict.fromkeys(FRACTIONS, "F") | {
-    phrase: shape
-    for shape, phrases in {
-        "some": "a bit, a little, a little bit, a few, a couple, a lot, lots, a bunch, a chunk, most, part, a portion",
-        "percent": "per cent",
-        "shares": "shs, shrs",
-        "limit": "lmt",
-        "hello": "good morning, good afternoon, good evening",
-        "stoploss": "stop loss, sl",
-        "takeprofit": "take profit, take profits, profit target, price target, tp",
-        "gtc": "good till cancelled, good til cancelled, good until cancelled, good till canceled, good until canceled",
-        "max": "maximum, at most, no more than, not more than, a maximum of, a max of",
-        "min": "minimum, at least, no less than, a minimum of",
-        "never": "don't, do not, dont, don't ever",
-        "please": "pls, plz, kindly",
-        "thanks": "thank you, thx, cheers",
-        "now": "right now, right away, immediately, asap",
-        "reentry": "re entry",
-        "cooldown": "cool down",
-    }.items()
-    for phrase in phrases.split(", ")
+_SYNONYMS = {
+    "some": "a bit, a little, a little bit, a few, a couple, a lot, lots, a bunch, a chunk, most, part, a portion",
+    "percent": "per cent",
+    "shares": "shs, shrs",
+    "limit": "lmt",
+    "hello": "good morning, good afternoon, good evening",
+    "stoploss": "stop loss, sl",
+    "takeprofit": "take profit, take profits, profit target, price target, tp",
+    "gtc": "good till cancelled, good til cancelled, good until cancelled, good till canceled, good until canceled",
+    "max": "maximum, at most, no more than, not more than, a maximum of, a max of",
+    "min": "minimum, at least, no less than, a minimum of",
+    "never": "don't, do not, dont, don't ever",
+    "please": "pls, plz, kindly",
+    "thanks": "thank you, thx, cheers",
+    "now": "right now, right away, immediately, asap",
+    "reentry": "re entry",
+    "cooldown": "cool down",
 }
+FRACTIONS = {phrase: pct for pct, phrases in _FRACTION_PHRASES.items() for phrase in phrases.split(", ")}
+PHRASES = dict.fromkeys(FRACTIONS, "F") | {it: word for word, same in _SYNONYMS.items() for it in same.split(", ")}
 
 # One of these names a ticker only in capitals or after a dollar sign, and then only a listed one.
 ENGLISH = frozenset(

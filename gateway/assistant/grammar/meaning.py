@@ -15,8 +15,6 @@ Intent = Literal[
 ]
 Topic = Literal["rejection", "positions", "cash", "pnl", "orders", "limits", "status", "draft"]
 
-SIZES = ("pct", "quantity", "notional")
-
 
 class Vocabulary(Struct, frozen=True):
     tickers: frozenset[str]

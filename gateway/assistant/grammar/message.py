@@ -22,13 +22,12 @@ _MOST_CLAUSES = 40
 
 _YES = (
     "yes | y | yep | yeah | yup | ok | okay | sure | [i] confirm [it | that] | confirmed | approve | approved "
-    "| correct "
-    "| go ahead | go for it | proceed | (do | send | place | submit | apply | execute) (it | that | them) "
+    "| correct | go ahead | go for it | proceed | (do | send | place | submit | apply | execute) (it | that | them) "
     "| (looks | sounds) (good | right) [to me] | that's (right | correct) | lgtm"
 )
 _NO = (
-    "no | n | nope | nah | never mind | nevermind | never [do (it | that)] | start over | that's wrong "
-    "| (cancel | reject | discard | abort) [it | that | the draft] | (scrap | forget | scratch) (it | that | the draft)"
+    "no | n | nope | nah | never mind | nevermind | never [do (it | that)] | start over | that's wrong | (cancel "
+    "| reject | discard | abort) [it | that | the draft] | (scrap | forget | scratch) (it | that | the draft)"
 )
 _PAUSE = "(pause | halt | freeze) [F] [trading | the account] | stop (F [trading] | trading) | kill switch"
 _FILLER = "(, | . | and | please | thanks | now)*"
@@ -185,7 +184,7 @@ def _unparsed(tokens: Tokens, state: ParseState) -> Understanding:
         elif what and why in (None, "a condition"):
             state.unsupported(None, sentence, what)
         elif why:
-            state.notes.append(finding("not_an_instruction", words=state.quote(span_of(sentence)), what=why))
+            state.notes.append(finding("not_an_instruction", words=state.quote(sentence), what=why))
     spans = tuple(map(span_of, sentences))
     return Understanding(
         intent,

@@ -125,9 +125,8 @@ def stated(modifier: Modifier, term: int | None, state: ParseState) -> Field | N
         state.ambiguous(term, name, words, "it may be a price or a time of day", [price])
     elif name == "limit_price" and fits("at (N | D | K)", words) and fits(f"{CLOSES} | cut", state.verb):
         # Below the market, a limit would sell at once what the person meant to hold until then.
-        state.ambiguous(
-            term, name, words, "it may be a limit price or a stop", [Option(f"Limit {field.value}", name, field.value)]
-        )
+        limit = Option(f"Limit {field.value}", name, field.value)
+        state.ambiguous(term, name, words, "it may be a limit price or a stop", [limit])
     else:
         return field
     return None

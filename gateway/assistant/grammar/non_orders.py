@@ -6,9 +6,10 @@ from gateway.assistant.grammar.tokens import Tokens
 
 _ASKS = (
     "[please] (should | shall | can | could | would | will | is | are | was | were | did | does | do (i | you | we) "
-    "| what | what's | whats "
-    "| why | why'd | how | how's | which | who | where | when (did | should | is | will | do)) ANY*"
+    "| what | what's | whats | why | why'd | how | how's | which | who | where "
+    "| when (did | should | is | will | do)) ANY*"
 )
+_POLITE_ORDER = "[please] (can | could | would | will) you [please] (buy | sell | put | cap | set) ANY*"
 _CONDITION = "if | when | whenever | once | unless | until | provided | assuming | in case | (as | so) (long | soon) as"
 INDICATOR = (
     "rsi | macd | sma | ema | vwap | bollinger | moving average | crosses | crossover | oversold | overbought "
@@ -25,8 +26,8 @@ _NOT_ORDERS = {
     "hypothetical": "maybe | perhaps | might | would | could | should | suppose | imagine | pretend | hypothetically "
     "| thinking | considering | wondering | tempted | example | probably | wish | remind | plan | planning "
     "| going to | will | i'll",
-    "about the past": "bought | sold | did | was | were | had | yesterday | ago | already | earlier | (i | we "
-    "| just) put",
+    "about the past": "bought | sold | did | was | were | had | yesterday | ago | already | earlier "
+    "| (i | we | just) put",
     "reported speech": "said | say~ | told | tells | wrote | suggest~ | suggested | recommends | thinks "
     '| wants | asked | "',
 }
@@ -44,8 +45,8 @@ _UNSUPPORTED = {
 }
 
 _ADVICE = (
-    "should (i | we) | recommend | advice | advise | (good | bad | best | right) (idea | buy | time "
-    "| investment | stock~) "
+    "should (i | we) | recommend | advice | advise "
+    "| (good | bad | best | right) (idea | buy | time | investment | stock~) "
     "| do you think | worth buying | will T | going to (go | rise | fall | crash) | predict | what to (buy | sell) "
     "| undervalued | overvalued | would you (buy | sell) | tip~ | a (buy | sell) ?"
 )
@@ -85,9 +86,7 @@ def enquiry(tokens: Tokens) -> tuple[Intent | None, Topic | None]:
     if mentions(_HELP, tokens) or fits("? | (hi | hello | hey) [.]", tokens):
         return "help", None
     asks = _is_question(tokens) or fits("[please] (show | list | tell me | explain) ANY* | [my] ANY [.]", tokens)
-    if asks and not fits(
-        "[please] (can | could | would | will) you [please] (buy | sell | put | cap | set) ANY*", tokens
-    ):
+    if asks and not fits(_POLITE_ORDER, tokens):
         topic = next((topic for topic, words in _TOPICS.items() if mentions(words, tokens)), None)
         if topic or fits("why [not] [?]", tokens):
             return "data", topic or "rejection"

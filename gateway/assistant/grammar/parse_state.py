@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from contracts.findings import Finding, finding
-from gateway.assistant.grammar.meaning import Edit, Field, Gap, Option, Span, Term, Vocabulary
+from gateway.assistant.grammar.meaning import Edit, Field, Gap, Option, Term, Vocabulary
 from gateway.assistant.grammar.tokens import Token, Tokens, span_of
 
 _DROP = Option("Drop it")
@@ -31,8 +31,8 @@ class ParseState:
     cap_verb: Tokens = ()
     """The verb of the cap just read, for "cap SPY at 20% and QQQ at 10%"."""
 
-    def quote(self, span: Span) -> str:
-        return f'"{self.text[span[0] : span[1]]}"'
+    def quote(self, words: Tokens) -> str:
+        return f'"{self.text[words[0].start : words[-1].end]}"'
 
     def add(self, kind: Literal["order", "limit", "lift"], fields: Iterable[Field | None], clause: Tokens) -> int:
         self.terms.append(Term(kind, tuple(it for it in fields if it), span_of(clause)))
@@ -45,19 +45,19 @@ class ParseState:
         self.terms[term] = Term(old.kind, (*old.fields, added), (old.span[0], max(old.span[1], words[-1].end)))
 
     def missing(self, term: int | None, name: str, words: Tokens, what: str, options: Iterable[Option]) -> None:
-        found = finding("missing_threshold", words=self.quote(span_of(words)), what=what)
+        found = finding("missing_threshold", words=self.quote(words), what=what)
         self.gaps.append(Gap(found, span_of(words), term, name, (*options, _DROP)))
 
     def ambiguous(self, term: int | None, name: str | None, words: Tokens, why: str, options: Iterable[Option]) -> None:
-        found = finding("ambiguous_scope", words=self.quote(span_of(words)), why=why)
+        found = finding("ambiguous_scope", words=self.quote(words), why=why)
         self.gaps.append(Gap(found, span_of(words), term, name, (*options, _DROP)))
 
     def unsupported(self, term: int | None, words: Tokens, what: str) -> None:
-        found = finding("not_representable", what=f"{what} in {self.quote(span_of(words))}")
+        found = finding("not_representable", what=f"{what} in {self.quote(words)}")
         self.gaps.append(Gap(found, span_of(words), term))
 
     def note(self, words: Tokens, reading: str) -> None:
-        self.notes.append(finding("unit_applied", words=self.quote(span_of(words)), reading=reading))
+        self.notes.append(finding("unit_applied", words=self.quote(words), reading=reading))
 
     def check_listed(self, term: int, ticker: Token) -> None:
         given = self.text[ticker.start : ticker.end]

@@ -7,7 +7,7 @@ from gateway.assistant.grammar.lexicon import MONTHS
 from gateway.assistant.grammar.limits import read_limit
 from gateway.assistant.grammar.meaning import Field
 from gateway.assistant.grammar.parse_state import ParseState, Unreadable
-from gateway.assistant.grammar.patterns import fits, match
+from gateway.assistant.grammar.patterns import Found, fits, match
 from gateway.assistant.grammar.tokens import Tokens, span_of
 
 _MONTH_NUMBERS = {name: at for at, month in enumerate(MONTHS, 1) for name in (month, month[:3])} | {"sept": 9}
@@ -96,16 +96,18 @@ def _dated(words: Tokens, today: date) -> tuple[date, date] | None:
         return first, min(today, first.replace(month=12, day=31))
     if found := match("<quarter: q1 | q2 | q3 | q4> [[of] <year: N>]", words):
         month = 3 * int(found["quarter"][0].shape[1]) - 2
-        year = int(found["year"][0].value) if "year" in found else today.year - (month > today.month)
+        year = _year(found, month, 1, today)
         return date(year, month, 1), min(today, date(year, month + 2, monthrange(year, month + 2)[1]))
     for form in _DATES:
         found = match(form, words)
         if found is None or ("day" in found and len(found["day"][0].value) > 2):
             continue
         month, number = _MONTH_NUMBERS[found["month"][0].shape], int(found["day"][0].value) if "day" in found else 1
-        year = (
-            int(found["year"][0].value) if "year" in found else today.year - ((month, number) > today.timetuple()[1:3])
-        )
+        year = _year(found, month, number, today)
         first = date(year, month, number)
         return first, first if "day" in found else min(today, first.replace(day=monthrange(year, month)[1]))
     return None
+
+
+def _year(found: Found, month: int, day: int, today: date) -> int:
+    return int(found["year"][0].value) if "year" in found else today.year - ((month, day) > (today.month, today.day))

@@ -3,7 +3,7 @@
 from decimal import Decimal
 
 from contracts.limit_table import LIMITS
-from gateway.assistant.grammar.meaning import SIZES, Field
+from gateway.assistant.grammar.meaning import Field
 from gateway.assistant.grammar.patterns import fits, match
 from gateway.assistant.grammar.tokens import Tokens, span_of
 
@@ -51,7 +51,7 @@ _FORMS: dict[str, dict[str, str]] = {
 }
 _CALENDARS = {"NYSE": "XNYS", "NASDAQ": "XNAS", "LSE": "XLON"}
 _PERCENTAGE = {"<v: P | F>": "{}"}
-_SIZE_FORMS = dict(zip(SIZES, ("(P | F) [of it]", f"(N | K) {SHARES} | a share", "D [worth]"), strict=True))
+_SIZE_FORMS = {"pct": "(P | F) [of it]", "quantity": f"(N | K) {SHARES} | a share", "notional": "D [worth]"}
 
 
 def field_of(name: str, tokens: Tokens) -> Field | None:

@@ -3,7 +3,9 @@
 import pytest
 
 from benchmarks.language import VOCABULARY
-from gateway.assistant.grammar import Answer, Option, read, read_answer, read_value
+from gateway.assistant.grammar.answers import read_answer, read_value
+from gateway.assistant.grammar.meaning import Answer, Option
+from gateway.assistant.grammar.message import read
 
 FIVE = [Option(name, "ticker", name) for name in ("SPY", "QQQ", "GLD", "TSLA", "AAPL")]
 

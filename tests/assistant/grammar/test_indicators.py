@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks.language import VOCABULARY
-from gateway.assistant.grammar import read
+from gateway.assistant.grammar.message import read
 
 
 @pytest.mark.parametrize(

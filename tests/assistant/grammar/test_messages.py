@@ -7,8 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.language import ASKED, FULL, MISREAD, VOCABULARY, labels, outcome, table
+from contracts.action_table import SIZES
 from contracts.actions import Action, ContractRules
-from gateway.assistant.grammar import SIZES, Understanding, read, read_value
+from gateway.assistant.grammar.answers import read_value
+from gateway.assistant.grammar.meaning import Understanding
+from gateway.assistant.grammar.message import read
 from gateway.config.convert import convert
 from gateway.config.limits import LIMIT_NAMES, Limits
 from gateway.parsing.contract import apply_contract
