@@ -1,5 +1,5 @@
-"""Conversations in plain language: a pure state machine, and what its turns read and cause.
+"""Plain-language conversations: a message becomes a draft, which is read back and runs only once confirmed.
 
-`machine` is never given the books, so what it says is safe to show a model. What comes from the books is added to a
-reply afterwards. Of that, only a draft's figures are stored, and no model is shown them.
+Start at `service`. The state machine never sees account data, so its output is safe to show a model. Account data is
+added to a reply afterwards. Of that, only a draft's `Figures` are stored, and no model is shown them.
 """

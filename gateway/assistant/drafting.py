@@ -1,4 +1,4 @@
-"""How a message changes the items of a draft. Whatever is still lacking becomes a gap, and is never filled in."""
+"""Applies a message to the items of a draft. A missing value becomes a question (a `Gap`), never a default."""
 
 import re
 from collections.abc import Iterable
@@ -27,11 +27,11 @@ _OFFERS = {
 
 
 class Unclear(Exception):
-    """The message changes nothing. This says why, and what to say."""
+    """The message cannot be applied to the draft. The error's text tells the person what to say instead."""
 
 
 def slot_of(name: str) -> str:
-    """An order has one size, whichever of the three it is."""
+    """Maps every size field to "size", since an order has only one. Other names stay as they are."""
     return "size" if name in SIZES else name
 
 
@@ -54,7 +54,7 @@ def _inheriting(item: Item, memory: Memory) -> Item:
 
 
 def joined(held: Items, new: Items, message: Message, vocabulary: Vocabulary) -> Items:
-    """Limits add up. New orders take the place of the old, unless they restate some of them or say "also"."""
+    """Adds `new` to `held`. Limits accumulate. New orders replace the old, unless they restate some or say "also"."""
     subjects = {item.subject for item in new}
     fresh_orders = {item.subject for item in new if not item.is_limit} - {item.subject for item in held}
     qualified = any(item.kind == "words" and not _stands_apart(item, held, vocabulary) for item in new)
@@ -68,13 +68,13 @@ def joined(held: Items, new: Items, message: Message, vocabulary: Vocabulary) ->
 
 
 def _stands_apart(words: Item, held: Items, vocabulary: Vocabulary) -> bool:
-    """Unless they are an order for another instrument, words such as "and only if it dips" bind the draft's orders."""
+    """Whether the words order another instrument. If not, like "and only if it dips", they qualify the draft."""
     has_verb = any(read_value("action", word, vocabulary) for word in words.words.split())
     return has_verb and bool(tickers_in(words.words, vocabulary) - {item.ticker for item in held})
 
 
 def completed(item: Item, vocabulary: Vocabulary) -> Item:
-    """With a gap for each part that an order lacks, and options for every question."""
+    """Adds a gap for each part that an order lacks, and gives every gap its options."""
     gaps = list(item.gaps)
     if item.kind == "order" and not item.block:
         covered = {slot_of(name) for name in (*item.values, *(gap.field or "" for gap in gaps))}
@@ -100,7 +100,7 @@ def _options(gap: Gap, item: Item, vocabulary: Vocabulary) -> tuple[Option, ...]
 
 
 def answered(items: Items, index: int, answer: Answer, message: Message) -> Items:
-    """Closes the first gap of one item. Several instruments make one item each."""
+    """Fills the first gap of one item with the answer. Choosing several instruments makes one item for each."""
     item, options = items[index], items[index].gaps[0].options
     fields = [answer.field] if answer.field else []
     chosen = [options[number] for number in dict.fromkeys(answer.chosen)]
@@ -112,7 +112,7 @@ def answered(items: Items, index: int, answer: Answer, message: Message) -> Item
 
 
 def edited(items: Items, understanding: Understanding, message: Message, vocabulary: Vocabulary) -> Items:
-    """Positions count in the draft as it was shown, whatever an earlier edit in the message removes."""
+    """Applies the message's edits. Positions refer to the draft as shown, even after an earlier edit drops a term."""
     changed = dict(enumerate(items))
     for edit in understanding.edits:
         index = _target(items, edit, message, vocabulary)
@@ -126,7 +126,7 @@ def edited(items: Items, understanding: Understanding, message: Message, vocabul
 
 
 def limit_in(edit: Edit, message: Message, vocabulary: Vocabulary) -> Item | None:
-    """With no draft, "remove the position cap" can only mean the one in force."""
+    """Turns an edit into a change of a limit in force: with no draft, "remove the position cap" means that one."""
     if edit.limit in (None, "restricted") or edit.position or edit.ticker or not (edit.drops or edit.bare):
         return None
     off = message.value(Field(edit.limit or "", "off", span=edit.span))
@@ -176,7 +176,7 @@ def _edited(item: Item, edit: Edit, message: Message, vocabulary: Vocabulary) ->
 
 
 def _outdated(item: Item, fields: list[Field]) -> set[str]:
-    """Half of a position is not half of the cash, and one instrument's price is not another's."""
+    """The fields that an edit invalidates: a sell's pct is not a buy's, and a price is for one instrument."""
     old = item.values
     changes = {field.name for field in fields if old.get(field.name, field.value) != field.value}
     if "ticker" in changes and any(not old[name].endswith("%") for name in _PRICES if name in old):
@@ -199,7 +199,7 @@ def _without(item: Item, slots: set[str]) -> Item:
 
 
 def remembered(memory: Memory, items: Items) -> Memory:
-    """Where a message names two instruments or two directions, the next inherits neither."""
+    """Stores the ticker and side for the next message to inherit. Where there are two of either, it is cleared."""
     orders = [item for item in items if item.kind in ("order", "words")]
     if not (named := orders or [item for item in items if item.ticker]):
         return replace(memory, action=None)

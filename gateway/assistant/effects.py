@@ -1,4 +1,4 @@
-"""A draft as the commands that exist: a policy revision, a response for admission, and a halt."""
+"""Previews and executes a draft, through the core's commands to change the policy, decide on orders and halt."""
 
 from collections.abc import Callable, Sequence
 from datetime import datetime
@@ -45,7 +45,7 @@ class Actor(Struct, frozen=True):
 
 class Executed(Struct, frozen=True):
     lines: list[str]
-    """They come from the books, so they are for the person alone."""
+    """They hold account data, so they are never stored or shown to a model."""
     decision: Decision | None = None
 
 
@@ -100,7 +100,7 @@ def _submission(draft: Draft, actor: Actor) -> Submission:
 
 
 def preview_draft(ledger: Ledger, now: datetime, draft: Draft, actor: Actor) -> Preview:
-    """What a confirmation would do at this moment. Raises the `Problem` that it would."""
+    """Dry-runs the draft against the current ledger. Raises the `Problem` that confirming it would raise."""
     tx = Transaction(ledger, now)
     if draft.limits:
         adopt_policy(tx, with_limits(ledger.policy, actor, draft.limits), actor.author)
@@ -123,7 +123,7 @@ def _changes(old: Policy, new: Policy, account: str, draft: Draft) -> tuple[str,
 
 
 def _in_force(policy: Policy, account: str, item: Item) -> str:
-    """With the shared limits, which outlast a lift of the account's own."""
+    """The effective value of the item's limit. A shared limit still applies once the account's own is lifted."""
     values = item.values
     value = getattr(policy.account_limits[account].of(values.get("ticker", "")), item.limit or "", None)
     if isinstance(value, dict):
@@ -132,7 +132,7 @@ def _in_force(policy: Policy, account: str, item: Item) -> str:
 
 
 def execute_draft(tx: Transaction, draft: Draft, actor: Actor) -> Executed:
-    """No more than its figures. The limits go first, so that the orders beside them are held to them."""
+    """Executes a confirmed draft, within the figures read back. Limits go first, so that they bind its orders."""
     lines, decision, figures = [], None, draft.figures or Figures()
     tx.ledger.settings(actor.account)  # Raises if the account was removed meanwhile.
     if draft.limits:

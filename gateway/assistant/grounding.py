@@ -1,4 +1,4 @@
-"""Holds what a model extracted to the person's own words. A value stands only where those words say it."""
+"""Verifies the values that a model extracted against the message. A value counts only if the quoted words say it."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -31,6 +31,8 @@ def overlaps(span: Span, others: Iterable[Span]) -> bool:
 
 
 class SourceText(Struct, frozen=True):
+    """The message, as the text in which a model's quotes are looked up."""
+
     text: str
     vocabulary: Vocabulary
 
@@ -44,7 +46,7 @@ class SourceText(Struct, frozen=True):
                     yield found.span()
 
     def field(self, given: Quoted, within: Span, taken: Sequence[Span]) -> Field | None:
-        """`taken` holds the words that other values came from."""
+        """The value, if its quote is in `within` and says it. `taken` holds the words that other values came from."""
         for span in self.places(given.quote, within):
             if not overlaps(span, taken) and (value := self._said(given, span)):
                 return Field(given.name, value, "stated", span)
@@ -72,7 +74,7 @@ class SourceText(Struct, frozen=True):
 
     @property
     def states_a_size(self) -> bool:
-        """The "one" of "the timid one" is none."""
+        """Whether the message holds a number or a size. The "one" of "the timid one" does not count."""
         words = (it.span() for it in _WORD.finditer(self.text) if it[0].lower() != "one")
         return any(self.holds_figure(span) or self._read("size", span) for span in words)
 
@@ -85,7 +87,7 @@ class SourceText(Struct, frozen=True):
         return {it for span in spans for it in tickers_in(self.words(span), self.vocabulary)}
 
     def _could_be_verb(self, action: str, span: Span) -> bool:
-        """A verb that the grammar lacks is the model's to read, unless the clause has one that says otherwise."""
+        """Whether to trust the model on a verb that the grammar lacks: only if no word of the clause contradicts it."""
         words = self.words(span)
         if action not in ("buy", "sell") or not _VERB.fullmatch(words) or not self.left_over([span], ()):
             return False

@@ -1,4 +1,4 @@
-"""A message, read in the light of the question that is open."""
+"""Interprets a message as the answer to the open question, if there is one."""
 
 from msgspec import Struct
 
@@ -15,13 +15,13 @@ class ParsedMessage(Struct, frozen=True):
 
     @property
     def sole_intent(self) -> Intent | None:
-        """Its intent, when the message holds nothing else at all."""
+        """The intent, if the message holds nothing else: no term, edit, answer or unread word."""
         it = self.understanding
         return None if self.answer or it.terms or it.edits or it.gaps or it.unread or it.forbidden else it.intent
 
 
 def parse_message(conversation: Conversation, text: str, vocabulary: Vocabulary) -> ParsedMessage:
-    """By the deterministic readers alone."""
+    """Parses with the grammar alone. `model_calls.consult` can add to the result."""
     message, understanding = Message(text, conversation.messages + 1), read(text, vocabulary)
     if not (conversation.draft and (asked := conversation.draft.open_gap)):
         return ParsedMessage(message, understanding)

@@ -1,4 +1,4 @@
-"""Adds a model's reading to the deterministic one, which has the last word on all that it read or forbade."""
+"""Merges a model's extraction into the grammar's result. The grammar wins on all words that it read or forbade."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -70,14 +70,14 @@ def picked(extraction: Extraction, grammar: Understanding, offered: int, source:
 
 
 def _routed(route: Route | None, grammar: Understanding) -> Intent | None:
-    """A model alone never confirms, and does not act on words that were negated or asked."""
+    """The model's intent, if allowed. A model never confirms, and never acts on negated words or a question."""
     if route is None or route.intent in ("confirm", "answer"):
         return None
     return None if grammar.forbidden and route.intent not in ("data", "help", "advice", "replay") else route.intent
 
 
 def _period(values: Sequence[Quoted], source: SourceText) -> tuple[Field, ...]:
-    """Where the grammar can read the quoted words, its dates stand."""
+    """A replay's dates, from the model's quotes. Where the grammar can read a quote, the grammar's date is used."""
     ends = {}
     for given in values[:MOST_VALUES]:
         span = next(source.places(given.quote), None)

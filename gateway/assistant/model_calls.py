@@ -1,4 +1,4 @@
-"""The calls to a model for one message: a router beside an extractor, and then at most one patch."""
+"""Asks a model about one message: its intent and its terms in parallel, then at most one retry (a patch)."""
 
 import asyncio
 from typing import TypeVar
@@ -22,7 +22,7 @@ _PATCHED_INTENTS = (None, "orders", "limits")
 async def consult(
     client: BudgetedClient, conversation: Conversation, parsed: ParsedMessage, vocabulary: Vocabulary
 ) -> ParsedMessage:
-    """Where the model fails, `parsed` stands."""
+    """Adds what the model can read to `parsed`. If the model fails, `parsed` is returned unchanged."""
     # A model could add nothing to these, and must not hold them up.
     if parsed.answer or parsed.sole_intent in ("confirm", "reject", "pause"):
         return parsed
@@ -49,7 +49,7 @@ async def consult(
 
 
 def _decoded(completion: Completion, shape: type[_T]) -> _T | None:
-    """One field outside the schema drops the whole answer."""
+    """Decodes the model's answer. None if any field is outside the schema."""
     try:
         return msgspec.convert(answer_in(completion.body), shape) if completion.body else None
     except (msgspec.ValidationError, UnicodeError):

@@ -1,4 +1,4 @@
-"""All that a model is shown, and the shapes that it must answer in. Nothing here is ever given the books."""
+"""The assistant's prompts, and the schemas of the model's answers. No account data is ever passed in."""
 
 from datetime import date
 from typing import TYPE_CHECKING, Any, Literal, get_args
@@ -81,7 +81,7 @@ An edit or a removal gives the `position` of the draft's term, from 1. `period` 
 YYYY-MM-DD. `picked` holds the numbers, from 1, of the offered options that the message chooses."""
 
 Request = tuple[list[dict[str, Any]], dict[str, Any]]
-"""Messages, and parameters."""
+"""The messages and the parameters of one call."""
 
 
 def route_request(conversation: Conversation, text: str, today: date) -> Request:
@@ -124,7 +124,7 @@ def _request(name: str, instructions: str, content: object, schema: dict[str, An
 
 
 def _schema_of(shape: type[Struct]) -> dict[str, Any]:
-    """As strict mode wants it: no references or defaults, every property required, and every enum typed."""
+    """A schema for OpenAI's strict mode: no references or defaults, every property required, every enum typed."""
     (root,), parts = msgspec.json.schema_components([shape], ref_template="{name}")
 
     def strict(node: Any) -> Any:

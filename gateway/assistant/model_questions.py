@@ -1,4 +1,4 @@
-"""What a person is asked about a term that only a model read."""
+"""Builds the questions to ask about a term that a model extracted and the grammar could not read."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ from gateway.assistant.wording import quoted
 
 
 def gaps_of(term: ModelTerm, index: int, source: SourceText, unused: Sequence[Span]) -> list[Gap]:
-    """`unused` holds the words that went into none of its values, and into no other term."""
+    """The gaps of the term at `index`. `unused` holds the words that went into no value and no other term."""
     span, problem = term.span, term.extracted.problem
     words = quoted(source.words(span))
     gaps = [Gap(_lacks(words, it.name), span, index, slot_of(it.name), _guess(it, source)) for it in term.unverified]
@@ -33,12 +33,12 @@ def gaps_of(term: ModelTerm, index: int, source: SourceText, unused: Sequence[Sp
 
 
 def _scope_gaps(term: ModelTerm, index: int, source: SourceText, unused: Sequence[Span]) -> list[Gap]:
-    """Where words that a model passed over, or took from another clause, could make it another order."""
+    """Gaps for words that the model skipped, or took from another clause, and that could change the order."""
     span, places = term.span, {slot_of(it.name): it.span for it in term.fields if it.span}
     words = quoted(source.words(span))
     clause = source.clause_at(places.get("action", span)[0])
     near = [it for it in unused if overlaps(it, [clause])]
-    # Spare words may name what would otherwise be inherited.
+    # Unused words may name what would otherwise be inherited.
     names = [name for name in ("ticker", "action") if name not in places and unused]
     names += [name for name in ("ticker", "size") if name in places and not overlaps(places[name], [clause])]
     names += ["ticker"] if source.tickers(near) - {it.value for it in term.fields} else []

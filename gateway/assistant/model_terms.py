@@ -1,4 +1,4 @@
-"""The terms that a model read and the words bear out, and what its second look may add to them."""
+"""Keeps the model's terms that the message supports, and applies the patch from its one retry."""
 
 from collections.abc import Iterable, Sequence
 
@@ -21,17 +21,17 @@ _NAMES = {"order": ORDER_FIELDS, "limit": LIMIT_KEYS | {"ticker", "group"}, "edi
 
 
 class ModelTerm(Struct, frozen=True):
-    """A term that a model read, with only those values that the words bear out."""
+    """A term that a model extracted. `fields` holds only the values that were verified against the message."""
 
     extracted: Extracted
     span: Span
     fields: tuple[Field, ...]
     unverified: tuple[Quoted, ...]
-    """Values whose words are there, and do not say them. To go on without one could make another order."""
+    """Values whose quote is in the message but says something else. Ignoring one could change the order."""
 
     @property
     def needs_patch(self) -> bool:
-        """Whether a second look could complete it."""
+        """Whether it lacks a value that a retry could supply."""
         is_sized = any(slot_of(field.name) == "size" for field in self.fields)
         lacks = bool(self.unverified) or (self.extracted.kind == "order" and not is_sized)
         return lacks and self.extracted.problem not in NEVER_RETRIED
@@ -40,7 +40,7 @@ class ModelTerm(Struct, frozen=True):
 def grounded(
     terms: Sequence[Extracted], grammar: Understanding, source: SourceText, within: Sequence[Span]
 ) -> list[ModelTerm]:
-    """Those that lie in `within`, and touch nothing that the deterministic readers settled."""
+    """The verified terms that lie in `within`, and overlap nothing that the grammar read or forbade."""
     settled = [*grammar.forbidden, *(it.span for it in grammar.terms), *(it.span for it in grammar.edits)]
     settled += [gap.span for gap in grammar.gaps]
     found: list[ModelTerm] = []
@@ -79,7 +79,7 @@ def failed_spans(found: Sequence[ModelTerm], grammar: Understanding, source: Sou
 
 
 def patched(found: Sequence[ModelTerm], patches: Sequence[ModelTerm], rules: ContractRules) -> list[ModelTerm]:
-    """A patch only adds. One that the contract does not take is dropped."""
+    """Adds the retry's terms and missing values. It changes no verified value, and must pass the contract."""
     result = list(found)
     for patch in patches:
         hit = [index for index, it in enumerate(result) if overlaps(patch.span, [it.span])]

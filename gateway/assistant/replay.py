@@ -1,4 +1,4 @@
-"""A replay that a message asks for."""
+"""Runs a what-if replay that a message asked for, and summarises it."""
 
 import asyncio
 from contextlib import aclosing

@@ -1,4 +1,4 @@
-"""A turn, as it appears on the wire."""
+"""Builds the HTTP reply to a message."""
 
 from datetime import datetime
 
@@ -14,13 +14,13 @@ from gateway.assistant.state_machine import ExecuteDraft, Turn, TurnIntent
 
 
 class ShownField(Value, frozen=True):
-    """A stated value has its `words`, which are `span` of the conversation's `message`. `term` counts from 1."""
+    """One value of the draft. If stated, `words` is the `span` of message number `message`. `term` counts from 1."""
 
     term: int | None = None
 
 
 class OpenGap(Struct, frozen=True):
-    """The next message lands as its answer."""
+    """The open question. The next message is read as its answer."""
 
     text: str
     options: tuple[str, ...]
@@ -44,14 +44,14 @@ class MessageReply(Struct, frozen=True):
 
 
 def stored_reply(turn: Turn) -> str:
-    """The reply without anything from the books, which is all that is kept of it."""
+    """The reply without account data. This is the version that the conversation stores."""
     draft = turn.conversation.draft
     lines = [*turn.said, *(["Read the draft back.", wording.closing_line(draft)] if draft else [])]
     return "\n".join(lines) or "Answered from the gateway's data, which is not shown here."
 
 
 def reply_to(name: str, turn: Turn, found: list[str], previewed: Preview, decision: Decision | None) -> MessageReply:
-    """`found` is what the turn's effect has to say, and `previewed` is of the open draft."""
+    """`found` holds the lines from the turn's effect. `previewed` is the dry run of the open draft."""
     draft, obstacle = turn.conversation.draft, previewed.obstacle
     lines = [*turn.said, *found, *(wording.read_back(turn.shown) if turn.shown else ()), *previewed.lines]
     if obstacle:

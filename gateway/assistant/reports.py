@@ -1,4 +1,4 @@
-"""The gateway's data in words. These are for the person, and never enter a conversation's stored state."""
+"""Formats account data as lines of a reply. They are never stored in a conversation or shown to a model."""
 
 from collections.abc import Callable
 from decimal import Decimal
@@ -26,7 +26,7 @@ def decision_lines(decision: Decision) -> list[str]:
 
 
 def preview_lines(decision: Decision, shown: dict[int, Shown], currency: str, tolerance: Decimal) -> list[str]:
-    """A dry run, with the most that a confirmation covers."""
+    """Formats a dry run, with the largest quantity and amount that a confirmation allows."""
     if not shown:
         return decision_lines(decision)
     lines = [_verdict_line(it) + _at_most(shown.get(it.index), currency) for it in decision.verdicts]
@@ -73,7 +73,7 @@ def about(topic: Topic | None, snapshot: AccountSnapshot) -> list[str]:
 
 
 def setting(value: object) -> str:
-    """A limit's value."""
+    """Formats a limit's value."""
     if isinstance(value, dict):
         return ", ".join(f"{key} {setting(each)}" for key, each in value.items())
     if isinstance(value, frozenset):

@@ -1,4 +1,4 @@
-"""The edge of a conversation: loads it, has the message read, runs the turn's effect, and commits both together."""
+"""Handles one message: loads the conversation, parses, runs the turn, and commits its effect with the new state."""
 
 import secrets
 from collections.abc import Awaitable, Callable
@@ -27,13 +27,13 @@ from gateway.storage.lookups import DecisionFilter, StoredDecision
 from portfolio.days import day_at
 
 Consult = Callable[[Conversation, ParsedMessage, Vocabulary], Awaitable[ParsedMessage]]
-"""Adds what a model can read to what the deterministic readers heard."""
+"""Adds what a model can read to the grammar's result."""
 
 _WITH_REJECTIONS = ("rejected", "partial", "refused")
 
 
 class ConversationService(Struct, frozen=True):
-    """One speaker's way to one conversation."""
+    """One caller's conversation, called `name`, on one account."""
 
     engine: Engine
     actor: Actor
@@ -41,7 +41,7 @@ class ConversationService(Struct, frozen=True):
     name: str
     consult: Consult | None
     caller_left: Callable[[], bool]
-    """Whether the speaker has hung up, and so will see no reply."""
+    """Whether the caller has disconnected, and so will see no reply."""
 
     async def handle_message(self, text: str, shown_draft_id: str | None) -> MessageReply:
         engine, speaker = self.engine, (self.actor.account, self.actor.author)
@@ -82,7 +82,7 @@ class ConversationService(Struct, frozen=True):
         return Vocabulary(tickers, today, policy.aliases, frozenset(policy.groups))
 
     def _limits_changed(self, draft: Draft) -> bool:
-        """So that the speaker gets a fresh read-back. `execute_draft` has the last word, inside the commit."""
+        """Whether the limits changed since the read-back. `execute_draft` checks again inside the commit."""
         if not (draft.limits and draft.figures):
             return False
         figures = self._preview(draft).figures
@@ -98,7 +98,7 @@ class ConversationService(Struct, frozen=True):
             return Preview(obstacle=f"{problem.detail}.")
 
     async def _run_read_only(self, turn: Turn) -> tuple[Turn, list[str]]:
-        """Runs an effect that only reads."""
+        """Runs a replay or a look-up, and returns the turn with the lines to show."""
         effect, conversation = turn.effect, turn.conversation
         if isinstance(effect, RunReplay):
             try:
@@ -118,7 +118,7 @@ class ConversationService(Struct, frozen=True):
         return turn, reports.about(effect.topic, snapshot)
 
     async def _last_rejection(self, conversation: Conversation) -> StoredDecision | None:
-        """This conversation's last decision if it had one, and otherwise the account's latest."""
+        """This conversation's last decision if it holds a rejection, or else the account's latest that does."""
         store, accounts = self.engine.store, (self.actor.account,)
         own = await store.decision(conversation.last_decision) if conversation.last_decision else None
         if own and own.decision.status != "admitted":

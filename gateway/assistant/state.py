@@ -1,4 +1,4 @@
-"""What is kept of a conversation. Only a draft's figures come from the books."""
+"""The stored state of a conversation. Field names are the storage format. Only `Figures` holds account data."""
 
 from datetime import datetime
 from typing import Literal
@@ -19,7 +19,7 @@ _LONGEST_LINE = 300
 
 
 class Value(Field, frozen=True):
-    """A stated value has its `words`, which are `span` of the conversation's `message`, counted from 1."""
+    """A field with its origin. If stated, `words` is the `span` of message number `message`, counted from 1."""
 
     words: str | None = None
     message: int | None = None
@@ -70,7 +70,7 @@ class Item(Struct, frozen=True):
 
     @property
     def subject(self) -> tuple[str | None, ...]:
-        """Of two items with one subject, the later stands."""
+        """What the item is about. A later item with the same subject replaces it."""
         return "limit" if self.is_limit else self.kind, self.limit, self.ticker, self.values.get("group")
 
     @property
@@ -79,16 +79,16 @@ class Item(Struct, frozen=True):
 
 
 class Figures(Struct, frozen=True):
-    """What a read-back said that a confirmation would do, and so all that it may do."""
+    """The effects that a read-back showed. A confirmation may do no more than these."""
 
     orders: dict[int, Shown] = {}
-    """By their place among the draft's orders."""
+    """Keyed by index among the draft's orders."""
     limits: tuple[str, ...] = ()
-    """Each change, from the value in force."""
+    """One line for each limit, with its old and new value."""
 
 
 class Draft(Struct, frozen=True):
-    """What people know as the draft. Any change to it, or to its figures, makes another, with another id."""
+    """The orders, limits or pause that await confirmation. Any change to them or the figures gives a new id."""
 
     id: str
     expires_at: datetime
@@ -97,9 +97,9 @@ class Draft(Struct, frozen=True):
     unread: tuple[str, ...] = ()
     notes: tuple[Finding, ...] = ()
     words: tuple[str, ...] = ()
-    """The messages that made it."""
+    """The text of the messages that built it."""
     ignored_text: str | None = msgspec.field(default=None, name="unheeded")
-    """Later words that may have been meant to change it, and did not."""
+    """A later message that may have been meant to change the draft, and did not."""
     figures: Figures | None = None
     """None until it has been read back as ready to confirm."""
 
@@ -110,7 +110,7 @@ class Draft(Struct, frozen=True):
 
     @property
     def open_gap(self) -> tuple[int, Gap] | None:
-        """The one that is asked about, and the index of its item."""
+        """The index of the first item with a gap, and that gap: the question being asked."""
         return next(((index, item.gaps[0]) for index, item in enumerate(self.items) if item.gaps), None)
 
     @property
@@ -131,14 +131,14 @@ class Draft(Struct, frozen=True):
 
 
 class Memory(Struct, frozen=True):
-    """All that a later message may inherit, beside the objective of an open draft."""
+    """The values that a later message may inherit."""
 
     ticker: str | None = None
     action: str | None = None
     period: dict[str, str] = {}
 
 
-class Line(Struct, frozen=True):
+class TranscriptLine(Struct, frozen=True):
     by: Literal["person", "gateway"]
     text: str
 
@@ -147,13 +147,13 @@ class Conversation(Struct, frozen=True):
     messages: int = 0
     draft: Draft | None = msgspec.field(default=None, name="plan")
     memory: Memory = Memory()
-    lines: tuple[Line, ...] = ()
+    lines: tuple[TranscriptLine, ...] = ()
     last_limits: tuple[Item, ...] = ()
-    """For a replay "with that cap", and never for a draft."""
+    """The limits last mentioned, for a replay "with that cap". They never enter a draft."""
     last_replay: str | None = None
     last_decision: str | None = None
     closed: str = ""
-    """What became of the last draft."""
+    """A sentence on how the last draft ended."""
 
     @property
     def phase(self) -> Phase:
@@ -170,5 +170,8 @@ class Conversation(Struct, frozen=True):
         return replace(self, draft=replace(self.draft, id=fresh_id, figures=figures))
 
     def after(self, text: str, reply: str) -> "Conversation":
-        said = Line("person", shortened(text, _LONGEST_LINE)), Line("gateway", shortened(reply, _LONGEST_LINE))
+        said = (
+            TranscriptLine("person", shortened(text, _LONGEST_LINE)),
+            TranscriptLine("gateway", shortened(reply, _LONGEST_LINE)),
+        )
         return replace(self, messages=self.messages + 1, lines=(*self.lines, *said)[-_LINES_KEPT:])

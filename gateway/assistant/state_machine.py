@@ -1,4 +1,4 @@
-"""One turn of a conversation. No I/O and no books: what a turn should cause comes back as an effect."""
+"""Computes one turn of a conversation, with no I/O or account data. Work to be done is returned as an effect."""
 
 import re
 from datetime import datetime, timedelta
@@ -35,10 +35,10 @@ class TurnContext(Struct, frozen=True):
     role: str
     vocabulary: Vocabulary
     fresh_id: str
-    """For a draft that this turn makes."""
+    """The id to use if this turn makes a draft."""
     ttl: timedelta
     shown_draft_id: str | None = None
-    """The draft that the speaker was shown, if they say. `none` is the id of no draft."""
+    """The draft that the caller last saw, if they say. `none` means that they saw no draft."""
 
 
 class ExecuteDraft(Struct, frozen=True):
@@ -62,7 +62,7 @@ class Turn(Struct, frozen=True):
     shown: Draft | None = None
     """What is read back. Every reply shows the open draft, so a "yes" always follows the draft that it confirms."""
     fields: tuple[Value, ...] = ()
-    """Those that belong to no term of the draft."""
+    """Values to report that belong to no term of the draft."""
 
 
 def take_turn(conversation: Conversation, parsed: ParsedMessage, context: TurnContext) -> Turn:
@@ -154,7 +154,10 @@ def _update_draft(conversation: Conversation, parsed: ParsedMessage, context: Tu
 
 
 def _after_ignoring(conversation: Conversation, message: Message, may_object: bool = True) -> Conversation:
-    """After words that took no effect, "it" may be something else, and a "yes" may be to those words."""
+    """The state after a message that changed nothing: "it" is forgotten, and a "yes" may need repeating.
+
+    The next "it" or "yes" could refer to the ignored words.
+    """
     draft = conversation.draft
     draft = replace(draft, ignored_text=message.text) if draft and may_object else draft
     return replace(conversation, draft=draft, memory=replace(conversation.memory, ticker=None, action=None))
@@ -193,7 +196,7 @@ def _intent_of(parsed: ParsedMessage) -> TurnIntent:
 
 
 def _no_change_reply(parsed: ParsedMessage, unread: tuple[str, ...], asking: bool) -> tuple[str, ...]:
-    """What to say of a message that leaves the draft as it was."""
+    """The reply to a message that leaves the draft as it was."""
     if parsed.understanding.intent in ("advice", "help", "data", "reject", "replay"):
         return ()
     said = [f"I {note.message}." for note in parsed.understanding.notes]
@@ -210,7 +213,7 @@ def _objective(draft: Draft) -> tuple[Value, ...]:
 
 
 def _replay(conversation: Conversation, parsed: ParsedMessage, context: TurnContext) -> Turn:
-    """The limits in the message are only tried. They enter the draft when they come with orders, or with a gap."""
+    """Plans a replay. The message's limits are only tried, and enter the draft only beside orders or a gap."""
     message, understanding = parsed.message, parsed.understanding
     if refusal := role_refusal(context.role, "replay"):
         return Turn(conversation, "replay", (refusal,), shown=conversation.draft)

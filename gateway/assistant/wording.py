@@ -1,4 +1,4 @@
-"""The read-back, and the fixed replies. Built from the person's own words, and never from the books."""
+"""Formats a draft for reading back, and holds the fixed replies. Uses the person's words, and no account data."""
 
 from gateway.assistant.state import Draft, Item, Value
 
@@ -44,7 +44,7 @@ def _order(values: dict[str, str]) -> str:
 
 
 def defaults_of(item: Item) -> tuple[Value, ...]:
-    """What admission takes when an order does not say. Never a size."""
+    """The defaults that admission applies to an order. A size is never one of them."""
     values = item.values
     if item.kind != "order" or values.get("action") == "hold" or {"limit_price", "order_type"} & values.keys():
         return ()
@@ -79,7 +79,7 @@ def question_in(draft: Draft) -> tuple[str, tuple[str, ...]] | None:
 
 
 def closing_line(draft: Draft) -> str:
-    """The last line of a read-back."""
+    """The last line of a read-back: the open question, or the request to confirm."""
     if not (draft.open_gap and (question := question_in(draft))):
         return CONFIRM
     options = " ".join(f"({number}) {label}" for number, label in enumerate(question[1], 1))

@@ -1,4 +1,4 @@
-"""How an account reaches its broker. Keys are never here: only the names of the variables that hold them."""
+"""Broker settings. They hold the names of the environment variables with the keys, and never a key."""
 
 from collections.abc import Iterator
 from importlib.metadata import EntryPoint, entry_points

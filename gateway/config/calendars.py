@@ -21,18 +21,18 @@ def check_calendar(name: str) -> None:
 
 
 def is_open(name: str, time: datetime) -> bool:
-    """False after the calendar's last day."""
+    """Whether the exchange is open at `time`. False after the calendar's last day."""
     return name == ALWAYS_OPEN or bisect_right(_load(name, time.year)[0], time.timestamp()) % 2 == 1
 
 
 def last_day(name: str, time: datetime) -> date:
-    """Some exchanges publish their holidays only a year at a time. `time` picks the year that is loaded to find out."""
+    """The calendar's last day, found by loading the year of `time`. Some publish holidays a year at a time."""
     return date.max if name == ALWAYS_OPEN else _load(name, time.year)[1]
 
 
 @lru_cache(maxsize=128)
 def _load(name: str, year: int) -> tuple[list[float], date]:
-    """Each opening and closing around one year, in order, lunch breaks included. Then the calendar's last day."""
+    """The sorted opening and closing times around one year, lunch breaks included, and the calendar's last day."""
     from exchange_calendars import get_calendar
 
     start = date(year - 1, 12, 20)

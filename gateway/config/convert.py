@@ -17,7 +17,7 @@ _KINDS: dict[Any, str] = {str: "text", bool: "true or false", int: "a whole numb
 
 
 class InvalidInput(ValueError):
-    """Its message names the key, the cause and the fix."""
+    """A value is invalid. The message names the key, the cause and the fix."""
 
 
 class _UnknownKey(InvalidInput):
@@ -27,7 +27,7 @@ class _UnknownKey(InvalidInput):
 
 
 def convert(data: Any, shape: type[_T]) -> _T:
-    """A field of the type `Annotated[T, parse]` is read by `parse`, which raises ValueError to refuse it."""
+    """Validates `data` as `shape`. An `Annotated[T, parse]` field is read by `parse`, which may raise ValueError."""
     try:
         return cast(_T, _convert(data, shape, ()))
     except _UnknownKey as error:
@@ -39,7 +39,7 @@ def convert(data: Any, shape: type[_T]) -> _T:
 
 
 def load_json(body: bytes) -> Any:
-    """Strict JSON with exact numbers and no key given twice."""
+    """Parses JSON with exact numbers, and refuses a key that is given twice."""
     try:
         return json.loads(body, parse_float=Decimal, parse_constant=str, object_pairs_hook=_unique_keys)
     except InvalidInput:

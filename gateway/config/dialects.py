@@ -1,4 +1,4 @@
-"""Whether the declared dialects can be applied, and the chosen ones exist."""
+"""Validates the dialects that a policy declares, and checks that each account's dialect exists."""
 
 import re
 from collections.abc import Iterable, Iterator

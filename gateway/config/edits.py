@@ -1,4 +1,4 @@
-"""Carries the changes that were made to a running gateway's policy over to a new version of its file."""
+"""Merges the changes made to a running gateway's policy into a new version of its configuration file."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -36,7 +36,7 @@ class Merged(Struct, frozen=True):
     policy: Policy
     kept: list[Edit] = []
     dropped: list[tuple[Edit, str]] = []
-    """Each with why."""
+    """The edits that were not kept, each with the reason."""
 
 
 def edits_between(before: Policy, after: Policy) -> list[Edit]:
@@ -63,7 +63,7 @@ def merge_policies(
 
 
 def _applying(merged: Merged, edits: Sequence[Edit], fault: Callable[[Policy], str | None]) -> Merged:
-    """All at once if they fit, or else by halves, so that one that does not fit takes no other with it."""
+    """Applies the edits together, or else in halves, so that an invalid one does not cost the valid ones."""
     if not edits:
         return merged
     policy = merged.policy

@@ -1,4 +1,4 @@
-"""Where a broker or a model is, and which variable holds its key. A wrong value is never shown: it may be a secret."""
+"""Validates URLs and the names of environment variables. A wrong value is never shown: it may be a secret."""
 
 import re
 from contextlib import suppress

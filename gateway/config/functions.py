@@ -1,4 +1,4 @@
-"""Finds the Python functions that a configuration names."""
+"""Imports the Python functions that a configuration names as custom rules."""
 
 import sys
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from contracts.amounts import own_arithmetic
 
 
 def resolve_reference(reference: str, folder: Path) -> str:
-    """`module:function`, pinned to the file `module.py` if `folder` has one."""
+    """Rewrites `module:function` to the full path of `module.py`, if `folder` has that file."""
     module, _, function = reference.rpartition(":")
     file = folder / f"{module.removesuffix('.py')}.py"
     return f"{file.resolve()}:{function}" if file.is_file() else reference

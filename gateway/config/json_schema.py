@@ -16,7 +16,7 @@ _TYPES = {str: "string", bool: "boolean", int: "integer", NoneType: "null"}
 
 
 class Parser(Generic[_T]):
-    """The `parse` of an `Annotated[T, parse]` that a request may hold, with a schema of what it takes."""
+    """A parser for an `Annotated[T, parse]` field of a request, with the JSON Schema of what it accepts."""
 
     def __init__(self, parse: Callable[[Any], _T], schema: Schema) -> None:
         self._parse = parse
@@ -31,7 +31,7 @@ def takes(**schema: Any) -> Callable[[Callable[[Any], _T]], Parser[_T]]:
 
 
 def schema_of(shape: Any, refer: _Refer = lambda _, schema: schema) -> Schema:
-    """`refer` is given each struct's name and schema, and returns what stands for it."""
+    """The schema of `shape`. `refer` gets each struct's name and schema, and may return a reference to it."""
     origin, arguments = get_origin(shape), get_args(shape)
     if origin in (Union, UnionType):
         return {"anyOf": [schema_of(arm, refer) for arm in arguments]}

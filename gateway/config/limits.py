@@ -71,7 +71,7 @@ class Limits(_PerAccount):  # type: ignore[misc]
 
     @cached_property
     def in_force(self) -> frozenset[str]:
-        """The names of those that are set. A limit of 0 is one."""
+        """The names of the limits that are set. A limit of 0 counts as set."""
         return frozenset(name for name, value in asdict(self).items() if value or value == 0)
 
 
@@ -108,7 +108,7 @@ def _overlaid(base: Limits, layer: TickerLimits) -> Limits:
 
 
 def _no_looser(shared: TickerLimits, own: Limits) -> TickerLimits:
-    """A shared value for one ticker must not loosen what an account set for all of its tickers."""
+    """Tightens one ticker's shared limits, so that they never loosen what an account set for all its tickers."""
     stricter = {
         name: (max if name in _LARGER_IS_STRICTER else min)(value, getattr(own, name))
         for name, value in _given(shared).items()

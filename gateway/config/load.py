@@ -25,19 +25,19 @@ _WIDE = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 class ConfigError(Exception):
-    """Its message names the file, the key and the fix."""
+    """The configuration is invalid. The message names the file, the key and the fix."""
 
 
 class Config(Struct, frozen=True, dict=True):
     policy: Policy
     tokens: dict[str, Token] = {}
     functions: dict[str, str] = {}
-    """The pinned form of each custom rule that the file names, by that form and by the one written."""
+    """Maps each custom rule of the file, as written and as resolved, to its resolved reference."""
     model: ModelSettings | None = None
     budget: Budget = Budget()
 
     def named_function(self, function: str) -> str:
-        """The pinned form of a custom rule, which the file must name."""
+        """The resolved reference of a custom rule. Raises unless the configuration file names it."""
         if function not in self.functions:
             raise InvalidInput(f"rules: the configuration file does not name {function[:200]!a}; add it there first")
         return self.functions[function]
@@ -58,7 +58,7 @@ def load_config(path: Path) -> Config:
 
 
 def append_to_config(path: Path, addition: str) -> None:
-    """In the file's own encoding and line ends, and only if it would still load."""
+    """Appends text in the file's own encoding and line endings, and only if the file would still load."""
     with _as_config_error(path, "change"), path.open("r+b") as file:
         content = file.read()
         encoding = _WIDE.get(content[:2], "utf-8")
@@ -69,7 +69,7 @@ def append_to_config(path: Path, addition: str) -> None:
 
 
 def parse_config(text: str, folder: Path | None = None) -> Config:
-    """`folder` is where the modules of custom rules are looked for first."""
+    """Parses and validates a configuration. The modules of custom rules are looked for in `folder` first."""
     try:
         return _config(_tables(text), folder)
     except InvalidInput as error:
@@ -77,7 +77,7 @@ def parse_config(text: str, folder: Path | None = None) -> Config:
 
 
 def policy_in(text: str) -> Policy:
-    """The policy alone, and unchecked, so that nothing is imported. Raises `ConfigError` or `InvalidInput`."""
+    """Parses only the policy, unvalidated so that no rule is imported. Raises `ConfigError` or `InvalidInput`."""
     tables = _tables(text.removeprefix("\ufeff"))
     beside_it = ("tokens", *_ModelSections.__struct_fields__)
     return convert({key: table for key, table in tables.items() if key not in beside_it}, Policy)
@@ -140,7 +140,7 @@ def _as_config_error(path: Path, verb: str = "read") -> Iterator[None]:
 
 
 def _exact(number: str) -> Decimal | str:
-    """A number that not even Decimal can hold stays text, so that its key is named when it is refused."""
+    """Parses a TOML float as a Decimal. One too large stays text, so that the error can name its key."""
     try:
         return Decimal(number)
     except ArithmeticError:

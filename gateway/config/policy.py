@@ -1,4 +1,4 @@
-"""Everything that a verdict depends on, apart from the response, the books, the quotes and the time."""
+"""The policy: all the settings that a verdict depends on, such as instruments, accounts and limits."""
 
 from datetime import timedelta
 from decimal import Decimal
@@ -80,13 +80,13 @@ class AccountSettings(Struct, frozen=True, omit_defaults=True, dict=True):
     position_tolerance_pct: Percent = ZERO
     dialect: Name | None = None
     prose: Literal["read", "refuse"] = "read"
-    """Whether a decision that stands in prose is read."""
+    """Whether a decision that is embedded in prose is read or refused."""
     market_buy_margin_pct: Percent = Decimal(2)
     """The most that a market buy at a broker may cost over the amount that was admitted."""
 
     @property
     def connection(self) -> tuple[object, ...] | None:
-        """All that decides where orders and keys go. None for an account that calls nobody."""
+        """The settings that decide where orders and keys are sent. None for an account with no broker."""
         if self.is_paper and self.alpaca is None and self.ccxt is None:
             return None
         return self.executor, self.currency, self.alpaca, self.ccxt, self.options
@@ -120,7 +120,7 @@ class Policy(Struct, frozen=True, omit_defaults=True, dict=True):
         return self.instruments.get(ticker) or self._unlisted
 
     def contract_rules(self, account: str | None = None, dialect: str | None = None) -> ContractRules:
-        """`dialect` takes the place of the account's own."""
+        """The rules for parsing the account's responses. `dialect` overrides the account's own."""
         if (rules := self._contract_rules.get((account, dialect))) is None:
             settings = AccountSettings() if account is None else self.accounts[account]
             rules = self._contract_rules.setdefault((account, dialect), self._rules_for(settings, dialect))

@@ -1,4 +1,4 @@
-"""Finds the tickers in limits that are probably misspelt. Such a limit holds for nothing, while the real one trades."""
+"""Warns of tickers in limits that look misspelt. Such a limit binds nothing, while the real ticker trades."""
 
 from collections.abc import Collection, Iterator
 from difflib import get_close_matches
@@ -19,7 +19,7 @@ def likely_meant(ticker: str, policy: Policy, traded: Collection[str] = ()) -> s
 
 
 def ticker_warnings(policy: Policy, traded: Collection[str]) -> Iterator[str]:
-    """`traded` are the tickers that are held or quoted. Only warnings: a limit may be set ahead of a listing."""
+    """Warnings, not errors, since a limit may precede a listing. `traded` holds the held or quoted tickers."""
     traded = traded if policy.unlisted_step else ()
     why = "is neither listed, held nor quoted" if policy.unlisted_step else "is not listed"
     for where, tickers in _named(policy):

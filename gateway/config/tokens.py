@@ -13,7 +13,7 @@ from gateway.config.values import Name
 Role = Literal["bot", "feed", "viewer", "operator"]
 
 LOCAL = "local"
-"""How records name the caller of a gateway that has no tokens."""
+"""The name under which records list the caller, when the gateway has no tokens."""
 
 _RESERVED = (LOCAL, "ordergate")
 # The prefix lets the gateway, and secret scanners, tell a token that has strayed.

@@ -1,4 +1,4 @@
-"""Whether a new policy's parts agree with each other and with this installation.
+"""Checks that a new policy's parts agree with each other and with this installation.
 
 A stored policy is never checked again: it must stay readable whatever has been uninstalled since.
 """
@@ -44,7 +44,7 @@ def _faults(policy: Policy) -> Iterator[str]:
 
 
 def _broker_faults(account: AccountSettings, where: str) -> Iterator[str]:
-    """All that needs no key, so that a file can be checked, and history replayed, on a machine that has none."""
+    """The checks that need no key, so that a machine without keys can check a file and replay history."""
     executor = account.executor
     # Only a misspelling is refused here. A third party's executor has to be installed to serve, and not to replay.
     if executor not in BUILT_IN and get_close_matches(executor, BUILT_IN, cutoff=0.8) and executor not in plugins():
@@ -106,7 +106,7 @@ def _limit_faults(limits: Limits, policy: Policy, where: str) -> Iterator[str]:
 
 
 def _ineffective_settings(limits: AccountLimits, where: str) -> Iterator[str]:
-    """On its own, `min_hold_loss_pct` reads like a stop loss, and is none."""
+    """Refuses `min_hold_loss_pct` without `min_hold`: alone, it looks like a stop loss and does nothing."""
     layers = limits.general, *limits.by_ticker.values()
     if any(it.min_hold_loss_pct is not None for it in layers) and not any(it.min_hold for it in layers):
         yield f"{where}: min_hold_loss_pct lifts min_hold, which is not set; it never sells anything by itself"

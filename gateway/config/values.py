@@ -1,4 +1,4 @@
-"""The kinds of value that configuration and requests hold, each with its one strict parser."""
+"""The value types of configuration and requests, each with its strict parser."""
 
 import operator
 import re
@@ -37,12 +37,12 @@ _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 def number_or_text(number: Schema, pattern: str) -> Schema:
-    """The bounds hold for the text too, though JSON Schema cannot say so."""
+    """A schema for a number that may be written as text. The bounds bind both, though JSON Schema cannot say so."""
     return {"anyOf": [number, {"type": "string", "pattern": f"^(?:{pattern})$"}]}
 
 
 def _amount(rule: str, *, signed: bool = False, **bounds: int) -> Parser[Decimal]:
-    """A `signed` amount is never 0. `bounds` go by JSON Schema's names."""
+    """A parser of amounts. A `signed` one is never 0. `bounds` use JSON Schema's names."""
 
     def parse(value: Any) -> Decimal:
         if not (type(value) in (int, Decimal) or (isinstance(value, str) and _NUMBER.fullmatch(value))):
@@ -62,7 +62,7 @@ def _amount(rule: str, *, signed: bool = False, **bounds: int) -> Parser[Decimal
 
 
 def matching(pattern: str, rule: str, fold: Callable[[str], str] = str) -> Parser[str]:
-    """`pattern` is published, so it must be valid in JSON Schema too."""
+    """A parser of text that matches `pattern`, which is published and so must be valid in JSON Schema too."""
     compiled = re.compile(pattern)
 
     def parse(value: Any) -> str:
@@ -86,7 +86,7 @@ def whole(lowest: int, highest: int) -> Parser[int]:
 
 
 def text(longest: int, *, one_line: bool = False) -> Parser[str]:
-    """Not blank. Control characters and lone surrogates are the only text that a store or a log cannot hold."""
+    """A parser of non-blank text. It refuses what a store or a log cannot hold: control characters, lone surrogates."""
     barred, breaks = (r"\x00-\x1f\x7f", "") if one_line else (r"\x00", r"\t-\r\x1c-\x1f")
     shape = re.compile(f"^[{_SPACES}{breaks}]*[^{_SPACES}{breaks}{barred}][^{barred}]*$")
 

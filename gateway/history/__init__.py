@@ -1,1 +1,1 @@
-"""Checks a store against its journal, and exports its records."""
+"""Works on the recorded history: verifies, exports, archives and replays it."""

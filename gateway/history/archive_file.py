@@ -1,4 +1,4 @@
-"""An archive file: gzip over JSON Lines, a decision a line. It is believed only where the journal agrees."""
+"""Writes and reads archive files: gzipped JSON Lines, one decision a line, each checked against the journal."""
 
 import gzip
 import zlib
@@ -35,7 +35,7 @@ class _Line(Struct, frozen=True, omit_defaults=True):
 
 
 class Chunk(Struct):
-    """Every response of the entries from `first` to `last`. It is small enough for one short commit."""
+    """All responses of the journal entries from `first` to `last`, few enough for one short commit."""
 
     first: int
     last: int
@@ -55,7 +55,7 @@ _decode_line = msgspec.json.Decoder(_Line).decode
 
 
 async def write_file(history: History, after: int, path: Path, progress: Callable[[int], object]) -> int:
-    """Every response that the store holds past the entry `after`. Returns how many."""
+    """Writes every stored response after the entry `after`, and returns how many."""
     count = 0
     with path.open("wb") as raw, gzip.GzipFile("", "wb", 6, raw, mtime=0) as file:
         async for page in history.pages(after):
@@ -68,7 +68,10 @@ async def write_file(history: History, after: int, path: Path, progress: Callabl
 
 
 async def read_file(history: History, path: Path) -> AsyncIterator[Chunk]:
-    """Raises a `Difference` at the first line that is not what the journal says. Runs touch unless one is left out."""
+    """Yields the file in chunks, which are contiguous unless the file skips a response.
+
+    Raises a `Difference` at the first line that does not match the journal.
+    """
     with closing(_lines(path)) as lines:
         if (line := next(lines, None)) is None:
             raise Difference(0, f"{path} is empty, so it is not an archive")

@@ -1,4 +1,4 @@
-"""Moves raw responses between a store and an archive file, and says which archived ones no file accounts for."""
+"""Moves raw responses between a store and an archive file, and finds archived ones that no given file holds."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -15,7 +15,7 @@ from gateway.storage.history import History
 from gateway.storage.times import seq_from
 
 _Progress = Callable[[int], object]
-"""Told how many responses are done."""
+"""Called with the number of responses done so far."""
 
 
 class Due(Struct, frozen=True):
@@ -27,7 +27,7 @@ class Due(Struct, frozen=True):
 
 
 class Batch(Struct, frozen=True):
-    """A run of a file that has been read back, without its text."""
+    """The range and counts of a chunk that was read back and verified."""
 
     first: int
     last: int
@@ -36,7 +36,7 @@ class Batch(Struct, frozen=True):
 
 
 async def due(reader: Reader, older_than: datetime) -> Due | None:
-    """To the whole second. Where a clock has stepped back, it stops at the first decision that is too young."""
+    """Finds responses before `older_than`, to the second. If the clock stepped back, stops at the first newer one."""
     end = await seq_from(reader, older_than)
     ((count, first, last),) = await reader.fetch(
         "SELECT count(*), min(seq), max(seq) FROM responses WHERE seq < ?", end
@@ -45,7 +45,7 @@ async def due(reader: Reader, older_than: datetime) -> Due | None:
 
 
 async def read_back(history: History, path: Path, written: int, progress: _Progress) -> list[Batch]:
-    """Hold the whole of a synced file against the journal. Nothing may be deleted but what this returns."""
+    """Verifies a written and synced file against the journal. Only the batches that it returns may be deleted."""
     _forget_cached(path)
     batches, count = [], 0
     async for chunk in read_file(history, path):
@@ -67,7 +67,7 @@ async def delete(guest: Guest, batches: list[Batch], file: str, older_than: date
 
 
 async def restore(guest: Guest, path: Path, progress: _Progress) -> int:
-    """Returns how many responses came back. Those that the store holds already are passed over."""
+    """Puts a file's responses back, skipping those that the store holds already. Returns how many."""
     count = 0
     async for chunk in read_file(await History.of(guest), path):
         async with guest.transaction() as transaction:
@@ -87,7 +87,7 @@ async def check_files(history: History, paths: Iterable[Path]) -> tuple[dict[Pat
 
 
 def _forget_cached(path: Path) -> None:
-    """So that it is read from the disk, where the system offers that."""
+    """Evicts the file from the page cache where the system allows, so that it is read from the disk."""
     if hasattr(os, "posix_fadvise"):
         with path.open("rb") as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

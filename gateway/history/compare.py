@@ -1,4 +1,4 @@
-"""Says where a stored value departs from the one that the journal gives."""
+"""Describes how a stored value differs from the one that the journal gives."""
 
 from collections.abc import Iterator
 from decimal import Decimal

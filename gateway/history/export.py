@@ -1,4 +1,4 @@
-"""A store's records as CSV or JSON Lines, oldest first."""
+"""Exports a store's records as CSV or JSON Lines, oldest first."""
 
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from datetime import datetime
@@ -42,9 +42,9 @@ class _Kind(Struct, frozen=True):
     blobs: tuple[str, ...]
     conditions: Callable[[Filter], Conditions]
     records: Callable[..., Iterable[_Fields]]
-    """From the filter, the key and the blobs."""
+    """Builds the records of one row, from the filter, the key and the blobs."""
     columns: str
-    """Of the CSV. JSON Lines has every field."""
+    """The CSV's columns. JSON Lines has every field."""
     rows: Callable[[_Fields, Filter], Iterable[_Fields]] = lambda record, _: [record]
 
 
@@ -76,7 +76,7 @@ def _origin(context: Context) -> _Fields:
 
 
 def _verdicts(_: Filter, seq: int, context_json: bytes, reply: bytes) -> Iterator[_Fields]:
-    """A refused response has no verdicts, and gets one row so that no rejection is lost."""
+    """One record for each verdict. A refused response has none, and gets one record so that it is not lost."""
     context, decision = decode_context(context_json), decode_decision(reply)
     origin = {"decision_id": context.id} | _origin(context)
     if decision.status == "refused":
@@ -113,7 +113,7 @@ def _orders(wanted: Filter, position: int, body: bytes) -> Iterator[_Fields]:
 
 
 def _entries(wanted: Filter, seq: int, body: bytes, hash: bytes) -> Iterator[_Fields]:
-    """`entry` is the very bytes that were hashed, so the chain can be checked from the export alone."""
+    """One journal entry. `entry` is the exact bytes that were hashed, so the export alone can verify the chain."""
     entry = msgspec.json.decode(body, type=_AnyEntry)
     if wanted.spans(entry.time) and any(wanted.account in (None, _account_of(event)) for event in entry.events):
         yield {"seq": seq, "hash": hash.hex(), "entry": Raw(body)}

@@ -1,4 +1,4 @@
-"""Walks a journal with a ledger, and judges each decision again on the way."""
+"""Replays a journal: rebuilds the ledger entry by entry, and judges each decision again."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -73,7 +73,7 @@ class Replay:
         return found
 
     def summary(self, latest: dict[str, Quote]) -> Summary:
-        """`latest` holds the store's present quotes. Those from before `until` value both ledgers."""
+        """The totals. `latest` holds the store's current quotes; those from before `until` value both ledgers."""
         until = self._until
         self._prices.update({key: it for key, it in latest.items() if not (until and it.time and it.time >= until)})
         real, other = self._real, self._what_if.ledger if self._what_if else self._real
@@ -87,7 +87,7 @@ class Replay:
         return Summary(self._decisions, self._verdicts, self._changed, accounts, self._notes(), self._rule_changes)
 
     def _can_judge(self, record: Record, archived_in: str | None) -> bool:
-        """A what-if carries its own books forward, so it cannot pass over a decision."""
+        """Whether the decision's response is available. If not, a what-if raises: its ledger cannot skip one."""
         context = record.context
         if archived_in is None or context.exit_id:
             return True

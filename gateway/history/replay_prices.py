@@ -1,4 +1,4 @@
-"""What a journal reveals of the market."""
+"""Tracks market prices during a replay, from the quotes and fills that the journal recorded."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,14 +29,14 @@ class Prices:
         self.update(quotes)
 
     def set_fixed(self, quotes: dict[str, Quote]) -> None:
-        """A policy's fixed prices, which hold until a real quote arrives."""
+        """Sets a policy's fixed prices, which hold until a real quote arrives."""
         for ticker in self.known.keys() - self._live:
             del self.known[ticker]
         self.known.update({ticker: quote for ticker, quote in quotes.items() if ticker not in self._live})
 
 
 def implied_quote(tracked: TrackedOrder, settings: AccountSettings | None) -> Quote:
-    """The quote that an order's latest fill implies. It speaks for the order's side of the market alone."""
+    """The quote that an order's latest fill implies. It is valid only for the order's side of the market."""
     order, fill = tracked.order, tracked.fills[-1]
     price: Decimal = fill.value / fill.quantity
     # A fill at the limit shows only that the quote reached it.

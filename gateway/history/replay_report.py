@@ -1,4 +1,4 @@
-"""What a replay says, as it appears on the wire, and how two decisions are compared."""
+"""The lines of a replay's output, and the comparison of a recorded decision with its replay."""
 
 from datetime import datetime
 from decimal import Decimal
@@ -14,7 +14,7 @@ from gateway.core.records import RULES, Record
 
 
 class CannotReplay(Exception):
-    """Its message names the cause and the fix."""
+    """The replay cannot start or go on. The message names the cause and the fix."""
 
 
 class Outcome(Struct, frozen=True):
@@ -27,14 +27,14 @@ class Outcome(Struct, frozen=True):
 
 
 class Progress(Struct, frozen=True, tag="progress"):
-    """In journal entries."""
+    """How far the replay is, in journal entries."""
 
     done: int
     total: int
 
 
 class Change(Struct, frozen=True, omit_defaults=True, tag="change"):
-    """`index` is null where neither side has a verdict, as when a refusal changes."""
+    """A verdict that differs in the replay. `index` is null where neither side has one, as when a refusal changes."""
 
     decision_id: str
     time: datetime
@@ -47,11 +47,11 @@ class Change(Struct, frozen=True, omit_defaults=True, tag="change"):
     differs: list[str]
     """The fields that differ."""
     rule_changed: bool = False
-    """Another release judged it, and its own policy gives another verdict under this release's rules."""
+    """True if another release judged it, and this release's rules give another verdict under the same policy."""
 
 
 class Equities(Struct, frozen=True):
-    """Both at the same last known quotes. Null when a position has none."""
+    """An account's real and replayed equity, at the same last known quotes. Null when a position has no quote."""
 
     account: str
     equity_before: Decimal | None
@@ -64,7 +64,7 @@ class Summary(Struct, frozen=True, omit_defaults=True, tag="summary"):
     changed: int
     accounts: list[Equities]
     notes: list[str]
-    """What this replay could not know."""
+    """Caveats: what the replay left out, or could not know."""
     rule_changes: int = 0
     """Verdicts that differ because a rule changed. `changed` leaves them out."""
 
@@ -74,7 +74,7 @@ class Failure(Struct, frozen=True, tag="error"):
 
 
 def changes(record: Record, again: Decision | None, *, in_full: bool) -> list[Change]:
-    """`in_full` compares everything but wording. Otherwise only the ticker, status, code and quantity count."""
+    """The verdicts that differ in ticker, status, code or quantity; with `in_full`, in anything but wording."""
     context, first, found = record.context, record.decision, []
     by_rule = in_full and context.rules != RULES
     pairs = list(zip_longest(first.verdicts, again.verdicts if again else ())) or [(None, None)]
@@ -103,7 +103,7 @@ def _outcome(decision: Decision | None, verdict: Verdict | None) -> Outcome:
 
 
 def _comparable(verdict: Verdict) -> dict[str, object]:
-    """A later version may word a finding differently, and still mean the same."""
+    """The verdict without its wording, which a later version may change."""
     order, question = verdict.order, verdict.question
     return asdict(verdict) | {
         "reason": None,

@@ -1,4 +1,4 @@
-"""Feeds a replay from a store, in slices short enough to share a process with admission."""
+"""Runs a replay over a store, in time slices short enough to share a process with admission."""
 
 import asyncio
 import time
@@ -44,6 +44,7 @@ async def stream(
 
 @contextmanager
 def replay_slot(engine: Engine) -> Iterator[None]:
+    """Allows one replay at a time in a running gateway."""
     if engine in _replaying:
         raise Problem("overloaded", "another replay is running; ask again when it has ended")
     _replaying.add(engine)
@@ -54,13 +55,13 @@ def replay_slot(engine: Engine) -> Iterator[None]:
 
 
 def stream_live(engine: Engine, replay: Replay) -> AsyncGenerator[Progress | Change | Summary]:
-    """Up to the journal's present end. Read it inside `replay_slot`."""
+    """Replays a running gateway's journal up to its current end. Use it inside `replay_slot`."""
     ledger = engine.ledger
     return stream(replay, History(engine.store.database, ledger.seq), ledger.quotes, shared=True)
 
 
 def _slice(replay: Replay, page: Iterator[Step], seconds: float) -> tuple[int, list[Change]] | None:
-    """The last entry that it took, and what changed. None once the page is used up."""
+    """Replays entries for `seconds`. Returns the last one's number and the changes, or None if the page is used up."""
     deadline, seq, found = time.monotonic() + seconds, 0, []
     for step in page:
         seq = step.link.seq

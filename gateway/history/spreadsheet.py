@@ -1,4 +1,4 @@
-"""CSV in which text stays text and amounts stay numbers, whatever a spreadsheet would like to make of them."""
+"""Writes CSV that is safe to open in a spreadsheet: text is never taken for a formula, a date or a number."""
 
 import csv
 import io
@@ -43,7 +43,7 @@ def _cell(value: object) -> str:
 
 
 def _as_text(text: str) -> str:
-    """One line, which begins with an apostrophe unless it is plainly a word."""
+    """Escapes text as one line, with a leading apostrophe unless it is plainly a word."""
     line = _FORMULA_AFTER_SEMICOLON.sub(";'", printable(text[: _LONGEST_CELL + 1]))
     if len(line) > _LONGEST_CELL // 2 and len(units := line.encode("utf-16-le")) > 2 * _LONGEST_CELL:
         line = units[: 2 * _LONGEST_CELL].decode("utf-16-le", "ignore") + _CUT

@@ -19,7 +19,7 @@ _REBUILT = "the gateway starts from the journal once the checkpoint is deleted"
 
 
 class Head(Struct, frozen=True):
-    """A place in the chain. Its hash vouches for every entry up to it."""
+    """An entry of the journal's hash chain. Its hash covers every entry up to it."""
 
     seq: int
     hash: bytes
@@ -71,7 +71,7 @@ class _Audit:
         self._check_known_hashes()
 
     def take(self, step: Step) -> None:
-        """The rows come from the code that wrote them, so a new kind of event needs nothing here."""
+        """Applies an entry. The store's own code gives the rows to expect, so a new event needs nothing here."""
         tx = self._tx(step)
         self.ledger = tx.ledger
         self.decisions += len(tx.records)
@@ -125,7 +125,7 @@ class _Audit:
 
 
 async def _checkpoint(reader: Reader) -> Ledger | None:
-    """One in another format is never loaded, so it cannot matter."""
+    """Loads the checkpoint. One in another format is skipped, since the gateway never loads it either."""
     for body, digest in await reader.fetch("SELECT body, digest FROM checkpoints WHERE format = ?", CHECKPOINT_FORMAT):
         if sha256(as_bytes(body)).digest() != digest:
             raise Difference(0, f"the checkpoint does not match its digest; {_REBUILT}")

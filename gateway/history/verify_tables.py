@@ -1,4 +1,4 @@
-"""Holds each derived table against the rows that the journal gives, one page at a time."""
+"""Compares each derived table with the rows that the journal gives, one page at a time."""
 
 from collections.abc import Callable
 from typing import Any
@@ -29,11 +29,11 @@ class Derived(Struct, frozen=True):
 
     table: Table
     key: str
-    """A number that grows with the journal."""
+    """The key column: a number that grows with the journal."""
     name: Callable[[_Fields], str]
-    """Of a row that the journal gives."""
+    """Names a row in an error message."""
     body: Any = None
-    """What its `body` column holds. Equal values need not be equal bytes."""
+    """The type in its `body` column, which is compared decoded: equal values need not be equal bytes."""
     digested: tuple[str, ...] = ()
     """Columns that the journal's digests cover already."""
     group: str | None = None
@@ -84,7 +84,7 @@ class TableCheck:
         self._expected[tuple(row[index] for index in self._key_at)] = _Expected(seq, decision_id, row)
 
     async def compare(self) -> list[Difference]:
-        """Everything expected since the last call, and whatever else the table holds between those rows."""
+        """Compares the rows expected since the last call with the table, and reports unexpected rows among them."""
         expected, self._expected = self._expected, {}
         if not expected:
             return []
@@ -101,7 +101,7 @@ class TableCheck:
         return found if may_wait else found + self.suspects()
 
     def suspects(self) -> list[Difference]:
-        """For a walk that ends early: the rows that no later entry is likely to explain."""
+        """The mismatches that no later entry is likely to explain, for when verification ends early."""
         return [difference for key, difference in self._suspects.items() if key not in self._working]
 
     async def finish(self, head: int) -> list[Difference]:
@@ -158,5 +158,5 @@ class TableCheck:
 
 
 def _entry_after(key: _Key, expected: dict[_Key, _Expected]) -> int:
-    """An unknown row has no entry, so it ranks with the first row that is not before it."""
+    """The entry at which to report an unknown row, which has none: that of the first expected row not before it."""
     return min(wanted.seq for other, wanted in expected.items() if other[0] >= key[0])

@@ -1,7 +1,7 @@
-"""A second ledger, which lives through the same history under another policy.
+"""Simulates the recorded history under another policy, on a second ledger.
 
-The journal holds what quotes caused, and few of the quotes. So wherever this ledger is in the very state of the real
-one, a recorded outcome is taken as its own: an unrecorded quote would have done the same to both. Everywhere else the
+The journal records what quotes caused, but few of the quotes. So where this ledger is in the same state as the real
+one, it copies the recorded outcome: an unrecorded quote would have done the same to both. Everywhere else, the
 production commands run on the last known prices.
 """
 
@@ -41,14 +41,14 @@ _EXPIRY_INTERVAL = timedelta(seconds=1)
 
 
 class WhatIf:
-    """`real` is changed in place by the caller. Each method says whether it comes before or after that."""
+    """The simulated ledger. The caller updates `real` in place; each method says whether to call it before or after."""
 
     def __init__(self, real: Ledger, policy: Policy, prices: Prices, now: datetime) -> None:
         self.ledger = replace(real.fork(), policy=policy, quotes=prices.known)
         self._keep_executors()
         real.owned.clear()
         self.unseen_trips: Counter[str] = Counter()
-        """By account: real trips at quotes that this ledger could not be valued at."""
+        """By account: real breaker trips, at quotes that this ledger could not be valued at."""
         self.refused_withdrawals: Counter[str] = Counter()
         self.own_exits: Counter[str] = Counter()
         self._real, self._prices, self._expired_at = real, prices, now
@@ -58,7 +58,7 @@ class WhatIf:
             cancel_restricted(self._tx, name)
 
     def begin(self, now: datetime) -> None:
-        """Before each entry."""
+        """Call before each journal entry."""
         self._tx = Transaction(self.ledger, now)
         self._tx.ledger = self.ledger
         if now - self._expired_at >= _EXPIRY_INTERVAL:
@@ -66,7 +66,7 @@ class WhatIf:
             self._expire_own()
 
     def decide(self, record: Record) -> Decision | None:
-        """Before the real ledger takes the decision's entry."""
+        """Decides again on this ledger. Call before the real ledger applies the decision's entry."""
         context = record.context
         self._apply_quotes(context.quotes)
         if context.account not in self.ledger.policy.accounts:
@@ -83,7 +83,7 @@ class WhatIf:
         return decision
 
     def placed(self, record: Record) -> None:
-        """After the real ledger took a decision. Orders that no broker was given are filled on paper."""
+        """Fills on paper the orders that no broker was sent. Call after the real ledger applied the decision."""
         name = record.context.account
         if name in self._accounts() and not self.ledger.accounts[name].is_paper:
             for tracked in list(self.ledger.accounts[name].orders.values()):
@@ -92,7 +92,7 @@ class WhatIf:
         self._check_breakers()
 
     def follow(self, event: AnyEvent, entry: Entry) -> None:
-        """Before the real ledger takes an event that is no part of a decision."""
+        """Mirrors an event that is not part of a decision. Call before the real ledger applies it."""
         if isinstance(event, StateSet):
             self._set_state(event.control)
         elif (name := getattr(event, "account", "")) not in self.ledger.policy.accounts:
@@ -120,7 +120,7 @@ class WhatIf:
                 self._tx.emit(event)
 
     def filled(self, real: TrackedOrder, quote: Quote) -> None:
-        """After the real ledger took a fill, which implies `quote`."""
+        """Mirrors a real fill, which implies `quote`. Call after the real ledger applied it."""
         if (account := self.ledger.accounts.get(real.account)) and real.account in self.ledger.policy.accounts:
             tracked = account.orders.get(real.order.id)
             if tracked and account.is_paper and on_same_terms(tracked, real):
@@ -128,7 +128,7 @@ class WhatIf:
         self._apply_quotes({real.order.ticker: quote}, real.order.side)
 
     def _apply_quotes(self, quotes: dict[str, Quote], side: str | None = None) -> None:
-        """New prices reach the breakers, and the orders and exits on `side` that have no real twin."""
+        """Runs new prices past the breakers, and past the orders and exits on `side` that have no real match."""
         # First at the old prices, which a new day starts from.
         self._check_breakers()
         if not quotes:
@@ -155,7 +155,7 @@ class WhatIf:
                 check_breakers(self._tx, name)
 
     def _keep_executors(self) -> None:
-        """An account keeps the executor that it really had, and with it a broker's rules for orders and quotes."""
+        """Gives each account its real executor, and with it the broker's rules for orders and quotes."""
         policy, opened = self.ledger.policy, self.ledger.accounts
         accounts = {
             name: replace(settings, executor=opened[name].executor if name in opened else "paper")
@@ -164,7 +164,7 @@ class WhatIf:
         self.ledger.policy = replace(policy, accounts=accounts)
 
     def _adopt(self, event: Adopted) -> None:
-        """What was done behind the gateway's back would have been done to these books too."""
+        """Applies the changes made at the broker outside the gateway, which would have hit this ledger too."""
         ours, real = (ledger.accounts[event.account].portfolio for ledger in (self.ledger, self._real))
         if self._matcher.is_in_sync(event.account):
             self._tx.emit(event)
@@ -189,7 +189,7 @@ class WhatIf:
                 self._tx.emit(event)
 
     def _follow_broker(self, event: OrderReported | CancelRequested, entry: Entry) -> None:
-        """An order that both ledgers placed has its real fate, unless the real policy ended it before it was sent."""
+        """Gives an order in both ledgers its real outcome, unless the real policy cancelled it before it was sent."""
         if (tracked := self.ledger.accounts[event.account].find(event.order_id)) is None:
             return
         if isinstance(event, CancelRequested):
@@ -237,7 +237,7 @@ class WhatIf:
             cancel(self._tx, event.account, event.order_id, event.report.reason or "")
 
     def _expire_own(self) -> None:
-        """What the real ledger holds too expires when the journal says so."""
+        """Expires the orders and questions that only this ledger has. Shared ones expire when the journal says so."""
         now = self._tx.now
         for name in self._accounts():
             account, real = self.ledger.accounts[name], self._real.accounts[name]

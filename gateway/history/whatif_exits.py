@@ -1,4 +1,4 @@
-"""Protective exits in a what-if. One that is about to fire for real waits for that decision. The rest go alone."""
+"""Fires protective exits in a what-if. One that is about to fire for real waits for that recorded decision."""
 
 from contracts.exits import Exit
 from contracts.market import Quote
@@ -12,7 +12,7 @@ _BLOCKING_LIMITS = ("restricted", "trading_hours", "max_quote_age", "rules", "sh
 
 
 def fire_unmatched_exits(tx: Transaction, real: Ledger, name: str, quotes: dict[str, Quote]) -> int:
-    """Returns how many fired. No broker was given their sells, so those are filled on paper."""
+    """Fires the exits that no real one matches, and returns how many. No broker saw them, so they fill on paper."""
     ledger, fired = tx.ledger, 0
     for exit_id in ledger.accounts[name].exits:
         armed = ledger.accounts[name].exits.get(exit_id)
@@ -26,7 +26,7 @@ def fire_unmatched_exits(tx: Transaction, real: Ledger, name: str, quotes: dict[
 
 
 def prepare_exit(tx: Transaction, name: str, exit_id: str) -> bool:
-    """Whether this ledger's exit is due as well as the real one. If it can sell, its way is cleared."""
+    """Whether this ledger's exit is due too. If it can sell, the orders in its way are cancelled."""
     armed = tx.ledger.accounts[name].exits.get(exit_id)
     if armed is None or (trigger := trigger_of(tx, name, armed)) is None:
         return False
@@ -45,7 +45,7 @@ def _fires_for_real(real: Ledger, ours: Ledger, name: str, armed: Exit, quote: Q
 
 
 def _blocking_settings(policy: Policy, name: str, ticker: str) -> tuple[object, ...]:
-    """All in a policy that can hold an exit up."""
+    """The settings of a policy that can block an exit."""
     if name not in policy.accounts:
         return ()
     limits = policy.account_limits[name].of(ticker)

@@ -1,4 +1,4 @@
-"""Where a what-if's ledger is so like the real one that a recorded outcome is its own too."""
+"""Decides where a what-if's ledger matches the real one closely enough to copy a recorded outcome."""
 
 from datetime import datetime
 
@@ -10,15 +10,15 @@ from portfolio.orders import TrackedOrder
 
 
 class LedgerMatcher:
-    """Both ledgers are changed in place, so each answer is for the present entry."""
+    """Compares the two ledgers. Both change in place, so each answer holds for the current entry only."""
 
     def __init__(self, ours: Ledger, real: Ledger) -> None:
         self._ours, self._real = ours, real
         self.loss_rules = {name: rule for name in ours.policy.accounts if (rule := _loss_rule(ours.policy, name))}
-        """Of the what-if's accounts that have a breaker."""
+        """The loss limits of each what-if account that has any."""
 
     def has_real_match(self, tracked: TrackedOrder, now: datetime) -> bool:
-        """Whether a real paper order on the same terms meets every quote for it, or a broker had this very order."""
+        """Whether a real paper order on the same terms sees the same quotes, or a broker was sent this same order."""
         name, order = tracked.account, tracked.order
         account = self._real.accounts[name]
         real = account.find(order.id)
@@ -33,7 +33,7 @@ class LedgerMatcher:
         return not ignores_quotes or is_closed(self._ours.policy, name, order.ticker, now)
 
     def is_in_sync(self, name: str) -> bool:
-        """Whether the real account's breaker does, at any quote, just what the what-if's would."""
+        """Whether the real account's breaker would do the same as the what-if's, at any quote."""
         ours, real, key = self._ours.accounts[name], self._real.accounts[name], Target("account", name).key
         return (
             ours.portfolio.cash == real.portfolio.cash
@@ -56,7 +56,7 @@ def on_same_terms(one: TrackedOrder, other: TrackedOrder) -> bool:
 
 
 def _loss_rule(policy: Policy, name: str) -> tuple[object, ...]:
-    """All that an account's breaker takes from a policy. Empty when it has none."""
+    """The settings that an account's breaker depends on. Empty if it has no loss limit."""
     if name not in policy.accounts:
         return ()
     limits = policy.account_limits[name].general

@@ -1,4 +1,4 @@
-"""What a bot is told of the loop's outcome: a completion that it may execute, or an error."""
+"""Turns the repair loop's outcome into an OpenAI chat completion that a bot may execute, or into an error."""
 
 import json
 from typing import NamedTuple
@@ -25,7 +25,7 @@ _MOST_REASONS = 3
 
 
 class Report(Proposed, frozen=True, kw_only=True):
-    """The extra field `ordergate`."""
+    """The extra field `ordergate` of a completion."""
 
     other_tools: tuple[str, ...] = ()
     """The calls that were passed through unchecked."""
@@ -37,7 +37,7 @@ class ChatReply(NamedTuple):
 
 
 def answer(outcome: Outcome, request: ChatRequest, rules: ContractRules, model: str, created: int) -> ChatReply:
-    """`model` and `created` stand in for what the provider did not say."""
+    """Builds the reply. `model` and `created` are used where the provider's reply lacks them."""
     loop = outcome.loop
     if outcome.reply is None and loop.http_requests and (failure := _UPSTREAM_FAILURES.get(loop.ended)):
         return _error(outcome, *failure, loop.reason)
@@ -63,7 +63,7 @@ def answer(outcome: Outcome, request: ChatRequest, rules: ContractRules, model: 
 
 
 def events(completion: Json, *, with_usage: bool) -> bytes:
-    """The message comes in one piece, so a stream that breaks off never leaves half an order."""
+    """The completion as server-sent events. One chunk holds the message, so a broken stream leaves no half order."""
     (choice,) = completion["choices"]
     delta = dict(choice["message"])
     if calls := delta.get("tool_calls"):
@@ -81,7 +81,7 @@ def events(completion: Json, *, with_usage: bool) -> bytes:
 
 
 def error_body(code: str, message: str) -> Json:
-    """In OpenAI's form, from which its SDK takes an exception's `code` and `body`."""
+    """An error in OpenAI's format, from which its SDK takes an exception's `code` and `body`."""
     return {"error": {"message": message, "type": "ordergate_error", "param": None, "code": code}}
 
 

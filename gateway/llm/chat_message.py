@@ -1,4 +1,4 @@
-"""Rebuilds a model's message around the actions that passed."""
+"""Rewrites a model's message so that it holds only the actions that passed."""
 
 import json
 from typing import Any, NamedTuple
@@ -29,7 +29,7 @@ class _Part(NamedTuple):
 
 
 def rebuild(message: Json, passed: dict[int, Passed], rules: ContractRules, required: frozenset[str]) -> Json | Finding:
-    """`passed` is keyed by each action's index in `message`. The result is read back, and must state just those."""
+    """Rewrites `message`, and verifies that it parses to exactly `passed`, which is keyed by action index."""
     if rules.dialect and not all(fits_dialect(it, rules.dialect) for it in passed.values()):
         return finding("not_representable", what="a size in a unit that the dialect lacks")
     parts, expected = _parts(message, rules), [_terms(passed[index].verdict) for index in sorted(passed)]
@@ -48,7 +48,7 @@ def rebuild(message: Json, passed: dict[int, Passed], rules: ContractRules, requ
 
 
 def other_calls_only(message: Json, rules: ContractRules) -> Json:
-    """`message` with nothing but its calls to tools that carry no orders, or without calls, its words."""
+    """`message` with only its calls to tools that place no orders. If it has no calls at all, only its text."""
     return _assembled(message, {} if _calls(message) else {None: str(_content(message) or "")}, rules)
 
 
@@ -57,7 +57,7 @@ def other_tools(message: Json, rules: ContractRules) -> list[str]:
 
 
 def _parts(message: Json, rules: ContractRules) -> list[_Part]:
-    """Calls of one action each make up a batch. Otherwise every part repeats the decision, and one of them is kept."""
+    """The parts that state actions. If one part holds the whole batch, the others repeat it, and only it is kept."""
     whole = read(_encoded(message), rules)
     total = len(whole.items) if isinstance(whole, Reading) else 0
     sources: dict[int | None, bytes] = {
@@ -79,7 +79,7 @@ def _parts(message: Json, rules: ContractRules) -> list[_Part]:
 
 
 def _assembled(message: Json, texts: dict[int | None, str], rules: ContractRules) -> Json:
-    """Only known fields are carried over: a provider's own ones hold reasoning, and with it drafts."""
+    """Builds the message from known fields only: a provider's own fields hold reasoning, with unchecked actions."""
     calls = []
     for place, call in enumerate(_calls(message)):
         if place in texts:

@@ -1,4 +1,4 @@
-"""The little that the gateway needs to know of a request. The provider judges the rest."""
+"""Parses the few fields of a chat request that the gateway uses. The provider validates the rest."""
 
 from typing import Any
 

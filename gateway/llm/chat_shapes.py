@@ -36,12 +36,12 @@ class Shape(Struct, frozen=True):
     repeats_ticker: bool = True
     """Whether an action has its ticker inside it, which in a map it need not."""
     states_word: bool = True
-    """False in a call whose tool's name is the word."""
+    """Whether an action holds its action word. False in a call whose tool's name is that word."""
     tag: str | None = None
 
 
 def shape_of(source: bytes, reading: Reading, rules: ContractRules) -> Shape:
-    """`reading` is that of `source`, a message's content or one call's arguments."""
+    """How the model laid out `source`: a message's content or one call's arguments, parsed as `reading`."""
     text, dialect = decode(source), rules.dialect
     tag = dialect.tag if dialect and dialect.tag and f"<{dialect.tag}>" in text else None
     repeats_ticker = True
@@ -70,7 +70,7 @@ def write(shape: Shape, passed: Sequence[Passed], required: frozenset[str], dial
 
 
 def fits_dialect(passed: Passed, dialect: Dialect) -> bool:
-    """A model may turn to one of the contract's sizes, and its bot would then see an order with none."""
+    """Whether the dialect has the action's size field. If not, the bot would see an order with no size."""
     if passed.verdict.action == "hold":
         return True
     stated = {field_of(path, dialect) for path, given in members(passed.item, dialect) if given is not None}
@@ -121,7 +121,7 @@ def _as_read(field: str, given: object, passed: Passed, dialect: Dialect | None)
 
 
 def _ticker(passed: Passed, dialect: Dialect | None) -> str | None:
-    """A bot with a dialect gets its own symbol back, and not the listing that an alias leads to."""
+    """The ticker to write. A bot with a dialect gets its own symbol back, not the listing behind an alias."""
     if dialect:
         for path, given in members(passed.item, dialect):
             if isinstance(given, str) and field_of(path, dialect) == "ticker":

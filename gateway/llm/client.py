@@ -1,4 +1,4 @@
-"""Logical calls to a model: retried, counted, and cut off at a deadline."""
+"""Calls a model within one request's budget: retries failures, counts usage, and stops at the deadline."""
 
 import asyncio
 import random
@@ -18,14 +18,14 @@ from gateway.llm.transport import RequestFailed, Transport
 Failure = Literal["max_calls", "deadline", "caller_left", "model_failed"]
 
 MOST_REQUESTS = 4
-"""For one call."""
+"""The most HTTP requests for one call, retries included."""
 _FIRST_PAUSE_SECONDS = 0.25
 _WATCH_SECONDS = 0.05
 _NEVER_PASSED_ON = ("n", "stream", "stream_options")
 
 
 class Completion(Struct):
-    """One logical call. It has a `body` or a `failure`."""
+    """The result of one call and its retries. It has a `body` or a `failure`."""
 
     step: str
     model: str
@@ -39,7 +39,7 @@ class Completion(Struct):
 
 
 class BudgetedClient:
-    """What one request has spent of its budget. Calls may run side by side."""
+    """Makes one request's calls to the model, and tracks what they spend. Calls may run concurrently."""
 
     def __init__(
         self,
@@ -65,7 +65,7 @@ class BudgetedClient:
         return self._clock() - self._began
 
     def shortfall(self, calls: int = 1, seconds: float = 0.0) -> Failure | None:
-        """Why so many more calls, taking so long, cannot be made. None when they can."""
+        """Why the budget does not allow `calls` more calls that take `seconds`. None if it does."""
         if self.caller_left():
             return "caller_left"
         if self.calls + calls > self.budget.max_calls:

@@ -1,4 +1,4 @@
-"""Writes what the reader read back as a response: numbers keep their digits, and what was faulty stays so."""
+"""Serialises parsed actions as a response again. Numbers keep their digits, and invalid values stay invalid."""
 
 import json
 from decimal import Decimal

@@ -1,4 +1,7 @@
-"""The repair loop: decide, generate, dry run, repair, judge. Nothing here executes."""
+"""The repair loop: asks a model for actions, dry-runs them, and has it correct rejections. It executes nothing.
+
+Two steps are optional: `decide` first asks whether to act at all, and `judge` has a model pass or veto the result.
+"""
 
 from msgspec.structs import replace
 
@@ -28,7 +31,7 @@ _REASONS: dict[Ending, str] = {
 
 
 class _End(Exception):
-    """Ends the attempts. The best candidate so far stands."""
+    """Stops the loop. The best candidate so far is the result."""
 
     def __init__(self, ending: Ending, detail: str | None = None) -> None:
         self.ending = ending
@@ -52,7 +55,7 @@ class _Run:
         self._candidate: Candidate | None = None
         self._reply: bytes | None = None
         self._judged: Restraint | None = None
-        """The candidate's restraint with the judge's word on it. A new candidate has none."""
+        """The candidate's restraint, with the judge's verdict added. None until this candidate is judged."""
 
     async def outcome(self) -> Outcome:
         try:
@@ -111,7 +114,7 @@ class _Run:
             raise _End("nothing_to_do")
 
     async def _attempt_until_passed(self) -> _End:
-        """Ends, since each round makes a call and calls are bounded."""
+        """Generates, repairs and judges. It ends, since each round makes a call and the budget bounds calls."""
         messages = self._task.messages
         while True:
             reply, candidate = await self._generate(messages)
@@ -144,7 +147,7 @@ class _Run:
         return reply, candidate
 
     def _ending_without_decision(self, reply: bytes, decision: Decision) -> Ending | None:
-        """For a bot with its own executor, some replies that hold no decision must not be generated again."""
+        """How to end on a reply with no decision, where a bot with its own executor must not get a retry."""
         task = self._task
         if not task.passes_other_tools or decision.code not in ("no_decision", "prose_refused"):
             return None
@@ -197,7 +200,7 @@ class _Run:
         return merged, None
 
     async def _ask_judge(self, reply: bytes, candidate: Candidate, model: str) -> str | None:
-        """None for a pass, or else why not."""
+        """Returns None if the judge passes the candidate, or else the reason."""
         if shortfall := self._client.shortfall(1, self._steps.longest("judge")):
             raise _End(shortfall)
         body = await self._call("judge", prompts.judge(candidate, reply, self._task.mandate), model)
@@ -214,7 +217,7 @@ class _Run:
         return why
 
     async def _attempt(self, step: StepName, messages: list[Message]) -> bytes:
-        """An attempt is not started unless it, and the judge's verdict on it, can be paid for."""
+        """Makes a generate or repair call, if the budget covers both it and the judge's call after it."""
         if self._steps.attempts > self._task.budget.max_repairs:
             raise _End("max_repairs")
         seconds = self._steps.longest(*ATTEMPTS) + self._steps.longest("judge")
@@ -223,7 +226,7 @@ class _Run:
         return await self._call(step, messages)
 
     async def _call(self, step: StepName, messages: list[Message], model: str | None = None) -> bytes:
-        """The caller's parameters shape attempts only: its tools or its schema would distort any other answer."""
+        """Calls the model. Only attempts get the caller's parameters: its tools or schema would distort other steps."""
         it = await self._client.call(step, messages, {"model": model} if model else self._task.parameters)
         self._steps.add(step, it)
         if it.body is None:
@@ -240,6 +243,6 @@ class _Run:
 
 
 def _require_correctable(decision: Decision) -> None:
-    """A safety stop, or a batch that cannot be honoured, is never asked for again."""
+    """Ends the loop on a refusal that must not be retried: a safety stop, or a batch that cannot be honoured."""
     if decision.code and not decision.feedback:
         raise _End("done")

@@ -1,4 +1,4 @@
-"""The configured model, for as long as the gateway runs."""
+"""Holds the connection to the configured model, and limits how many requests use it at once."""
 
 import asyncio
 import time
@@ -35,13 +35,13 @@ class Models:
         return self.settings.name if self.settings else None
 
     async def run(self, task: Task) -> Outcome:
-        """Raises a `Problem` only before anything is spent, or when the account is removed meanwhile."""
+        """Runs the repair loop. Raises a `Problem` only before any call, or if the account is removed meanwhile."""
         with self.client(task.account, task.budget, task.caller_left) as client:
             return await run_loop(task, client)
 
     @contextmanager
     def client(self, account: str, budget: Budget, caller_left: Callable[[], bool]) -> Iterator[BudgetedClient]:
-        """The right to call the model for one request. Its deadline runs from now."""
+        """A client for one request's calls to the model. Its deadline runs from now."""
         if self._transport is None:
             raise Problem("no_model", "no model is configured; add [model] with base_url and name, and restart")
         if self._in_flight >= MOST_IN_FLIGHT:
@@ -55,7 +55,7 @@ class Models:
             self._in_flight -= 1
 
     def lock(self, key: Hashable | None) -> asyncio.Lock:
-        """Requests with one idempotency key go one at a time, so that a repeat finds the first one's decision."""
+        """Serialises requests with one idempotency key, so that a repeat finds the first one's decision."""
         return asyncio.Lock() if key is None else self._locks.setdefault(key, asyncio.Lock())
 
     async def close(self) -> None:

@@ -1,4 +1,4 @@
-"""What the gateway says to a model. A limit, or a finding that only a person can settle, is never mentioned."""
+"""The repair loop's prompts. They never mention a limit, or a finding that only a person can settle."""
 
 from contracts.actions import STATED_FIELDS
 from contracts.amounts import to_json
@@ -36,7 +36,7 @@ def decide(messages: list[Message], mandate: str | None) -> list[Message]:
 
 
 def judge(candidate: Candidate, reply: bytes, mandate: str | None) -> list[Message]:
-    """Each action is shown as admission understood it, beside the model's own words for it."""
+    """The judge's prompt. It shows each action as admission understood it, and as the model wrote it."""
     actions = [
         _shown(verdict) | {"as_written": _written(candidate, verdict)}
         for verdict in candidate.decision.verdicts

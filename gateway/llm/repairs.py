@@ -1,4 +1,4 @@
-"""Merges a model's corrections into a candidate. Pure: every verdict comes from the examiner that is passed in."""
+"""Merges a model's corrections into a candidate. Pure: every verdict comes from the checker that is passed in."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -33,13 +33,13 @@ class _Written(NamedTuple):
 
 
 def correctable(candidate: Candidate) -> list[Verdict]:
-    """The only verdicts that a model is ever told of. A dialect is for the operator to set, not for it to translate."""
+    """The only verdicts that a model is shown. A missing dialect is not one: the operator must set that."""
     verdicts = candidate.decision.verdicts
     return [it for it in verdicts if it.disposition == "reject" and not hints_at_dialect(it.reason)][:MOST_LISTED]
 
 
 def same_rejection(before: Verdict, after: Verdict) -> bool:
-    """A reason quotes the offending value, so the same reason means that the value stayed."""
+    """Whether a repair left the fault as it was. A reason quotes the bad value, so equal reasons mean no change."""
     return (before.code, before.reason) == (after.code, after.reason)
 
 
@@ -52,7 +52,7 @@ def merge(asked_about: Candidate, repair: Candidate, checker: Checker) -> tuple[
             notes.append(_dropped(f"the repair of action {change.index}", f"it leaves out the {lost}"))
         else:
             changes.append(change)
-    # Prices moved while the model wrote. Only against a dry run of the same moment is a difference the repair's.
+    # Prices moved while the model wrote, so check again: any difference from this dry run is then due to the repair.
     candidate = checker.check(asked_about.response, asked_about.restraint)
     if not changes or len(candidate.decision.verdicts) != len(asked_about.decision.verdicts):
         return candidate, notes
@@ -69,7 +69,7 @@ def merge(asked_about: Candidate, repair: Candidate, checker: Checker) -> tuple[
 
 
 def _match(candidate: Candidate, repair: Candidate) -> tuple[list[_Change], list[Finding]]:
-    """Which rejected action each action of `repair` corrects. A strict schema has no room for an index."""
+    """Pairs corrections with rejected actions by ticker and side, since a strict schema has no room for an index."""
     asked, items = correctable(candidate), candidate.reading.items
     frozen = [verdict for verdict in candidate.decision.verdicts if verdict not in asked]
     corrections = _without_repeats(repair, [_Written(items[verdict.index], verdict) for verdict in frozen])
@@ -94,7 +94,7 @@ def _match(candidate: Candidate, repair: Candidate) -> tuple[list[_Change], list
 
 
 def _without_repeats(repair: Candidate, frozen: list[_Written]) -> list[_Written]:
-    """Models often send the whole batch again."""
+    """The repair's actions, without copies of those that needed no correction. Models often resend the batch."""
     corrections = [_Written(*pair) for pair in zip(repair.reading.items, repair.decision.verdicts, strict=True)]
     items, terms = [it.item for it in frozen], {_terms(it.verdict) for it in frozen} - {None}
     return [
@@ -110,7 +110,7 @@ def _terms(of: Verdict) -> tuple[object, ...] | None:
 
 
 def _grouped(asked: list[Verdict]) -> Iterator[list[Verdict]]:
-    """By ticker and side. Those that name both choose first."""
+    """Groups rejections by ticker and side. Groups that name both come first, and so are matched first."""
     groups: dict[tuple[str | None, str | None], list[Verdict]] = {}
     for verdict in asked:
         groups.setdefault((verdict.ticker, verdict.action), []).append(verdict)
@@ -127,7 +127,7 @@ def _fits(correction: Verdict, rejected: Verdict, known: set[str | None]) -> boo
 
 
 def _paired(alike: list[Verdict], corrections: list[_Written], items: list[Any]) -> dict[int, _Written]:
-    """An action that came back as it was keeps its own place. The others go in order."""
+    """Assigns corrections to indexes. One that came back unchanged keeps its own, and the others go in order."""
     places, paired, rest = [verdict.index for verdict in alike], {}, []
     for correction in corrections:
         if (own := next((at for at in places if at not in paired and items[at] == correction.item), None)) is None:
@@ -138,7 +138,7 @@ def _paired(alike: list[Verdict], corrections: list[_Written], items: list[Any])
 
 
 def _lost_safeguard(candidate: Candidate, change: _Change, dialect: Dialect | None) -> str | None:
-    """A limit or a stop that was not at fault, and that the correction forgot. Without it, the order is another."""
+    """A valid limit price or stop that the correction dropped, which would make it a different order."""
     verdict = candidate.decision.verdicts[change.index]
     # One side of a conflict may rightly be given up for the other.
     if change.item is None or verdict.code in ("price_invalid", "conflicting_actions"):
@@ -157,7 +157,7 @@ def _safeguards(item: Any, dialect: Dialect | None) -> set[str]:
 
 
 def _applied(candidate: Candidate, changes: list[_Change], checker: Checker) -> Candidate | None:
-    """None unless every other action keeps its verdict and its quantity."""
+    """The candidate with `changes` applied. None if that changes any other action's verdict or quantity."""
     repaired = {change.index: change.item for change in changes if change.item is not None}
     withdrawn = {change.index for change in changes if change.item is None}
     items = [repaired.get(index, item) for index, item in enumerate(candidate.reading.items)]

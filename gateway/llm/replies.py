@@ -1,4 +1,4 @@
-"""The parts of a provider's reply that are not orders. Orders are only ever read by `gateway.parsing`."""
+"""Reads text, usage and errors from a provider's reply. Orders are only ever read by `gateway.parsing`."""
 
 import json
 import re
@@ -14,7 +14,7 @@ _FENCED = re.compile(r"```(?:json)?(.*)```", re.S | re.I)
 
 
 def is_completion(body: bytes) -> bool:
-    """A proxy's error page, or an error sent with status 200, is nothing that the model could correct."""
+    """False for a proxy's error page, or an error sent with status 200: the model could not correct those."""
     return isinstance(_at(_loaded(body), "choices"), list)
 
 
@@ -42,7 +42,7 @@ def text_in(body: bytes) -> str:
 
 
 def transcript_of(body: bytes) -> str:
-    """The same with each call's name, which may be its action, in a form that is read if the model copies it."""
+    """Like `text_in`, with each call's name, which may be its action. The form parses if the model copies it."""
     message = _message(body)
     named = ((json.dumps(_text(_at(call, "name"))), _text(_at(call, "arguments"))) for call in _calls(message))
     parts = _content(message), *(f'{{"name": {name}, "arguments": {given}}}' for name, given in named if given)
@@ -75,7 +75,7 @@ def closes_tool_turn(messages: list[dict[str, Any]], parameters: dict[str, Any],
 
 
 def answer_in(body: bytes) -> dict[str, Any]:
-    """The one JSON object that a finished reply consists of, apart from its thinking and a fence. Else nothing."""
+    """The reply as one JSON object, ignoring thinking and a code fence. Empty if it is anything else, or unfinished."""
     choices = _at(_loaded(body), "choices")
     if _at(choices, 0, "finish_reason") != "stop" or len(choices) > 1:
         return {}
@@ -121,7 +121,7 @@ def _at(value: Any, *path: str | int) -> Any:
 
 
 def _text(value: Any) -> str:
-    """Without lone surrogates, which neither a store nor a request can hold."""
+    """A string without lone surrogates, which neither a store nor a request can hold. Empty for any other value."""
     return value.encode(errors="replace").decode() if isinstance(value, str) else ""
 
 

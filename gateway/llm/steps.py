@@ -1,4 +1,4 @@
-"""The record of one loop's calls."""
+"""Records each model call of one repair loop."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ _LONGEST_REASON = 1000
 
 
 class Steps:
-    """A step is added as failed, and stays so unless its result is noted next."""
+    """The steps so far. Each is added as failed, and stays so unless its result is recorded next."""
 
     def __init__(self) -> None:
         self.taken: list[Step] = []
@@ -28,7 +28,7 @@ class Steps:
         return max((step.seconds for step in self.taken if step.step in names), default=0.0)
 
     def add(self, name: StepName, call: Completion) -> None:
-        """A call that made no request is no step."""
+        """Records a call, unless it made no HTTP request."""
         if call.http_requests:
             raw, text = (call.body.decode(errors="replace"), replies.text_in(call.body)) if call.body else (None, None)
             spent = round(call.seconds, 3), call.http_requests, call.tokens

@@ -1,4 +1,4 @@
-"""What the loop is given, and what it gives back."""
+"""The repair loop's input and output, and the checkers that dry-run a model's response."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -34,7 +34,7 @@ class Candidate(Struct, frozen=True):
 
 
 class Checker(Struct, frozen=True):
-    """Gives verdicts as of one moment, so that two candidates can be compared. It changes nothing."""
+    """Dry-runs responses against the state at one moment, so that two candidates can be compared."""
 
     check: Callable[[bytes, Restraint], Candidate]
     rules: ContractRules
@@ -65,7 +65,10 @@ def by_account(ledger: Ledger, now: datetime, account: str, labels: Labels, dial
 
 
 def rejecting_repaired_exits(checker: Checker) -> Checker:
-    """Rejects such a sell when a repair made it, since without an account there is nobody to ask."""
+    """Also rejects a sell of pct 100 that a repair produced.
+
+    Without an account there is nobody to ask, and no other full exit can be recognised.
+    """
 
     def check(response: bytes, restraint: Restraint) -> Candidate:
         candidate = checker.check(response, restraint)
@@ -91,10 +94,10 @@ def _candidate(response: bytes, restraint: Restraint, decision: Decision, checke
 
 class Task(Struct, frozen=True, kw_only=True):
     account: str
-    """Its label in the metrics."""
+    """The account's label in the metrics."""
     messages: list[Message]
     checker: Callable[[], Checker]
-    """Called anew for each reply, since the account moves while a model writes."""
+    """Called again for each reply, since the account changes while a model writes."""
     budget: Budget
     parameters: dict[str, Any] = {}
     """Passed on with each attempt: `model`, `tools`, `temperature` and so on."""

@@ -29,11 +29,11 @@ _HEADERS = {
 
 
 class MissingKey(Exception):
-    """Its message names the variable, and never its value."""
+    """The API key is unset or malformed. The message names the variable, and never its value."""
 
 
 class RequestFailed(Exception):
-    """`wait` is how many seconds the server asked for before a retry."""
+    """One HTTP request failed. `wait` is how many seconds the server asked for before a retry."""
 
     def __init__(self, why: str, *, transient: bool = False, wait: float = 0.0) -> None:
         super().__init__(why)
@@ -87,7 +87,7 @@ class Transport:
         await self._client.close()
 
     async def _set_headers(self, request: "httpx2.Request") -> None:
-        """All of them, since the SDK adds some from OPENAI_* variables, which are meant for another server."""
+        """Replaces all headers, since the SDK adds some from OPENAI_* variables that are meant for another server."""
         own = {"Host": request.url.netloc.decode(), "Content-Length": str(len(request.content))}
         step = request.headers[_STEP_HEADER]
         request.headers.clear()
@@ -96,7 +96,7 @@ class Transport:
             request.headers["Authorization"] = f"Bearer {self._key}"
 
     async def _refuse_errors(self, response: "httpx2.Response") -> None:
-        """Ahead of the SDK, which would read an error's body whatever its size."""
+        """Raises on an error status before the SDK does, since it would read a body of any size."""
         if (status := response.status_code) == 200:
             return
         body = b""
@@ -138,7 +138,7 @@ async def _read(response: "httpx2.Response") -> bytes:
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:
-    """In seconds. 0 when the server does not say."""
+    """The seconds to wait before a retry, or 0 if the server does not say."""
     for name, scale in (("retry-after-ms", 0.001), ("retry-after", 1)):
         with suppress(KeyError, ValueError):
             return max(0.0, float(headers[name]) * scale)

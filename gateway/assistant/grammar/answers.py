@@ -1,4 +1,4 @@
-"""Answers to a question, and single values."""
+"""Parses the answer to a question, or the value of a single field."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ _UNIT_WORDS = {"quantity": "[in] (shares | units)", "notional": "[in] (dollars |
 
 
 def read_value(name: str, text: str, vocabulary: Vocabulary) -> Field | None:
-    """The whole of `text` as the value of the field `name`, or of whichever size it is for the name "size"."""
+    """Parses all of `text` as the field `name`. The name "size" accepts any size that states its unit."""
     tokens = tokens_of(text, vocabulary) if len(text) <= _LONGEST else []
     if name in ("from", "to"):
         return next((field for field in period_of(tokens, vocabulary.today) or () if field.name == name), None)

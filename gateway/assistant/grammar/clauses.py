@@ -1,4 +1,4 @@
-"""Sentences and clauses, without their courtesies."""
+"""Splits tokens into sentences and clauses, and strips courtesies such as "please"."""
 
 from msgspec.structs import replace
 
@@ -15,7 +15,7 @@ _COURTEOUS = (
 
 
 def sentences_of(tokens: Tokens) -> list[Tokens]:
-    """Each with the mark that ends it."""
+    """Each sentence keeps its closing punctuation."""
     sentences: list[list[Token]] = [[]]
     for token in tokens:
         sentences[-1].append(token)

@@ -1,4 +1,4 @@
-"""Clauses that change or remove a term of the draft."""
+"""Parses clauses that change or remove a term of the draft."""
 
 from msgspec.structs import replace
 
@@ -64,7 +64,7 @@ def read_edit(clause: Tokens, state: ParseState) -> bool:
 
 
 def edit_with(modifier: modifiers.Modifier, state: ParseState) -> None:
-    """A rider with no order before it is for the draft's."""
+    """Turns a modifier with no order before it, such as "with a 2% stop", into an edit of the draft."""
     whose = modifier.found.get("whose")
     if "every" in modifier.found or "each" in modifier.found:
         raise Unreadable

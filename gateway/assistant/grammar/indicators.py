@@ -1,4 +1,4 @@
-"""Where an order under an indicator rule ends, when the rule cannot reach the rest of the message."""
+"""Separates an order that depends on an indicator ("buy SPY when RSI < 30") from the rest of its message."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -29,7 +29,7 @@ class Split(NamedTuple):
 
 
 def splits_of(tokens: Tokens, text: str) -> Iterator[Split]:
-    """Each way to part `tokens` into an order under a rule, and words before or after it that the rule leaves alone."""
+    """Each way to split `tokens` into an order with a rule, and words beside it that the rule does not cover."""
     if not mentions(INDICATOR, tokens):
         return
     breaks = [at for at, token in enumerate(tokens[:-1]) if at and token.shape in (".", ",", "and", "then")]

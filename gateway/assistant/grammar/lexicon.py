@@ -1,4 +1,4 @@
-"""The words that carry a value, and the words that are English before they are tickers."""
+"""Word tables: numbers, units, synonyms, and English words that could be mistaken for tickers."""
 
 
 def _words(text: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Clauses that set or lift a limit."""
+"""Parses clauses that set or lift a limit."""
 
 from contracts.limit_table import LIMITS
 from gateway.assistant.grammar.meaning import Field, Option

@@ -1,4 +1,4 @@
-"""What a message was understood to say."""
+"""The types in which the grammar returns its result."""
 
 from datetime import date
 from typing import Literal
@@ -50,7 +50,7 @@ class Term(Struct, frozen=True):
 
 
 class Option(Struct, frozen=True):
-    """Choosing it sets the field `name` of its gap's term to `value`. With no name, it drops that term."""
+    """One answer to a gap. It sets the term's field `name` to `value`, or with no name drops the term."""
 
     label: str
     name: str = ""
@@ -58,7 +58,7 @@ class Option(Struct, frozen=True):
 
 
 class Gap(Struct, frozen=True):
-    """Why a term cannot go ahead as it is. One with no options has to be said again."""
+    """A missing, ambiguous or unsupported part of a term. With no options, the person must restate the term."""
 
     finding: Finding
     span: Span
@@ -87,18 +87,20 @@ class Edit(Struct, frozen=True):
 
 
 class Understanding(Struct, frozen=True):
+    """The result of parsing one message."""
+
     intent: Intent | None = None
-    """Never "answer", which takes the options: see `read_answer`."""
+    """Never "answer", since recognising one needs the question's options: see `read_answer`."""
     terms: tuple[Term, ...] = ()
     edits: tuple[Edit, ...] = ()
     period: tuple[Field, ...] = ()
     """A replay's `from` and `to`, as dates and both included. Empty when the words give none."""
     topic: Topic | None = None
-    """Of a question about data."""
+    """What a question about account data asks for."""
     gaps: tuple[Gap, ...] = ()
     notes: tuple[Finding, ...] = ()
     unread: tuple[Span, ...] = ()
-    """What no grammar accounts for, and what was held back beside it."""
+    """The words that no pattern matched, and those that were left unread because of them."""
     forbidden: tuple[Span, ...] = ()
     """Words that are negated, asked, conditional, hypothetical, past or reported. No reader may make them an order."""
 

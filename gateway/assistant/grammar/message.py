@@ -1,4 +1,4 @@
-"""A whole message. It is read when a grammar accounts for every word, and otherwise held back."""
+"""Parses a whole message. Unless the patterns account for every word, it yields no order or limit."""
 
 from msgspec.structs import replace
 
@@ -135,14 +135,14 @@ def _sets_a_limit_twice(state: ParseState) -> bool:
 
 
 def _orders_a_ticker_twice(state: ParseState) -> bool:
-    """In "buy 10 SPY, buy 20 SPY", the second may correct the first. Orders at different prices are a ladder."""
+    """Whether one ticker has two orders at one price: the second may be a correction. Other prices make a ladder."""
     orders = (term.values for term in state.terms if term.kind == "order")
     keys = [(order["ticker"], order.get("limit_price")) for order in orders if "ticker" in order]
     return len(set(keys)) < len(keys)
 
 
 def _parse_with_unless(tokens: Tokens, state: ParseState) -> Understanding | None:
-    """Orders before an "unless" wait for the person to say whether they stand without it."""
+    """Parses the orders before an "unless", and asks whether they stand without the exception."""
     cut = next((at for at, token in enumerate(tokens) if token.shape == "unless"), 0)
     if not cut or mentions("?", tokens) or len(sentences_of(tokens)) > 1:
         return None
@@ -158,7 +158,7 @@ def _parse_with_unless(tokens: Tokens, state: ParseState) -> Understanding | Non
 
 
 def _parse_beside_rule(tokens: Tokens, text: str, vocabulary: Vocabulary) -> Understanding | None:
-    """An indicator rule blocks its own order, and leaves standing what is clearly apart from it."""
+    """Refuses the order that has an indicator rule, and parses the terms that are clearly separate from it."""
     for split in splits_of(tokens, text):
         state = ParseState(text, vocabulary)
         plain, blocked = _parse(split.plain, state), _parse(split.order, ParseState(text, vocabulary))
@@ -174,7 +174,7 @@ def _parse_beside_rule(tokens: Tokens, text: str, vocabulary: Vocabulary) -> Und
 
 
 def _unparsed(tokens: Tokens, state: ParseState) -> Understanding:
-    """Any clause may qualify any other, so one that cannot be read leaves none standing."""
+    """Explains a message that did not parse. No clause of it is kept, since the unread one may qualify any other."""
     sentences = sentences_of(tokens)
     intent, topic = non_orders.enquiry(tokens)
     for sentence in sentences if intent is None else ():

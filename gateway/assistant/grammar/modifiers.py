@@ -1,4 +1,4 @@
-"""What can follow an order: a limit price, a time in force, a stop and a take-profit."""
+"""Parses the modifiers that can follow an order: a limit price, a time in force, a stop and a take-profit."""
 
 from decimal import Decimal
 
@@ -43,7 +43,7 @@ class Modifier(Struct, frozen=True):
 
 
 def modifiers_of(tokens: Tokens) -> list[Modifier] | None:
-    """All of `tokens` as riders, each the longest that fits."""
+    """Parses all of `tokens` as modifiers, taking the longest match each time. None if any words are left."""
     modifiers = []
     while tokens:
         cuts = range(min(len(tokens), _LONGEST_MODIFIER), 0, -1)
@@ -61,7 +61,7 @@ def _modifier(words: Tokens) -> Modifier | None:
 
 
 def attach(modifier: Modifier, state: ParseState, own: list[int] | None = None) -> None:
-    """Give `modifier` to the orders of its `own` clause, or else to the one before it that can take it."""
+    """Adds `modifier` to the orders of its `own` clause, or else to the earlier order that can take it."""
     orders = [at for at, term in enumerate(state.terms) if term.kind == "order"]
     if not orders or orders[-1] != len(state.terms) - 1:
         raise Unreadable
@@ -100,13 +100,13 @@ def attach(modifier: Modifier, state: ParseState, own: list[int] | None = None) 
 
 
 def _may_price_an_exit(modifier: Modifier, order: Term) -> bool:
-    """As in "a 2% stop at 480", and in "stop 480 limit 481", which is a stop-limit order."""
+    """Whether the price may be the exit's, as in "a 2% stop at 480" or the stop-limit "stop 480 limit 481"."""
     exits = [level for name, level in order.values.items() if name in EXITS]
     return any(modifier.words[0].shape == "at" or not level.endswith("%") for level in exits)
 
 
 def stated(modifier: Modifier, term: int | None, state: ParseState) -> Field | None:
-    """The rider's field, or None once a gap says why it has none."""
+    """The modifier's value as a field. If it is missing or ambiguous, adds a gap and returns None."""
     name, words, value = modifier.name, modifier.words, modifier.found.get("v")
     if value is None:
         state.missing(term, name, words, "at what level", (Option(it, name, it) for it in _LEVELS[name]))

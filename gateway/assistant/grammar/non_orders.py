@@ -1,4 +1,4 @@
-"""Words that give no instruction. These tables only name what the grammar has already declined to read."""
+"""Classifies text that the grammar did not parse (a question, a negation, a condition), to explain the refusal."""
 
 from gateway.assistant.grammar.meaning import Intent, Topic
 from gateway.assistant.grammar.patterns import fits, mentions

@@ -1,4 +1,4 @@
-"""Clauses that give an order."""
+"""Parses clauses that give an order."""
 
 from gateway.assistant.grammar.meaning import Option
 from gateway.assistant.grammar.modifiers import attach, modifiers_of

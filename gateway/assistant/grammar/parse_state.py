@@ -1,4 +1,4 @@
-"""What has been read of one message so far."""
+"""The terms, edits and gaps that are collected while one message is parsed."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ _DROP = Option("Drop it")
 
 
 class Unreadable(Exception):
-    """A clause fits a grammar, and still has no one reading."""
+    """A clause matches a pattern, but has no single meaning."""
 
 
 @dataclass
@@ -27,9 +27,9 @@ class ParseState:
     replays: bool = False
     at_market: set[int] = field(default_factory=set)
     verb: Tokens = ()
-    """Of the order just read, for "buy 10 SPY and 5 QQQ"."""
+    """The verb of the last order, which carries over in "buy 10 SPY and 5 QQQ"."""
     cap_verb: Tokens = ()
-    """The verb of the cap just read, for "cap SPY at 20% and QQQ at 10%"."""
+    """The verb of the last cap, which carries over in "cap SPY at 20% and QQQ at 10%"."""
 
     def quote(self, words: Tokens) -> str:
         return f'"{self.text[words[0].start : words[-1].end]}"'

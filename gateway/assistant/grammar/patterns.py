@@ -19,12 +19,12 @@ _SYNTAX = {"[": "(?:", "]": ")?", "(": "(?:", ")": ")", ">": ")", "|": "|", "*":
 
 
 def match(pattern: str, tokens: Tokens) -> Found | None:
-    """The tokens of each capture that took any, if `pattern` accounts for every one of `tokens`."""
+    """The non-empty captures by name, or None unless `pattern` matches all of `tokens`."""
     return _match(pattern, tokens, _shape(tokens))
 
 
 def first_match(patterns: Iterable[tuple[_T, str]], tokens: Tokens) -> tuple[_T, Found] | None:
-    """Of pairs of a key and a pattern, the first that matches: its key, and what it captured."""
+    """Tries (key, pattern) pairs in order, and returns the key and captures of the first that matches."""
     shape = _shape(tokens)
     return next(((key, found) for key, it in patterns if (found := _match(it, tokens, shape)) is not None), None)
 

@@ -1,4 +1,4 @@
-"""Clauses that ask for a replay, and the period that it covers."""
+"""Parses clauses that ask for a replay, and the period that it covers."""
 
 from calendar import monthrange
 from datetime import date, timedelta

@@ -1,4 +1,4 @@
-"""An order's size: read where the words settle its unit, and asked about where they do not."""
+"""Parses an order's size, and adds a question where its unit or meaning is unclear."""
 
 from decimal import Decimal
 
@@ -64,7 +64,7 @@ def _is_misplaced(found: Found, sells: bool) -> bool:
 
 
 def _units(found: Found, head: Tokens) -> list[str]:
-    """The sizes that the words could be."""
+    """The size fields that the words could mean."""
     size = found["size"]
     if not fits("N | K", size):
         if mentions("worth", head) and not fits("D", size):
@@ -81,7 +81,7 @@ def _units(found: Found, head: Tokens) -> list[str]:
 
 
 def _ambiguity(found: Found, head: Tokens, words: str, name: str, sells: bool) -> str | None:
-    """Why a size whose unit is clear may still not be this order's."""
+    """Why a size with a clear unit is still ambiguous, or None."""
     size, after = found["size"], found.get("after", ())
     trails = "names" in found and size[0].start > found["names"][0].start
     if len(found.get("names", ())) > 1 and not mentions("each", head) and not (sells and name == "pct"):

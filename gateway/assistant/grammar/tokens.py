@@ -1,4 +1,4 @@
-"""Text as tokens. A word stands for itself in lower case, and a value for its kind in upper case."""
+"""Splits text into tokens. A word's shape is the word in lower case, and a value's is a capital for its kind."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -38,7 +38,7 @@ Tokens = Sequence[Token]
 
 
 def is_fraction(token: Token) -> bool:
-    """Whether it is a part, where "all" would have the same shape."""
+    """Whether it is a fraction such as "half". The word "all" has the same shape, and is none."""
     return token.shape == "F" and token.value != "100"
 
 
@@ -101,7 +101,7 @@ def _figure(figure: re.Match[str], start: int) -> Iterator[Token]:
 
 
 def _with_phrases(tokens: list[Token]) -> list[Token]:
-    """Fixed phrases become one token, the longest first."""
+    """Joins each fixed phrase into one token, longest first."""
     joined, at = [], 0
     while at < len(tokens):
         token, length = tokens[at], 1
@@ -117,7 +117,7 @@ def _with_phrases(tokens: list[Token]) -> list[Token]:
 
 
 def _with_numbers(tokens: list[Token]) -> list[Token]:
-    """Number words and scales: "twenty five", "two hundred and fifty", "5k"."""
+    """Joins number words and scales into one token: "twenty five", "two hundred and fifty", "5k"."""
     joined: list[Token] = []
     room = 0  # A number word below this adds to the one before it.
     for at, token in enumerate(tokens):

@@ -1,4 +1,4 @@
-"""A few tokens as the value of one field."""
+"""Parses a few tokens as the value of one field."""
 
 from decimal import Decimal
 
