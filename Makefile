@@ -29,7 +29,9 @@ demo: $(RUNTIME)
 test: install
 	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n auto --maxprocesses 8 --dist loadfile $(ARGS)
 
-CORE_TESTS := $(addprefix tests/,contracts portfolio parsing config risk core)
+# The search for a history that hits every limit needs more examples than this profile gives.
+CORE_TESTS := $(addprefix tests/,contracts portfolio parsing config risk core) \
+	--deselect tests/risk/limits/test_histories.py::test_no_history_breaches_an_enforced_limit
 test-core: install
 	PYTHONDONTWRITEBYTECODE= HYPOTHESIS_PROFILE=brief $(BIN)/python -m pytest -q -rfE -n auto --maxprocesses 4 \
 		--no-servers --ignore-glob '*_served.py' $(CORE_TESTS) $(ARGS)

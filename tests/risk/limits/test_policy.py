@@ -87,5 +87,5 @@ def test_a_fault_in_a_group_is_named(group, message):
 def test_a_calendar_without_its_extra_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "exchange_calendars", None)
     parse_config(policy('trading_hours = "24/7"'))
-    with pytest.raises(ConfigError, match=r"ordergate\[calendars\]"):
+    with pytest.raises(ConfigError, match="-m pip install 'exchange-calendars>="):
         parse_config(policy('trading_hours = "XNYS"'))
