@@ -29,12 +29,12 @@ demo: $(RUNTIME)
 test: install
 	PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -n auto --maxprocesses 8 --dist loadfile $(ARGS)
 
-# The search for a history that hits every limit needs more examples than this profile gives.
-CORE_TESTS := $(addprefix tests/,contracts portfolio parsing config risk core) \
-	--deselect tests/risk/limits/test_histories.py::test_no_history_breaches_an_enforced_limit
+# The long random histories and the megabyte inputs would double its time, so they are left to `make test`.
 test-core: install
-	PYTHONDONTWRITEBYTECODE= HYPOTHESIS_PROFILE=brief $(BIN)/python -m pytest -q -rfE -n auto --maxprocesses 4 \
-		--no-servers --ignore-glob '*_served.py' $(CORE_TESTS) $(ARGS)
+	PYTHONDONTWRITEBYTECODE= HYPOTHESIS_PROFILE=brief $(BIN)/python -m pytest -q -rfE --no-servers \
+		$(addprefix tests/,contracts portfolio parsing config risk core) \
+		$(foreach kind,served histories faults,--ignore-glob '*/test_*$(kind).py') \
+		-k 'not megabyte and not large_valid' $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,7 +1,6 @@
 """`ordergate replay`: runs stored decisions again, and prints the verdicts that change."""
 
 import sys
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -89,8 +88,5 @@ def _summary(summary: Summary, config: Path | None) -> list[str]:
 def _equities(it: Equities) -> str:
     before, after = it.equity_before, it.equity_after
     gain = "" if before is None or after is None else f" ({'+' * (after >= before)}{plain(after - before)})"
-    return f"Equity of {it.account}: {_amount(before)} -> {_amount(after)}{gain}"
-
-
-def _amount(equity: Decimal | None) -> str:
-    return "unknown, for lack of a quote" if equity is None else plain(equity)
+    shown = ("unknown, for lack of a quote" if equity is None else plain(equity) for equity in (before, after))
+    return f"Equity of {it.account}: {' -> '.join(shown)}{gain}"
