@@ -1,17 +1,9 @@
-"""From bytes to text."""
+"""Decodes a response's bytes into text."""
 
-import codecs
+import json
 
 from contracts.findings import Finding, finding
 
-# UTF-32 LE comes first, since its mark starts with that of UTF-16 LE.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "UTF-32LE"),
-    (codecs.BOM_UTF32_BE, "UTF-32BE"),
-    (codecs.BOM_UTF16_LE, "UTF-16LE"),
-    (codecs.BOM_UTF16_BE, "UTF-16BE"),
-    (codecs.BOM_UTF8, "UTF-8"),
-)
 # No code page is guessed, but curly quotes and the no-break space are the same bytes in all of Windows' 8-bit ones.
 # Any other stray byte becomes U+FFFD, which is valid in no ticker, number or keyword, so it cannot become an order.
 _STRAY_BYTES = {
@@ -26,23 +18,29 @@ def decode(body: bytes) -> str:
 
 
 def decode_with_notes(body: bytes) -> tuple[str, list[Finding]]:
-    mark, encoding = next((entry for entry in _MARKS if body.startswith(entry[0])), None) or (b"", _unmarked(body))
+    encoding: str = json.detect_encoding(body)
     repairs = []
-    if encoding != "UTF-8":
-        repairs.append(f"read the response as {encoding}")
-    elif mark:
-        repairs.append("dropped a byte order mark")
+    if encoding == "utf-8-sig":
+        name, repairs = "UTF-8", ["dropped a byte order mark"]
+    elif encoding in ("utf-16", "utf-32"):
+        name = encoding.upper() + ("LE" if body[0] == 0xFF else "BE")
+    else:
+        name = encoding = _without_mark(body)
+    if name != "UTF-8":
+        repairs.append(f"read the response as {name}")
     try:
-        text = body[len(mark) :].decode(encoding)
+        text = body.decode(encoding)
     except UnicodeDecodeError:
-        errors = "surrogateescape" if encoding == "UTF-8" else "replace"
-        text = body[len(mark) :].decode(encoding, errors).translate(_STRAY_BYTES)
-        repairs.append(f"replaced bytes that are not {encoding}")
+        text = body.decode(encoding, "surrogateescape" if name == "UTF-8" else "replace").translate(_STRAY_BYTES)
+        repairs.append(f"replaced bytes that are not {name}")
     return text, [finding("encoding_repaired", detail=repair) for repair in repairs]
 
 
-def _unmarked(body: bytes) -> str:
-    """In UTF-16, every other byte of JSON's punctuation is zero."""
+def _without_mark(body: bytes) -> str:
+    """UTF-16 if many alternate bytes are zero, or else UTF-8.
+
+    `json.detect_encoding` expects ASCII first, so it would lose UTF-16 that opens with Chinese prose.
+    """
     if 0 not in body:
         return "UTF-8"
     even, odd = body[::2].count(0), body[1::2].count(0)
