@@ -7,11 +7,12 @@ import select
 import stat
 import sys
 import threading
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any
+from logging.handlers import QueueHandler, QueueListener
+from queue import SimpleQueue
+from typing import Any, cast
 
 import msgspec
 import structlog
@@ -20,9 +21,8 @@ log: structlog.typing.FilteringBoundLogger = structlog.get_logger()
 
 _encode_lines = msgspec.json.Encoder(enc_hook=repr).encode_lines
 
-_MOST_BACKLOG = 16 * 1024 * 1024
-_GATHER_SECONDS = 0.005
-_DRAIN_SECONDS = 2
+_MAX_QUEUED_BYTES = 16 * 1024 * 1024
+_FLUSH_SECONDS = 2
 
 
 def write_lines(events: Sequence[dict[str, Any]]) -> None:
@@ -50,57 +50,55 @@ def _write_to_stderr(lines: bytes) -> None:
         pass
 
 
-class _Relay:
+class _LogQueue(QueueListener):
     """Writes to a pipe or a terminal from a thread, so that a reader who stops reading cannot stop the gateway."""
 
     def __init__(self, descriptor: int) -> None:
+        super().__init__(SimpleQueue())
         self._descriptor = descriptor
-        self._backlog = bytearray()
-        self._dropped = 0
-        # A collection can run a finalizer that logs, in a thread that holds this already.
-        self._lock = threading.RLock()
-        self._wanted = threading.Event()
-        self._is_ending = False
-        self._thread = threading.Thread(target=self._keep_writing, name="log", daemon=True)
-        self._thread.start()
-        atexit.register(self._drain)
+        self._handler = QueueHandler(self.queue)
+        # The bound is in bytes, since one record holds a whole batch of lines.
+        self._bytes = self._dropped = 0
+        self._changed = threading.Condition()
+        self.start()
+        atexit.register(self._flush)
 
     def write(self, lines: bytes) -> None:
-        with self._lock:
-            if len(self._backlog) > _MOST_BACKLOG:
+        with self._changed:
+            if self._bytes > _MAX_QUEUED_BYTES:
                 self._dropped += lines.count(b"\n")
             else:
-                self._backlog += lines
-        if not self._wanted.is_set():
-            self._wanted.set()
+                self._enqueue(lines)
 
-    def _keep_writing(self) -> None:
-        while self._wanted.wait():
-            time.sleep(_GATHER_SECONDS)
-            self._wanted.clear()
-            is_last = self._is_ending
-            with self._lock:
-                lines, dropped, self._backlog, self._dropped = self._backlog, self._dropped, bytearray(), 0
-            if dropped:
-                note = {"count": dropped, "event": "log_lines_dropped", "level": "error", "time": datetime.now(UTC)}
-                lines += _encode_lines([note])
-            with suppress(OSError):
-                self._write_all(lines)
-            if is_last:
-                return
+    def handle(self, record: logging.LogRecord) -> None:
+        lines = cast(bytes, record.msg)
+        with suppress(OSError):
+            _write_all(self._descriptor, memoryview(lines))
+        with self._changed:
+            self._bytes -= len(lines)
+            if count := self._dropped:
+                self._dropped = 0
+                note = {"count": count, "event": "log_lines_dropped", "level": "error", "time": datetime.now(UTC)}
+                self._enqueue(_encode_lines([note]))
+            self._changed.notify()
 
-    def _write_all(self, lines: bytearray) -> None:
-        while lines:
-            try:
-                del lines[: os.write(self._descriptor, lines)]
-            except BlockingIOError:
-                # Whoever shares the pipe or the terminal may have set it not to block.
-                select.select([], [self._descriptor], [])
+    def _enqueue(self, lines: bytes) -> None:
+        self._bytes += len(lines)
+        self._handler.enqueue(logging.makeLogRecord({"msg": lines}))
 
-    def _drain(self) -> None:
-        self._is_ending = True
-        self._wanted.set()
-        self._thread.join(_DRAIN_SECONDS)
+    def _flush(self) -> None:
+        # `stop` would wait for ever on a pipe that nobody reads.
+        with self._changed:
+            self._changed.wait_for(lambda: not self._bytes, _FLUSH_SECONDS)
+
+
+def _write_all(descriptor: int, data: memoryview) -> None:
+    while data:
+        try:
+            data = data[os.write(descriptor, data) :]
+        except BlockingIOError:
+            # Whoever shares the pipe or the terminal may have set it not to block.
+            select.select([], [descriptor], [])
 
 
 class _Sink:
@@ -127,7 +125,7 @@ class _FromLibraries(logging.Handler):
 def configure_logging() -> None:
     with suppress(OSError, ValueError, AttributeError):
         if not stat.S_ISREG(os.fstat(descriptor := sys.stderr.fileno()).st_mode):
-            _sink.write = _Relay(descriptor).write
+            _sink.write = _LogQueue(descriptor).write
     structlog.configure(
         processors=[
             structlog.processors.add_log_level,
