@@ -9,11 +9,12 @@ from aiohttp.http import HttpProcessingError
 from contracts.problems import Problem
 from contracts.reading import MAX_BYTES
 from gateway.config.convert import InvalidInput
-from gateway.runtime.workers import LARGEST_INLINE, in_turn
+from gateway.runtime.workers import run_queued
 
 _BODY_SECONDS = 30
 _MOST_ARRIVING = 64 * MAX_BYTES
 _ALWAYS_TAKEN = 32 * 1024
+_UNPACKED_INLINE = 16 * 1024
 _WINDOW_BITS = {"gzip": 16 + zlib.MAX_WBITS, "deflate": zlib.MAX_WBITS}
 _TOO_LARGE = f"the body is larger than {MAX_BYTES} bytes"
 
@@ -68,9 +69,9 @@ class BodyReader:
 async def _unpacked(packed: bytes, encoding: str) -> bytes:
     if encoding not in _WINDOW_BITS:
         raise InvalidInput("Content-Encoding must be gzip or deflate, or be left out")
-    body = _inflated(packed, encoding, LARGEST_INLINE) if len(packed) <= LARGEST_INLINE else None
+    body = _inflated(packed, encoding, _UNPACKED_INLINE) if len(packed) <= _UNPACKED_INLINE else None
     if body is None:
-        body = await in_turn(len(packed), lambda: _inflated(packed, encoding, MAX_BYTES))
+        body = await run_queued(len(packed), lambda: _inflated(packed, encoding, MAX_BYTES))
     if body is None:
         raise Problem("too_large", _TOO_LARGE)
     return body

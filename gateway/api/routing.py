@@ -21,7 +21,7 @@ from gateway.monitoring.metrics import Metrics
 from gateway.monitoring.stats import Stats
 from gateway.runtime.engine import Engine
 from gateway.runtime.settings import Settings
-from gateway.runtime.workers import reading
+from gateway.runtime.workers import run_parser
 from gateway.storage.lookups import StoredDecision
 from portfolio.orders import TrackedOrder
 
@@ -150,7 +150,7 @@ async def _parsed(body: bytes, shape: Any) -> object:
     def parse() -> object:
         return convert(load_json(body), shape)
 
-    return parse() if len(body) <= _NEVER_QUEUED else await reading(body, parse)
+    return parse() if len(body) <= _NEVER_QUEUED else await run_parser(body, parse)
 
 
 @lru_cache(maxsize=_QUERIES_REMEMBERED)

@@ -21,7 +21,7 @@ from gateway.core.transaction import Transaction
 from gateway.history.replay_report import CannotReplay
 from gateway.risk import AccountSnapshot
 from gateway.runtime.engine import Engine
-from gateway.runtime.workers import in_turn
+from gateway.runtime.workers import run_queued
 from gateway.storage.conversations import stored_conversation
 from gateway.storage.lookups import DecisionFilter, StoredDecision
 from portfolio.days import day_at
@@ -48,7 +48,7 @@ class ConversationService(Struct, frozen=True):
         last_turn, body = await stored_conversation(engine.store.database, speaker, self.name)
         conversation = (msgspec.json.decode(body, type=Conversation) if body else Conversation()).at(engine.clock())
         vocabulary = self._vocabulary()
-        parsed = await in_turn(len(text), partial(parse_message, conversation, text, vocabulary))
+        parsed = await run_queued(len(text), partial(parse_message, conversation, text, vocabulary))
         if self.consult:
             parsed = await self.consult(conversation, parsed, vocabulary)
         ttl = engine.ledger.policy.question_ttl

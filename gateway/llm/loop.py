@@ -15,7 +15,7 @@ from gateway.llm.repairs import correctable, merge, same_rejection
 from gateway.llm.steps import ATTEMPTS, Steps
 from gateway.llm.task import Candidate, Message, Outcome, Task
 from gateway.parsing.dialect_hints import hints_at_dialect
-from gateway.runtime.workers import reading
+from gateway.runtime.workers import run_parser
 
 _REASONS: dict[Ending, str] = {
     "done": "nothing is left that the model may correct",
@@ -195,7 +195,7 @@ class _Run:
             self._superseded.append(repair.decision)
             return candidate, repair.decision
         checker = self._task.checker()
-        merged, notes = await reading(candidate.response + body, lambda: merge(candidate, repair, checker), always=True)
+        merged, notes = await run_parser(candidate.response + body, lambda: merge(candidate, repair, checker), always=True)
         self._steps.note_verdicts(merged.decision, (*repair.decision.notes, *notes))
         return merged, None
 
@@ -235,7 +235,7 @@ class _Run:
 
     async def _check(self, body: bytes, restraint: Restraint) -> Candidate:
         checker = self._task.checker()
-        return await reading(body, lambda: checker.check(body, restraint), always=True)
+        return await run_parser(body, lambda: checker.check(body, restraint), always=True)
 
     def _supersede(self, rejections: list[Verdict]) -> None:
         if rejections:

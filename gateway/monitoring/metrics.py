@@ -21,7 +21,7 @@ from gateway.monitoring.gauges import ledger_gauges
 from gateway.monitoring.labels import CHECK_ACCOUNT, UNREAD_ACTION
 from gateway.monitoring.model_metrics import ModelMetrics
 from gateway.runtime.engine import Engine
-from gateway.runtime.workers import in_turn
+from gateway.runtime.workers import run_queued
 
 _NO_LABELS = Labels()
 _PAPER_REPORTS = ("open", "filled", "cancelled", "expired")
@@ -97,7 +97,7 @@ class Metrics:
         """The exposition, written off the event loop. Scrapes that overlap share one."""
         if self._scraping is None or self._scraping.done():
             self._start_series(self._engine.ledger.policy)
-            self._scraping = asyncio.create_task(in_turn(0, lambda: generate_latest(self._registry), always=True))
+            self._scraping = asyncio.create_task(run_queued(0, lambda: generate_latest(self._registry), always=True))
         return await asyncio.shield(self._scraping)
 
     def collect(self) -> Iterator[Metric]:

@@ -13,7 +13,7 @@ from gateway.core.decide import Submission, decide, dry_run, prepare
 from gateway.core.ledger import Ledger
 from gateway.core.transaction import Reply, Transaction
 from gateway.core.upkeep import run_upkeep
-from gateway.runtime.workers import reading
+from gateway.runtime.workers import run_parser
 from gateway.runtime.writer import Writer
 from gateway.storage import Store
 
@@ -45,7 +45,7 @@ class Engine:
 
     async def decide(self, submission: Submission) -> Reply:
         # A response that a model was paid for is not turned away for want of a reader.
-        examined = await reading(
+        examined = await run_parser(
             submission.response, lambda: prepare(self.ledger, submission), always=submission.origin is not None
         )
         actions = 0 if type(examined.result) is Finding else len(examined.result.entries)
@@ -56,7 +56,7 @@ class Engine:
         )
 
     async def dry_run(self, submission: Submission) -> Decision:
-        return await reading(submission.response, lambda: dry_run(self.ledger, self.clock(), submission))
+        return await run_parser(submission.response, lambda: dry_run(self.ledger, self.clock(), submission))
 
     async def stop(self) -> None:
         for task in self._tasks:

@@ -22,7 +22,7 @@ from gateway.llm import chat_completion, chat_request
 from gateway.llm.task import Checker, Outcome, Task, by_account, by_contract, rejecting_repaired_exits
 from gateway.monitoring.labels import CHECK_ACCOUNT
 from gateway.monitoring.rejection_log import log_rejections
-from gateway.runtime.workers import reading
+from gateway.runtime.workers import run_parser
 
 routes = Routes()
 
@@ -120,7 +120,7 @@ async def _complete(call: Call, account: str | None, query: ChatQuery, body: _Re
     outcome = await call.models.run(task)
     _count(call, account, labels, outcome, query.dialect)
     rules, model, created = task.checker().rules, labels.model or "", int(engine.clock().timestamp())
-    answer = await reading(
+    answer = await run_parser(
         (outcome.reply or b"") + outcome.response,
         lambda: chat_completion.answer(outcome, request, rules, model, created),
         always=True,

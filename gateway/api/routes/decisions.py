@@ -18,7 +18,7 @@ from gateway.core.transaction import Reply
 from gateway.monitoring.rejection_log import log_rejections
 from gateway.parsing.contract import check
 from gateway.risk.questions import SIGN_OFFS
-from gateway.runtime.workers import reading
+from gateway.runtime.workers import run_parser
 
 routes = Routes()
 
@@ -55,7 +55,7 @@ async def check_response(call: Call, query: CheckQuery, body: bytes) -> web.Resp
         call.caller.require(query.account)
         call.engine.ledger.settings(query.account)  # An unknown one is a 404.
     rules = call.engine.ledger.policy.contract_rules(query.account, query.dialect)
-    decision = await reading(body, lambda: check(body, rules))
+    decision = await run_parser(body, lambda: check(body, rules))
     call.checks.add(labels, decision, body, rules.dialect_name)
     return _unstored(decision)
 

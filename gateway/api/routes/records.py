@@ -13,7 +13,7 @@ from gateway.api.routing import Call, Routes
 from gateway.config.values import Label, Moment, Name, PageSize, matching
 from gateway.core.records import Context, seq_of
 from gateway.core.views.decisions import DecisionRecord, DecisionSummary, Source, record, source_of, summary, with_steps
-from gateway.runtime.workers import looking_back
+from gateway.runtime.workers import run_trace
 from gateway.storage import Store, checks
 from gateway.storage.lookups import DecisionFilter, StoredDecision
 
@@ -103,6 +103,4 @@ async def _source(store: Store, stored: StoredDecision) -> Source:
 async def _reread(store: Store, response: bytes | None, context: Context, account: str | None = None) -> Source:
     if response is None or (policy := await store.policy(context.revision)) is None:
         return Source()
-    return await looking_back(
-        len(response), partial(source_of, response, policy.contract_rules(account, context.dialect))
-    )
+    return await run_trace(partial(source_of, response, policy.contract_rules(account, context.dialect)))

@@ -76,8 +76,8 @@ def test_a_flood_of_large_junk_is_shed_and_a_halt_gets_through(gateway):
 
 def test_small_junk_that_is_slow_to_read_leaves_the_event_loop(gateway):
     """Nothing else can be turned away for want of a reader."""
-    junk = request("POST", "/v1/check", filled(b'{"a":1}', 4200))
-    assert {status for status, _, _ in at_once(gateway, [junk] * 200)} == {422, 503}
+    junk = request("POST", "/v1/check", filled(b'{"a":1}', 2000))
+    assert {status for status, _, _ in at_once(gateway, [junk] * 400)} == {422, 503}
 
 
 def test_half_sent_bodies_hold_a_bounded_number_of_bytes(gateway):
