@@ -195,7 +195,9 @@ class _Run:
             self._superseded.append(repair.decision)
             return candidate, repair.decision
         checker = self._task.checker()
-        merged, notes = await run_parser(candidate.response + body, lambda: merge(candidate, repair, checker), always=True)
+        merged, notes = await run_parser(
+            candidate.response + body, lambda: merge(candidate, repair, checker), always=True
+        )
         self._steps.note_verdicts(merged.decision, (*repair.decision.notes, *notes))
         return merged, None
 
