@@ -52,7 +52,7 @@ async def _send(http: ClientSession, method: str, path: str, body: bytes, header
 
 
 async def _bystander(http: ClientSession, seconds: float) -> tuple[list[_Reply], list[_Reply]]:
-    """Ordinary decisions and halts, in turn. Each halt opens a connection of its own, as an operator's would."""
+    """Send ordinary decisions and halts in turn. Each halt opens a new connection, as an operator's would."""
     decisions, halts, until = [], [], perf_counter() + seconds
     while perf_counter() < until:
         decisions.append(await _send(http, "POST", "/v1/accounts/calm/decisions", ORDER))

@@ -43,7 +43,7 @@ NEEDING_REPAIR = {
 
 
 def scaled(actions: int) -> bytes:
-    """The same mix, with a ticker for each action."""
+    """A batch of any size with the same mix of actions, each on a ticker of its own."""
     return _response([_ACTIONS[at % len(_ACTIONS)] | {"ticker": f"T{at}", "pct": _share(at)} for at in range(actions)])
 
 
@@ -53,7 +53,7 @@ def _share(at: int) -> float:
 
 
 def config(prices: dict[str, int] = PRICES, accounts: list[str] = ACCOUNTS) -> str:
-    """Five limits, which every order is held to and none breaches. Each account holds every ticker."""
+    """A configuration with five limits that apply to every order and block none. Each account holds every ticker."""
     instruments = "".join(f'{ticker} = {{ step = "0.001", price = "{price}" }}\n' for ticker, price in prices.items())
     held = "".join(f'positions.{it} = {{ quantity = "400", avg_price = "{price}" }}\n' for it, price in prices.items())
     limits = """[limits]

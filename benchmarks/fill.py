@@ -63,7 +63,7 @@ _CHANGES, _WEIGHTS = zip(*_FAULTS, strict=True)
 
 
 def submissions(seed: int) -> Iterator[Submission]:
-    """Two bots trade on each account, each with any model and any of three prompts: 768 mixes of labels."""
+    """Generate decisions for two bots on each account, with varied models and prompts: 768 mixes of labels."""
     random = Random(seed)
     while True:
         account = random.randrange(len(ACCOUNTS))

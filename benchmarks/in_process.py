@@ -1,4 +1,4 @@
-"""The rows that need no server."""
+"""The benchmarks that need no server."""
 
 import json
 import subprocess
@@ -88,7 +88,7 @@ def batch_size() -> Iterator[Row]:
 
 
 def _deciding(body: bytes, actions: int) -> Callable[[], object]:
-    """From the bytes to the rows that a commit writes, on an account that holds every ticker."""
+    """A function that takes a response from its bytes to the rows of its commit."""
     ledger = _opened(batch.config({f"T{number}": 100 for number in range(actions)}, [_ACCOUNT]))
 
     def run() -> Transaction:

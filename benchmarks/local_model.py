@@ -23,7 +23,7 @@ class LocalModel:
         self._model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32).eval()
 
     def complete(self, messages: list[dict[str, str]]) -> dict[str, Any]:
-        """The conversation is the seed, so a run can be repeated."""
+        """Generate a reply, seeded by the conversation so that a run can be repeated."""
         seed = zlib.crc32(json.dumps(messages, sort_keys=True).encode())
         torch.manual_seed(seed)
         prompt = self._tokenizer.apply_chat_template(

@@ -30,7 +30,7 @@ class Served(NamedTuple):
 
 @contextmanager
 def module(name: str, *arguments: str, log: Path) -> Iterator[Served]:
-    """The first line that it prints ends with its URL."""
+    """Run a module as a server. The first line that it prints must end with its URL."""
     argv, began = [sys.executable, "-m", name, *arguments], perf_counter()
     with log.open("wb") as errors, subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=errors, text=True) as process:
         try:

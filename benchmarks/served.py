@@ -1,4 +1,4 @@
-"""The rows that put real server processes under load."""
+"""The benchmarks that put real server processes under load."""
 
 import subprocess
 import sys
@@ -22,7 +22,7 @@ _DURABLE = "Durable decisions"
 
 
 class Rig(NamedTuple):
-    """Stores and logs go to `folder`."""
+    """Starts servers and loads them. Their stores and logs go to `folder`."""
 
     folder: Path
     seconds: int
@@ -94,7 +94,7 @@ def command() -> Iterator[Row]:
 
 
 def _require_fills(*gateways: Served) -> None:
-    """A batch that was turned down would be quicker, and would flatter the gateway."""
+    """Fail unless the orders filled. A rejected batch is quicker, and would flatter the gateway."""
     for it in gateways:
         decided = it.total("ordergate_decisions_total")
         if (filled := it.total("ordergate_order_reports_total", '"filled"')) < 0.99 * batch.ORDERS * decided:

@@ -22,7 +22,7 @@ _INSTRUMENTS = '[instruments]\nSPY.step = "1"\n"BTC-USD".step = "0.0001"\n'
 
 
 class _Account:
-    """It holds a stop at 45,000 on BTC-USD. Quotes are pushed, so that the time starts when one reaches the stop."""
+    """An account with a stop at 45,000 on BTC-USD. Quotes are pushed, so timing starts when one reaches the stop."""
 
     def __init__(self, gateway: Any, venue: Any) -> None:
         self.gateway, self.venue = gateway, venue

@@ -36,7 +36,7 @@ def in_turns(load: Load, contenders: Sequence[Sequence[str]], seconds: int, roun
 
 
 def run(load: Load, urls: Sequence[str], seconds: int) -> Rate:
-    """Several URLs are nodes of one service. They share the connections and the paths."""
+    """Load a service for `seconds`. Several URLs are its nodes, which share the connections and the paths."""
     if not shutil.which("wrk"):
         raise click.ClickException("wrk is not installed; Debian's package wrk has it")
     with TemporaryDirectory() as folder:

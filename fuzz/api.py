@@ -69,12 +69,12 @@ def _as(caller: str | None, folder: Path, seconds: int) -> bool:
 
 
 def _environment() -> dict[str, str]:
-    """Without the developer's keys and proxies."""
+    """The process's environment, without the developer's keys and proxies."""
     return {"PATH": os.defpath, "PYTHONPATH": str(ROOT), "PYTHONUTF8": "1"}
 
 
 def _known_values(caller: str | None) -> str:
-    """Settings by which most parameters name something."""
+    """Schemathesis settings that make most parameters name something that exists."""
     now = datetime.now(UTC)
     known = {
         "path.account": ["paper"],
@@ -94,7 +94,7 @@ def _known_values(caller: str | None) -> str:
 
 
 def _known_ids(gateway: Gateway) -> str:
-    """The same for ids, after making records of each kind."""
+    """Create a record of each kind, and return settings that use their ids."""
     decisions = [gateway.submit(*_ORDERS) for _ in range(_RECORDS)]
     verdicts = [verdict for decision in decisions for verdict in decision["verdicts"]]
     gateway.call("POST", "/v1/check", batch(*_ORDERS))
@@ -117,7 +117,7 @@ def _binding(parameter: str, dictionary: str) -> str:
 
 
 def _with_examples(gateway: Gateway, caller: str | None) -> Any:
-    """The description as served, with bodies that chance would not write."""
+    """The served OpenAPI description, plus valid example bodies that random data would not hit."""
     examples: dict[str, list[Any]] = {
         "check_response": [{"actions": _ORDERS}],
         "submit_response": [{"actions": _ORDERS}],

@@ -37,7 +37,7 @@ def filter_failure(context: HookContext, failure: Failure, case: Case[Any], resp
 
 
 def _met_its_own_deadline(case: Case[Any], response: Response) -> bool:
-    """A request may allow the model less time than any call takes, and 504 is the documented answer."""
+    """Whether a 504 is the documented answer: the request gave the model less time than any call takes."""
     budget = case.body.get("budget") if isinstance(case.body, dict) else None
     return (
         response.status_code == 504
@@ -49,13 +49,13 @@ def _met_its_own_deadline(case: Case[Any], response: Response) -> bool:
 
 @schemathesis.deserializer("application/x-ndjson")
 def one_line(context: schemathesis.DeserializationContext, response: Response) -> object:
-    """The schema is that of a line."""
+    """Decode one line of an NDJSON stream, since the schema describes a line."""
     return json.loads(random.choice(response.content.splitlines()))
 
 
 @schemathesis.hook
 def after_call(context: HookContext, case: Case[Any], response: Response) -> None:
-    """A policy without accounts is valid, and would turn every later request into a 404."""
+    """Undo a change of policy. One without accounts is valid, and would turn every later request into a 404."""
     if case.operation.label == "PUT /v1/policy" and response.status_code == 200:
         headers = {name: str(value) for name, value in response.request.headers.items() if name == "Authorization"}
         with urlopen(Request(str(response.request.url), Path("policy.json").read_bytes(), headers, method="PUT")):

@@ -32,7 +32,7 @@ _NOTATIONS: tuple[dict[int, str], ...] = ({}, {ord(","): "."}, {ord(","): ""}, {
 
 
 class Fault(AssertionError):
-    """Its first argument names the kind."""
+    """A broken invariant. Its first argument names the kind."""
 
 
 def examine(body: bytes, rules: ContractRules) -> None:
@@ -76,7 +76,7 @@ def _can_be_sent(decision: Decision) -> None:
 
 
 def _slow_reader_agrees(body: bytes, rules: ContractRules, reading: Reading | Finding) -> None:
-    """Traced text takes none of the shortcuts for valid JSON."""
+    """Require the same reading from traced text, which takes none of the shortcuts for valid JSON."""
     try:
         slow = Reader(rules, Budget.for_tracing(body)).read_text(TracedText.whole(decode(body)))
     except Refusal as refusal:
@@ -99,7 +99,7 @@ def _refusing_prose_only_refuses(body: bytes, rules: ContractRules, reading: Rea
 
 
 def _exact(value: Any) -> Any:
-    """A form in which `true` is not 1."""
+    """The value in a form that compares `true` and 1 as different."""
     if isinstance(value, dict):
         return {key: _exact(member) for key, member in value.items()}
     if isinstance(value, list):
@@ -110,7 +110,7 @@ def _exact(value: Any) -> Any:
 
 
 def _slow_judge_agrees(decision: Decision, reading: Reading, rules: ContractRules) -> None:
-    """A null counts as absent, and no shortcut expects one under an unknown key."""
+    """Require the same verdicts with a null under an unknown key, which turns off the contract's shortcuts."""
     padded = [{"\0": None} | item if isinstance(item, dict) else item for item in reading.items]
     slow = [
         verdict_on(it) if isinstance(it, Action) else it for it in apply_contract(padded, rules, reading.commentary)

@@ -20,7 +20,7 @@ _PROGRESS = re.compile(r"#(\d+)\s+DONE\s+cov: (\d+)")
 
 
 def run(folder: Path, seconds: int) -> bool:
-    """The corpus is kept for the next run. So are the faults, which that run tries first."""
+    """Fuzz for `seconds`. The corpus and any faults are kept, and the next run tries the faults first."""
     corpus, faults = folder / "corpus", folder / "faults"
     for each in (corpus, faults):
         each.mkdir(parents=True, exist_ok=True)
@@ -59,7 +59,7 @@ def _fuzz(folder: Path, corpus: Path, faults: Path, seconds: int) -> bool:
 
 
 def _stretch(corpus: Path, faults: Path, seconds: float) -> None:
-    """Short inputs hide quadratic work, so one slice of each is repeated up to the size limit."""
+    """Time each input with a slice repeated up to the size limit, since short inputs hide quadratic work."""
     inputs = [data for file in corpus.iterdir() if len(data := file.read_bytes()) > 1]
     deadline, count, slowest = time.monotonic() + seconds, 0, 0.0
     while time.monotonic() < deadline:

@@ -66,7 +66,7 @@ def seeds() -> list[bytes]:
 
 
 def dictionary() -> str:
-    """In libFuzzer's format."""
+    """The words to splice into inputs, in libFuzzer's format."""
     words = [*SYNTAX, *(f'"{name}"' for name in NAMES)]
     return "".join('"{}"\n'.format("".join(f"\\x{byte:02x}" for byte in word.encode())) for word in words)
 

@@ -1,4 +1,4 @@
-"""Who is calling, and what they may reach."""
+"""Identifies the caller by its token, and checks its role and the accounts that it may use."""
 
 from typing import Literal
 
@@ -20,16 +20,16 @@ class Caller(Struct, frozen=True):
 
     @property
     def author(self) -> str:
-        """How records name it."""
+        """The name that stored records give this caller."""
         return self.name or LOCAL
 
     def require(self, account: str) -> None:
-        """Every check of an account's scope ends here."""
+        """Refuse a caller that may not use `account`."""
         if self.accounts is not None and account not in self.accounts:
             raise Problem("forbidden", f"the token {self.name} reaches only {', '.join(self.accounts)}")
 
     def as_bot(self, claimed: str | None) -> str | None:
-        """The name that its orders carry. A token settles it, or a halted bot could take another name."""
+        """The bot name for this caller's orders. A token fixes it, or a halted bot could take another name."""
         if self.name is not None and claimed not in (None, self.name):
             raise Problem("forbidden", f"this token acts as {self.name}, and cannot name another bot")
         return self.name or claimed
@@ -68,7 +68,7 @@ _ANONYMOUS = Caller(None, "anonymous", ())
 
 
 def identify(request: web.BaseRequest, tokens: dict[str, tuple[str, Token]]) -> Caller:
-    """`tokens` is keyed by hash, so the time that a look-up takes says nothing about a secret."""
+    """The caller that the bearer token names. `tokens` is keyed by hash, so a look-up's time reveals no secret."""
     if not tokens:
         return _LOCAL_OPERATOR
     headers = request.headers.getall("Authorization", ())
@@ -81,6 +81,6 @@ def identify(request: web.BaseRequest, tokens: dict[str, tuple[str, Token]]) -> 
 
 
 def refuse_secrets(content: str | bytes, where: str) -> None:
-    """For whatever could be stored, logged or quoted back."""
+    """Refuse content that holds a token, since it could be stored, logged or quoted back."""
     if holds_secret(content):
         raise Problem("invalid_request", f"{where} holds a token, which belongs in the Authorization header only")

@@ -35,7 +35,7 @@ class BodyReader:
         if len(body) > MAX_BYTES:
             raise Problem("too_large", _TOO_LARGE)
         encoding = ",".join(request.headers.getall("Content-Encoding", ())).lower()
-        return body if encoding in ("", "identity") else await _unpacked(body, encoding)
+        return body if encoding in ("", "identity") else await _decompress(body, encoding)
 
     async def _receive(self, request: web.Request) -> bytes:
         # A client may wait for permission to send its body, as curl does with a large one.
@@ -66,18 +66,18 @@ class BodyReader:
             raise Problem("overloaded", "too many large bodies are arriving; send this one again shortly")
 
 
-async def _unpacked(packed: bytes, encoding: str) -> bytes:
+async def _decompress(packed: bytes, encoding: str) -> bytes:
     if encoding not in _WINDOW_BITS:
         raise InvalidInput("Content-Encoding must be gzip or deflate, or be left out")
-    body = _inflated(packed, encoding, _UNPACKED_INLINE) if len(packed) <= _UNPACKED_INLINE else None
+    body = _inflate(packed, encoding, _UNPACKED_INLINE) if len(packed) <= _UNPACKED_INLINE else None
     if body is None:
-        body = await run_queued(len(packed), lambda: _inflated(packed, encoding, MAX_BYTES))
+        body = await run_queued(len(packed), lambda: _inflate(packed, encoding, MAX_BYTES))
     if body is None:
         raise Problem("too_large", _TOO_LARGE)
     return body
 
 
-def _inflated(packed: bytes, encoding: str, most: int) -> bytes | None:
+def _inflate(packed: bytes, encoding: str, most: int) -> bytes | None:
     """Decompress, or return None past `most` bytes. Unlike aiohttp's decoder, it refuses a stream that was cut off."""
     stream = zlib.decompressobj(_WINDOW_BITS[encoding])
     try:

@@ -17,7 +17,7 @@ class CheckLog:
         self._waiting: list[tuple[Labels, Decision, bytes, str | None]] = []
 
     def add(self, labels: Labels, decision: Decision, response: bytes, dialect: str | None) -> None:
-        """It is recorded in the next turn, and so before its reply goes out."""
+        """Record a check in the loop's next turn, which is before its reply goes out."""
         if not self._waiting:
             asyncio.get_running_loop().call_soon(self._record)
         self._waiting.append((labels, decision, response, dialect))

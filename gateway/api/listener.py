@@ -16,7 +16,7 @@ _FILES_PER_CONNECTION = 2
 
 @asynccontextmanager
 async def listening(app: web.Application, host: str, port: int) -> AsyncIterator[str]:
-    """Yields the URL. On the way out it stops accepting, then answers the requests in flight."""
+    """Listen, and yield the URL. On exit, stop accepting and answer the requests in flight."""
     loop, runner = asyncio.get_running_loop(), web.AppRunner(app, shutdown_timeout=_DRAIN_SECONDS)
     async with AsyncExitStack() as stack:
         await runner.setup()

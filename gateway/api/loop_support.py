@@ -13,12 +13,12 @@ from gateway.monitoring.rejection_log import log_rejections
 
 
 def caller_left(request: web.BaseRequest) -> Callable[[], bool]:
-    """aiohttp lets a handler run on after its connection has closed."""
+    """A test of whether the client has disconnected. aiohttp lets a handler run on after that."""
     return lambda: request.transport is None or request.transport.is_closing()
 
 
 def report_loop(call: Call, account: str, labels: Labels, outcome: Outcome, decision_id: str | None = None) -> None:
-    """Count and log a loop, and what its earlier attempts had rejected. Its final verdicts are the route's to count."""
+    """Count and log a repair loop and its earlier attempts' rejections. The route counts the final verdicts."""
     for decision in outcome.superseded:
         call.metrics.count_verdicts(account, decision, labels)
         call.stats.count(account, labels, decision)

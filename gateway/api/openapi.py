@@ -59,7 +59,7 @@ def describe(routes: Sequence[Route], *, has_tokens: bool) -> _Json:
 
 
 def _with_iso_durations(schema: Any) -> Any:
-    """JSON Schema's format `duration` has no fractions of a second."""
+    """Replace the format `duration`, which allows no fractions of a second, with a pattern that does."""
     if isinstance(schema, list):
         return [_with_iso_durations(member) for member in schema]
     if not isinstance(schema, dict):
@@ -72,14 +72,14 @@ def _parameters(route: Route) -> list[_Json]:
     in_path, in_query = re.findall(r"{(\w+)}", route.path), schema_of(route.query)["properties"]
     return [
         *({"name": name, "in": "path", "required": True, "schema": _SEGMENT} for name in in_path),
-        *({"name": name, "in": "query", "schema": _plainest(schema)} for name, schema in in_query.items()),
+        *({"name": name, "in": "query", "schema": _first_alternative(schema)} for name, schema in in_query.items()),
         *({"name": name, "in": "header", "description": why, "schema": _HEADER} for name, why in route.headers.items()),
     ]
 
 
-def _plainest(schema: Schema) -> Schema:
-    """A query has no null, and no difference between a number and its text."""
-    return _plainest(schema["anyOf"][0]) if "anyOf" in schema else schema
+def _first_alternative(schema: Schema) -> Schema:
+    """The first alternative of a union. A query has no null, and no difference between a number and its text."""
+    return _first_alternative(schema["anyOf"][0]) if "anyOf" in schema else schema
 
 
 def _request_body(shape: Any, components: _Json) -> _Json:

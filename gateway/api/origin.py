@@ -1,4 +1,4 @@
-"""Keeps web pages from elsewhere away from a gateway that a browser on the same machine can reach."""
+"""Refuses requests from web pages of another origin, which a browser on this machine could otherwise send."""
 
 from functools import lru_cache
 from urllib.parse import urlsplit

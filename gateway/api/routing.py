@@ -25,15 +25,16 @@ from gateway.runtime.workers import run_parser
 from gateway.storage.lookups import StoredDecision
 from portfolio.orders import TrackedOrder
 
+_T = TypeVar("_T")
 _Handler = TypeVar("_Handler", bound=Callable[..., Awaitable[object]])
 # Any halt fits, however its reason is escaped.
 _NEVER_QUEUED = 4096
-_QUERIES_REMEMBERED = 1024
-_SWALLOWED = re.compile(r"[?&;,\s](\w+)=")
+_CACHED_QUERIES = 1024
+_EMBEDDED_PARAMETER = re.compile(r"[?&;,\s](\w+)=")
 
 
 class Call(Struct, frozen=True):
-    """One request, and the gateway that it is for. Handlers reach accounts through it, which keeps them in scope."""
+    """One request, its caller and the gateway's parts. Its methods check that the caller may use an account."""
 
     request: web.Request
     caller: Caller
@@ -55,14 +56,14 @@ class Call(Struct, frozen=True):
         return name
 
     def accounts(self, wanted: str | None) -> tuple[str, ...] | None:
-        """Those that a list may show. None for all."""
+        """The accounts that a list may show this caller, or None for all."""
         if wanted is None:
             return self.caller.accounts
         self.caller.require(wanted)
         return (wanted,)
 
     def checks_of(self, wanted: str | None) -> str | None:
-        """The bot whose checks may be shown. None for all."""
+        """The bot whose checks this caller may see, or None for all."""
         if self.caller.role == "bot":
             return self.caller.as_bot(wanted)
         if self.caller.accounts is not None:
@@ -134,7 +135,7 @@ class Routes(list[Route]):
         replies: dict[int, Any] | None = None,
         headers: dict[str, str] | None = None,
     ) -> Callable[[_Handler], _Handler]:
-        """A handler that builds its own response says in `replies` what it holds."""
+        """Register the decorated handler. One that builds its own response lists its bodies' types in `replies`."""
 
         def add(handler: _Handler) -> _Handler:
             hints = get_type_hints(handler, include_extras=True)
@@ -146,6 +147,11 @@ class Routes(list[Route]):
         return add
 
 
+def paged(found: list[_T], limit: int, cursor: Callable[[_T], object]) -> tuple[list[_T], str | None]:
+    """Cut up to `limit + 1` rows into a page, and the `before` of the next page if there is one."""
+    return found[:limit], str(cursor(found[limit - 1])) if len(found) > limit else None
+
+
 async def _parsed(body: bytes, shape: Any) -> object:
     def parse() -> object:
         return convert(load_json(body), shape)
@@ -153,15 +159,15 @@ async def _parsed(body: bytes, shape: Any) -> object:
     return parse() if len(body) <= _NEVER_QUEUED else await run_parser(body, parse)
 
 
-@lru_cache(maxsize=_QUERIES_REMEMBERED)
+@lru_cache(maxsize=_CACHED_QUERIES)
 def _query(text: str, shape: type[Struct]) -> Struct:
-    """A bot sends the same one with every request."""
+    """Parse a query string into `shape`. It is cached, since a bot sends the same one with every request."""
     given: dict[str, str] = {}
     for name, value in parse_qsl(text, keep_blank_values=True):
         if name in given:
             raise InvalidInput(f"the query parameter {shown(name)} is given twice")
         # `?model=m?dry_run=true` is a valid label, and would trade.
-        if not set(_SWALLOWED.findall(value)).isdisjoint(shape.__struct_fields__):
+        if not set(_EMBEDDED_PARAMETER.findall(value)).isdisjoint(shape.__struct_fields__):
             raise InvalidInput(f"the value of {shown(name)} holds another parameter; join parameters with &")
         given[name] = value
     try:

@@ -41,7 +41,7 @@ _ALLOCATIONS_A_COLLECTION = 20_000
 
 
 class CannotStart(Exception):
-    """Its message names the cause and the fix."""
+    """The gateway could not start. The message names the cause and the fix."""
 
 
 class Server(Struct, frozen=True):
@@ -64,7 +64,7 @@ async def serving(
     force: bool = False,
     restored: bool = False,
 ) -> AsyncIterator[Server]:
-    """On the way out, requests in flight are answered and their commits finish before the store closes."""
+    """Run a gateway. On exit, requests in flight are answered and committed before the store closes."""
     if not config.tokens and not is_loopback(host):
         why = "without tokens the gateway serves loopback only; make one with `ordergate token`"
         raise CannotStart(f"cannot listen on {host}: {why}")
@@ -104,12 +104,12 @@ def run(main: Coroutine[Any, Any, _T]) -> _T:
 
 
 def stop_signal() -> asyncio.Event:
-    """Set on SIGTERM or Ctrl-C."""
+    """An event that SIGTERM or Ctrl-C sets."""
     return _set_on("SIGTERM", "SIGINT")
 
 
 def reload_signal() -> asyncio.Event:
-    """Set on SIGHUP."""
+    """An event that SIGHUP sets."""
     return _set_on("SIGHUP")
 
 

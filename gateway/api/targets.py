@@ -1,4 +1,4 @@
-"""Which targets of a halt exist, and which a caller may see. A halt on a mistyped name must not seem to work."""
+"""Resolves the account, bot or ticker that a halt names. A halt on a mistyped name must not seem to work."""
 
 from typing import Any
 

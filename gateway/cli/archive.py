@@ -12,8 +12,8 @@ from gateway.cli.stores import parse_time, run_on_store
 from gateway.cli.terminal import echo, progress_bar
 from gateway.history import archiving
 from gateway.history.archive_file import SUFFIX, write_file
-from gateway.storage.guest import Guest, visiting
 from gateway.storage.history import History
+from gateway.storage.maintenance import Maintenance, open_for_maintenance
 
 _AGE = re.compile(r"([0-9]{1,4})([hd])")
 _UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1)}
@@ -47,13 +47,13 @@ def archive(dest: Path, db: str, older_than: datetime | None, before: datetime |
     age = f"from before {cutoff:%Y-%m-%dT%H:%M:%SZ}"
 
     async def work() -> None:
-        async with visiting(db) as guest:
-            if (due := await archiving.due(guest, cutoff)) is None:
+        async with open_for_maintenance(db) as store:
+            if (due := await archiving.due(store, cutoff)) is None:
                 echo(f"The store holds no raw response {age}, so no file was written.")
             elif dry_run:
                 echo(f"Would archive {due.responses} raw responses {age}.")
             else:
-                count = await _move(guest, due, dest, cutoff)
+                count = await _move(store, due, dest, cutoff)
                 echo(f"Archived {count} raw responses {age} in {dest}.")
                 echo("The store no longer holds them, and nor will its later backups: keep a second copy of that file.")
 
@@ -71,24 +71,24 @@ def unarchive(files: tuple[Path, ...], db: str) -> None:
     """
 
     async def work() -> None:
-        async with visiting(db) as guest:
+        async with open_for_maintenance(db) as store:
             for path in files:
                 with progress_bar("Restoring", None) as progress:
-                    count = await archiving.restore(guest, path, progress)
+                    count = await archiving.restore(store, path, progress)
                 echo(f"Restored {count} raw responses from {path}.")
 
     run_on_store(work())
 
 
-async def _move(guest: Guest, due: archiving.Due, dest: Path, cutoff: datetime) -> int:
-    history = History(guest, due.last)
+async def _move(store: Maintenance, due: archiving.Due, dest: Path, cutoff: datetime) -> int:
+    history = History(store, due.last)
     with new_file(dest) as part, progress_bar("Writing", due.responses) as progress:
         count = await write_file(history, max(0, due.first - 1), part, progress)
     try:
         with progress_bar("Reading back", count) as progress:
             batches = await archiving.read_back(history, dest, count, progress)
         with progress_bar("Deleting", count) as progress:
-            await archiving.delete(guest, batches, dest.name, cutoff, progress)
+            await archiving.delete(store, batches, dest.name, cutoff, progress)
     except BaseException:
         echo(f"Stopped part way, with nothing lost. Keep {dest}, and archive the rest under a new name.")
         raise

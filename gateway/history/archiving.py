@@ -10,8 +10,8 @@ from msgspec import Struct
 from gateway.history.archive_file import read_file
 from gateway.storage.archives import Archived, archived, put_back, remove, with_responses
 from gateway.storage.database import Reader, StoreError
-from gateway.storage.guest import Guest
 from gateway.storage.history import History
+from gateway.storage.maintenance import Maintenance
 from gateway.storage.times import seq_from
 
 _Progress = Callable[[int], object]
@@ -58,19 +58,21 @@ async def read_back(history: History, path: Path, written: int, progress: _Progr
     return batches
 
 
-async def delete(guest: Guest, batches: list[Batch], file: str, older_than: datetime, progress: _Progress) -> None:
+async def delete(
+    store: Maintenance, batches: list[Batch], file: str, older_than: datetime, progress: _Progress
+) -> None:
     count = 0
     for batch in batches:
-        async with guest.transaction() as transaction:
+        async with store.transaction() as transaction:
             await remove(transaction, Archived(batch.first, batch.last, file, older_than), batch.responses, batch.steps)
         progress(count := count + batch.responses)
 
 
-async def restore(guest: Guest, path: Path, progress: _Progress) -> int:
+async def restore(store: Maintenance, path: Path, progress: _Progress) -> int:
     """Puts a file's responses back, skipping those that the store holds already. Returns how many."""
     count = 0
-    async for chunk in read_file(await History.of(guest), path):
-        async with guest.transaction() as transaction:
+    async for chunk in read_file(await History.of(store), path):
+        async with store.transaction() as transaction:
             count += await put_back(transaction, chunk.first, chunk.last, chunk.texts)
         progress(count)
     return count

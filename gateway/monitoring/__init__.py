@@ -1,1 +1,1 @@
-"""What the gateway tells those who watch it: metrics, and a log line for each rejection and each change."""
+"""Prometheus metrics, the structured log, and the statistics that the console shows."""

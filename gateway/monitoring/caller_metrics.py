@@ -1,4 +1,4 @@
-"""Verdicts by bot, model and prompt. Callers choose those names, so the number that are kept has a hard cap."""
+"""Counts verdicts by bot, model and prompt. Callers choose those names, so the number of series is capped."""
 
 from prometheus_client.core import CounterMetricFamily, Metric
 
@@ -24,10 +24,10 @@ class Callers:
     def tally(self, account: str, labels: Labels) -> dict[str, int]:
         """The counts, by status, that this caller's verdicts add to."""
         caller = account, labels.bot or _NOT_GIVEN, labels.model or _NOT_GIVEN, labels.prompt or _NOT_GIVEN
-        return self._tallies.get(caller) or self._make_room(caller)
+        return self._tallies.get(caller) or self._add_caller(caller)
 
     def overflow(self, account: str) -> dict[str, int]:
-        """Each account has one beside the cap, so no verdict goes uncounted."""
+        """The account's counts for callers past the cap, so that no verdict goes uncounted."""
         caller = account, _OVERFLOW, _OVERFLOW, _OVERFLOW
         return self._tallies.get(caller) or self._start(caller)
 
@@ -42,7 +42,7 @@ class Callers:
                 family.add_metric((*caller, status), count)
         return family
 
-    def _make_room(self, caller: _Caller) -> dict[str, int]:
+    def _add_caller(self, caller: _Caller) -> dict[str, int]:
         account, bot = sender = caller[:2]
         kept = self._kept_by_bot.get(sender, 0)
         if kept >= MOST_FOR_ONE_BOT:

@@ -1,4 +1,4 @@
-"""Picks which rejected checks to keep, from one write to the next."""
+"""Picks which rejected checks to store, within quotas for each code, each bot and each write."""
 
 from datetime import datetime
 from secrets import token_hex

@@ -1,4 +1,4 @@
-"""Counters and histograms as plain dicts. Only the event loop counts, and the library's own take a lock each step.
+"""Counters and histograms as plain dicts, which skip prometheus_client's lock. Only the event loop updates them.
 
 A scrape runs in a thread meanwhile, so each `family` walks a copy.
 """
@@ -22,7 +22,7 @@ class Counter(dict[tuple[str, ...], int]):
         return 0
 
     def start(self, first: str, rest: Iterable[str | tuple[str, ...]]) -> None:
-        """Show a series at zero for each of `rest`, under one value of the first label. Counts so far stay."""
+        """Create a series at zero for each of `rest`, under one value of the first label, unless it exists."""
         for labels in rest:
             self.setdefault((first, labels) if isinstance(labels, str) else (first, *labels), 0)
 

@@ -1,4 +1,4 @@
-"""Equity over time. A sample is filed under the widest bucket that it opens, and narrow ones are pruned first."""
+"""Samples each account's equity at several resolutions, and reads it back as a curve."""
 
 from datetime import datetime
 from decimal import Decimal
@@ -40,13 +40,13 @@ class CurveRecorder:
         self._amounts = {name: (it.equity, it.cash, it.net_deposits) for name, it in points.items()}
         # An account that stands still is sampled once a minute.
         due = {name: it for name, it in points.items() if width >= MINUTE or before.get(name) != self._amounts[name]}
-        return [equity.recording(width, due)] if due else []
+        return [equity.point_write(width, due)] if due else []
 
 
 async def curve(
     reader: Reader, ledger: Ledger, account: str, since: datetime, until: datetime, now: datetime
 ) -> list[Point]:
-    """A range that holds the present ends with the present figures."""
+    """An account's equity from `since` to `until`. A range that includes `now` ends with the live figures."""
     span = seconds(min(until, now)) - seconds(since)
     widths = [it for it in widths_at(KEPT, seconds(now) - seconds(since)) if span <= it * _MOST_POINTS] or [DAY]
     points = await equity.points(reader, account, widths, since, until)
@@ -57,7 +57,7 @@ async def curve(
 
 
 def _point(ledger: Ledger, account: str, now: datetime) -> Point | None:
-    """None while a position has no quote."""
+    """The account's equity now, or None while a position has no quote."""
     books = ledger.accounts[account].portfolio
     value = Market(ledger, account).equity(books)
     return None if value is None else Point(now, value, books.cash, books.deposits)

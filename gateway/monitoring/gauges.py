@@ -100,7 +100,7 @@ def _held_or_listed(snapshot: AccountSnapshot) -> set[str]:
 
 
 def _is_stale(snapshot: AccountSnapshot, ticker: str) -> bool:
-    """A feed that never began counts too. One that rests while its market is closed does not."""
+    """Whether the ticker's quote is missing or older than `max_quote_age`, while its market is open."""
     if not (oldest := snapshot.limits.of(ticker).max_quote_age):
         return False
     if (quote := snapshot.market.quote(ticker)) and age(quote, snapshot.now) <= oldest:

@@ -49,13 +49,13 @@ def verdict_statuses(account: str) -> tuple[str, ...]:
 
 
 def verdicts(account: str) -> Iterator[tuple[str, str]]:
-    """Pairs of an action and a status."""
+    """Each pair of an action and a status that can occur on the account."""
     yield from ((side, status) for side in _SIDES for status in verdict_statuses(account))
     yield from (("hold", "admitted"), ("hold", "rejected"), (UNREAD_ACTION, "rejected"))
 
 
 def rejections(limits: AccountLimits | None) -> Iterator[tuple[str, str]]:
-    """Pairs of an action and a code. A check has no limits, and meets the contract alone."""
+    """Each pair of an action and a rejection code that can occur under `limits`, which is None for checks."""
     codes = _CONTRACT_CODES if limits is None else (*_CONTRACT_CODES, *_account_codes(limits))
     return ((action, code) for code in codes for action in _ACTIONS_BY_CODE.get(code, _SIDES))
 

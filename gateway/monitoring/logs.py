@@ -1,4 +1,4 @@
-"""One JSON object a line, on standard error. JSON keeps a model's text from forging a line."""
+"""Writes the log to standard error, one JSON object a line. JSON keeps a model's text from forging a line."""
 
 import atexit
 import logging
@@ -26,7 +26,7 @@ _FLUSH_SECONDS = 2
 
 
 def write_lines(events: Sequence[dict[str, Any]]) -> None:
-    """For lines that come with every request. Each must bring its own `event`, `level` and `time`."""
+    """Write events directly, which is quicker than `log`. Each must have its own `event`, `level` and `time`."""
     try:
         lines = _encode_lines(events)
     except UnicodeEncodeError:
@@ -35,14 +35,14 @@ def write_lines(events: Sequence[dict[str, Any]]) -> None:
 
 
 def _escaped(value: object) -> object:
-    """Half of a surrogate pair is not UTF-8."""
+    """The value with any lone surrogate escaped, since UTF-8 cannot encode one."""
     if isinstance(value, datetime | int | None):
         return value
     return str(value).encode(errors="backslashreplace").decode()
 
 
 def _write_to_stderr(lines: bytes) -> None:
-    """A log that cannot be written must never fail an order that has been committed."""
+    """Write, and ignore failure: the log must never fail an order that has been committed."""
     try:
         sys.stderr.buffer.write(lines)
         sys.stderr.buffer.flush()
@@ -102,7 +102,7 @@ def _write_all(descriptor: int, data: memoryview) -> None:
 
 
 class _Sink:
-    """Also the logger that structlog hands its events to."""
+    """The logger that structlog hands its events to. `write` is where the encoded lines go."""
 
     write: Callable[[bytes], None] = staticmethod(_write_to_stderr)
 

@@ -57,7 +57,7 @@ class Metrics:
         self.count_verdicts(account, decision, labels)
 
     def count_verdicts(self, account: str, decision: Decision, labels: Labels) -> None:
-        """Alone, for an attempt that a later one replaced, which is no decision."""
+        """Count verdicts without counting a decision, as for an attempt that a later one replaced."""
         tally = self._callers.tally(account, labels)
         if decision.code:
             self._refusals[account, decision.code] += 1
@@ -72,7 +72,7 @@ class Metrics:
                 self._shadow[account, breach.name] += 1
 
     def observe_request(self, route: str, status: int, seconds: float) -> None:
-        """`route` is the route's template, never the path that a caller sent."""
+        """Count and time a request. `route` is the route's template, never the path that a caller sent."""
         self._requests[route, str(status)] += 1
         self._request_times[(route,)].observe(seconds)
 
@@ -94,7 +94,7 @@ class Metrics:
                     self._trips[target.name if target.scope == "account" else struck, limit] += 1
 
     async def scrape(self) -> bytes:
-        """The exposition, written off the event loop. Scrapes that overlap share one."""
+        """The metrics as text, rendered off the event loop. Scrapes that overlap share one result."""
         if self._scraping is None or self._scraping.done():
             self._start_series(self._engine.ledger.policy)
             self._scraping = asyncio.create_task(run_queued(0, lambda: generate_latest(self._registry), always=True))
@@ -120,7 +120,7 @@ class Metrics:
         return family
 
     def _start_series(self, policy: Policy) -> None:
-        """Done on a scrape, so that it follows a new policy whichever way, or node, that came by."""
+        """Create at zero every series that `policy` allows. Each scrape calls it, so it follows any new policy."""
         for (route,) in self._request_times:
             self._requests.start(route, _SERVER_ERRORS)
         if policy is self._started_for:

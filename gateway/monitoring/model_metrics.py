@@ -1,4 +1,4 @@
-"""What is spent on a model, and what comes of it."""
+"""Counts calls to a model, their tokens, and how repair loops end."""
 
 from collections.abc import Iterator
 from typing import get_args

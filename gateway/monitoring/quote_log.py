@@ -1,4 +1,4 @@
-"""The log lines of a commit's quotes. Each trouble is logged when it begins, and not at every tick."""
+"""Logs when a quote becomes suspect or a feed's clock runs ahead: once, and not at every tick."""
 
 from contracts.amounts import plain
 from gateway.core.transaction import Transaction

@@ -13,37 +13,16 @@ def log_rejections(account: str, decision: Decision) -> None:
 
 
 def log_all_rejections(decisions: Iterable[tuple[str, Decision]]) -> None:
-    """Each decision comes with its account. All their lines go out in one write."""
-    now = datetime.now(UTC)
+    """Log the rejections of (account, decision) pairs, in one write."""
+    stamp = {"level": "warning", "time": datetime.now(UTC)}
     lines: list[dict[str, Any]] = []
     for account, decision in decisions:
-        if decision.code:
-            lines.append(
-                {
-                    "account": account,
-                    "decision": decision.id,
-                    "code": decision.code,
-                    "reason": decision.reason,
-                    "event": "response_refused",
-                    "level": "warning",
-                    "time": now,
-                }
-            )
-        for verdict in decision.verdicts:
-            if verdict.status == "rejected":
-                lines.append(
-                    {
-                        "account": account,
-                        "decision": decision.id,
-                        "index": verdict.index,
-                        "ticker": verdict.ticker,
-                        "action": verdict.action,
-                        "code": verdict.code,
-                        "reason": verdict.reason,
-                        "event": "action_rejected",
-                        "level": "warning",
-                        "time": now,
-                    }
-                )
+        origin = {"account": account, "decision": decision.id}
+        if code := decision.code:
+            lines.append({**origin, "code": code, "reason": decision.reason, "event": "response_refused", **stamp})
+        for it in decision.verdicts:
+            if it.status == "rejected":
+                what = {"index": it.index, "ticker": it.ticker, "action": it.action, "code": it.code}
+                lines.append({**origin, **what, "reason": it.reason, "event": "action_rejected", **stamp})
     if lines:
         write_lines(lines)

@@ -20,7 +20,7 @@ from gateway.runtime.engine import Engine
 from gateway.storage import StoreError, checks, counts, schema
 from gateway.storage.database import micros
 from gateway.storage.outcomes import outcome_of
-from gateway.storage.sql import Write, pruning, seconds
+from gateway.storage.sql import Write, prune_writes, seconds
 
 _PAUSE_SECONDS = 1
 _PRUNE_SECONDS = 5
@@ -36,7 +36,7 @@ class _Group(Struct, gc=False):
 
 
 class Stats:
-    """Stored decisions are counted from the store, behind a cursor that moves in the same commit as their counts."""
+    """Counts decisions into the roll-ups. Stored ones are read behind a cursor that commits with their counts."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
@@ -61,7 +61,7 @@ class Stats:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Self]:
-        """On the way out, what has been counted is written."""
+        """Write in the background until exit, and once more then."""
         stopping = asyncio.Event()
         task = asyncio.create_task(self._keep_writing(stopping))
         try:
@@ -91,11 +91,11 @@ class Stats:
                 tally.add(row[:4], *row[4:])
         writes = self._samples(self._engine.clock())
         if unstored:
-            writes += counts.adding(unstored.cells())
-        stored = [*counts.adding(tally.cells()), counts.moving_cursor(through)] if through > counted else []
+            writes += counts.count_writes(unstored.cells())
+        stored = [*counts.count_writes(tally.cells()), counts.cursor_write(through)] if through > counted else []
         if writes or stored:
             self._turn += 1
-            writes += counts.spreading(self._turn, buckets.KEPT)
+            writes += counts.rollup_writes(self._turn, buckets.KEPT)
             async with self._engine.writer.transaction() as transaction:
                 # Another node may have counted the same decisions meanwhile.
                 if stored and (await counts.cursor(transaction))[0] == counted:
@@ -105,10 +105,10 @@ class Stats:
 
     def _samples(self, now: datetime) -> list[Write]:
         sampler, self._sampler = self._sampler, Sampler()
-        writes = checks.keeping(sampler.samples) + self._curves.sample(self._engine.ledger, now)
+        writes = checks.sample_writes(sampler.samples) + self._curves.sample(self._engine.ledger, now)
         if (due := seconds(now) // _PRUNE_SECONDS) != self._prunings:
             self._prunings = due
-            writes += pruning(schema.COUNTS, buckets.KEPT, now) + pruning(schema.EQUITY, curves.KEPT, now)
+            writes += prune_writes(schema.COUNTS, buckets.KEPT, now) + prune_writes(schema.EQUITY, curves.KEPT, now)
         return writes
 
     def _count(self, key: tuple[str, Labels, str], now: datetime) -> None:

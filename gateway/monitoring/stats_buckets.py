@@ -1,8 +1,8 @@
-"""The widths of the roll-ups, and which of them answer for a range of time. Everything here is in seconds."""
+"""Chooses the bucket widths from which to read statistics for a range of time. Everything here is in seconds."""
 
 from collections.abc import Mapping
 
-from gateway.storage.counts import Stretch
+from gateway.storage.counts import BucketRange
 from gateway.storage.sql import DAY, HOUR, MINUTE
 
 KEPT = {10: 6 * HOUR, MINUTE: 3 * DAY, 15 * MINUTE: 35 * DAY, 4 * HOUR: 400 * DAY, DAY: None, 5 * DAY: None}
@@ -15,11 +15,11 @@ _MOST_STEPS = 150
 
 
 def widths_at(kept: Mapping[int, int | None], age: int) -> list[int]:
-    """Those that are still kept at this age, the finest first."""
+    """The widths that are still kept at this age, the finest first."""
     return [width for width, longest in kept.items() if longest is None or age <= longest]
 
 
-def plan(since: int, until: int, now: int) -> tuple[Stretch, int]:
+def plan(since: int, until: int, now: int) -> tuple[BucketRange, int]:
     """The buckets to draw a range from, widened to whole steps, and that step."""
     span, widths = until - since, widths_at(KEPT, now - since)
     width = max((it for it in widths if span >= it * _FEWEST_STEPS), default=widths[0])
@@ -28,17 +28,17 @@ def plan(since: int, until: int, now: int) -> tuple[Stretch, int]:
     # Widening must not reach back to buckets that have been pruned.
     if width not in widths_at(KEPT, now - start):
         return plan(start, until, now)
-    return Stretch(width, start, end), step
+    return BucketRange(width, start, end), step
 
 
-def cover(stretch: Stretch) -> list[Stretch]:
+def cover(period: BucketRange) -> list[BucketRange]:
     """The same time in the fewest buckets: wide ones in the middle, and narrow ones at the ends."""
-    width, start, end = stretch
+    width, start, end = period
     wider = next((it for it in KEPT if it > width), None)
     if wider is None or _up(start, wider) >= _down(end, wider):
-        return [stretch]
-    middle = Stretch(wider, _up(start, wider), _down(end, wider))
-    ends = Stretch(width, start, middle.start), Stretch(width, middle.end, end)
+        return [period]
+    middle = BucketRange(wider, _up(start, wider), _down(end, wider))
+    ends = BucketRange(width, start, middle.start), BucketRange(width, middle.end, end)
     return [*cover(middle), *(it for it in ends if it.start < it.end)]
 
 

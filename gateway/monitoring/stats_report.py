@@ -1,4 +1,4 @@
-"""Who was turned down, why and since when, over a range of time."""
+"""Builds the report of `GET /v1/stats`: verdicts over time, their reasons, and whose they were."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -66,9 +66,9 @@ class Report(Struct, frozen=True):
 
 
 async def report(reader: Reader, wanted: SeriesFilter, since: datetime, until: datetime, now: datetime) -> Report:
-    stretch, step = plan(seconds(since), -(-micros(until) // MICROS), seconds(now))
-    steps: dict[int, dict[str, int]] = {start: {} for start in range(stretch.start, stretch.end, step)}
-    stored = await counts.within_store(reader, stretch, max(KEPT))
+    period, step = plan(seconds(since), -(-micros(until) // MICROS), seconds(now))
+    steps: dict[int, dict[str, int]] = {start: {} for start in range(period.start, period.end, step)}
+    stored = await counts.within_store(reader, period, max(KEPT))
     totals: Counter[str] = Counter()
     for start, *by_kind in await counts.by_bucket(reader, wanted, stored, step):
         steps[start] = dict(zip(KINDS, by_kind, strict=True))
@@ -78,8 +78,8 @@ async def report(reader: Reader, wanted: SeriesFilter, since: datetime, until: d
         groups[subtotal.dimension][subtotal.name].append(subtotal)
     overall = groups[""][None]
     return Report(
-        since=from_micros(stretch.start * MICROS),
-        until=from_micros(stretch.end * MICROS),
+        since=from_micros(period.start * MICROS),
+        until=from_micros(period.end * MICROS),
         step=step,
         totals=Counts(**totals),
         series=[Bucket(from_micros(start * MICROS), **it) for start, it in steps.items()],

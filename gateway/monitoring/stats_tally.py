@@ -1,4 +1,4 @@
-"""Adds outcomes up into the cells of the roll-ups, under a capped number of labels."""
+"""Sums outcomes by time bucket, source, kind and code, with a cap on the number of sources."""
 
 from gateway.monitoring.stats_buckets import FINEST
 from gateway.storage.counts import Cells, Series, Source, with_halves
@@ -10,10 +10,11 @@ OTHER = "(other)"
 
 # How many labels a new source keeps (bot, model, prompt), while its account has fewer sources than this.
 _ROOM = ((3, 100), (2, 120), (1, 140))
+_Cells = dict[tuple[int, Series], list[int]]
 
 
 class LabelCap:
-    """Each account has room for so many sources a day, so a flood of names spoils neither others nor tomorrow."""
+    """Caps each account's sources for a day, so that a flood of names affects no other account and no later day."""
 
     def __init__(self) -> None:
         self._day = 0
@@ -26,48 +27,45 @@ class LabelCap:
         if source in known:
             return source
         for labels, room in _ROOM:
-            if (blurred := _keeping(labels, source)) in known or len(known) < room:
-                known.add(blurred)
-                return blurred
-        return _keeping(0, source)
+            if (shortened := _with_first_labels(labels, source)) in known or len(known) < room:
+                known.add(shortened)
+                return shortened
+        return _with_first_labels(0, source)
 
 
 class Tally:
     def __init__(self, cap: LabelCap) -> None:
         self._cap = cap
-        self._cells: dict[tuple[int, Series], list[int]] = {}
+        self._cells: _Cells = {}
 
     def __len__(self) -> int:
         return len(self._cells)
 
     def add(self, source: Source, outcome: str, times: int, first: int, last: int) -> None:
-        """`first` and `last` are in microseconds. The first decides the bucket."""
+        """Add an outcome `times` times. `first` and `last` are in microseconds, and `first` picks the bucket."""
         second = first // MICROS
         source, bucket = self._cap.fit(source, second), second - second % FINEST
         for kind, code, count in parts_of(outcome):
-            _merge(self._cells.setdefault((bucket, (source, kind, code)), [0, first, last]), count * times, first, last)
+            _merge(self._cells, (bucket, (source, kind, code)), count * times, first, last)
 
     def absorb(self, other: "Tally") -> None:
         for key, (total, first, last) in other._cells.items():
-            _merge(self._cells.setdefault(key, [0, first, last]), total, first, last)
+            _merge(self._cells, key, total, first, last)
 
     def cells(self) -> Cells:
-        """Under each source and its halves."""
-        cells: dict[tuple[int, Series], list[int]] = {}
+        """The sums, under each full source, its (account, bot) and its (model, prompt)."""
+        cells: _Cells = {}
         for (bucket, (whole, kind, code)), (total, first, last) in self._cells.items():
             for source in with_halves(whole):
-                _merge(cells.setdefault((bucket, (source, kind, code)), [0, first, last]), total, first, last)
+                _merge(cells, (bucket, (source, kind, code)), total, first, last)
         return cells
 
 
-def _keeping(labels: int, source: Source) -> Source:
+def _with_first_labels(labels: int, source: Source) -> Source:
     bot, model, prompt = (name if place < labels else name and OTHER for place, name in enumerate(source[1:]))
     return source[0], bot, model, prompt
 
 
-def _merge(cell: list[int], total: int, first: int, last: int) -> None:
-    cell[0] += total
-    if first < cell[1]:
-        cell[1] = first
-    if last > cell[2]:
-        cell[2] = last
+def _merge(cells: _Cells, key: tuple[int, Series], total: int, first: int, last: int) -> None:
+    before = cells.get(key, (0, first, last))
+    cells[key] = [before[0] + total, min(before[1], first), max(before[2], last)]

@@ -1,4 +1,4 @@
-"""One account's line to its broker: every call has a deadline, and every answer is checked before it is believed."""
+"""Calls one account's broker. Every call has a deadline, and every answer is validated before it is booked."""
 
 import asyncio
 from collections.abc import Awaitable, Collection, Iterable, Iterator
@@ -34,7 +34,7 @@ _TIMEOUTS_A_HISTORY = 6
 
 @contextmanager
 def logging_failures(account: str) -> Iterator[None]:
-    """Work for a broker outlives any failure, since the ledger still says what is left to do."""
+    """Log and swallow a broker task's failure. The ledger still says what is left to do, so it is retried."""
     try:
         yield
     except (BrokerError, Problem, StoreError):
@@ -62,9 +62,9 @@ class BrokerConnection:
         return sorted(self.engine.ledger.policy.instruments.keys() | self.account.portfolio.positions.keys())
 
     async def submit(self, order: Order) -> None:
-        """Whatever goes wrong, the order may be live."""
+        """Send an order and book the answer. After any failure the order is `unknown`, since it may be live."""
         try:
-            report = _believable(await self._call("orders", self._broker.submit(order)))
+            report = _checked_report(await self._call("orders", self._broker.submit(order)))
         except BrokerError as error:
             report = Report("unknown", reason=str(error))
         await self.book(order, report)
@@ -72,7 +72,7 @@ class BrokerConnection:
     async def refresh(self, order: Order) -> bool:
         """Book what the broker says of an order. False when it does not know the order."""
         if (report := await self._call("orders", self._broker.lookup(order))) is not None:
-            await self.book(order, _believable(report))
+            await self.book(order, _checked_report(report))
         return report is not None
 
     async def refresh_many(self, orders: Collection[Order]) -> set[str]:
@@ -82,7 +82,7 @@ class BrokerConnection:
         reports, believed = await self._call("orders", self._broker.lookup_many(orders)), {}
         for order in orders:
             with suppress(BrokerError, KeyError):  # Its own lookup names the fault.
-                believed[order.id] = _believable(reports[order.id])
+                believed[order.id] = _checked_report(reports[order.id])
         if news := {id: it for id, it in believed.items() if (known := self.account.find(id)) and known.is_news(it)}:
             await self.engine.run(lambda tx: take_reports(tx, self.name, news), urgent=True)
         return set(believed)
@@ -102,7 +102,7 @@ class BrokerConnection:
         return holdings
 
     async def history(self, since: datetime) -> list[PastOrder] | None:
-        """None when the executor cannot list past orders."""
+        """The broker's orders since a time, or None when the executor cannot list them."""
         if not isinstance(self._broker, OrderHistory):
             return None
         return await self._call("holdings", _checked_history(self._broker, since), _TIMEOUTS_A_HISTORY)
@@ -153,7 +153,7 @@ class BrokerConnection:
 
 
 async def _checked_history(broker: OrderHistory, since: datetime) -> list[PastOrder]:
-    """An older executor may mean something else by `history`, and what this returns goes into the journal."""
+    """Fetch and validate past orders. They go into the journal, and an older plugin's `history` may differ."""
     orders = list(await broker.history(since))
     for it in orders:
         is_past_order = isinstance(it, PastOrder) and it.side in ("buy", "sell")
@@ -163,7 +163,7 @@ async def _checked_history(broker: OrderHistory, since: datetime) -> list[PastOr
     return orders
 
 
-def _believable(report: Report) -> Report:
+def _checked_report(report: Report) -> Report:
     if not isinstance(report, Report) or report.status not in _BROKER_STATUSES:
         raise BrokerError("the executor's report has no status that a broker can give")
     _check_amounts([report.filled_quantity, report.filled_value, report.fees, report.fee_quantity])

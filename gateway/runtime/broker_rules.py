@@ -1,4 +1,4 @@
-"""Keeps the broker's rules for each ticker up to date. While it cannot, the last known ones stand."""
+"""Refreshes the broker's steps and minimums for each ticker. After a failure, the last known ones apply."""
 
 from datetime import datetime, timedelta
 

@@ -25,8 +25,8 @@ _START_SECONDS = 5
 _STOP_SECONDS = 5
 
 
-def _terms(settings: AccountSettings) -> tuple[object, ...]:
-    """What an adapter is built from, and so has to be built again for."""
+def _executor_settings(settings: AccountSettings) -> tuple[object, ...]:
+    """The settings that an executor is built from. A change in them needs a new executor."""
     return settings.connection, settings.broker_timeout
 
 
@@ -39,7 +39,7 @@ class _AccountTasks:
     """One account's tasks. Among several nodes, only the one that holds the account's lock does anything."""
 
     def __init__(self, engine: Engine, name: str, settings: AccountSettings, broker: Broker) -> None:
-        self._terms = _terms(settings)
+        self._executor_settings = _executor_settings(settings)
         self.connection = BrokerConnection(engine, name, broker)
         self._wake_dispatching, self._wake_protecting = asyncio.Event(), asyncio.Event()
         self._broker = broker
@@ -52,12 +52,12 @@ class _AccountTasks:
 
     @property
     def is_current(self) -> bool:
-        """False from the moment that the policy changes its terms, so no later order goes to the old address."""
+        """Whether the policy still has this executor's settings. If not, no further order may go through it."""
         settings = self.connection.engine.ledger.policy.accounts.get(self.connection.name)
-        return settings is not None and _terms(settings) == self._terms
+        return settings is not None and _executor_settings(settings) == self._executor_settings
 
     async def has_started(self) -> bool:
-        if not self._dispatching or (self._dispatcher and self._dispatcher.has_looked):
+        if not self._dispatching or (self._dispatcher and self._dispatcher.has_reconciled):
             return True
         return not await self.connection.engine.store.database.leads(self.connection.name)
 
@@ -66,7 +66,7 @@ class _AccountTasks:
         self._wake_dispatching.set()
 
     async def stop(self) -> None:
-        """A send that is under way gets time to finish, since cutting it off would leave its order unknown."""
+        """Stop the tasks. A send under way gets time to finish, or its order would be left unknown."""
         self._stopping.set()
         self.wake()
         self._feeding.cancel()
@@ -129,7 +129,7 @@ class BrokerSupervisor:
         engine.writer.listeners.append(self._wake)
 
     async def start(self) -> None:
-        """Waits a little for the first reconciliations, so that a gateway that is ready can usually trade."""
+        """Start the tasks, and wait briefly for the first reconciliations, so that a ready gateway can trade."""
         await self._match_policy()
         self._supervising = asyncio.create_task(self._supervise())
         for _ in range(int(_START_SECONDS / _IDLE_SECONDS)):
@@ -155,7 +155,7 @@ class BrokerSupervisor:
                 await self._match_policy()
 
     async def _match_policy(self) -> None:
-        """Make the crews match the policy."""
+        """Stop the tasks of accounts whose broker settings changed, and start those that are missing."""
         for name, tasks in list(self._tasks.items()):
             if not tasks.is_current:
                 await self._tasks.pop(name).stop()

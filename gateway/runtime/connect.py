@@ -15,26 +15,26 @@ from gateway.config.brokers import BUILT_IN, AlpacaSettings, plugins
 
 
 def connect(name: str, settings: AccountSettings) -> Broker:
-    """Makes no call. Raises `BrokerError`, naming the fix, when the account cannot be used as it is configured."""
+    """Build the account's executor, without calling it. Raises `BrokerError`, naming the fix, if that fails."""
     # A paper account calls a broker only for quotes.
     executor = ("ccxt" if settings.ccxt else "alpaca") if settings.is_paper else settings.executor
-    with _naming(name):
+    with _naming_account(name):
         return _FACTORIES.get(executor, _plugin)(settings)
 
 
 async def check_connections(policy: Policy) -> None:
-    """Raises what `connect` or a first call would, for want of a key or a package. Makes no call."""
+    """Raise `BrokerError` if any account's executor lacks a key or a package. No broker is called."""
     for name, settings in policy.accounts.items():
         if settings.connection:
             broker = connect(name, settings)
-            with _naming(name):
+            with _naming_account(name):
                 if isinstance(broker, CcxtBroker):
                     await broker.prepare()
                 await asyncio.wait_for(broker.close(), settings.broker_timeout.total_seconds())
 
 
 @contextmanager
-def _naming(account: str) -> Iterator[None]:
+def _naming_account(account: str) -> Iterator[None]:
     try:
         with own_arithmetic():
             yield

@@ -1,6 +1,6 @@
-"""Works off one account's outbox, and follows each order until it ends.
+"""Sends one account's new orders to its broker, and follows each until it ends.
 
-It keeps nothing that matters: after a crash, or on another node, a new one carries on from the ledger alone.
+It holds no durable state: after a crash, or on another node, a new one carries on from the ledger alone.
 """
 
 import asyncio
@@ -29,22 +29,22 @@ class Dispatcher:
         self._sweep_at = connection.engine.clock()
 
     @property
-    def has_looked(self) -> bool:
-        """Whether the first comparison is over, or has failed."""
+    def has_reconciled(self) -> bool:
+        """Whether the first reconciliation has finished or failed."""
         return self._reconciler.has_run or self._reconciler.has_failed
 
     @property
     def tasks(self) -> list[asyncio.Task[None]]:
-        """The protective work that is under way."""
+        """The running tasks that send protective sells, or cancel orders for them."""
         return list(self._exit_sender.running.values())
 
     def protect(self) -> None:
-        """Start the protective work that is due. It may be called during a `step`, and so never waits for one."""
+        """Start the protective sells and cancels that are due. It never waits, so it may run during a `step`."""
         if self._connection.is_concurrent:
             self._exit_sender.start_jobs()
 
     async def step(self) -> bool:
-        """Do the most pressing thing. False when there was nothing to do."""
+        """Do the most urgent piece of work. False when there was none."""
         self.protect()
         if not self._connection.is_concurrent and await self._exit_sender.run_one_job():
             return True
@@ -53,7 +53,7 @@ class Dispatcher:
     async def _routine_step(self) -> bool:
         connection, tracker, now = self._connection, self._tracker, self._connection.engine.clock()
         tracker.forget_ended()
-        sent = self._left_to_follow()
+        sent = self._orders_to_poll()
         confirmed = [it for it in sent if not it.is_in_doubt]
         cancels = [it for it in sent if tracker.is_cancel_due(it, now)]
         if any(has_rested(connection.engine.ledger, it, now) for it in connection.account.orders.values()):
@@ -72,13 +72,13 @@ class Dispatcher:
         elif confirmed and connection.has_bulk_lookup and not timedelta(0) < self._sweep_at - now <= _SWEEP_EVERY:
             await self._sweep(confirmed)
         elif due := cancels + [it for it in sent if tracker.lookups.is_due(it.order.id, now)]:
-            await self._visit(max(due, key=lambda it: tracker.lookups.overdue_by(it.order.id, now)), now)
+            await self._cancel_or_look_up(max(due, key=lambda it: tracker.lookups.overdue_by(it.order.id, now)), now)
         else:
             return False
         return True
 
-    def _left_to_follow(self) -> list[TrackedOrder]:
-        """The orders that the broker may have, less those that the protector has in hand."""
+    def _orders_to_poll(self) -> list[TrackedOrder]:
+        """The orders that the broker may have, except those being sent, or cancelled for an exit."""
         account = self._connection.account
         taken = {it.order.id for orders in holding_up_exits(account).values() for it in orders} | self._tracker.sending
         return [it for id, it in account.orders.items() if it.status != "new" and id not in taken]
@@ -103,14 +103,14 @@ class Dispatcher:
         self._tracker.lookups.postpone(tracked.order.id, now, _SWEEP_AFTER_CANCEL)
 
     async def _sweep(self, orders: list[TrackedOrder]) -> None:
-        """Looks them all up at once. An order gets a lookup of its own only when a sweep misses it."""
+        """Look up all the orders in one call. Only one that this misses gets a lookup of its own."""
         found = await self._tracker.look_up_many(orders)
         now = self._connection.engine.clock()
         self._sweep_at = now + _SWEEP_EVERY
         for order_id in found:
             self._tracker.lookups.postpone(order_id, now, _SWEEP_EVERY)
 
-    async def _visit(self, tracked: TrackedOrder, now: datetime) -> None:
+    async def _cancel_or_look_up(self, tracked: TrackedOrder, now: datetime) -> None:
         if self._tracker.is_cancel_due(tracked, now):
             await self._tracker.cancel(tracked)
         if self._tracker.lookups.is_due(tracked.order.id, now):

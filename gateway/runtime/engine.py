@@ -1,4 +1,4 @@
-"""A running gateway, without its HTTP."""
+"""The gateway without HTTP: the ledger, its writer, and the upkeep that runs every second."""
 
 import asyncio
 from collections.abc import Callable
@@ -40,7 +40,7 @@ class Engine:
 
     @property
     def ledger(self) -> Ledger:
-        """What has been committed, and the halts that could not be."""
+        """The committed ledger, plus any halts that the store failed to commit."""
         return self.writer.unstored.over(self.writer.ledger)
 
     async def decide(self, submission: Submission) -> Reply:
@@ -68,9 +68,9 @@ class Engine:
         while True:
             await asyncio.sleep(_UPKEEP_SECONDS)
             try:
-                # A rehearsal first, so that an idle gateway leaves the store alone.
-                run_upkeep(rehearsal := Transaction(self.ledger, self.clock()))
-                if rehearsal.changes or self.writer.failing:
+                # A trial first, so that an idle gateway leaves the store alone.
+                run_upkeep(trial := Transaction(self.ledger, self.clock()))
+                if trial.changes or self.writer.failing:
                     await self.run(run_upkeep, urgent=True)
             except Problem as problem:
                 log.warning("upkeep_delayed", code=problem.code)

@@ -19,7 +19,7 @@ _MOST_CALLS_A_JOB = 8
 
 
 class ExitSender:
-    """A job is one sell, or one ticker's cancels. Jobs run side by side, so one that hangs holds up no other."""
+    """Runs each sell, and each ticker's cancels, as a job of its own, so that one that hangs holds up no other."""
 
     def __init__(self, connection: BrokerConnection, reconciler: Reconciler, tracker: OrderTracker) -> None:
         self._connection, self._reconciler, self._tracker = connection, reconciler, tracker
@@ -36,7 +36,7 @@ class ExitSender:
                 self.running[key] = asyncio.create_task(self._run(key, job))
 
     async def run_one_job(self) -> bool:
-        """For a broker that takes one call at a time. False when none is due."""
+        """Run one due job, for a broker that takes one call at a time. False when none is due."""
         for key, job in self._due():
             await self._run(key, job)
             return True
@@ -46,7 +46,7 @@ class ExitSender:
         connection, now = self._connection, self._connection.engine.clock()
         jobs: dict[str, _Job] = {it.order.id: partial(self._tracker.send, it) for it in self._sells(now)}
         for ticker, orders in holding_up_exits(connection.account).items():
-            jobs[f"cancels of {ticker}"] = partial(self._clear, orders)
+            jobs[f"cancels of {ticker}"] = partial(self._cancel_all, orders)
         self._schedule.keep_only(jobs)
         return [(key, job) for key, job in jobs.items() if key not in self.running and self._schedule.is_due(key, now)]
 
@@ -54,7 +54,7 @@ class ExitSender:
         account = self._connection.account
         unsent = (it for it in account.orders.values() if it.exit_id and it.status == "new")
         return (
-            it for it in unsent if not must_wait(account, it, now) and self._reconciler.vouches_for(it.order.ticker)
+            it for it in unsent if not must_wait(account, it, now) and self._reconciler.allows_exit(it.order.ticker)
         )
 
     async def _run(self, key: str, job: _Job) -> None:
@@ -67,7 +67,7 @@ class ExitSender:
             self._schedule.postpone(key, self._connection.engine.clock())
             self.running.pop(key, None)
 
-    async def _clear(self, orders: list[TrackedOrder]) -> None:
+    async def _cancel_all(self, orders: list[TrackedOrder]) -> None:
         tracker, now = self._tracker, self._connection.engine.clock()
         orders = [it for it in orders if it.order.id not in tracker.sending]
         await self._for_each(tracker.cancel, [it for it in orders if tracker.is_cancel_due(it, now)])
@@ -75,10 +75,10 @@ class ExitSender:
         await self._for_each(tracker.look_up, [it for it in orders if it.order.id not in found])
 
     async def _for_each(self, call: Callable[[TrackedOrder], Awaitable[None]], orders: list[TrackedOrder]) -> None:
-        async def work_off(left: Iterator[TrackedOrder]) -> None:
+        async def call_each(left: Iterator[TrackedOrder]) -> None:
             with logging_failures(self._connection.name):
                 for tracked in left:
                     await call(tracked)
 
         queue, width = iter(orders), _MOST_CALLS_A_JOB if self._connection.is_concurrent else 1
-        await asyncio.gather(*(work_off(queue) for _ in range(width)))
+        await asyncio.gather(*(call_each(queue) for _ in range(width)))

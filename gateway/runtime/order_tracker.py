@@ -12,7 +12,7 @@ from portfolio.orders import TrackedOrder
 
 
 class Backoff:
-    """When each key is next due. A new one is due at once, and its waits double."""
+    """When to retry each key. A new key is due at once, and each wait doubles, up to `longest`."""
 
     def __init__(self, first: timedelta, longest: timedelta) -> None:
         self._first, self._longest = first, longest
@@ -80,7 +80,7 @@ class OrderTracker:
         await connection.book(order, Report("unknown", reason=why))
 
     async def look_up_many(self, orders: Collection[TrackedOrder]) -> set[str]:
-        """The ids of those that the broker reported on. The rest need a lookup each."""
+        """Look up orders in one call. Returns the ids that it covered; the rest need a lookup each."""
         try:
             return await self._connection.refresh_many([tracked.as_sent for tracked in orders])
         except BrokerError:

@@ -11,8 +11,8 @@ from gateway.runtime.recovery import Recovery
 from portfolio.broker_state import Difference
 from portfolio.orders import TrackedOrder
 
-_SECOND_LOOK = timedelta(seconds=1)
-_MOST_LOOKS = 4
+_RECHECK_AFTER = timedelta(seconds=1)
+_MOST_RECHECKS = 4
 _MOST_ENDED_ORDERS_CHECKED = 20
 
 
@@ -22,51 +22,54 @@ class Reconciler:
         self._connection = connection
         self._recovery = Recovery(connection)
         self._ran_at = self._due = connection.engine.clock()
-        self._suspect: Holdings | None = None
-        self._looks = 0
-        self._excuses: set[str] = set()
+        self._unconfirmed: Holdings | None = None
+        self._rechecks = 0
+        self._explaining_orders: set[str] = set()
         """The unknown orders to which the last difference was put down."""
 
     @property
     def is_settled(self) -> bool:
-        """Nothing is sent before the first comparison, or while a difference is being looked into."""
-        return self.has_run and (self._suspect is None or self._is_restless)
+        """Whether orders may be sent: the first comparison is done, and no difference awaits a recheck."""
+        return self.has_run and (self._unconfirmed is None or self._keeps_changing)
 
-    def vouches_for(self, ticker: str) -> bool:
-        """Whether a protective sell may go: only a difference that puts its own shares in doubt keeps it waiting."""
-        if self.is_settled or self._suspect is None:
+    def allows_exit(self, ticker: str) -> bool:
+        """Whether a protective sell of `ticker` may go: it waits only if the broker may lack its shares."""
+        if self.is_settled or self._unconfirmed is None:
             return self.is_settled
-        books, held = self._connection.account.portfolio, self._suspect.positions.get(ticker)
+        books, held = self._connection.account.portfolio, self._unconfirmed.positions.get(ticker)
         return held is not None and held.quantity >= books.reserved.get(ticker, ZERO)
 
     @property
-    def _is_restless(self) -> bool:
-        """A busy account may never hold still. It is not kept from trading for that, and is still watched."""
-        return self._suspect is not None and self._looks >= _MOST_LOOKS
+    def _keeps_changing(self) -> bool:
+        """Whether the holdings kept changing at each recheck. Such an account trades on, and is still checked."""
+        return self._unconfirmed is not None and self._rechecks >= _MOST_RECHECKS
 
     def is_due(self, now: datetime) -> bool:
-        """Once such an order is settled, the difference is looked at again before anything more is sent."""
+        """Whether it is time to compare, or an unknown order that explained a difference has been resolved."""
         # A clock that is set back must not put off the look that sending waits for.
-        return not self._ran_at <= now < self._due or not self._excuses <= self._in_doubt()
+        return not self._ran_at <= now < self._due or not self._explaining_orders <= self._in_doubt()
 
     def _in_doubt(self) -> set[str]:
         return {id for id, tracked in self._connection.account.orders.items() if tracked.is_in_doubt}
 
     async def run(self) -> None:
-        connection, self._excuses = self._connection, set()
+        connection, self._explaining_orders = self._connection, set()
         try:
             is_done = await self._compare()
         except BrokerError:
             is_done, self.has_failed = False, True
-        self._looks = 0 if is_done else self._looks + 1
-        self._suspect = None if is_done else self._suspect
-        self.has_run |= is_done or self._is_restless
+        self._rechecks = 0 if is_done else self._rechecks + 1
+        self._unconfirmed = None if is_done else self._unconfirmed
+        self.has_run |= is_done or self._keeps_changing
         period = connection.engine.ledger.settings(connection.name).reconcile_every
         self._ran_at = connection.engine.clock()
-        self._due = self._ran_at + (period if is_done else min(period, _SECOND_LOOK * max(1, self._looks)))
+        self._due = self._ran_at + (period if is_done else min(period, _RECHECK_AFTER * max(1, self._rechecks)))
 
     async def _compare(self) -> bool:
-        """Drift is real when the broker says the same twice, with every order that could explain it booked between."""
+        """Compare the books with the broker's holdings. False when a difference needs a recheck.
+
+        Drift is real when the broker says the same twice, with every order that could explain it booked in between.
+        """
         connection = self._connection
         await self._recovery.run()
         before = connection.account.portfolio
@@ -77,14 +80,14 @@ class Reconciler:
             has_moved = connection.account.portfolio.positions != before.positions
             await self._look_up(self._related(found), holdings)
             if not broker.drift and is_owed_to_doubt(connection.account, found):
-                self._excuses = self._in_doubt()
+                self._explaining_orders = self._in_doubt()
                 return True
             is_known = broker.drift and (broker.drift.holdings, broker.drift.differences) == (holdings, found)
-            is_stable = holdings == self._suspect and found == differences(
+            is_stable = holdings == self._unconfirmed and found == differences(
                 connection.engine.ledger, connection.name, holdings
             )
             if has_moved or not (is_known or is_stable) or connection.account.broker.drift is not broker.drift:
-                self._suspect = holdings
+                self._unconfirmed = holdings
                 return False
         if found or broker.drift or broker.restored or not broker.opened:
             await connection.engine.run(lambda tx: reconcile(tx, connection.name, holdings, found), urgent=True)

@@ -23,7 +23,7 @@ class Recovery:
         self._tries = 0
 
     async def run(self) -> None:
-        """Raises `BrokerError` while it is worth asking again."""
+        """Record the orders that the backup missed. Raises `BrokerError` while a retry is worthwhile."""
         connection, broker = self._connection, self._connection.account.broker
         if not broker.restored or broker.restore is None or broker.restore.history != "unread":
             return

@@ -42,7 +42,7 @@ class Settings:
         self._changing = asyncio.Lock()
 
     async def start(self, copy: Copy | None = None, *, force: bool = False) -> None:
-        """`copy` names the store if it is one. No other command may run before this, or a spent stop could fire."""
+        """Apply the configuration, and any restore from `copy`. It must run first, or a spent stop could fire."""
 
         def command(tx: Transaction) -> Adopted:
             with restoring(tx, copy):
@@ -97,16 +97,16 @@ class Settings:
             return Adopted(revision, revision != before, tuple(left_behind(tx.ledger)))
 
         async with self._changing:
-            # A rehearsal in a thread does the slow imports, which leaves the writer a quick check.
+            # A trial in a thread does the slow imports, which leaves the writer a quick check.
             ledger, now = self._engine.ledger, self._engine.clock()
             await asyncio.to_thread(lambda: _warm_calendars(self.checked(build(ledger)), now))
             return await self._commit(command)
 
     async def _commit(self, command: Callable[[Transaction], Adopted]) -> Adopted:
-        """Also logs the warnings, since a start-up and a signal have nobody to answer."""
+        """Commit a policy change, and log its warnings, since a start-up or a signal has no caller to tell."""
         adopted = await self._engine.run(command, urgent=True)
-        doubts = await asyncio.to_thread(_warnings, self._engine.ledger, self._engine.clock())
-        for detail in (warnings := (*adopted.warnings, *doubts)):
+        found = await asyncio.to_thread(_warnings, self._engine.ledger, self._engine.clock())
+        for detail in (warnings := (*adopted.warnings, *found)):
             log.warning("policy_warning", detail=detail)
         if adopted.kept:
             log.info("policy_changes_kept", changes=adopted.kept)
@@ -166,7 +166,7 @@ async def check_brokers(policy: Policy) -> None:
 
 
 def _warm_calendars(policy: Policy, now: datetime) -> None:
-    """A calendar is slow to build, and the first order would otherwise hold up the writer."""
+    """Build the policy's trading calendars now. They are slow, and the first order would hold up the writer."""
     layers = [layer for it in policy.account_limits.values() for layer in (it.general, *it.by_ticker.values())]
     if names := {layer.trading_hours for layer in layers if layer.trading_hours}:
         for name in names | {it.calendar for it in policy.instruments.values() if it.calendar}:

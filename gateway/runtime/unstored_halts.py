@@ -22,7 +22,7 @@ class UnstoredHalts:
         """By their target's key."""
 
     def hold(self, command: Callable[[Transaction], object], committed: Ledger, now: datetime) -> bool:
-        """Keep the states that `command` tightens. True if it is a halt that holds and is not stored."""
+        """Keep in memory the states that `command` tightens. True if its halt is now in force but not stored."""
         tx = Transaction(before := self.over(committed), now)
         result = command(tx)
         stricter = _stricter(tx.ledger.controls, before)
@@ -34,12 +34,13 @@ class UnstoredHalts:
         return bool(stricter) or (held is not None and held.state == getattr(result, "state", None))
 
     def over(self, committed: Ledger) -> Ledger:
+        """The committed ledger, with these halts applied."""
         if not self.controls:
             return committed
         return replace(committed, controls=committed.controls | _stricter(self.controls, committed))
 
     def apply(self, tx: Transaction) -> None:
-        """Safe to repeat, as it must be: a commit that reported failure may have landed."""
+        """Add these halts to a transaction. Safe to repeat, since a commit that reported failure may have landed."""
         for control in self.controls.values():
             # Other nodes may have used up the room for halts, which must not keep this one from writing for ever.
             with suppress(Problem):

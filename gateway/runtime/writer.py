@@ -29,7 +29,7 @@ _BATCH_WEIGHT = 2_000
 _QUEUE_WEIGHT = 40_000
 _URGENT_JOBS = 200
 _RESERVED_JOBS = 200
-_HELD = (
+_HALT_NOT_STORED = (
     "the halt is in force on this node, but the store could not commit. It will be stored ahead of this node's next"
     " write; until then other nodes do not know of it and a restart would lose it, so send it again until it succeeds"
 )
@@ -60,8 +60,8 @@ class Writer:
         self._urgent: deque[_Job] = deque()
         self._queue: deque[_Job] = deque()
         self._weight = 0
-        self._wanted = asyncio.Event()
-        self._turn = asyncio.Lock()
+        self._has_work = asyncio.Event()
+        self._write_lock = asyncio.Lock()
         self._stopping = False
         self._task = asyncio.create_task(self._serve())
 
@@ -80,7 +80,7 @@ class Writer:
         reserved: bool = False,
         or_halt: Callable[[Transaction], object] | None = None,
     ) -> asyncio.Future[_T]:
-        """Resolves once the command's changes are durable. An urgent one goes ahead of the queue, even a full one.
+        """Queue a command, whose future resolves once it is durable. An urgent one goes ahead of even a full queue.
 
         `reserved` is for an operator's halt: it has places that other urgent work cannot fill. If the commit fails,
         the states that `or_halt` would tighten hold on this node all the same, and are stored ahead of the next write.
@@ -93,14 +93,14 @@ class Writer:
         job = _Job(command, key, speaker, max(weight, _LEAST_WEIGHT), future, or_halt)
         (self._urgent if urgent else self._queue).append(job)
         self._weight += job.weight
-        self._wanted.set()
+        self._has_work.set()
         return job.future
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[SqlTransaction]:
-        """The right to write, between two batches, for what lies beside the journal. Orders wait while it is held."""
+        """A database transaction between two batches, for tables outside the journal. Orders wait while it is open."""
         try:
-            async with self._turn, self._store.database.transaction() as transaction:
+            async with self._write_lock, self._store.database.transaction() as transaction:
                 yield transaction
         except StoreError:
             self.failing = True
@@ -112,7 +112,7 @@ class Writer:
         while True:
             reader = await store.database.changed()
             try:
-                self._learn(await store.refresh(reader, self.ledger))
+                self._publish(await store.refresh(reader, self.ledger))
             except Exception as error:
                 if not self.failing:
                     log.error("follow_failed", error=str(error), exc_info=not isinstance(error, StoreError))
@@ -125,7 +125,7 @@ class Writer:
             # One last try. Its failure is logged below, and nobody waits for its answer.
             self.run(lambda _: None, urgent=True, reserved=True).cancel()
         self._stopping = True
-        self._wanted.set()
+        self._has_work.set()
         await self._task
         for control in self.unstored.controls.values():
             log.error("halt_lost", target=str(control.target), state=control.state, by=control.by)
@@ -133,8 +133,8 @@ class Writer:
     async def _serve(self) -> None:
         while self.waiting or not self._stopping:
             if not self.waiting:
-                self._wanted.clear()
-                await self._wanted.wait()
+                self._has_work.clear()
+                await self._has_work.wait()
                 continue
             batch = self._take_batch()
             try:
@@ -157,12 +157,12 @@ class Writer:
         async with self.transaction() as transaction:
             # A commit that reported failure may have landed all the same.
             if self.failing or store.database.shared:
-                self._learn(await store.refresh(transaction, self.ledger))
+                self._publish(await store.refresh(transaction, self.ledger))
             replies = await store.replies(transaction, {job.key for job in batch if job.key})
             indexes = {
                 it: await conversation_index(transaction, it) for it in {job.speaker for job in batch if job.speaker}
             }
-            tx = self._tx(batch, replies, indexes)
+            tx = self._run_batch(batch, replies, indexes)
             if not tx.changes:
                 if not self.failing:
                     return
@@ -176,15 +176,15 @@ class Writer:
             except Exception:
                 log.exception("listener_failed")
 
-    def _learn(self, stored: Ledger) -> None:
+    def _publish(self, stored: Ledger) -> None:
         if stored.revision > self.ledger.revision:
             log.info("policy_followed", revision=stored.revision)
         self.ledger = _newest(self.ledger, stored)
 
-    def _tx(
+    def _run_batch(
         self, batch: list[_Job], replies: dict[Key, Reply], indexes: dict[Speaker, ConversationIndex]
     ) -> Transaction:
-        """Each pass that does not finish leaves one more job failed, so this ends."""
+        """Run the batch in a new transaction. If a job fails after making changes, start again without that job."""
         now = self._clock()
         while True:
             tx = Transaction(self.ledger, now, replies, indexes)
@@ -201,20 +201,20 @@ class Writer:
             job.error = Problem("store_unavailable", detail)
             try:
                 if job.or_halt and self.unstored.hold(job.or_halt, self.ledger, self._clock()):
-                    job.error = Problem("store_unavailable", _HELD, in_force="this_node")
+                    job.error = Problem("store_unavailable", _HALT_NOT_STORED, in_force="this_node")
             except Exception as refusal:
                 job.error = refusal
 
 
 def _newest(published: Ledger, found: Ledger) -> Ledger:
-    """A read and a commit can finish in either order, and neither the books nor the quotes may go back."""
+    """The newer books and the newer quotes of two ledgers. A read and a commit can finish in either order."""
     books = found if found.seq >= published.seq else published
     prices = found if found.quotes_version >= published.quotes_version else published
     return books if books is prices else replace(books, quotes=prices.quotes, quotes_version=prices.quotes_version)
 
 
 def _attempt(job: _Job, tx: Transaction) -> bool:
-    """False when the job failed half-way, which spoils the transaction."""
+    """Run a job. False when it failed after changing the transaction, which must then be discarded."""
     changes = tx.changes
     try:
         job.result = job.command(tx)

@@ -1,4 +1,4 @@
-"""The store's record of which raw responses have left it, and the two changes that move them out and back.
+"""Deletes archived raw responses from the store, restores them, and records which ranges are archived.
 
 Each change alters the rows and the record in one commit, so the record is true wherever a run stops.
 """
@@ -39,7 +39,7 @@ class Archived(Struct, frozen=True):
 
 
 class Texts(Struct, frozen=True):
-    """What an archive takes of one decision."""
+    """One decision's raw response and loop steps, which are what an archive holds."""
 
     seq: int
     response: bytes
@@ -47,7 +47,7 @@ class Texts(Struct, frozen=True):
 
 
 async def archived(reader: Reader, first: int = -_ANY_SEQ, last: int = _ANY_SEQ) -> list[Archived]:
-    """The ranges that reach into these entries, in order. One that does not match its seal is a `Difference`."""
+    """The archived ranges that overlap these entries, in order. Raises `Difference` if a seal does not match."""
     found = []
     for *fields, seal, hash in await reader.fetch(_OVERLAPPING, first, last):
         if hash is None or list(map(type, fields)) != [int, int, str, int] or seal != _seal(fields, hash):
@@ -58,13 +58,13 @@ async def archived(reader: Reader, first: int = -_ANY_SEQ, last: int = _ANY_SEQ)
 
 
 async def with_responses(reader: Reader, spans: list[Archived]) -> list[Archived]:
-    """What lies between two files' responses may have none: only other entries, and answers to questions."""
+    """The spans that have a decision with a raw response. Other entries and answers to questions have none."""
     sql = "SELECT 1 FROM decisions WHERE seq BETWEEN ? AND ? AND parent IS NULL LIMIT 1"
     return [span for span in spans if await reader.fetch(sql, span.first, span.last)]
 
 
 async def remove(transaction: SqlTransaction, span: Archived, responses: int, steps: int) -> None:
-    """Delete the rows of `span`, which must be just as many as its file was seen to hold."""
+    """Delete the responses and steps of `span`, provided that their counts match what its file holds."""
     count = "(SELECT count(*) FROM {} WHERE seq BETWEEN ? AND ?)".format
     ends = span.first, span.last
     (stored,) = await transaction.fetch(f"SELECT {count('responses')}, {count('loop_steps')}", *ends, *ends)
@@ -78,7 +78,7 @@ async def remove(transaction: SqlTransaction, span: Archived, responses: int, st
 
 
 async def put_back(transaction: SqlTransaction, first: int, last: int, texts: Sequence[Texts]) -> int:
-    """`texts` are all that the entries from `first` to `last` have. Returns how many of them were archived."""
+    """Restore `texts`, which are all those of the entries `first` to `last`. Returns how many were archived."""
     if not (spans := await archived(transaction, first, last)):
         return 0
     left = await with_responses(transaction, [rest for span in spans for rest in span.without(first, last)])
@@ -109,5 +109,5 @@ async def _replacing(reader: Reader, old: list[Archived], new: list[Archived]) -
 
 
 def _seal(fields: Sequence[object], last_hash: object) -> bytes:
-    """A link like the journal's own, hung on the range's last entry. On SQLite only a gateway may extend that."""
+    """A hash that ties an archived range to its last journal entry, without adding an entry to the journal."""
     return sha256(as_bytes(last_hash) + encode(fields)).digest()

@@ -36,12 +36,12 @@ class Sample(Struct, frozen=True):
     """The code whose share of the sample it takes."""
 
 
-def keeping(samples: Sequence[Sample]) -> list[Write]:
+def sample_writes(samples: Sequence[Sample]) -> list[Write]:
     return [(schema.CHECKS, [_row(it) for it in samples]), statement(_EVICT, MOST_BYTES)] if samples else []
 
 
 async def page(reader: Reader, wanted: DecisionFilter, limit: int) -> list[StoredDecision]:
-    """The newest first."""
+    """The sampled checks that match, the newest first."""
     where, parameters = where_all(
         {
             # LIKE would take a code's underscores for wildcards.

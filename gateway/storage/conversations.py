@@ -1,4 +1,4 @@
-"""Reads of conversations. They lie beside the journal, and are written in the same commit as what they cause."""
+"""Reads stored conversations. They are outside the journal, but commit together with what they cause."""
 
 from gateway.core.transaction import ConversationIndex, Speaker
 from gateway.storage.database import Reader, as_bytes
@@ -12,6 +12,6 @@ async def conversation_index(reader: Reader, speaker: Speaker) -> ConversationIn
 
 
 async def stored_conversation(reader: Reader, speaker: Speaker, name: str) -> tuple[int, bytes | None]:
-    """Its last turn and its body, or 0 and None."""
+    """A conversation's last turn number and its body, or 0 and None."""
     rows = await reader.fetch(f"SELECT turn, body {_OF_SPEAKER} AND name = ?", *speaker, name)
     return (rows[0][0], as_bytes(rows[0][1])) if rows else (0, None)

@@ -35,7 +35,7 @@ Cells = Mapping[tuple[int, Series], Sequence[int]]
 """By bucket and series: the total, and the times of the first and the last."""
 
 
-class Stretch(NamedTuple):
+class BucketRange(NamedTuple):
     """The buckets of one width, from the second `start` up to `end`."""
 
     width: int
@@ -53,7 +53,7 @@ class SeriesFilter(Struct, frozen=True):
 
 
 class Subtotal(Struct, frozen=True):
-    """With `dimension` empty, it is over everything."""
+    """The count of one kind and code for one name in a dimension, or for everything if `dimension` is empty."""
 
     dimension: str
     name: str | None
@@ -71,25 +71,25 @@ async def cursor(reader: Reader) -> tuple[int, int]:
 
 
 async def decision_groups(reader: Reader, after: int, through: int, width: int) -> list[Row]:
-    """Like decisions in one bucket: their source's four names, their outcome, how many, and the first and last time."""
+    """Decisions grouped by bucket, source and outcome. A row is the source, outcome, count, first and last time."""
     same = f"{', '.join(DIMENSIONS)}, outcome"
     sql = f"""SELECT {same}, count(*), min(time), max(time) FROM decisions WHERE seq > ? AND seq <= ?
         GROUP BY time / {width * MICROS}, {same} ORDER BY min(seq)"""
     return await reader.fetch(sql, after, through)
 
 
-def moving_cursor(through: int) -> Write:
+def cursor_write(through: int) -> Write:
     return statement("UPDATE counted SET seq = ?", through)
 
 
 @lru_cache(16384)
 def with_halves(source: Source) -> tuple[Source, Source, Source]:
-    """Whatever counts under a source must count under all three."""
+    """A source, its (account, bot) and its (model, prompt). Every count is stored under all three."""
     account, bot, model, prompt = source
     return source, (account, bot, _ANY, _ANY), (_ANY, _ANY, model, prompt)
 
 
-def adding(cells: Cells) -> list[Write]:
+def count_writes(cells: Cells) -> list[Write]:
     counts, seen = [], dict[Source, int]()
     for (bucket, (source, kind, code)), (total, first, last) in cells.items():
         counts.append((bucket, _id(source), kind, code, total, first, last))
@@ -99,8 +99,8 @@ def adding(cells: Cells) -> list[Write]:
     return [(schema.SOURCES, sources), (schema.FRESH_COUNTS, counts)]
 
 
-def spreading(turn: int, widths: Iterable[int]) -> list[Write]:
-    """Move one slice of the fresh counts into the roll-ups. Successive turns take the slices in order."""
+def rollup_writes(turn: int, widths: Iterable[int]) -> list[Write]:
+    """The writes that move one slice of `fresh_counts` into the roll-ups. Successive turns take successive slices."""
     size = 2**64 // SLICES
     lowest = turn % SLICES * size - 2**63
     fresh, bounds = "FROM fresh_counts WHERE source BETWEEN ? AND ?", (lowest, lowest + size - 1)
@@ -109,30 +109,30 @@ def spreading(turn: int, widths: Iterable[int]) -> list[Write]:
     return [statement(sql, *bounds) for sql in (*inserts, f"DELETE {fresh}")]
 
 
-async def within_store(reader: Reader, stretch: Stretch, widest: int) -> Stretch:
-    """Without the time before the first count and after the last, since a read names each of its buckets."""
+async def within_store(reader: Reader, period: BucketRange, widest: int) -> BucketRange:
+    """Trim a range to the times that have counts, since a query lists every bucket in it."""
     buckets = f"""SELECT bucket / {widest} * {widest} AS bucket FROM fresh_counts
         UNION ALL SELECT min(bucket) FROM counts WHERE width = {widest}
         UNION ALL SELECT max(bucket) FROM counts WHERE width = {widest}"""
     sql = f"SELECT coalesce(min(bucket), 0), coalesce(max(bucket), 0) FROM ({buckets}) AS b"
     ((first, last),) = await reader.fetch(sql)
-    return Stretch(stretch.width, max(stretch.start, first), min(stretch.end, last + widest))
+    return BucketRange(period.width, max(period.start, first), min(period.end, last + widest))
 
 
-async def by_bucket(reader: Reader, wanted: SeriesFilter, stretch: Stretch, step: int) -> list[Row]:
+async def by_bucket(reader: Reader, wanted: SeriesFilter, period: BucketRange, step: int) -> list[Row]:
     """For each `step` seconds with any count: the second at which they start, then the total of each of `KINDS`."""
-    rows, parameters = _rows(wanted, [stretch], ())
+    rows, parameters = _rows(wanted, [period], ())
     sums = ", ".join(f"CAST(sum(CASE WHEN kind = '{kind}' THEN total ELSE 0 END) AS BIGINT)" for kind in KINDS)
     sql = f"SELECT bucket / {step} * {step}, {sums} FROM ({rows}) AS c GROUP BY 1"
     return await reader.fetch(sql, *parameters)
 
 
-async def subtotals(reader: Reader, wanted: SeriesFilter, stretches: Sequence[Stretch]) -> list[Subtotal]:
-    """By kind and code: over everything, and for the most rejected names of each dimension."""
+async def subtotals(reader: Reader, wanted: SeriesFilter, ranges: Sequence[BucketRange]) -> list[Subtotal]:
+    """Totals by kind and code: over everything, and for the most rejected names of each dimension."""
     tables, parameters = [], []
     selects = [f"SELECT '', CAST(NULL AS TEXT), kind, code, {_SUMS} FROM authors GROUP BY kind, code"]
     for table, half in (("senders", _SENDER), ("authors", _AUTHOR)):
-        rows, values = _rows(wanted, stretches, half)
+        rows, values = _rows(wanted, ranges, half)
         tables.append(
             f"{table} AS (SELECT {', '.join(half)}, kind, code, {_SUMS} FROM ({rows}) AS c GROUP BY 1, 2, 3, 4)"
         )
@@ -149,7 +149,7 @@ def _by(dimension: str, table: str) -> str:
         WHERE {name} IN ({worst} LIMIT {_MOST_NAMES}) GROUP BY 2, 3, 4"""
 
 
-def _rows(wanted: SeriesFilter, stretches: Sequence[Stretch], shown: Sequence[str]) -> tuple[str, list[str | int]]:
+def _rows(wanted: SeriesFilter, ranges: Sequence[BucketRange], shown: Sequence[str]) -> tuple[str, list[str | int]]:
     """The counts that match, from the fewest sources that still tell apart what is filtered and what is shown."""
     labels = {"bot": wanted.bot, "model": wanted.model, "prompt": wanted.prompt}
     needed = {*shown, *(name for name, value in {"account": wanted.accounts, **labels}.items() if value is not None)}
@@ -162,10 +162,10 @@ def _rows(wanted: SeriesFilter, stretches: Sequence[Stretch], shown: Sequence[st
         where += " AND account = ''"
     else:
         where += f" AND account <> '' AND coalesce(model, '-') {'=' if needed.issubset(_SENDER) else '<>'} ''"
-    start, end = min(it.start for it in stretches), max(it.end for it in stretches)
+    start, end = min(it.start for it in ranges), max(it.end for it in ranges)
     parts = [("fresh_counts", f"bucket >= {start} AND bucket < {end}")]
     # Naming each bucket, with the sources as the outer loop, lets the database seek to the rows that match.
-    for it in stretches:
+    for it in ranges:
         buckets = ",".join(map(str, range(it.start, it.end, it.width))) or "NULL"
         parts.append(("counts", f"width = {it.width} AND bucket IN ({buckets})"))
     selects = [
@@ -179,5 +179,5 @@ def _rows(wanted: SeriesFilter, stretches: Sequence[Stretch], shown: Sequence[st
 
 @lru_cache(16384)
 def _id(source: Source) -> int:
-    """A digest, so that nodes agree on it without asking each other."""
+    """A source's id. It is a digest, so that nodes agree on it without asking each other."""
     return int.from_bytes(blake2b(encode(source), digest_size=8).digest(), signed=True)

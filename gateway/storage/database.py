@@ -1,4 +1,4 @@
-"""The little that the store asks of a database. All SQL is shared, with `?` for parameters."""
+"""The interface that SQLite and PostgreSQL both implement. They share all SQL, with `?` for parameters."""
 
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
@@ -62,7 +62,7 @@ class Snapshot(Reader, Protocol):
 
 class SqlTransaction(Reader, Protocol):
     async def commit(self, writes: Writes) -> None:
-        """All of it or none, and durable before this returns."""
+        """Make all the writes or none. They are durable when this returns."""
 
 
 class Database(Reader, Protocol):
@@ -70,25 +70,25 @@ class Database(Reader, Protocol):
     """Whether other processes write to it too."""
 
     def transaction(self) -> AbstractAsyncContextManager[SqlTransaction]:
-        """The one right to write, across every process."""
+        """Take the write lock, which one process holds at a time."""
 
     async def require_room(self) -> None:
         """Inside a transaction: raise unless a large commit would fit. A tiny one can succeed on a full disk."""
 
     async def leads(self, account: str) -> bool:
-        """Whether this process is the one that talks to the account's broker. It becomes so when no other is."""
+        """Whether this process holds the account's lock, and so talks to its broker. It takes a free lock."""
 
     async def copy_name(self) -> str | None:
-        """None unless it was restored from a backup. The name differs with each restore."""
+        """An id of the restore that this store came from, or None if it was never restored from a backup."""
 
     async def changed(self) -> Reader:
-        """Returns when another process may have committed since the last call, with a reader that is never busy."""
+        """Wait until another process may have committed. Returns a reader that never raises `StoreBusy`."""
 
     async def close(self) -> None: ...
 
 
 def as_bytes(value: object) -> bytes:
-    """SQLite lets an edit leave a value of any type in a column of bytes."""
+    """A column's value as bytes. SQLite lets an edit leave a value of any type there."""
     return value if isinstance(value, bytes) else str(value).encode()
 
 

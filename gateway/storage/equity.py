@@ -18,8 +18,8 @@ class Point(Struct, frozen=True):
     net_deposits: Decimal
 
 
-def recording(width: int, points: Mapping[str, Point]) -> Write:
-    """`points` are by account. Of several nodes' samples for one bucket, the first stays."""
+def point_write(width: int, points: Mapping[str, Point]) -> Write:
+    """The write that stores each account's point. Of several nodes' samples for one bucket, the first stays."""
     return schema.EQUITY, [
         (
             width,
@@ -35,7 +35,7 @@ def recording(width: int, points: Mapping[str, Point]) -> Write:
 async def points(
     reader: Reader, account: str, widths: Collection[int], since: datetime, until: datetime
 ) -> list[Point]:
-    """The oldest first."""
+    """An account's samples in a range, the oldest first."""
     sql = f"""SELECT time, equity, cash, net_deposits FROM equity
         WHERE width IN ({marks(widths)}) AND bucket > ? - width AND bucket <= ?
         AND account = ? AND time >= ? AND time < ? ORDER BY time"""

@@ -29,7 +29,7 @@ decode_decision = Decoder(Decision).decode
 
 
 class Step(Struct, frozen=True):
-    """An entry that continues the chain, and its decision, which matches its digests."""
+    """A journal entry whose hash was verified, and its decision, verified against the entry's digests."""
 
     link: Link
     entry: Entry
@@ -50,7 +50,7 @@ class History(Struct, frozen=True):
         return cls(reader, head)
 
     async def pages(self, after: int = 0) -> AsyncIterator[Iterator[Step]]:
-        """Use each page up before the next. It does its work as it is read, and raises at the first `Difference`.
+        """Verified entries, in lazy pages. Finish each before the next. Raises at the first `Difference`.
 
         The chain up to the entry `after` is taken on trust.
         """
@@ -65,7 +65,7 @@ class History(Struct, frozen=True):
     async def scan(
         self, source: str, key: str, blobs: tuple[str, ...], conditions: Conditions, last: int = BEFORE_ALL
     ) -> AsyncIterator[list[Row]]:
-        """Rows of the key and the blobs, by key, past `last`."""
+        """Pages of (key, *blobs) rows, in order of key, starting after `last`."""
         where, given = where_all(conditions)
         rest = f"FROM {source} WHERE {key} > ? AND {where} ORDER BY {key} LIMIT ?"
         size = " + ".join(f"coalesce(length({blob}), 0)" for blob in blobs)
@@ -76,14 +76,14 @@ class History(Struct, frozen=True):
             last = rows[-1][0]
 
     async def has_account(self, name: str) -> bool:
-        """Whether any policy ever named it."""
+        """Whether any stored policy has an account of this name."""
         async for rows in self.scan("policies", "revision", ("body",), {}):
             if any(name in msgspec.json.decode(body, type=Policy).accounts for _, body in rows):
                 return True
         return False
 
     async def quotes(self) -> dict[str, Quote]:
-        """The latest of each ticker. The store keeps no earlier ones, outside the decisions that saw them."""
+        """The latest quote of each ticker. Earlier ones survive only in the decisions that used them."""
         rows = await self.reader.fetch("SELECT ticker, body FROM quotes")
         return {ticker: msgspec.json.decode(body, type=Quote) for ticker, body in rows}
 
@@ -109,7 +109,7 @@ class _Chain:
 
 
 def _decided(link: Link, entry: Entry, decided: Decided, spans: list[Archived], *stored: bytes | None) -> Step:
-    """The one place that says whether a raw response may be absent."""
+    """Verify a decision's rows against its digests. A raw response may be absent only if it was archived."""
     seq, (context, reply, response, steps) = link.seq, stored
     if context is None or reply is None:
         raise Difference(seq, f"decision {decided.id} is missing")

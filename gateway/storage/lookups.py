@@ -67,7 +67,7 @@ class Lookups:
         return next((found for found in map(stored_decision, rows) if found.context.id == id), None)
 
     async def decisions(self, wanted: DecisionFilter, limit: int) -> list[StoredDecision]:
-        """The newest first."""
+        """The decisions that match, the newest first."""
         ends = [seq_of(wanted.before)] if wanted.before else []
         ends += [await seq_until(self.database, wanted.until)] if wanted.until else []
         codes = [code for code in (wanted.code, wanted.shadow and SHADOW + wanted.shadow) if code]
@@ -106,7 +106,7 @@ class Lookups:
         return rows[0][0] if rows else None
 
     async def archive(self, decision_id: str) -> Archived | None:
-        """Where its raw response went. A range that was tampered with says nothing."""
+        """The archive that holds a decision's raw response. None if there is none, or its seal does not match."""
         with suppress(Difference):
             return next(iter(await archived(self.database, seq := seq_of(decision_id), seq)), None)
         return None
@@ -122,7 +122,7 @@ class Lookups:
     async def orders(
         self, account: str, status: OrderStatus | None, before: str | None, limit: int
     ) -> list[TrackedOrder]:
-        """The newest first."""
+        """An account's orders, the newest first."""
         conditions = {"account = ?": account, "status = ?": status, "position < ?": before and order_position(before)}
         where, parameters = where_all(conditions)
         return await self._orders(f"{where} ORDER BY position DESC LIMIT ?", *parameters, limit)
@@ -132,7 +132,7 @@ class Lookups:
         return _policy(rows[0][0]) if rows else None
 
     async def revisions(self, before: int | None, limit: int) -> list[Revision]:
-        """The newest first."""
+        """The policy's revisions, the newest first."""
         where, parameters = where_all({"revision < ?": before})
         sql = f"SELECT revision, time, author, source FROM policies WHERE {where} ORDER BY revision DESC LIMIT ?"
         rows = await self.database.fetch(sql, *parameters, limit)
@@ -141,7 +141,7 @@ class Lookups:
     async def controls(
         self, scope: Scope | None, name: str | None, visible: Collection[str] | None, before: int | None, limit: int
     ) -> list[tuple[int, Control]]:
-        """Each with its position, the newest first. `visible` holds the keys of the accounts and bots to show."""
+        """Changes of state and their positions, newest first. `visible` has the keys of accounts and bots to show."""
         where, parameters = where_all({"scope = ?": scope, "name = ?": name, "position < ?": before})
         if visible is not None:
             where += f" AND (scope IN ({marks(SHARED_SCOPES)}) OR scope || ' ' || name IN ({marks(visible)}))"

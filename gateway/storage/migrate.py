@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from gateway.storage.archives import FILE_NAMES
 from gateway.storage.database import Reader, Row, StoreError
-from gateway.storage.postgres import bring_up_to_date, locked, tables, writing_slot
+from gateway.storage.postgres import locked, run_migrations, tables, writer_pool
 from gateway.storage.sessions import Session
 from gateway.storage.sqlite import SqliteSnapshot, sole_snapshot
 
@@ -27,12 +27,12 @@ class Moved(Struct, frozen=True):
 
 
 async def move_store(path: Path, url: str, progress: Progress) -> Moved:
-    """The source is only read, and no gateway can open it meanwhile. After a failure the target is still empty."""
+    """Copy the store, while no gateway can open it. The source is only read, and a failure leaves no copy."""
     async with AsyncExitStack() as stack:
         source = await stack.enter_async_context(sole_snapshot(path))
         counts = {table: await _count(source, table) for table in await source.tables()}
-        stack.push_async_callback((slot := writing_slot(url)).close)
-        target = await stack.enter_async_context(locked(slot))
+        stack.push_async_callback((pool := writer_pool(url)).close)
+        target = await stack.enter_async_context(locked(pool))
         await _prepare(target, set(counts))
         done, show = 0, stack.enter_context(progress(sum(counts.values())))
         for table, expected in counts.items():
@@ -51,7 +51,7 @@ async def move_store(path: Path, url: str, progress: Progress) -> Moved:
 async def _prepare(target: Session, names: set[str]) -> None:
     if await tables(target):
         raise StoreError("the PostgreSQL database is not empty; give --to a new one, on which no gateway has run")
-    await bring_up_to_date(target)
+    await run_migrations(target)
     if odd := names ^ await tables(target):
         raise StoreError(f"the store's tables are not this version's: it differs in {', '.join(sorted(odd))}")
     # Migrations leave rows of their own, which the source has too.

@@ -1,4 +1,4 @@
-"""What a decision adds to the statistics, as a short text, so that SQL can group decisions that add the same."""
+"""Encodes a decision's verdict counts as a short text, so that SQL can group decisions with the same counts."""
 
 from functools import lru_cache
 from typing import Literal, cast, get_args
@@ -13,7 +13,7 @@ SHADOW = "shadow:"
 
 
 def outcome_of(decision: Decision) -> str:
-    """Such as `admitted:=2 rejected:no_quote=1 shadow:min_hold=1`."""
+    """The decision's counts by kind and code, such as `admitted:=2 rejected:no_quote=1 shadow:min_hold=1`."""
     if decision.code:
         return f"refused:{decision.code}=1"
     admitted = 0

@@ -18,9 +18,9 @@ from gateway.storage.database import (
     Writes,
 )
 from gateway.storage.schema import CREATE_MIGRATIONS, LAST_MIGRATION, upgrade
-from gateway.storage.sessions import LockTimeout, Session, Slot
+from gateway.storage.sessions import LockTimeout, Session, SessionPool
 
-_WORDS = {"serial": "BIGINT", "blob": "BYTEA", "clustered": ""}
+_SQL_TYPES = {"serial": "BIGINT", "blob": "BYTEA", "clustered": ""}
 _READERS = 4
 _CHANNEL = "ordergate"
 _POLL_SECONDS = 1.0
@@ -64,29 +64,29 @@ class _SqlTransaction:
         self.is_committed = True
 
 
-class _Watch:
-    """The connection that hears of other nodes' commits, and holds this node's accounts for as long as it lives."""
+class _Listener:
+    """The connection that listens for other nodes' commits, and holds this node's account locks while it lives."""
 
     def __init__(self, url: str, node: str) -> None:
-        self.news = asyncio.Event()
+        self.notified = asyncio.Event()
         self._node = node
-        self._slot = Slot(url, {"idle_session_timeout": _setting(_FROZEN_SECONDS)})
+        self._pool = SessionPool(url, {"idle_session_timeout": _setting(_FROZEN_SECONDS)})
         self._session: Session | None = None
         self._held: set[str] = set()
-        self._beating = asyncio.create_task(self._beat())
+        self._heartbeat = asyncio.create_task(self._keep_alive())
 
     async def leads(self, account: str) -> bool:
         session = self._session
-        is_sure = session and session.is_open and time.monotonic() - session.heard_at < _FROZEN_SECONDS / 2
+        is_sure = session and session.is_open and time.monotonic() - session.last_reply_at < _FROZEN_SECONDS / 2
         if is_sure and account in self._held:
             return True
         # A caller that is cancelled must not take the connection, and so every other account, with it.
         return await asyncio.shield(self._try_to_lead(account))
 
     async def close(self) -> None:
-        self._beating.cancel()
-        await asyncio.wait([self._beating])
-        await self._slot.close()
+        self._heartbeat.cancel()
+        await asyncio.wait([self._heartbeat])
+        await self._pool.close()
 
     async def _try_to_lead(self, account: str) -> bool:
         with suppress(StoreError):
@@ -98,18 +98,18 @@ class _Watch:
 
     @asynccontextmanager
     async def _listening(self) -> AsyncIterator[Session]:
-        async with self._slot.session() as session:
+        async with self._pool.session() as session:
             if session is not self._session:
                 self._session, self._held = session, set()
-                await session.call(session.driver.add_listener(_CHANNEL, self._hear))
-                self.news.set()
+                await session.call(session.driver.add_listener(_CHANNEL, self._on_notify))
+                self.notified.set()
             yield session
 
-    def _hear(self, connection: object, pid: int, channel: str, sender: str) -> None:
+    def _on_notify(self, connection: object, pid: int, channel: str, sender: str) -> None:
         if sender != self._node:
-            self.news.set()
+            self.notified.set()
 
-    async def _beat(self) -> None:
+    async def _keep_alive(self) -> None:
         while True:
             with suppress(StoreError):
                 async with self._listening() as session:
@@ -119,14 +119,14 @@ class _Watch:
 
 class _Readers:
     def __init__(self, url: str) -> None:
-        self.slots = [Slot(url, {}) for _ in range(_READERS)]
+        self.pools = [SessionPool(url, {}) for _ in range(_READERS)]
 
     @property
     def waiting(self) -> int:
-        return sum(slot.waiting for slot in self.slots)
+        return sum(pool.waiting for pool in self.pools)
 
     async def fetch(self, sql: str, *parameters: object) -> list[Row]:
-        async with min(self.slots, key=lambda slot: slot.waiting).session() as session:
+        async with min(self.pools, key=lambda pool: pool.waiting).session() as session:
             return await session.fetch(sql, *parameters)
 
 
@@ -135,18 +135,18 @@ class Postgres:
 
     def __init__(self, url: str) -> None:
         self._node = token_hex(8)
-        self._writer = writing_slot(url)
+        self._writer = writer_pool(url)
         self._readers = _Readers(url)
-        self._watch = _Watch(url, self._node)
+        self._listener = _Listener(url, self._node)
 
     @classmethod
     async def open(cls, url: str) -> "Postgres":
-        async with locked(slot := writing_slot(url)) as session:
+        async with locked(pool := writer_pool(url)) as session:
             if (found := await tables(session)) and not found >= OWN_TABLES:
                 raise StoreError("the PostgreSQL database holds another program's tables; give --db an empty one")
-            await bring_up_to_date(session)
+            await run_migrations(session)
             await session.execute("COMMIT")
-        await slot.close()
+        await pool.close()
         return cls(url)
 
     async def fetch(self, sql: str, *parameters: object) -> list[Row]:
@@ -162,10 +162,10 @@ class Postgres:
                 await session.execute("ROLLBACK")
 
     async def require_room(self) -> None:
-        """The server's disk cannot be seen from here."""
+        """Check nothing, since a client cannot see the server's disk."""
 
     async def leads(self, account: str) -> bool:
-        return await self._watch.leads(account)
+        return await self._listener.leads(account)
 
     async def copy_name(self) -> str | None:
         ((is_from_a_dump, table, noted, may_ask),) = await self.fetch(_ORIGIN)
@@ -179,18 +179,18 @@ class Postgres:
         # Whatever was announced while the listener was away is lost, so there is a poll behind it.
         with suppress(TimeoutError):
             async with asyncio.timeout(_POLL_SECONDS):
-                await self._watch.news.wait()
-        self._watch.news.clear()
+                await self._listener.notified.wait()
+        self._listener.notified.clear()
         return self._readers
 
     async def close(self) -> None:
-        await asyncio.gather(self._watch.close(), self._writer.close(), *(it.close() for it in self._readers.slots))
+        await asyncio.gather(self._listener.close(), self._writer.close(), *(it.close() for it in self._readers.pools))
 
 
 class PostgresSnapshot:
     def __init__(self, session: Session) -> None:
         self._session = session
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     @classmethod
     async def open(cls, url: str) -> "PostgresSnapshot":
@@ -200,7 +200,7 @@ class PostgresSnapshot:
             await session.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
             if not await tables(session) >= OWN_TABLES:
                 raise StoreError("the PostgreSQL database is not an ordergate store")
-            if upgrade((await session.fetch(LAST_MIGRATION))[0][0], _WORDS):
+            if upgrade((await session.fetch(LAST_MIGRATION))[0][0], _SQL_TYPES):
                 raise StoreError("an earlier version wrote the store; run `ordergate serve` once on it")
         except BaseException:
             session.drop()
@@ -208,22 +208,22 @@ class PostgresSnapshot:
         return cls(session)
 
     async def fetch(self, sql: str, *parameters: object) -> list[Row]:
-        async with self._turn:
+        async with self._lock:
             return await self._session.fetch(sql, *parameters)
 
     async def close(self) -> None:
         await self._session.close()
 
 
-def writing_slot(url: str) -> Slot:
+def writer_pool(url: str) -> SessionPool:
     limits = {"lock_timeout": _LOCK_SECONDS, "idle_in_transaction_session_timeout": _FROZEN_SECONDS}
-    return Slot(url, {name: _setting(seconds) for name, seconds in limits.items()})
+    return SessionPool(url, {name: _setting(seconds) for name, seconds in limits.items()})
 
 
 @asynccontextmanager
-async def locked(slot: Slot) -> AsyncIterator[Session]:
-    """A transaction with the one right to write. The caller ends it, and an exception rolls it back."""
-    async with slot.session() as session:
+async def locked(pool: SessionPool) -> AsyncIterator[Session]:
+    """A transaction that holds the write lock. The caller ends it, and an exception rolls it back."""
+    async with pool.session() as session:
         try:
             await session.execute(_BEGIN)
         except LockTimeout:
@@ -240,13 +240,13 @@ async def tables(session: Session) -> set[str]:
     }
 
 
-async def bring_up_to_date(session: Session) -> None:
-    """Under the lock. From here on the session has no deadline, since a migration takes as long as its tables need."""
+async def run_migrations(session: Session) -> None:
+    """Run the migrations, under the write lock. It lifts the session's deadline, since they can take long."""
     if await session.fetch("SHOW server_encoding") != [("UTF8",)]:
         raise StoreError("the PostgreSQL database cannot hold every label; create it with ENCODING 'UTF8'")
     await session.execute(f"SET LOCAL statement_timeout = 0; {CREATE_MIGRATIONS}")
-    session.patience = None
-    for statement in upgrade((await session.fetch(LAST_MIGRATION))[0][0], _WORDS):
+    session.timeout = None
+    for statement in upgrade((await session.fetch(LAST_MIGRATION))[0][0], _SQL_TYPES):
         await session.execute(statement)
 
 

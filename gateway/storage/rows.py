@@ -1,4 +1,4 @@
-"""The rows that make a transaction durable."""
+"""Turns a transaction into the rows to write."""
 
 from hashlib import sha256
 
@@ -41,7 +41,7 @@ def writes_for(tx: Transaction) -> Writes:
 
 
 def order_position(order_id: str) -> int:
-    """An order's place among all orders: its decision's, then its action's."""
+    """An order's sort key: its decision's journal entry, then its index in the batch."""
     seq, index = seq_of(order_id), order_id.partition("-")[2]
     return seq * MAX_ACTIONS + int(index) if seq and index.isdecimal() else 0
 

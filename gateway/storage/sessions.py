@@ -40,9 +40,9 @@ class Session:
     """One connection. It never reconnects, since its transaction and its locks would be gone."""
 
     def __init__(self, connection: Any) -> None:
-        self.patience: float | None = STATEMENT_SECONDS + _GRACE_SECONDS
+        self.timeout: float | None = STATEMENT_SECONDS + _GRACE_SECONDS
         """For a server that does not even say that it timed out."""
-        self.heard_at = time.monotonic()
+        self.last_reply_at = time.monotonic()
         self.driver = connection
 
     @classmethod
@@ -82,12 +82,12 @@ class Session:
     async def call(self, work: Awaitable[_T]) -> _T:
         asked_at = time.monotonic()
         try:
-            async with asyncio.timeout(self.patience):
+            async with asyncio.timeout(self.timeout):
                 result = await work
         except Exception as error:
             kind = LockTimeout if getattr(error, "sqlstate", None) == _LOCK_NOT_AVAILABLE else StoreError
             raise kind(f"PostgreSQL: {_why(error)}") from None
-        self.heard_at = asked_at
+        self.last_reply_at = asked_at
         return result
 
     def drop(self) -> None:
@@ -100,7 +100,7 @@ class Session:
         self.drop()
 
 
-class Slot:
+class SessionPool:
     """Lends a session to one task at a time, and opens a new one after a failure."""
 
     def __init__(self, url: str, settings: Mapping[str, str]) -> None:
@@ -108,11 +108,11 @@ class Slot:
         self._url = url
         self._settings = settings
         self._session: Session | None = None
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     @asynccontextmanager
     async def session(self) -> AsyncIterator[Session]:
-        await self._take_turn()
+        await self._acquire()
         try:
             if self._session is None or not self._session.is_open:
                 self._session = await Session.open(self._url, self._settings)
@@ -123,18 +123,18 @@ class Slot:
             raise
         finally:
             self.waiting -= 1
-            self._turn.release()
+            self._lock.release()
 
     async def close(self) -> None:
-        async with self._turn:
+        async with self._lock:
             if self._session:
                 await self._session.close()
 
-    async def _take_turn(self) -> None:
+    async def _acquire(self) -> None:
         self.waiting += 1
         try:
             async with asyncio.timeout(STATEMENT_SECONDS):
-                await self._turn.acquire()
+                await self._lock.acquire()
         except BaseException as error:
             self.waiting -= 1
             if isinstance(error, TimeoutError):

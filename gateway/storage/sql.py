@@ -1,4 +1,4 @@
-"""Small parts of SQL that every database reads alike."""
+"""Helpers that build SQL which both SQLite and PostgreSQL accept."""
 
 from collections.abc import Collection, Mapping
 from datetime import datetime
@@ -28,8 +28,8 @@ def statement(sql: str, *parameters: object) -> Write:
     return _Statement(sql, ("?",) * len(parameters)), [parameters]
 
 
-def pruning(table: Table, kept: Mapping[int, int | None], now: datetime) -> list[Write]:
-    """`kept` gives the seconds for which buckets of each width stay. None keeps them."""
+def prune_writes(table: Table, kept: Mapping[int, int | None], now: datetime) -> list[Write]:
+    """The writes that delete old buckets. `kept` has the seconds that each width stays, or None for ever."""
     oldest = f"SELECT bucket FROM {table.name} WHERE width = ? AND bucket < ? ORDER BY bucket LIMIT {_ROWS_PRUNED}"
     sql = f"DELETE FROM {table.name} WHERE width = ? AND bucket <= (SELECT max(bucket) FROM ({oldest}) AS oldest)"
     return [statement(sql, width, width, seconds(now) - age - width) for width, age in kept.items() if age is not None]

@@ -32,7 +32,7 @@ from gateway.storage.sqlite_file import (
 )
 
 _T = TypeVar("_T")
-_WORDS = {"serial": "INTEGER", "blob": "BLOB", "clustered": "WITHOUT ROWID"}
+_SQL_TYPES = {"serial": "INTEGER", "blob": "BLOB", "clustered": "WITHOUT ROWID"}
 _READERS = 2
 _ROOM_BYTES = 1024 * 1024
 # One statement for many rows: the thread has to win back the GIL after every statement that it runs.
@@ -134,7 +134,7 @@ class Sqlite:
         return await self._writer.copy_name()
 
     async def changed(self) -> Reader:
-        """Never."""
+        """Never returns, since no other gateway writes to the file."""
         return await asyncio.Future[Reader]()
 
     async def close(self) -> None:
@@ -147,7 +147,7 @@ class SqliteSnapshot(_Connection):
     def __init__(self, path: Path) -> None:
         connection, applied = begin_reading(path)
         try:
-            if upgrade(applied, _WORDS):
+            if upgrade(applied, _SQL_TYPES):
                 raise StoreError("an earlier version wrote it; run `ordergate serve` once on it, or on a backup")
         except StoreError as error:
             connection.close()
@@ -167,7 +167,7 @@ class SqliteSnapshot(_Connection):
 
 @asynccontextmanager
 async def sole_snapshot(path: Path) -> AsyncIterator[SqliteSnapshot]:
-    """A snapshot that stays the latest, since it keeps gateways out."""
+    """A snapshot that holds the process lock, so that no gateway can write meanwhile."""
     # First, so that a wrong path leaves no lock file.
     await SqliteSnapshot(path).close()
     with closing(take_lock(path, "stop it first")):
@@ -206,5 +206,5 @@ def _migrate(connection: sqlite3.Connection) -> None:
     with connection:
         connection.execute("BEGIN IMMEDIATE")
         connection.execute(CREATE_MIGRATIONS)
-        for statement in upgrade(connection.execute(LAST_MIGRATION).fetchone()[0], _WORDS):
+        for statement in upgrade(connection.execute(LAST_MIGRATION).fetchone()[0], _SQL_TYPES):
             connection.execute(statement)

@@ -47,12 +47,12 @@ def copy_store(path: Path, empty_file: Path) -> tuple[int, list[str]]:
 
 
 def name_copy(connection: sqlite3.Connection) -> None:
-    """In the file's header, where every version ignores it."""
+    """Mark a store as a copy, with a random id in the file's header, which older versions ignore."""
     connection.execute(f"PRAGMA user_version = {_new_number()}")
 
 
 def is_unserved_copy(connection: sqlite3.Connection) -> bool:
-    """Every version serves in WAL mode, and takes its backups out of it."""
+    """Whether it is a backup that no gateway has opened. Backups are not in WAL mode, and served stores are."""
     return bool(tables_in(connection)) and connection.execute("PRAGMA journal_mode").fetchone()[0] != "wal"
 
 
@@ -85,7 +85,7 @@ def begin_reading(path: Path) -> tuple[sqlite3.Connection, int]:
 
 
 def _read_mode(path: Path) -> str:
-    """Any reader of a WAL store needs two files beside it, and only one that could write removes them afterwards."""
+    """The mode to read a store in. Reading in WAL mode makes two files, which only a writer removes afterwards."""
     if Path(f"{path}-wal").exists():
         return "mode=ro"
     return "mode=rw" if os.access(path, os.W_OK) and os.access(path.parent, os.W_OK) else "immutable=1"

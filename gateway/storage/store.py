@@ -1,4 +1,4 @@
-"""Loads the ledger, keeps it up with the journal, and commits drafts."""
+"""Loads the ledger, keeps it up to date with the journal, and commits transactions."""
 
 import re
 from collections.abc import AsyncIterator, Collection
@@ -98,7 +98,7 @@ class Store(Lookups):
         await self.database.close()
 
     async def _checkpoint(self) -> Ledger:
-        """A shortcut into the journal. Without a usable one, the journal is read from its start."""
+        """The ledger at the last valid checkpoint, or else an empty one, from which to replay the journal."""
         sql = "SELECT body, digest FROM checkpoints WHERE format = ?"
         for body, digest in await self.database.fetch(sql, CHECKPOINT_FORMAT):
             if sha256(as_bytes(body)).digest() != digest:
@@ -118,12 +118,12 @@ async def open_store(location: str) -> Store:
 
 
 async def open_snapshot(location: str) -> Snapshot:
-    """Safe beside a running gateway: it takes no process lock, creates nothing and migrates nothing."""
+    """Open a read-only view. It is safe beside a running gateway: it locks, creates and migrates nothing."""
     return await PostgresSnapshot.open(_url(location)) if is_server(location) else SqliteSnapshot(Path(location))
 
 
 def is_server(location: str) -> bool:
-    """Such a location may hold a password, so it is never shown."""
+    """Whether `--db` looks like a PostgreSQL URL. That may hold a password, so it is never shown."""
     return bool(_SERVER.search(location))
 
 

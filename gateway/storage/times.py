@@ -1,4 +1,4 @@
-"""Turns a range of time into a range of the journal. A clock can step back, so the order of entries does not say."""
+"""Maps a range of time to a range of journal entries. It needs an index, since a clock can step back."""
 
 from datetime import datetime
 
@@ -10,7 +10,7 @@ _NEVER = 2**62
 
 
 def time_rows(tx: Transaction) -> list[Row]:
-    """The first and the last decision of the transaction's second, and of its hour."""
+    """The index rows for a transaction: its first and last decision, under its second and under its hour."""
     if not (records := tx.records):
         return []
     second, hour = _buckets(tx.now)
@@ -18,13 +18,13 @@ def time_rows(tx: Transaction) -> list[Row]:
 
 
 async def seq_from(reader: Reader, since: datetime) -> int:
-    """Every decision at `since` or later is at this entry or after it."""
+    """The lowest journal entry that can hold a decision made at `since` or later."""
     second, hour = _buckets(since)
     return min(await _seqs(reader, "min(first_seq)", (second, hour + HOUR), (hour + HOUR, _NEVER)), default=_NEVER)
 
 
 async def seq_until(reader: Reader, until: datetime) -> int:
-    """Every decision earlier than `until` is before this entry."""
+    """The journal entry just after every decision made before `until`."""
     second, hour = _buckets(until)
     return max(await _seqs(reader, "max(last_seq)", (hour, second + 1), (0, hour)), default=0) + 1
 

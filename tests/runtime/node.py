@@ -21,7 +21,7 @@ from gateway.runtime.dispatcher import Dispatcher
 from gateway.runtime.engine import Engine
 from gateway.storage import Store, StoreError
 from gateway.storage.schema import CREATE_MIGRATIONS, upgrade
-from gateway.storage.sqlite import _WORDS
+from gateway.storage.sqlite import _SQL_TYPES
 from tests.harness import MONDAY
 from tests.runtime.venue import PRICES
 
@@ -84,7 +84,7 @@ def clock():
 @cache
 def _empty_store():
     disk = sqlite3.connect(":memory:", isolation_level=None)
-    for statement in (CREATE_MIGRATIONS, *upgrade(0, _WORDS)):
+    for statement in (CREATE_MIGRATIONS, *upgrade(0, _SQL_TYPES)):
         disk.execute(statement)
     return disk
 

@@ -59,7 +59,7 @@ async def test_two_nodes_make_one_history_even_under_a_stricter_default(postgres
 async def test_an_idle_node_follows_the_books_and_the_quotes(postgres_url, monkeypatch, by):
     monkeypatch.setattr(postgres, "_POLL_SECONDS", 0.05 if by == "poll" else 3600)
     if by == "poll":
-        monkeypatch.setattr(postgres._Watch, "_hear", lambda self, connection, pid, channel, sender: None)
+        monkeypatch.setattr(postgres._Listener, "_on_notify", lambda self, connection, pid, channel, sender: None)
     async with running(postgres_url) as one, running(postgres_url) as two:
         await one.decide(spend(10))
         await until(lambda: cash(two.ledger) == 99_990)
@@ -114,7 +114,7 @@ async def test_a_silent_node_loses_its_accounts(postgres_url, impatient):
         assert await frozen.database.leads("a")
         await asyncio.sleep(0.8)
         assert not await other.database.leads("a")
-        frozen.database._watch._beating.cancel()
+        frozen.database._listener._heartbeat.cancel()
         await until(lambda: other.database.leads("a"))
         assert not await frozen.database.leads("a")
 
@@ -207,12 +207,12 @@ async def test_reads_wait_in_a_bounded_queue_that_keeps_no_node_from_following(p
         database = two.store.database
         await one.decide(spend(10))
         await until(lambda: cash(two.ledger) == 99_990)
-        for slot in database._readers.slots:
-            await stack.enter_async_context(slot.session())
+        for pool in database._readers.pools:
+            await stack.enter_async_context(pool.session())
         room = MOST_READS_WAITING - database._readers.waiting
         reads = [asyncio.create_task(database.fetch("SELECT 1")) for _ in range(600)]
         await one.decide(spend(10))
-        await until(lambda: database._readers.waiting > len(database._readers.slots) + room)
+        await until(lambda: database._readers.waiting > len(database._readers.pools) + room)
         await stack.aclose()
         results = await asyncio.gather(*reads, return_exceptions=True)
         assert [type(it) for it in results] == [list] * room + [StoreBusy] * (600 - room)

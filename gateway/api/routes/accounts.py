@@ -14,7 +14,7 @@ from contracts.orders import OrderStatus
 from contracts.views import Headroom, OrderPage, OrderRecord, PortfolioView
 from gateway.api.access import OPERATORS, READERS, TRADERS
 from gateway.api.routes.decisions import KEY, idempotency_key, stored
-from gateway.api.routing import Call, Routes
+from gateway.api.routing import Call, Routes, paged
 from gateway.config.values import Flag, Label, Name, NonZero, PageSize, matching
 from gateway.core.orders import cancel
 from gateway.core.transaction import Reply, Transaction
@@ -107,8 +107,8 @@ async def list_orders(call: Call, query: OrderQuery) -> OrderPage:
         found = _working(call, query)
     else:
         found = await call.engine.store.orders(call.account, query.status, query.before, query.limit + 1)
-    page = tuple(map(order_record, found[: query.limit]))
-    return OrderPage(page, page[-1].id if len(found) > query.limit else None)
+    page, before = paged(found, query.limit, lambda it: it.order.id)
+    return OrderPage(tuple(map(order_record, page)), before)
 
 
 @routes("DELETE", "/v1/orders/{id}", TRADERS)
@@ -132,7 +132,7 @@ async def list_questions(call: Call) -> OpenQuestions:
 
 
 def _working(call: Call, query: OrderQuery) -> list[TrackedOrder]:
-    """The ledger holds them in the order that they were placed."""
+    """One page of working orders, newest first, read from the ledger."""
     end = order_position(query.before) if query.before else inf
     orders = reversed(call.engine.ledger.accounts[call.account].orders.values())
     wanted = (it for it in orders if query.status in (None, it.status) and order_position(it.order.id) < end)

@@ -1,4 +1,4 @@
-"""The routes by which an operator settles what the gateway and a broker cannot."""
+"""The routes that show an account's state at its broker, and let an operator resolve drift or an unknown order."""
 
 from datetime import datetime
 

@@ -1,4 +1,4 @@
-"""The routes that an OpenAI client can take for its provider's."""
+"""The OpenAI-compatible chat completion routes."""
 
 import json
 from collections.abc import Awaitable, Callable
@@ -66,7 +66,7 @@ _REPLIES = {
     },
 )
 def _any_object(body: Any) -> dict[str, Any]:
-    """`chat_request.parse_request` checks the rest, where its errors can take OpenAI's form."""
+    """Accept any JSON object. `chat_request.parse_request` checks the rest, with errors in OpenAI's form."""
     return convert(body, dict[str, Any])
 
 
@@ -82,17 +82,17 @@ class ChatQuery(Struct, frozen=True):
 @routes("POST", "/v1/chat/completions", TRADERS, replies=_REPLIES)
 async def complete_chat(call: Call, query: ChatQuery, body: _Request) -> web.Response:
     """A chat completion that holds only the actions that passed the contract. Nothing is executed."""
-    return await _as_the_sdk_reads_it(_complete(call, None, query, body))
+    return await _with_openai_errors(_complete(call, None, query, body))
 
 
 @routes("POST", "/v1/accounts/{account}/chat/completions", TRADERS, replies=_REPLIES)
 async def complete_chat_for_account(call: Call, query: ChatQuery, body: _Request) -> web.Response:
     """A chat completion that holds only the actions that the account would admit. Nothing is executed."""
-    return await _as_the_sdk_reads_it(_complete(call, call.request.match_info["account"], query, body))
+    return await _with_openai_errors(_complete(call, call.request.match_info["account"], query, body))
 
 
-async def _as_the_sdk_reads_it(response: Awaitable[web.Response]) -> web.Response:
-    """It shows an error's `message`, which an RFC 9457 problem lacks."""
+async def _with_openai_errors(response: Awaitable[web.Response]) -> web.Response:
+    """Turn errors into OpenAI's form. Its SDK shows an error's `message`, which an RFC 9457 problem lacks."""
     try:
         return await response
     except InvalidInput as error:

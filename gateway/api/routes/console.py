@@ -51,6 +51,6 @@ def _serve(name: str) -> web.Response:
 
 @cache
 def _files() -> dict[str, bytes]:
-    """A name from a request is only ever a key here, never a path."""
+    """The console's files by name. A requested name is only ever a key here, never a path."""
     folder = files("gateway.api").joinpath("console")
     return {it.name: it.read_bytes() for it in folder.iterdir() if PurePath(it.name).suffix in _TYPES}

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from contracts.controls import Control, Scope, State
 from gateway.api.access import OPERATORS, READERS, TRADERS
-from gateway.api.routing import Call, Routes
+from gateway.api.routing import Call, Routes, paged
 from gateway.api.targets import find_target, visible_targets
 from gateway.config.values import Label, PageSize, Serial
 from gateway.core.breakers import set_state
@@ -99,8 +99,8 @@ async def list_control_history(call: Call, query: HistoryQuery) -> ControlPage:
     visible = visible_targets(call.caller, call.settings.config.tokens)
     name = query.name.upper() if query.name and query.scope == "ticker" else query.name
     found = await call.engine.store.controls(query.scope, name, visible, query.before, query.limit + 1)
-    page = found[: query.limit]
-    return ControlPage([control for _, control in page], str(page[-1][0]) if len(found) > query.limit else None)
+    page, before = paged(found, query.limit, lambda it: it[0])
+    return ControlPage([control for _, control in page], before)
 
 
 async def _set(call: Call, scope: Scope, wanted: NewState) -> Control:

@@ -1,4 +1,4 @@
-"""The routes that give verdicts."""
+"""The routes that check a response, submit one, and answer a question."""
 
 import re
 
@@ -57,7 +57,7 @@ async def check_response(call: Call, query: CheckQuery, body: bytes) -> web.Resp
     rules = call.engine.ledger.policy.contract_rules(query.account, query.dialect)
     decision = await run_parser(body, lambda: check(body, rules))
     call.checks.add(labels, decision, body, rules.dialect_name)
-    return _unstored(decision)
+    return _decision_response(decision)
 
 
 @routes(
@@ -75,7 +75,7 @@ async def submit_response(call: Call, query: SubmitQuery, body: bytes) -> web.Re
     )
     if query.dry_run:
         log_rejections(submission.account, decision := await call.engine.dry_run(submission))
-        return _unstored(decision)
+        return _decision_response(decision)
     return stored(await call.engine.decide(submission))
 
 
@@ -100,7 +100,7 @@ def idempotency_key(request: web.BaseRequest) -> str | None:
     return keys[0] if keys else None
 
 
-def _unstored(decision: Decision) -> web.Response:
+def _decision_response(decision: Decision) -> web.Response:
     return json_response(to_json(decision), 422 if decision.status == "refused" else 200)
 
 

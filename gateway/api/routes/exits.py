@@ -1,4 +1,4 @@
-"""The route that gives up a protective exit. The portfolio lists them."""
+"""The route that removes a protective exit."""
 
 from msgspec import Struct
 

@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 
 from contracts.problems import Problem
 from gateway.api.access import OPERATORS, OVERSEERS, READERS
-from gateway.api.routing import Call, Routes
+from gateway.api.routing import Call, Routes, paged
 from gateway.config import Policy
 from gateway.config.limits import Limits
 from gateway.config.values import Flag, PageSize, Serial
@@ -74,8 +74,7 @@ async def put_limits(call: Call, body: Limits) -> Adopted:
 async def list_revisions(call: Call, query: RevisionQuery) -> RevisionPage:
     """Who changed the policy and when, the newest first."""
     found = await call.engine.store.revisions(query.before, query.limit + 1)
-    page = found[: query.limit]
-    return RevisionPage(page, str(page[-1].revision) if len(found) > query.limit else None)
+    return RevisionPage(*paged(found, query.limit, lambda it: it.revision))
 
 
 @routes("GET", "/v1/policy/revisions/{id}", OVERSEERS)

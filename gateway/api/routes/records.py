@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 from contracts.decisions import DecisionStatus
 from contracts.problems import Problem
 from gateway.api.access import READERS
-from gateway.api.routing import Call, Routes
+from gateway.api.routing import Call, Routes, paged
 from gateway.config.values import Label, Moment, Name, PageSize, matching
 from gateway.core.records import Context, seq_of
 from gateway.core.views.decisions import DecisionRecord, DecisionSummary, Source, record, source_of, summary, with_steps
@@ -88,8 +88,7 @@ async def get_check(call: Call) -> DecisionRecord:
 
 
 def _page(found: list[StoredDecision], limit: int) -> tuple[list[DecisionSummary], str | None]:
-    page = [summary(stored.context, stored.decision) for stored in found[:limit]]
-    return page, page[-1].id if len(found) > limit else None
+    return paged([summary(it.context, it.decision) for it in found], limit, lambda it: it.id)
 
 
 async def _source(store: Store, stored: StoredDecision) -> Source:

@@ -54,10 +54,10 @@ async def replay_decisions(call: Call, body: ReplayRequest) -> web.StreamRespons
     """Run stored decisions again, and change nothing. Streams NDJSON, whose last line is a summary or an error."""
     engine = call.engine
     with replay_slot(engine):
-        replay = await asyncio.to_thread(_prepared, body, call.settings)
+        replay = await asyncio.to_thread(_build_replay, body, call.settings)
         if body.account is not None and body.account not in engine.ledger.accounts:
             raise Problem("unknown_account", f"the store has no account {body.account}")
-        lines = _ending_in_words(stream_live(engine, replay))
+        lines = _with_failure_line(stream_live(engine, replay))
         response = web.StreamResponse(headers=_HEADERS)
         with suppress(ConnectionError, TimeoutError):
             await response.prepare(call.request)
@@ -82,8 +82,8 @@ async def _send(response: web.StreamResponse, lines: AsyncGenerator[_Line], has_
                 await response.write(to_json(line) + b"\n")
 
 
-async def _ending_in_words(lines: AsyncGenerator[_Line]) -> AsyncGenerator[_Line]:
-    """The status has been sent by now, so a failure can only be the last line."""
+async def _with_failure_line(lines: AsyncGenerator[_Line]) -> AsyncGenerator[_Line]:
+    """Turn a failure into the stream's last line, since the HTTP status has been sent already."""
     try:
         async with aclosing(lines):
             async for line in lines:
@@ -95,21 +95,21 @@ async def _ending_in_words(lines: AsyncGenerator[_Line]) -> AsyncGenerator[_Line
         yield Failure("the replay failed; the gateway's log says why")
 
 
-def _prepared(body: ReplayRequest, settings: Settings) -> Replay:
+def _build_replay(body: ReplayRequest, settings: Settings) -> Replay:
     try:
         policy = body.policy if body.config is None else policy_in(body.config)
     except (ConfigError, InvalidInput) as error:
         raise Problem("invalid_policy", str(error)) from None
     if policy is not None:
         policy = settings.checked(policy)
-    vet = partial(_vet, settings.config)
+    vet = partial(_check_functions, settings.config)
     try:
         return Replay(policy, account=body.account, since=body.since, until=body.until, vet=vet)
     except CannotReplay as error:
         raise Problem("invalid_request", str(error)) from None
 
 
-def _vet(config: Config, stored: Policy) -> None:
+def _check_functions(config: Config, stored: Policy) -> None:
     try:
         with_functions(stored, config.named_function)
     except InvalidInput as error:

@@ -1,4 +1,4 @@
-"""A connection that changes old rows beside a running gateway. It never takes the gateway's own right to write."""
+"""The connection with which archiving changes old rows beside a running gateway, without its process lock."""
 
 import asyncio
 import sqlite3
@@ -13,34 +13,34 @@ from gateway.storage.sessions import Session
 from gateway.storage.sqlite_file import BUSY_SECONDS
 from gateway.storage.store import is_server, open_snapshot
 
-_TURN_SECONDS = 60
+_LOCK_SECONDS = 60
 _RETRY_SECONDS = 0.001
 # A waiting SQLite writer sleeps for up to as long as it has waited already, and must find the lock free on waking.
 _REST_PER_HOLD = 3
 _LEAST_REST_SECONDS = 0.005
 
 
-class Guest(Reader, Protocol):
+class Maintenance(Reader, Protocol):
     def transaction(self) -> AbstractAsyncContextManager[SqlTransaction]:
-        """One guest's at a time. Keep it short: on SQLite, orders wait while it is open."""
+        """Lock out other archiving runs. Keep it short: on SQLite, orders wait while it is open."""
 
 
 @asynccontextmanager
-async def visiting(location: str) -> AsyncIterator[Guest]:
+async def open_for_maintenance(location: str) -> AsyncIterator[Maintenance]:
     # It refuses what is not a store of this version.
     await (await open_snapshot(location)).close()
     if is_server(location):
         session = await Session.open(location, {})
         try:
-            yield _PostgresGuest(session)
+            yield _PostgresMaintenance(session)
         finally:
             session.drop()
     else:
         with _connected(Path(location)) as connection:
-            yield _SqliteGuest(connection)
+            yield _SqliteMaintenance(connection)
 
 
-class _PostgresGuest:
+class _PostgresMaintenance:
     def __init__(self, session: Session) -> None:
         self._session = session
 
@@ -49,7 +49,7 @@ class _PostgresGuest:
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[SqlTransaction]:
-        # Gateways only read this table, and the lock lets them. After an error, `visiting` drops the session.
+        # Gateways only read this table, and the lock lets them. An error drops the session.
         await self._session.execute("BEGIN ISOLATION LEVEL READ COMMITTED; LOCK TABLE archives IN EXCLUSIVE MODE")
         yield self
         if self._session.driver.is_in_transaction():
@@ -61,8 +61,8 @@ class _PostgresGuest:
         await self._session.execute("COMMIT")
 
 
-class _SqliteGuest:
-    """It has its process to itself, so it needs no thread."""
+class _SqliteMaintenance:
+    """Calls SQLite on the event loop, since the archiving process has nothing else to do."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
@@ -73,7 +73,7 @@ class _SqliteGuest:
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[SqlTransaction]:
-        await self._take_turn()
+        await self._acquire()
         began = time.monotonic()
         with self._connection:
             yield self
@@ -84,13 +84,13 @@ class _SqliteGuest:
             self._connection.executemany(table.insert(), rows)
         self._connection.commit()
 
-    async def _take_turn(self) -> None:
-        """SQLite's own wait looks ever more rarely, and would miss the gaps between a busy gateway's commits."""
-        deadline = time.monotonic() + _TURN_SECONDS
+    async def _acquire(self) -> None:
+        """Poll for the write lock. SQLite's own wait backs off, and would miss the gaps between busy commits."""
+        deadline = time.monotonic() + _LOCK_SECONDS
         self._connection.execute("PRAGMA busy_timeout = 0")
         while not self._try_to_begin():
             if time.monotonic() > deadline:
-                raise StoreError(f"the store has been locked for {_TURN_SECONDS} seconds")
+                raise StoreError(f"the store has been locked for {_LOCK_SECONDS} seconds")
             await asyncio.sleep(_RETRY_SECONDS)
         self._connection.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
 
