@@ -1,11 +1,16 @@
 """The tables of action words and size fields. The contract, the schema, metrics and the manual derive from them."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
 Side = Literal["buy", "sell"]
-ActionWord = Literal["buy", "sell", "hold"]
+ActionWord = Literal["buy", "sell", "hold", "rebalance", "set_exits", "cancel"]
+Kind = Literal["targets", "exits", "cancel"]
+"""A family of actions that a caller with an executor of its own gets only by naming it."""
+
+ALL_KINDS: frozenset[Kind] = frozenset(get_args(Kind))
+NO_KINDS: frozenset[Kind] = frozenset()
 
 
 class Word(Struct, frozen=True):
@@ -15,10 +20,11 @@ class Word(Struct, frozen=True):
     purpose: str
     """For the prompt and the manual."""
     takes_exits: bool = False
+    kind: Kind | None = None
 
 
 class Size(Struct, frozen=True):
-    """A field of `Action` that sizes an order. `gateway.risk.sizing` turns it into a quantity."""
+    """A field of `Action` that sizes an order. `gateway.risk` turns it into a quantity."""
 
     name: str
     sign: Literal["%", "$", ""]
@@ -27,19 +33,25 @@ class Size(Struct, frozen=True):
     """How a value is shown: a `str.format` template."""
     meaning: str
     """For the schema, the prompt and the manual."""
+    kind: Kind | None = None
 
 
+# fmt: off
 _WORDS = (
     Word("buy", ("buy",), "to buy", takes_exits=True),
     Word("sell", ("sell",), "to sell"),
     Word("hold", (), "to hold"),
+    Word("rebalance", ("buy", "sell"), "to buy or sell, whichever reaches a target", kind="targets"),
+    Word("set_exits", (), "to set exit levels for a whole position", takes_exits=True, kind="exits"),
+    Word("cancel", (), "to cancel your working orders on a ticker", kind="cancel"),
 )
-# fmt: off
 _SIZES = (
     Size("pct", "%", "{}%",
          "Percent of the available cash for a buy, or of the position for a sell. At most 100, which is all."),
     Size("quantity", "", "quantity {}", "A number of units, such as shares."),
     Size("notional", "$", "notional {}", "An amount in {currency}."),
+    Size("target_pct", "%", "to {}%",
+         "The percent of equity that the position is to be, from 0 to 100. A target of 0 sells it all.", "targets"),
 )
 # fmt: on
 
@@ -47,3 +59,16 @@ WORDS: dict[str, Word] = {it.name: it for it in _WORDS}
 SIZES = {it.name: it for it in _SIZES}
 AMOUNTS = tuple(name for name, it in SIZES.items() if it.sign != "%")
 """The sizes that are no percentage. In these, a 0 beside a real size is filler."""
+PLAIN_SIZES = tuple(name for name, it in SIZES.items() if it.kind is None)
+"""The sizes that every executor knows."""
+TARGETS = ("target_pct", "target_fraction")
+"""A fraction is read as the `target_pct` that it equals."""
+LEVELS = ("stop_loss", "take_profit", "trailing_stop")
+
+KIND_OF: dict[str, Kind] = {
+    **{it.name: it.kind for it in _WORDS if it.kind},
+    **dict.fromkeys(TARGETS, "targets"),
+    "trailing_stop": "exits",
+    "order_id": "cancel",
+}
+"""The kind that each word or field belongs to, if any."""

@@ -6,15 +6,16 @@ from typing import Literal, final, get_args
 
 from msgspec import Struct, field
 
-from contracts.action_table import SIZES, ActionWord
+from contracts.action_table import NO_KINDS, SIZES, ActionWord, Kind
 from contracts.amounts import plain
 from contracts.dialects import SHIPPED, Dialect
 from contracts.findings import Finding
 
 TimeInForce = Literal["day", "gtc"]
-StatedField = Literal[
+PlainField = Literal[
     "ticker", "action", "pct", "quantity", "notional", "limit_price", "time_in_force", "stop_loss", "take_profit"
 ]
+StatedField = Literal[PlainField, "target_pct", "trailing_stop", "order_id"]
 STATED_FIELDS: tuple[StatedField, ...] = get_args(StatedField)
 """All that an action can state. A verdict has them under the same names."""
 stated_values = attrgetter(*STATED_FIELDS)
@@ -36,12 +37,19 @@ class Action(Struct, frozen=True, omit_defaults=True):
     notes: tuple[Finding, ...] = ()
     stop_loss: str | None = None
     take_profit: str | None = None
-    """On a buy: each a price, or a distance such as "8%"."""
+    """On a buy or a `set_exits`: each a price, or a distance such as "8%"."""
+    trailing_stop: str | None = None
+    """Always a distance."""
+    target_pct: Decimal | None = None
+    order_id: str | None = None
+    """On a cancel: the one order that it is for."""
 
     @property
     def signature(self) -> str:
         """The same for two actions that state the same order."""
-        amounts = *stated_sizes(self), self.limit_price
+        amounts = [self.pct, self.quantity, self.notional, self.limit_price]
+        if self.target_pct is not None:  # Stores hold signatures, so those without a target keep their form.
+            amounts.append(self.target_pct)
         return " ".join((self.action, self.ticker, *("-" if it is None else plain(it)[:80] for it in amounts)))
 
 
@@ -59,3 +67,5 @@ class ContractRules(Struct, frozen=True):
     dialect_name: str | None = None
     """The chosen one of them, which `gateway.parsing.dialects.in_dialect` sets."""
     reads_prose: bool = True
+    supports: frozenset[Kind] = NO_KINDS
+    """The newer kinds of action that whoever executes the verdicts can carry out."""

@@ -74,6 +74,17 @@ _NOTES = {
         "moved limit_price {given} to {price}, the nearest tick that is no worse",
         "State a multiple of the tick.",
     ),
+    "target_met": Code(
+        "repair",
+        "no order is needed: with its working orders, {ticker} is at its target of {target}%",
+        "Nothing is needed.",
+    ),
+    "levels_applied": Code(
+        "repair", "gave this buy the {keys} that action {index} sets for the whole position", "Nothing is needed."
+    ),
+    "buys_working": Code(
+        "degrade", "working buys of {quantity} {ticker} {effect}", "Cancel or replace them in the same batch."
+    ),
     "field_dropped": Code("degrade", "went on without {key}: {why}", "Leave the field out."),
 }
 
@@ -107,6 +118,16 @@ _CONTRACT = {
     "size_conflict": Code(
         "reject", "{action} has more than one size: {keys}", "Give one of pct, quantity or notional."
     ),
+    "target_missing": Code("reject", "rebalance has no target", "Give target_pct, and no other size."),
+    "target_out_of_range": Code(
+        "reject", "{key} {given} is not one number in [0, {most}]", "Give the share of equity that you meant."
+    ),
+    "target_conflict": Code(
+        "block",
+        "a {action} cannot reach a target of {target}%: {why}",
+        "Use rebalance, which trades whichever way the target lies.",
+    ),
+    "level_missing": Code("reject", "set_exits names no level", "Give stop_loss, take_profit or trailing_stop."),
     "price_invalid": Code("reject", "{detail}", "Give one positive limit_price, or none for a market order."),
     "conflicting_actions": Code(
         "reject", "actions {indexes} give different orders for {ticker}", "Give one order for each ticker."
@@ -115,6 +136,11 @@ _CONTRACT = {
         "block",
         "{what} cannot be honoured, and dropping it would make a different order",
         "State a plain buy, sell or hold, to be executed now.",
+    ),
+    "not_replaced": Code(
+        "block",
+        "this order replaces another on {ticker}, and both could fill: {why}",
+        "Read the position and the working orders, then send the order without a cancel.",
     ),
     "duplicate_action": Code("block", "repeats action {first}", "State each action once."),
 }
@@ -167,6 +193,9 @@ _ACCOUNT = {
         "block", "buying {ticker} needs {needed} and {available} is available", "Buy less, or wait for sells to fill."
     ),
     "order_too_small": Code("block", "the order for {ticker} is too small: {why}", "Give a larger size."),
+    "nothing_to_cancel": Code(
+        "block", "{what} is working on {ticker} for this bot", "Read the account's orders. It may have filled."
+    ),
     "batch_rejected": Code(
         "block", "the batch is atomic and action {index} was not admitted", "Correct that action and submit again."
     ),

@@ -10,6 +10,7 @@ from msgspec import Struct
 from contracts.action_table import ActionWord
 from contracts.actions import Action, TimeInForce
 from contracts.codes import Disposition
+from contracts.exits import Exit
 from contracts.feedback import feedback_on, feedback_on_refusal
 from contracts.findings import Finding
 from contracts.limits import Breach
@@ -49,6 +50,13 @@ class Verdict(Struct, frozen=True, omit_defaults=True):
     """The limits in shadow mode that it breached."""
     stop_loss: str | None = None
     take_profit: str | None = None
+    trailing_stop: str | None = None
+    target_pct: Decimal | None = None
+    order_id: str | None = None
+    cancels: tuple[str, ...] = ()
+    """The orders that a cancel is for. At a broker, each works until the broker confirms."""
+    exits: tuple[Exit, ...] = ()
+    """The ticker's exits, as a `set_exits` leaves them."""
 
 
 class Decision(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -89,6 +97,9 @@ def verdict_on(action: Action, objection: Finding | None = None, question: Quest
         (),
         action.stop_loss,
         action.take_profit,
+        action.trailing_stop,
+        action.target_pct,
+        action.order_id,
     )
 
 

@@ -1,11 +1,13 @@
 """How a bot spells the contract. A dialect is data, in one shape for the shipped ones and the configured ones."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from contracts.action_table import SIZES, WORDS, ActionWord
+from contracts.action_table import KIND_OF, PLAIN_SIZES, SIZES, TARGETS, WORDS, ActionWord, Kind
 
 ContractField = Literal[
     "ticker",
@@ -18,8 +20,14 @@ ContractField = Literal[
     "time_in_force",
     "stop_loss",
     "take_profit",
+    "trailing_stop",
+    "target_pct",
+    "target_fraction",
+    "order_id",
 ]
 Meaning = Literal[ActionWord, "full_exit", "not_representable"]
+
+_ANY_SIZE = tuple(dict.fromkeys((*SIZES, *TARGETS)))
 
 
 def folded(text: str) -> str:
@@ -40,6 +48,12 @@ class Dialect(Struct, frozen=True, omit_defaults=True, dict=True):
     words: dict[str, Meaning] = {}
     tools: dict[str, Meaning] = {}
     """Each call is one action, and the tool's name is its word."""
+    word_fields: dict[str, dict[str, ContractField]] = {}
+    """The fields that only one word has. A size among them takes the place of those in `fields`."""
+
+    def for_word(self, written: object) -> "Dialect":
+        """The dialect as it applies to an action with this word."""
+        return self._by_word.get(self.own_word(written) or "", self)
 
     def field_at(self, path: str) -> ContractField | None:
         return self._fields.get(folded(path))
@@ -69,7 +83,22 @@ class Dialect(Struct, frozen=True, omit_defaults=True, dict=True):
     @cached_property
     def sizes(self) -> tuple[str, ...]:
         """The units that the bot knows."""
-        return tuple(size for size in SIZES if self.paths_of(size)) or tuple(SIZES)
+        return tuple(size for size in _ANY_SIZE if self.paths_of(size)) or PLAIN_SIZES
+
+    @cached_property
+    def kinds(self) -> frozenset[Kind]:
+        """The newer kinds of action that its tables use."""
+        tables: list[Mapping[str, str]] = [self.meanings, self.fields, *self.word_fields.values()]
+        return frozenset(KIND_OF[it] for table in tables for it in table.values() if it in KIND_OF)
+
+    @cached_property
+    def _by_word(self) -> dict[str, "Dialect"]:
+        found = {}
+        for word, own in self.word_fields.items():
+            replaced = _ANY_SIZE if any(it in _ANY_SIZE for it in own.values()) else ()
+            shared = {path: field for path, field in self.fields.items() if field not in replaced}
+            found[word] = replace(self, fields=own | shared | own, word_fields={})
+        return found
 
     @cached_property
     def _fields(self) -> dict[str, ContractField]:
@@ -107,10 +136,18 @@ SHIPPED: dict[str, Dialect] = {
             "hold": "hold",
             "wait": "hold",
             **_SHORTS,
-            "partial_close": "not_representable",
-            "update_stop_loss": "not_representable",
-            "update_take_profit": "not_representable",
+            "partial_close": "sell",
+            "update_stop_loss": "set_exits",
+            "update_take_profit": "set_exits",
         },
+        word_fields={
+            "partial_close": {"close_percentage": "pct"},
+            "update_stop_loss": {"new_stop_loss": "stop_loss"},
+            "update_take_profit": {"new_take_profit": "take_profit"},
+        },
+    ),
+    "target-weights": Dialect(
+        actions_key="decisions", fields={"target_weight": "target_fraction"}, commentary=("why_now",)
     ),
     "trade-decisions": Dialect(
         actions_key="trade_decisions",
@@ -124,3 +161,6 @@ SHIPPED: dict[str, Dialect] = {
         words={"open_long": "buy", "close_long": "sell", "noop": "hold", **_SHORTS},
     ),
 }
+
+FIRST_SHIPPED = frozenset({"ai-hedge-fund", "ai-trader", "nofx", "trade-decisions", "valuecell"})
+"""Callers chose these before there were kinds, so choosing one names none. Any later name may be a user's own."""

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-LimitUnit = Literal["money", "pct", "orders", "seconds", "calendar", "tickers"]
+LimitUnit = Literal["money", "pct", "orders", "seconds", "calendar", "tickers", "flag"]
 Usage = Literal["orders", "loss", "cash", "share", "exposure", "none", "wait"]
 """How the headroom view measures what is used of a limit, in the order that it lists them."""
 
@@ -15,8 +15,11 @@ Usage = Literal["orders", "loss", "cash", "share", "exposure", "none", "wait"]
 class Limit(Struct, frozen=True):
     key: str
     unit: LimitUnit
-    sides: Literal["buy", "sell", "both"]
-    """No sell exceeds its position, so a limit that must never trap an exit is for buys alone."""
+    sides: Literal["buy", "sell", "both", "none"]
+    """No sell exceeds its position, so a limit that must never trap an exit is for buys alone.
+
+    With `none`, it binds a `set_exits`, and has no check of an order.
+    """
     set_for: Literal["account", "ticker", "group", "scope"]
     """With `ticker`, one ticker may have its own value. The last two take a table: by group, or also by ticker."""
     stops_when: str
@@ -84,6 +87,9 @@ _ROWS = (
           "it is worth more, until [an operator approves](#review)",
           "the order for {ticker} is worth {observed}, and above {limit} an operator must approve it",
           "Have an operator other than its submitter answer the question.", exempts_exits=True, asks=True),
+    Limit("tighten_only", "flag", "none", "ticker", "it is a [`set_exits`](exits.md#move-them) that loosens a stop",
+          "this would loosen {ticker}'s {what}", "Keep the stop, or move it nearer the price.",
+          exempts_exits=True, is_minimum=True),
 )
 # fmt: on
 

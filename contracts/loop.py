@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from contracts.action_table import Side
 from contracts.decisions import Decision, Verdict, VerdictStatus
 from contracts.findings import Finding, finding
 
@@ -88,6 +89,8 @@ class Shown(Struct, frozen=True):
     quantity: Decimal
     amount: Decimal | None = None
     """With the tolerance for a rise in the price."""
+    side: Side | None = None
+    """For a `rebalance`, which could otherwise turn round before it is confirmed."""
 
 
 class Restraint(Struct, frozen=True, omit_defaults=True):

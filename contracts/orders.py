@@ -56,6 +56,14 @@ class Order(Struct, frozen=True, omit_defaults=True):
     """The gateway holds these itself. An executor never sends them."""
     max_price: Decimal | None = None
     """For a market buy that a person approved: the price at which it comes to the amount that they saw."""
+    trailing_stop: str | None = None
+    replaces: tuple[str, ...] = ()
+    """The cancelled orders that it waits for. If one on its own side fills any further, it is cancelled too."""
+
+    @property
+    def needs(self) -> Decimal:
+        """What it reserves: cash for a buy, and shares for a sell."""
+        return self.reserved_cash if self.side == "buy" else self.quantity
 
     def __post_init__(self) -> None:
         limit = self.limit_price
@@ -123,3 +131,4 @@ class OrderView(Struct, frozen=True, omit_defaults=True):
     cancel_requested: bool = False
     flags: tuple[OrderFlag, ...] = ()
     price_cap: Decimal | None = None
+    replaces: tuple[str, ...] = ()

@@ -6,11 +6,12 @@ from decimal import Decimal
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from contracts.action_table import Side
 from contracts.actions import Action
 from contracts.amounts import ZERO
 from contracts.decisions import Question
 from contracts.exits import Exit
-from contracts.orders import Fill
+from contracts.orders import Fill, Order
 from portfolio import Portfolio
 from portfolio.activity import Activity
 from portfolio.armed_exits import after_buy, after_own_sell, within
@@ -43,6 +44,12 @@ class OpenQuestion(Struct, frozen=True, omit_defaults=True):
     """The quantity that the question showed, which an answer never exceeds."""
     rungs: dict[str, Decimal] = {}
     """The notional that its batch has placed, by ticker, through other answers too."""
+    side: Side | None = None
+    """The side that the question showed, which a `rebalance` leaves open."""
+    replaces: dict[str, Decimal] = {}
+    """The orders that its batch cancelled on its ticker, and what each had filled."""
+    is_unreplaceable: bool = False
+    """Whether its batch had a cancel for it that did not go through."""
 
 
 class Account(Struct):
@@ -68,20 +75,30 @@ class Account(Struct):
         return self.orders.get(order_id) or self.closed.get(order_id)
 
     def is_waiting(self, tracked: TrackedOrder) -> bool:
-        sells = tracked.order.funded_by
-        return bool(sells) and not self.orders.keys().isdisjoint(sells)
+        """For the sells that pay for it, or for the orders that it replaces."""
+        others = tracked.order.funded_by + tracked.order.replaces
+        return bool(others) and not self.orders.keys().isdisjoint(others)
+
+    def replacements_of(self, order_id: str) -> list[TrackedOrder]:
+        return [it for it in self.orders.values() if order_id in it.order.replaces]
+
+    def lendable(self, order: Order) -> Decimal:
+        """How much of what `order` needs is held by the orders that it replaces, and promised to no other."""
+        olds = [it for id in order.replaces if (it := self.orders.get(id)) and it.order.side == order.side]
+        others = {it.order.id: it.order for old in olds for it in self.replacements_of(old.order.id)}
+        lent = sum(it.needs - self.portfolio.outstanding(id) for id, it in others.items() if it.side == order.side)
+        return max(ZERO, min(order.needs, sum((self.portfolio.outstanding(it.order.id) for it in olds), ZERO) - lent))
 
     def being_bought(self, ticker: str) -> Decimal:
         buys = (it for it in self.orders.values() if (it.order.side, it.order.ticker) == ("buy", ticker))
-        return sum((max(ZERO, it.order.quantity - it.filled_quantity) for it in buys), ZERO)
+        return sum((it.unfilled for it in buys), ZERO)
 
     def buying(self) -> dict[str, Decimal]:
         """The value of its unfilled buys, by ticker."""
         values: dict[str, Decimal] = {}
         for tracked in self.orders.values():
             if (order := tracked.order).side == "buy":
-                unfilled = max(ZERO, order.quantity - tracked.filled_quantity)
-                values[order.ticker] = values.get(order.ticker, ZERO) + unfilled * order.price
+                values[order.ticker] = values.get(order.ticker, ZERO) + tracked.unfilled * order.price
         return values
 
     def is_covering(self, ticker: str) -> bool:
@@ -94,7 +111,11 @@ class Account(Struct):
             self.orders[order_id] = tracked
             return
         self.portfolio.release(order_id)
-        self.orders.pop(order_id, None)
+        if (before := self.orders.pop(order_id, None)) and before.cancel_reason is not None:
+            for it in self.replacements_of(order_id):
+                if it.status == "new" and self.orders.keys().isdisjoint(it.order.replaces):
+                    self.portfolio.release(it.order.id)
+                    self.portfolio.reserve(it.order)
         if tracked.sent_at:
             self.closed[order_id] = tracked
             if len(self.closed) > _CLOSED_ORDERS_KEPT:
@@ -102,7 +123,7 @@ class Account(Struct):
 
     def follow_exits(self, tracked: TrackedOrder, fill: Fill | None, time: datetime) -> None:
         order = tracked.order
-        if fill and (order.stop_loss or order.take_profit):
+        if fill and (order.stop_loss or order.take_profit or order.trailing_stop):
             self.exits = after_buy(self.exits, tracked, fill)
         elif tracked.exit_id:
             self.exits = after_own_sell(self.exits, tracked, fill, time)

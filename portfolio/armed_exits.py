@@ -1,12 +1,13 @@
-"""Protective exits. They follow from fills, so the journal needs no event to arm or shrink one."""
+"""Arms, moves and shrinks protective exits. Arming and shrinking follow from fills, and need no event."""
 
+from collections.abc import Container
 from datetime import datetime
 from decimal import Decimal
 
 from msgspec.structs import replace
 
 from contracts.amounts import HUNDRED, ZERO, trimmed
-from contracts.exits import Exit, Trigger
+from contracts.exits import Exit, Levels, Trigger
 from contracts.orders import Fill
 from portfolio.orders import TrackedOrder
 
@@ -16,7 +17,7 @@ def price_of(level: str | None, trigger: Trigger, entry: Decimal) -> Decimal | N
     if level is None or not level.endswith("%"):
         return None if level is None else Decimal(level)
     move = entry * Decimal(level[:-1]) / HUNDRED
-    return trimmed(entry - move if trigger == "stop_loss" else entry + move)
+    return trimmed(entry + move if trigger == "take_profit" else entry - move)
 
 
 def after_buy(exits: dict[str, Exit], tracked: TrackedOrder, fill: Fill) -> dict[str, Exit]:
@@ -28,13 +29,47 @@ def after_buy(exits: dict[str, Exit], tracked: TrackedOrder, fill: Fill) -> dict
         held or Exit(order.id, order.ticker, ZERO, bot=tracked.bot),
         tracked.filled_value / tracked.filled_quantity,
     )
-    armed = replace(
-        held,
-        quantity=held.quantity + fill.quantity - fill.fee_quantity,
-        stop_loss=price_of(order.stop_loss, "stop_loss", entry),
-        take_profit=price_of(order.take_profit, "take_profit", entry),
-    )
+    armed = replace(held, quantity=held.quantity + fill.quantity - fill.fee_quantity)
+    if not armed.is_moved:
+        stop, target = price_of(order.stop_loss, "stop_loss", entry), price_of(order.take_profit, "take_profit", entry)
+        armed = trailed(replace(armed, stop_loss=stop, take_profit=target, trailing_stop=order.trailing_stop), entry)
     return _with(exits, armed)
+
+
+def trailed(armed: Exit, price: Decimal) -> Exit:
+    """Bring a trailing stop up to `price`. Its peak never falls."""
+    if armed.trailing_stop is None:
+        return armed
+    peak = max(price, armed.peak or price)
+    return replace(armed, peak=trimmed(peak), trailing_price=price_of(armed.trailing_stop, "trailing_stop", peak))
+
+
+def moved(armed: Exit, levels: Levels) -> Exit:
+    changed = replace(
+        armed,
+        stop_loss=levels.stop_loss or armed.stop_loss,
+        take_profit=levels.take_profit or armed.take_profit,
+        trailing_stop=levels.trailing_stop or armed.trailing_stop,
+        is_moved=True,
+    )
+    return trailed(changed, levels.bid) if levels.trailing_stop else changed
+
+
+def covering(exits: dict[str, Exit], position: Exit, levels: Levels, working: Container[str]) -> dict[str, Exit]:
+    """Set `levels` on each exit of a ticker, and on what they leave uncovered of `position`, an exit for all of it.
+
+    Exits that end up alike become one, so they sell in one order. One whose buy or sell is `working` stays apart.
+    """
+    held = [it for it in exits.values() if it.ticker == position.ticker]
+    rest = replace(position, quantity=position.quantity - sum(it.quantity for it in held))
+    result = {id: it for id, it in exits.items() if it.ticker != position.ticker}
+    firsts: dict[Exit, str] = {}
+    for armed in (moved(it, levels) for it in (*held, rest) if it.quantity > 0):
+        is_apart = armed.order_id or armed.id in working
+        first = armed.id if is_apart else firsts.setdefault(replace(armed, id="", quantity=ZERO), armed.id)
+        before = result[first].quantity if first in result else ZERO
+        result[first] = replace(armed, id=first, quantity=before + armed.quantity)
+    return result
 
 
 def after_own_sell(exits: dict[str, Exit], tracked: TrackedOrder, fill: Fill | None, time: datetime) -> dict[str, Exit]:
@@ -50,11 +85,11 @@ def after_own_sell(exits: dict[str, Exit], tracked: TrackedOrder, fill: Fill | N
 
 def within(exits: dict[str, Exit], ticker: str, position: Decimal) -> dict[str, Exit]:
     """Shrink a ticker's exits to its position: the oldest first, and one that is selling last."""
-    covering = [it for it in exits.values() if it.ticker == ticker]
-    if (excess := sum(it.quantity for it in covering) - max(position, ZERO)) <= 0:
+    held = [it for it in exits.values() if it.ticker == ticker]
+    if (excess := sum(it.quantity for it in held) - max(position, ZERO)) <= 0:
         return exits
     left = exits.copy()
-    for it in sorted(covering, key=lambda it: it.order_id is not None):
+    for it in sorted(held, key=lambda it: it.order_id is not None):
         cut = min(excess, it.quantity)
         excess -= cut
         left[it.id] = replace(it, quantity=it.quantity - cut)

@@ -49,21 +49,25 @@ class Portfolio(Struct):
     def require_backing(self, order: Order, expected: Decimal = ZERO) -> None:
         """Raise `ImpossibleOrder` unless the cash or the shares that `order` needs are free.
 
-        A buy that waits for sells may count on their `expected` proceeds. Until those arrive, nothing else can.
+        An order that waits for others may count on the cash or shares that are `expected` from them. Nothing else can.
         """
         if order.id in self.reservations:
             raise ImpossibleOrder(f"order {order.id} is reserved already")
         if order.side == "sell":
-            if order.quantity > (free := self.free_quantity(order.ticker)):
+            if order.quantity > (free := self.free_quantity(order.ticker) + expected):
                 raise InsufficientPosition(f"order {order.id} sells {plain(order.quantity)} and {plain(free)} are free")
         elif (needed := order.reserved_cash) < order.quantity * order.price:
             raise ImpossibleOrder(f"order {order.id} reserves less than it costs")
         elif needed > (free := self.available_cash() + expected):
             raise InsufficientCash(f"order {order.id} needs {plain(needed)} and {plain(free)} is available")
 
-    def reserve(self, order: Order) -> None:
-        """Set aside what `order` needs. It never fails, since stored orders are read through it."""
-        asset, amount = (_CASH, order.reserved_cash) if order.side == "buy" else (order.ticker, order.quantity)
+    def outstanding(self, order_id: str) -> Decimal:
+        """The cash or the shares that an order still holds."""
+        return self.reservations.get(order_id, (_CASH, ZERO))[1]
+
+    def reserve(self, order: Order, borrowed: Decimal = ZERO) -> None:
+        """Set aside what `order` needs, less what the orders that it replaces hold. It never fails."""
+        asset, amount = _CASH if order.side == "buy" else order.ticker, order.needs - borrowed
         self.reservations[order.id] = asset, amount
         self._add_reserved(asset, amount)
 

@@ -41,6 +41,10 @@ class TrackedOrder(Struct, frozen=True, omit_defaults=True):
         return replace(self.order, limit_price=self.price_cap) if self.price_cap else self.order
 
     @property
+    def unfilled(self) -> Decimal:
+        return max(ZERO, self.order.quantity - self.filled_quantity)
+
+    @property
     def is_in_doubt(self) -> bool:
         return self.status in ("sent", "unknown")
 
@@ -105,6 +109,7 @@ class TrackedOrder(Struct, frozen=True, omit_defaults=True):
             self.cancel_reason is not None and self.is_working,
             self.flags() if self.sent_at else (),
             self.price_cap,
+            order.replaces,
         )
 
     def _added_by(self, report: Report) -> Fill | None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 import msgspec
 from msgspec import Struct
 
-from contracts.actions import STATED_FIELDS, StatedField
+from contracts.actions import PlainField
 from contracts.limit_table import LIMITS
 from gateway.assistant import wording
 from gateway.assistant.grammar.meaning import Intent, Topic
@@ -36,7 +36,7 @@ class Route(_Strict, frozen=True):
 
 
 class Quoted(_Strict, frozen=True):
-    name: Literal[StatedField, LimitKey, "group", "from", "to"]
+    name: Literal[PlainField, LimitKey, "group", "from", "to"]
     value: str
     quote: str
 
@@ -63,7 +63,7 @@ class Extraction(Patch, frozen=True):
     picked: Picked | None = None
 
 
-ORDER_FIELDS, LIMIT_KEYS = frozenset[str](STATED_FIELDS), frozenset(get_args(LimitKey))
+ORDER_FIELDS, LIMIT_KEYS = frozenset[str](get_args(PlainField)), frozenset(get_args(LimitKey))
 
 _ROUTE = """You label a message that a person sent to a trading gateway. Pick the one intent that fits it best.
 orders: buy or sell. limits: set a risk limit. edit, remove: change or drop one term of the draft. confirm, reject:

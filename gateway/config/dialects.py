@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from contracts.dialects import SHIPPED, Dialect, folded
+from contracts.dialects import FIRST_SHIPPED, Dialect, folded
 from gateway.config.convert import shown
 from gateway.config.policy import Policy
 from gateway.parsing.dialects import UnknownDialect, in_dialect
@@ -15,11 +15,12 @@ _NAME = re.compile(_KEY), "up to 64 letters, digits, spaces, '_' or '-'"
 _PATH = re.compile(rf"{_KEY}(?:\.{_KEY}){{0,3}}"), "a field's name, or up to four of them with dots between"
 _TOOL = re.compile(r"[\w.-]{1,80}"), "a tool's name"
 _SHAPES = {"actions_key": _NAME, "tag": _NAME, "fields": _PATH, "commentary": _PATH, "words": _NAME, "tools": _TOOL}
+_TARGET = re.compile(r"weight|target|alloc|exposure|(portfolio|equity|nav)(pct|percent|share|fraction)")
 
 
 def dialect_faults(policy: Policy) -> Iterator[str]:
     for name, dialect in policy.dialects.items():
-        if name in SHIPPED:
+        if name in FIRST_SHIPPED:
             yield f"dialects.{name}: a shipped dialect has that name; choose another"
         yield from (f"dialects.{name}.{fault}" for fault in _faults(dialect))
     for name, account in policy.accounts.items():
@@ -29,11 +30,26 @@ def dialect_faults(policy: Policy) -> Iterator[str]:
             yield f"accounts.{name}.dialect: {error}"
 
 
+def dialect_warnings(policy: Policy) -> Iterator[str]:
+    """A weight that is read as `pct` is a share of the cash, and trades a fraction of what was meant."""
+    for name, dialect in policy.dialects.items():
+        for table in dialect.fields, *dialect.word_fields.values():
+            for path in (path for path, field in table.items() if field == "pct" and _TARGET.search(folded(path))):
+                yield (
+                    f"dialects.{name} maps {path} to pct, which is a share of the cash or of the position; if it is "
+                    "the share of equity to hold, map it to target_pct (0 to 100) or target_fraction (0 to 1)"
+                )
+
+
 def _faults(dialect: Dialect) -> Iterator[str]:
     for key, (shape, rule) in _SHAPES.items():
         given = getattr(dialect, key)
         names = [given] if isinstance(given, str) else given or ()
         yield from (f"{key}: {shown(name)} must be {rule}" for name in names if not shape.fullmatch(name))
+    for word, fields in dialect.word_fields.items():
+        if word not in dialect.meanings:
+            yield f"word_fields: {shown(word)} is not under words or tools"
+        yield from (f"word_fields: {shown(it)} must be {_PATH[1]}" for it in fields if not _PATH[0].fullmatch(it))
     yield from _given_twice("fields", dialect.fields.items())
     yield from _given_twice("words", (*dialect.words.items(), *dialect.tools.items()))
     for path in dialect.commentary:

@@ -22,6 +22,7 @@ _VALUES: dict[LimitUnit, Any] = {
     "orders": Annotated[int, whole(0, 10**9)],
     "seconds": Duration,
     "calendar": Label,
+    "flag": bool,
 }
 _TABLE_KEYS = {"group": Name, "scope": Label}
 # An account's own add to the shared ones. Any other value takes the shared one's place.
@@ -72,7 +73,7 @@ class Limits(_PerAccount):  # type: ignore[misc]
     @cached_property
     def in_force(self) -> frozenset[str]:
         """The names of the limits that are set. A limit of 0 counts as set."""
-        return frozenset(name for name, value in asdict(self).items() if value or value == 0)
+        return frozenset(name for name, value in asdict(self).items() if value or (value == 0 and value is not False))
 
 
 class AccountLimits(Struct, frozen=True, dict=True):

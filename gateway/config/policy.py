@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from contracts.action_table import NO_KINDS, Kind
 from contracts.actions import ContractRules
 from contracts.amounts import ONE, ZERO
 from contracts.dialects import SHIPPED, Dialect
@@ -119,11 +120,13 @@ class Policy(Struct, frozen=True, omit_defaults=True, dict=True):
     def instrument(self, ticker: str) -> Instrument | None:
         return self.instruments.get(ticker) or self._unlisted
 
-    def contract_rules(self, account: str | None = None, dialect: str | None = None) -> ContractRules:
-        """The rules for parsing the account's responses. `dialect` overrides the account's own."""
-        if (rules := self._contract_rules.get((account, dialect))) is None:
+    def contract_rules(
+        self, account: str | None = None, dialect: str | None = None, supports: frozenset[Kind] = NO_KINDS
+    ) -> ContractRules:
+        """`dialect` overrides the account's own. `supports` is what the executor can carry out."""
+        if (rules := self._contract_rules.get(key := (account, dialect, supports))) is None:
             settings = AccountSettings() if account is None else self.accounts[account]
-            rules = self._contract_rules.setdefault((account, dialect), self._rules_for(settings, dialect))
+            rules = self._contract_rules.setdefault(key, self._rules_for(settings, dialect, supports))
         return rules
 
     @cached_property
@@ -161,17 +164,18 @@ class Policy(Struct, frozen=True, omit_defaults=True, dict=True):
         return Instrument(self.unlisted_step) if self.unlisted_step else None
 
     @cached_property
-    def _contract_rules(self) -> dict[tuple[str | None, str | None], ContractRules]:
-        """Filled on demand, with at most one entry for each account and known dialect."""
+    def _contract_rules(self) -> dict[tuple[str | None, str | None, frozenset[Kind]], ContractRules]:
+        """Filled on demand, with at most one entry for each account, known dialect and set of kinds."""
         return {}
 
-    def _rules_for(self, account: AccountSettings, dialect: str | None) -> ContractRules:
+    def _rules_for(self, account: AccountSettings, dialect: str | None, supports: frozenset[Kind]) -> ContractRules:
         rules = ContractRules(
             self.aliases,
             frozenset(self.ignore_fields + account.ignore_fields),
             frozenset(self.order_tools + account.order_tools),
-            self.dialects | SHIPPED,
+            SHIPPED | self.dialects,
             reads_prose=account.prose == "read",
+            supports=supports,
         )
         try:
             return in_dialect(dialect or account.dialect, rules)

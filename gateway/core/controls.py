@@ -21,6 +21,8 @@ _NO_STRIKE = frozenset({"halted", "reduce_only", "batch_rejected", "no_equity", 
     "stale_quote",
     "suspect_quote",
     "not_as_shown",
+    "nothing_to_cancel",
+    "not_replaced",
 }
 
 

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from contracts.action_table import ALL_KINDS, Kind
 from contracts.actions import ContractRules
 from contracts.decisions import Decision
 from contracts.findings import Finding
@@ -51,6 +52,8 @@ class Submission(Struct, frozen=True):
     origin: Origin | None = None
     dialect: str | None = None
     """In place of the account's own."""
+    supports: frozenset[Kind] = ALL_KINDS
+    """Fewer only in a dry run for a caller with an executor of its own."""
 
     @property
     def scoped_key(self) -> Key | None:
@@ -73,7 +76,7 @@ class Examined(Struct, frozen=True):
 
 def prepare(ledger: Ledger, submission: Submission, earlier: Examined | None = None) -> Examined:
     ledger.settings(submission.account)
-    rules = ledger.policy.contract_rules(submission.account, submission.dialect)
+    rules = ledger.policy.contract_rules(submission.account, submission.dialect, submission.supports)
     if earlier and earlier.rules is rules:
         return earlier
     return Examined(rules, read_response(submission.response, rules, submission.restraint))

@@ -66,12 +66,14 @@ class OrderPlaced(Event, frozen=True, tag="OrderPlaced"):
     bot: str | None = None
     signature: str | None = None
     expected: Decimal = ZERO
-    """The proceeds of unfilled sells that it counts on."""
+    """What it counts on from working orders: the proceeds of sells, and what it has `borrowed`."""
     exit_id: str | None = None
+    borrowed: Decimal = ZERO
+    """The part of its reservation that the orders which it replaces hold until they end."""
 
     def apply(self, ledger: Ledger, time: datetime) -> TrackedOrder:
         account = ledger.edit(self.account)
-        account.portfolio.reserve(self.order)
+        account.portfolio.reserve(self.order, self.borrowed)
         account.activity.count_order(time)
         if self.signature:
             window = ledger.policy.account_limits[self.account].longest_duplicate_window

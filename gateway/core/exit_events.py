@@ -1,13 +1,15 @@
 """The events of a protective exit, other than fills."""
 
 from datetime import datetime
+from decimal import Decimal
 
 from msgspec.structs import replace
 
-from contracts.exits import Trigger
+from contracts.exits import Exit, Levels, Trigger
 from contracts.market import Quote
 from gateway.core.events import Event
 from gateway.core.ledger import Ledger
+from portfolio.armed_exits import covering, moved, trailed
 
 
 class ExitReached(Event, frozen=True, tag="ExitReached"):
@@ -42,3 +44,44 @@ class ExitRemoved(Event, frozen=True, tag="ExitRemoved"):
     def apply(self, ledger: Ledger, time: datetime) -> None:
         account = ledger.edit(self.account)
         account.exits = {id: it for id, it in account.exits.items() if id != self.id}
+
+
+class LevelsSet(Event, frozen=True, tag="LevelsSet"):
+    """Levels for a whole position. `id` and `bot` are for the exit that covers shares which had none."""
+
+    account: str
+    id: str
+    ticker: str
+    levels: Levels
+    bot: str | None = None
+
+    def apply(self, ledger: Ledger, time: datetime) -> None:
+        account = ledger.edit(self.account)
+        position = Exit(self.id, self.ticker, account.portfolio.quantity(self.ticker), bot=self.bot)
+        account.exits = covering(account.exits, position, self.levels, account.orders)
+
+
+class ExitMoved(Event, frozen=True, tag="ExitMoved"):
+    """An operator set levels on one exit."""
+
+    account: str
+    id: str
+    levels: Levels
+    by: str
+
+    def apply(self, ledger: Ledger, time: datetime) -> None:
+        account = ledger.edit(self.account)
+        account.exits = account.exits | {self.id: moved(account.exits[self.id], self.levels)}
+
+
+class PeaksRaised(Event, frozen=True, tag="PeaksRaised"):
+    """By ticker, a bid above the peak of a trailing stop. Quotes are not journalled, and peaks must last."""
+
+    account: str
+    bids: dict[str, Decimal]
+
+    def apply(self, ledger: Ledger, time: datetime) -> None:
+        account, bids = ledger.edit(self.account), self.bids
+        account.exits = {
+            id: trailed(it, bids[it.ticker]) if it.ticker in bids else it for id, it in account.exits.items()
+        }

@@ -19,6 +19,7 @@ from gateway.core.send_order import SHARES_HELD, is_opposed, opposing_buys
 from gateway.core.transaction import Transaction
 from gateway.risk.market import Market
 from portfolio.account import Account
+from portfolio.orders import TrackedOrder
 
 # After each sell that ends short: time for a late fill to show, and no flood at a broker that keeps refusing.
 _PAUSES = tuple(timedelta(seconds=it) for it in (5, 10, 20, 40, 60))
@@ -111,8 +112,13 @@ def _blocking_sells(account: Account, armed: Exit) -> list[str]:
     for tracked in sorted(sells, key=lambda it: (it.cancel_reason is None, -it.order.price)):
         if missing > 0 and tracked.order.limit_price:
             found.append(tracked.order.id)
-            missing -= max(ZERO, tracked.order.quantity - tracked.filled_quantity)
-    return found
+            missing -= account.portfolio.outstanding(tracked.order.id)
+    # A limit sell that waits to replace one of them would take the same shares.
+    return found + [it.order.id for id in found for it in account.replacements_of(id) if _is_limit_sell(it)]
+
+
+def _is_limit_sell(tracked: TrackedOrder) -> bool:
+    return tracked.order.side == "sell" and tracked.order.limit_price is not None
 
 
 def _fire(tx: Transaction, name: str, armed: Exit, trigger: Trigger) -> bool:
@@ -155,7 +161,7 @@ def _hold(tx: Transaction, name: str, armed: Exit, code: str | None) -> None:
 
 def _response(armed: Exit, trigger: Trigger) -> bytes:
     """The text that is stored in place of a model's response, so that the record says why it sold."""
-    why = f"the {trigger} of order {armed.id} was reached, at {plain(getattr(armed, trigger))}"
+    why = f"the {trigger} of order {armed.id} was reached, at {plain(armed.level(trigger) or ZERO)}"
     return to_json(
         {"actions": [{"ticker": armed.ticker, "action": "sell", "quantity": armed.quantity}], "reasoning": why}
     )

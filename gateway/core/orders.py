@@ -24,14 +24,15 @@ SHORT_OF_CASH = Report("cancelled", reason="the cash that it was sized on is not
 
 
 def place(tx: Transaction, snapshot: AccountSnapshot, order: Order) -> TrackedOrder:
-    expected = ZERO
+    account = tx.ledger.accounts[snapshot.name]
+    expected = borrowed = account.lendable(order) if order.replaces else ZERO
     for sell in order.funded_by:
         if tx.orders[sell].is_working:
             expected += snapshot.proceeds[sell]
-    tx.ledger.accounts[snapshot.name].portfolio.require_backing(order, expected)
-    signature = snapshot.signatures.get(order.id)
+    account.portfolio.require_backing(order, expected)
+    name, signature = snapshot.name, snapshot.signatures.get(order.id)
     tx.emit(
-        OrderPlaced(snapshot.name, order, snapshot.decision_id, snapshot.bot, signature, expected, snapshot.exit_id)
+        OrderPlaced(name, order, snapshot.decision_id, snapshot.bot, signature, expected, snapshot.exit_id, borrowed)
     )
     if snapshot.settings.is_paper and (quote := snapshot.market.quote(order.ticker)):
         match(tx, tx.orders[order.id], quote)
@@ -67,6 +68,9 @@ def book(tx: Transaction, tracked: TrackedOrder, report: Report) -> TrackedOrder
     name, order = tracked.account, tracked.order
     tx.emit(OrderReported(name, order.id, report))
     after = tx.orders[order.id]
+    if after.cancel_reason is not None and after.filled_quantity > tracked.filled_quantity:
+        why = f"order {order.id}, which it replaces, filled before its cancel"
+        cancel_each(tx, name, lambda it: order.id in it.order.replaces and it.order.side == order.side, why)
     if order.side == "sell":
         if after.filled_quantity > tracked.filled_quantity:
             _start_cooldown(tx, name, order.ticker)
@@ -91,9 +95,9 @@ def expire(tx: Transaction, account: str) -> None:
 
 
 def is_stale(tx: Transaction, tracked: TrackedOrder) -> bool:
-    """Whether an intent has been ready to send for too long. A buy is ready once its sells have filled."""
+    """Whether an intent is too old to send. A buy's age counts from when the sells that pay for it have filled."""
     account = tx.ledger.accounts[tracked.account]
-    if account.is_paper or tracked.status != "new" or account.is_waiting(tracked):
+    if account.is_paper or tracked.status != "new" or not account.orders.keys().isdisjoint(tracked.order.funded_by):
         return False
     funders = (account.closed.get(id) for id in tracked.order.funded_by)
     ready_at = max([tracked.placed_at, *(it.fills[-1].time for it in funders if it and it.fills)])
@@ -115,7 +119,9 @@ def cancel(tx: Transaction, account: str, order_id: str, why: str) -> TrackedOrd
 def is_backed(account: Account, buy: TrackedOrder) -> bool:
     """Whether the cash is really there, leaving aside what other buys hope to get from their sells."""
     unstarted = (it for it in account.orders.values() if it.status == "new" and it.order.funded_by and it is not buy)
-    return account.portfolio.available_cash() + sum((it.order.reserved_cash for it in unstarted), ZERO) >= 0
+    return (
+        sum((account.portfolio.outstanding(it.order.id) for it in unstarted), account.portfolio.available_cash()) >= 0
+    )
 
 
 def _follow_sell(tx: Transaction, buy: TrackedOrder, sell: TrackedOrder) -> None:

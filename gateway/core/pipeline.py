@@ -16,8 +16,9 @@ from contracts.findings import Finding
 from contracts.loop import state_of
 from contracts.orders import OrderView
 from gateway.core.events import QuestionAsked, QuestionClosed, RungPlaced
+from gateway.core.exit_events import LevelsSet
 from gateway.core.ledger import Ledger
-from gateway.core.orders import place
+from gateway.core.orders import cancel_each, place
 from gateway.core.records import RULES, Context
 from gateway.core.transaction import Reply, Transaction
 from gateway.parsing.contract import Checked
@@ -65,7 +66,7 @@ def judge(ledger: Ledger, context: Context, request: Request) -> Judged:
 
 
 def execute(tx: Transaction, context: Context, request: Request) -> tuple[Context, Decision]:
-    """Judges it, opens its questions and places its orders. The context comes back with the quotes that were seen."""
+    """Judges it, and carries out all that is admitted. The context comes back with the quotes that were seen."""
     name, answered = context.account, request.asked if isinstance(request, Answered) else None
     if answered:
         tx.emit(QuestionClosed(name, answered.question.id, "answered"))
@@ -73,6 +74,11 @@ def execute(tx: Transaction, context: Context, request: Request) -> tuple[Contex
     snapshot, admission = judged.snapshot, judged.admission
     for asked in admission.questions:
         tx.emit(QuestionAsked(name, asked))
+    # Levels are set on the exits that admission saw, which a cancel or a fill would change.
+    for id, ticker, levels in admission.levels:
+        tx.emit(LevelsSet(name, id, ticker, levels, snapshot.bot))
+    if doomed := {id for it in admission.verdicts for id in it.cancels}:
+        cancel_each(tx, name, lambda it: it.order.id in doomed, f"decision {context.id} cancelled it")
     decision = judged.decision({index: place(tx, snapshot, it).view() for index, it in admission.orders.items()})
     if answered and any(it.decision_id == answered.decision_id for it in snapshot.account.questions.values()):
         for placed in admission.proposals:

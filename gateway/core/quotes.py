@@ -7,6 +7,7 @@ from contracts.problems import Problem
 from contracts.views import QuotesTaken
 from gateway.core.breakers import check_all_breakers, check_breakers
 from gateway.core.exits import fire_exits, hold_if_outdated
+from gateway.core.levels import raise_peaks
 from gateway.core.orders import match
 from gateway.core.quote_checks import aged, is_ahead, is_outdated, taken
 from gateway.core.transaction import Transaction
@@ -47,6 +48,7 @@ def _take(tx: Transaction, given: dict[str, Quote], band: Decimal | None) -> Quo
         tx.set_quote(ticker, quote)
     check_all_breakers(tx)
     for name, settings in ledger.policy.accounts.items():
+        raise_peaks(tx, name, quotes)
         if settings.is_paper:
             for tracked in [it for it in ledger.accounts[name].orders.values() if it.order.ticker in quotes]:
                 match(tx, tracked, quotes[tracked.order.ticker])

@@ -160,4 +160,6 @@ def _gone_from(holdings: Holdings, account: Account) -> dict[str, Decimal]:
 
 def _stops_first(account: Account) -> list[Exit]:
     """Sort exits in the order in which a falling price would reach them."""
-    return sorted(account.exits.values(), key=lambda it: it.stop_loss or ZERO, reverse=True)
+    return sorted(
+        account.exits.values(), key=lambda it: max(it.stop_loss or ZERO, it.trailing_price or ZERO), reverse=True
+    )

@@ -19,7 +19,7 @@ from gateway.core.breakers import check_breakers, set_state
 from gateway.core.broker_events import Adopted, CancelRequested, Reconciled, RulesLearned
 from gateway.core.controls import GATEWAY, count_strikes, set_control, tighten
 from gateway.core.events import AccountOpened, OrderReported, PolicyChanged, QuestionClosed
-from gateway.core.exit_events import ExitReached, ExitRemoved
+from gateway.core.exit_events import ExitMoved, ExitReached, ExitRemoved, PeaksRaised
 from gateway.core.journal import AnyEvent, Entry
 from gateway.core.ledger import Ledger
 from gateway.core.orders import EXPIRED, STALE, book, cancel, match
@@ -100,12 +100,15 @@ class WhatIf:
         elif isinstance(event, AccountOpened):
             self._tx.emit(event)
             self._keep_executors()
-        elif isinstance(event, RulesLearned | Reconciled | RecoveryStep) or (
+        elif isinstance(event, RulesLearned | Reconciled | RecoveryStep | PeaksRaised) or (
             isinstance(event, Marked) and self._matcher.is_in_sync(name)
         ):
             self._tx.emit(event)
         elif isinstance(event, ExitReached | ExitRemoved):
             self._follow_exit(event)
+        elif isinstance(event, ExitMoved):
+            if event.id in self.ledger.accounts[name].exits:
+                self._tx.emit(event)
         elif isinstance(event, Adopted):
             self._adopt(event)
         elif isinstance(event, OrderReported | CancelRequested) and not self.ledger.accounts[name].is_paper:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from contracts.action_table import SIZES
+from contracts.action_table import LEVELS, SIZES
 from contracts.actions import ContractRules
 from contracts.amounts import plain, to_json_with_numbers
 from contracts.decisions import Verdict
@@ -16,7 +16,6 @@ from contracts.dialects import Dialect
 from contracts.reading import Garbled, Layout, Reading, Repeated
 from gateway.parsing.dialects import field_of, members
 from gateway.parsing.encoding import decode
-from gateway.parsing.exit_levels import EXIT_FIELDS
 from gateway.parsing.reader import locate
 
 _KEY = re.compile(r"""(\w++)\\*+["'”’]?\s*+[:：]""")
@@ -115,7 +114,7 @@ def _as_read(field: str, given: object, passed: Passed, dialect: Dialect | None)
     if dialect and verdict.action == "hold" and field in SIZES and dialect.paths_of(field):
         return 0  # These bots require their size on a hold too.
     value = getattr(verdict, field)
-    if field in EXIT_FIELDS and value and not value.endswith("%"):
+    if field in LEVELS and value and not value.endswith("%"):
         value = Decimal(value)
     return msgspec.Raw(plain(value).encode()) if isinstance(value, Decimal) else value
 

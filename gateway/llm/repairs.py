@@ -106,7 +106,11 @@ def _terms(of: Verdict) -> tuple[object, ...] | None:
     if of.action == "hold":
         return of.ticker, of.action
     sizes = stated_sizes(of)
-    return (of.ticker, of.action, *sizes, of.limit_price, of.time_in_force) if any(sizes) else None
+    return (
+        (of.ticker, of.action, *sizes, of.limit_price, of.time_in_force)
+        if any(it is not None for it in sizes)
+        else None
+    )
 
 
 def _grouped(asked: list[Verdict]) -> Iterator[list[Verdict]]:

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
+from contracts.action_table import ALL_KINDS, Kind
 from contracts.actions import Action, ContractRules
 from contracts.amounts import HUNDRED
 from contracts.decisions import Decision, Verdict, decision_of, refusal, verdict_on
@@ -54,14 +55,21 @@ def by_contract(rules: ContractRules) -> Checker:
     return Checker(verdicts, rules)
 
 
-def by_account(ledger: Ledger, now: datetime, account: str, labels: Labels, dialect: str | None = None) -> Checker:
+def by_account(
+    ledger: Ledger,
+    now: datetime,
+    account: str,
+    labels: Labels,
+    dialect: str | None = None,
+    supports: frozenset[Kind] = ALL_KINDS,
+) -> Checker:
     def verdicts(response: bytes, restraint: Restraint) -> Candidate:
-        submission = Submission(account, response, labels, restraint=restraint, dialect=dialect)
+        submission = Submission(account, response, labels, restraint=restraint, dialect=dialect, supports=supports)
         prepared = prepare(ledger, submission)
         return _candidate(response, restraint, dry_run(ledger, now, submission, prepared), prepared.result)
 
     ledger.settings(account)  # Raises if there is no such account.
-    return Checker(verdicts, ledger.policy.contract_rules(account, dialect))
+    return Checker(verdicts, ledger.policy.contract_rules(account, dialect, supports))
 
 
 def rejecting_repaired_exits(checker: Checker) -> Checker:

@@ -1,5 +1,6 @@
 """Repeats and contradictions among the actions of one batch."""
 
+from contracts.action_table import LEVELS, WORDS
 from contracts.actions import Action, stated_values
 from contracts.decisions import Verdict, verdict_on
 from contracts.findings import finding
@@ -12,28 +13,46 @@ def settle_conflicts(entries: list[Action | Verdict]) -> list[Action | Verdict]:
     Verdicts take no part, so an action that broke the contract never harms a sibling.
     """
     settled = entries.copy()
-    if len({entry.ticker for entry in entries}) == len(entries):
-        return settled
     firsts: dict[tuple[object, ...], Action] = {}
-    orders_by_ticker: dict[str, dict[int, Action]] = {}
+    rivals: dict[tuple[str, str], dict[int, Action]] = {}
     for place, entry in enumerate(entries):
         if not isinstance(entry, Action):
             continue
         first = firsts.setdefault(stated_values(entry), entry)
         if first is not entry:
             settled[place] = verdict_on(entry, finding("duplicate_action", first=first.index))
-        elif entry.action != "hold":
-            orders_by_ticker.setdefault(entry.ticker, {})[place] = entry
-    for ticker, by_place in orders_by_ticker.items():
-        orders = list(by_place.values())
-        if len(orders) > 1 and not _is_ladder(orders):
-            conflict = finding("conflicting_actions", indexes=listed([each.index for each in orders]), ticker=ticker)
-            for place, order in by_place.items():
-                settled[place] = verdict_on(order, conflict)
+        else:
+            for subject in _subjects(entry):
+                rivals.setdefault((entry.ticker, subject), {})[place] = entry
+    for (ticker, subject), by_place in rivals.items():
+        actions = list(by_place.values())
+        if len(actions) > 1 and not _can_all_stand(actions, subject):
+            conflict = finding("conflicting_actions", indexes=listed([each.index for each in actions]), ticker=ticker)
+            for place, action in by_place.items():
+                settled[place] = verdict_on(action, conflict)
     return settled
 
 
-def _is_ladder(orders: list[Action]) -> bool:
-    """Whether these are limit orders on one side, each at a price of its own."""
-    prices = {order.limit_price for order in orders}
-    return None not in prices and len(prices) == len(orders) and len({order.action for order in orders}) == 1
+def reject_replacements(entries: list[Action | Verdict], tickers: set[str | None]) -> list[Action | Verdict]:
+    """Rejects the orders on `tickers`, whose cancels were rejected: each would work beside the order it replaces."""
+    return [
+        verdict_on(it, finding("not_replaced", ticker=it.ticker, why="the cancel beside it was not admitted"))
+        if it.ticker in tickers and isinstance(it, Action) and WORDS[it.action].sides
+        else it
+        for it in entries
+    ]
+
+
+def _subjects(action: Action) -> list[str]:
+    """What an action decides for its ticker: the order, or each level that it sets."""
+    if action.action == "set_exits":
+        return [level for level in LEVELS if getattr(action, level)]
+    return ["order"] if WORDS[action.action].sides else []
+
+
+def _can_all_stand(actions: list[Action], subject: str) -> bool:
+    """Whether they agree on a level, or are a ladder: limit orders on one side, each at a price of its own."""
+    if subject in LEVELS:
+        return len({getattr(it, subject) for it in actions}) == 1
+    prices = {it.limit_price if it.target_pct is None else None for it in actions}
+    return None not in prices and len(prices) == len(actions) and len({it.action for it in actions}) == 1

@@ -8,12 +8,13 @@ from contracts.actions import Action, ContractRules
 from contracts.decisions import Decision, Verdict, decision_of, refusal, verdict_on
 from contracts.findings import Finding
 from contracts.reading import Reading
-from gateway.parsing.conflicts import settle_conflicts
+from gateway.parsing.conflicts import reject_replacements, settle_conflicts
 from gateway.parsing.dialect_hints import refusal_with_hint, with_hint
-from gateway.parsing.dialects import judge_in_dialect
+from gateway.parsing.dialects import field_of, judge_in_dialect, members
 from gateway.parsing.judge import judge, judge_ordinary
 from gateway.parsing.reader import read
 from gateway.parsing.units import reject_fractions
+from gateway.parsing.words import changes_an_order
 
 _DEFAULT_RULES = ContractRules()
 
@@ -37,7 +38,18 @@ def apply_contract(
         entries = [
             judge_ordinary(at, it, rules) or with_hint(judge(at, it, rules), it, rules) for at, it in enumerate(items)
         ]
-    return settle_conflicts(reject_fractions(entries, items, commentary) if commentary else entries)
+    entries = reject_fractions(entries, items, commentary) if commentary else entries
+    if len({entry.ticker for entry in entries}) == len(entries):
+        return entries
+    failed = {it.ticker for it, item in zip(entries, items, strict=True) if _is_failed_cancel(it, item, rules)}
+    return settle_conflicts(reject_replacements(entries, failed))
+
+
+def _is_failed_cancel(entry: Action | Verdict, item: Any, rules: ContractRules) -> bool:
+    if isinstance(entry, Action) or entry.ticker is None or entry.action not in (None, "cancel"):
+        return False
+    words = (value for path, value in members(item, rules.dialect) if field_of(path, rules.dialect) == "action")
+    return entry.action == "cancel" or any(map(changes_an_order, words))
 
 
 def examine(body: bytes | str, rules: ContractRules) -> Checked | Finding:

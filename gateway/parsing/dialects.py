@@ -5,24 +5,29 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from contracts.action_table import AMOUNTS, SIZES
+from contracts.action_table import AMOUNTS, LEVELS, NO_KINDS, PLAIN_SIZES, TARGETS
 from contracts.actions import Action, ContractRules
 from contracts.decisions import Verdict
-from contracts.dialects import Dialect
+from contracts.dialects import FIRST_SHIPPED, Dialect
 from contracts.findings import Finding, finding
 from contracts.reading import Repeated
 from gateway.parsing.fields import canonical_key, is_commentary
 from gateway.parsing.judge import judge
 from gateway.parsing.numerals import is_blank, number_in
+from gateway.parsing.qualifiers import qualifies
 from gateway.parsing.quoting import quoted
 
+_ANY_SIZE = (*PLAIN_SIZES, *TARGETS)
 # The contract's objections that come before a dialect's own.
 _FIRST = ("duplicate_key", "ticker_missing", "ticker_invalid")
 _FIELDS_AT_FAULT = {
     "ticker_missing": ("ticker",),
     "action_missing": ("action",),
-    "size_missing": tuple(SIZES),
-    "size_invalid": tuple(SIZES),
+    "target_missing": TARGETS,
+    "target_out_of_range": TARGETS,
+    "level_missing": LEVELS,
+    "size_missing": _ANY_SIZE,
+    "size_invalid": _ANY_SIZE,
 }
 
 
@@ -39,7 +44,8 @@ def in_dialect(name: str | None, rules: ContractRules | None = None) -> Contract
         known = ", ".join(sorted(rules.known_dialects))
         raise UnknownDialect(f"there is no dialect {quoted(name)}; the known ones are {known}")
     ignored = rules.ignore_fields.union(map(str.lower, dialect.commentary))
-    return replace(rules, ignore_fields=ignored, dialect=dialect, dialect_name=name)
+    supports = rules.supports | (NO_KINDS if name in FIRST_SHIPPED else dialect.kinds)
+    return replace(rules, ignore_fields=ignored, dialect=dialect, dialect_name=name, supports=supports)
 
 
 def field_of(path: str, dialect: Dialect | None) -> str | None:
@@ -56,11 +62,20 @@ def members(item: dict[str, Any], dialect: Dialect | None, prefix: str = "") -> 
             yield prefix + key, value
 
 
+def dialect_for(item: dict[str, Any], dialect: Dialect) -> Dialect:
+    """`dialect`, with the fields that only this item's word has."""
+    if not dialect.word_fields:
+        return dialect
+    words = (value for path, value in members(item, dialect) if value and field_of(path, dialect) == "action")
+    return dialect.for_word(next(words, None))
+
+
 def judge_in_dialect(index: int, item: Any, rules: ContractRules) -> Action | Verdict:
     dialect = rules.dialect
     if dialect is None or not isinstance(item, dict):
         return judge(index, item, rules)
-    mapping = _Mapping(item, dialect)
+    own = dialect_for(item, dialect)
+    mapping = _Mapping(item, own, drops_zeros=own is not dialect)
     entry = judge(index, mapping.fields, rules)
     notes = (*mapping.notes(str(rules.dialect_name)), *entry.notes)
     if (why := mapping.objection) and not (isinstance(entry, Verdict) and entry.code in _FIRST):
@@ -68,7 +83,7 @@ def judge_in_dialect(index: int, item: Any, rules: ContractRules) -> Action | Ve
         return Verdict(
             index, "rejected", notes, entry.ticker, word, code=why.code, disposition=why.disposition, reason=why.message
         )
-    if isinstance(entry, Verdict) and (advice := _advice(str(entry.code), dialect)):
+    if isinstance(entry, Verdict) and (advice := _advice(str(entry.code), own)):
         entry = replace(entry, reason=f"{entry.reason}; in this dialect, {advice}")
     return replace(entry, notes=notes)
 
@@ -76,14 +91,19 @@ def judge_in_dialect(index: int, item: Any, rules: ContractRules) -> Action | Ve
 class _Mapping:
     """One item under the contract's names."""
 
-    def __init__(self, item: dict[str, Any], dialect: Dialect) -> None:
+    def __init__(self, item: dict[str, Any], dialect: Dialect, *, drops_zeros: bool) -> None:
         self.fields: dict[str, Any] = {}
         self.objection: Finding | None = None
         self._written: dict[str, str] = {}
         self._mapped: list[str] = []
         self._dropped: list[Finding] = []
         for path, value in members(item, dialect):
-            if value is not None:
+            # A word with fields of its own shares its object with other words, whose fields are left at 0.
+            if drops_zeros and _is_others_zero(path, value, dialect):
+                self._dropped.append(
+                    finding("filler_dropped", key=quoted(path), given=quoted(value), why="it changes nothing")
+                )
+            elif value is not None:
                 self._take(path, value, dialect.field_at(path) or ("action" if _is_action_key(path) else path))
         if word := dialect.own_word(self.fields.get("action")):
             self._take_word(word, dialect.meanings[word])
@@ -115,7 +135,7 @@ class _Mapping:
         amounts = [key for key in self.fields if canonical_key(key) in AMOUNTS]
         self._drop_zeros(amounts, f"{word} is a full exit")
         self.fields["action"] = "sell"
-        if sizes := [quoted(self._written[key]) for key in self.fields if canonical_key(key) in SIZES]:
+        if sizes := [quoted(self._written[key]) for key in self.fields if canonical_key(key) in _ANY_SIZE]:
             self.objection = finding("size_conflict", action=word, keys=" and ".join(["the whole position", *sizes]))
         else:
             self.fields["pct"] = 100
@@ -128,6 +148,11 @@ class _Mapping:
             if is_filler and field != "pct" and not is_commentary(key):
                 given = quoted(self.fields.pop(key))
                 self._dropped.append(finding("filler_dropped", key=quoted(self._written[key]), given=given, why=why))
+
+
+def _is_others_zero(path: str, value: Any, dialect: Dialect) -> bool:
+    is_own = dialect.field_at(path) or canonical_key(path) in ("ticker", "pct", *TARGETS)
+    return not is_own and not is_commentary(path) and number_in(value, "$") == 0 and not qualifies(path, value)
 
 
 def _is_action_key(path: str) -> bool:

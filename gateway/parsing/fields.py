@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any, get_args
 
-from contracts.action_table import SIZES
+from contracts.action_table import PLAIN_SIZES, TARGETS
 from contracts.dialects import ContractField, folded
 from contracts.findings import Finding, finding
 from contracts.reading import Garbled, Repeated
@@ -12,7 +12,8 @@ from gateway.parsing.qualifiers import qualifies
 from gateway.parsing.quoting import listed, quoted
 from gateway.parsing.words import means_short
 
-CONTRACT_FIELDS = frozenset[str](get_args(ContractField))
+# Only a cancel has an `order_id`. On any other action, that is the bot's own field.
+CONTRACT_FIELDS = frozenset[str](get_args(ContractField)) - {"order_id"}
 
 
 def _names(text: str) -> frozenset[str]:
@@ -35,7 +36,7 @@ def says_none(value: object) -> bool:
     return is_blank(value) or (isinstance(value, str) and folded(value) in ("none", "n/a", "null"))
 
 
-def _is_off(value: object) -> bool:
+def is_off(value: object) -> bool:
     return value is False or _says(value, "false", "no") or says_none(value) or number_in(value, "%") == 0
 
 
@@ -44,7 +45,7 @@ def _is_on(value: object) -> bool:
 
 
 def _is_unlevered(value: object) -> bool:
-    return _is_off(value) or number_in(value, "x") == 1
+    return is_off(value) or number_in(value, "x") == 1
 
 
 # The fields that change a trade and cannot be honoured, by the test for a value that changes nothing.
@@ -55,7 +56,7 @@ _TRADE_CHANGING: dict[Callable[[object], bool], frozenset[str]] = {
         expires_at expire_at expiry expiration expiration_date valid_until good_till good_till_date
         strike strike_price option_type legs
     """),
-    _is_off: _names("""
+    is_off: _names("""
         stop stop_price stop_loss_price stop_loss_pct stop_loss_percent stop_limit sl sl_price
         trailing_stop trailing_stop_pct trailing_stop_percent trail trail_price trail_percent trigger_price
         take_profit_price take_profit_pct take_profit_percent profit_target tp tp_price bracket oco
@@ -80,7 +81,7 @@ _COMMENTARY_FOLDS = frozenset(map(folded, COMMENTARY))
 _HARMLESS_BY_FOLD = {folded(field): test for test, fields in _TRADE_CHANGING.items() for field in fields}
 # The contract's own terms are not read from inside another field, so an order would go out without them.
 _NESTED_TERMS: dict[str, Callable[[object], bool]] = {
-    **dict.fromkeys(map(folded, (*SIZES, "limit_price", "stop_loss", "take_profit")), _is_off),
+    **dict.fromkeys(map(folded, (*PLAIN_SIZES, "limit_price", "stop_loss", "take_profit")), is_off),
     "ordertype": lambda value: says_none(value) or _says(value, "market"),
     "timeinforce": lambda value: says_none(value) or _says(value, "day"),
 }
@@ -93,14 +94,16 @@ def canonical_key(written: str) -> str | None:
 
 
 def is_commentary(written: str) -> bool:
-    return folded(written) in _COMMENTARY_FOLDS
+    return (name := folded(written)) in _COMMENTARY_FOLDS or name.endswith(("justification", "reasoning", "rationale"))
 
 
 def changes_trade(written: str) -> bool:
-    return canonical_key(written) is not None or folded(written) in _HARMLESS_BY_FOLD
+    return canonical_key(written) not in (None, *TARGETS) or folded(written) in _HARMLESS_BY_FOLD
 
 
-def sort_fields(item: dict[str, Any], notes: list[Finding]) -> tuple[dict[str, Any], dict[str, Any], Finding | None]:
+def sort_fields(
+    item: dict[str, Any], ignored: frozenset[str], notes: list[Finding]
+) -> tuple[dict[str, Any], dict[str, Any], Finding | None]:
     """An item's contract fields by their own names, its other fields as written, and any `duplicate_key`.
 
     A null counts as absent, and a contract field that is given twice has no value to read.
@@ -113,6 +116,8 @@ def sort_fields(item: dict[str, Any], notes: list[Finding]) -> tuple[dict[str, A
         if value is None:
             continue
         field = written if written in CONTRACT_FIELDS else canonical_key(written)
+        if field in TARGETS and written.lower() in ignored:
+            field = None  # The bot had a field of that name before the contract did.
         name = field or folded(written)
         if name in seen or type(value) is Repeated:
             duplicate = duplicate or finding("duplicate_key", key=field or quoted(written))

@@ -3,27 +3,31 @@
 from decimal import Decimal
 from typing import Any
 
-from contracts.action_table import SIZES, WORDS, ActionWord
+from contracts.action_table import PLAIN_SIZES, WORDS, ActionWord
 from contracts.actions import Action, ContractRules
 from contracts.amounts import ZERO, is_amount
 from contracts.decisions import Verdict
 from contracts.findings import Finding, finding
 from gateway.parsing.exit_levels import read_exits
 from gateway.parsing.fields import COMMENTARY, is_commentary, judge_other_fields, sort_fields
+from gateway.parsing.kinds import unsupported
 from gateway.parsing.order_terms import (
+    has_target,
     note_unused_terms,
     pct_objection,
     read_choices,
     read_limit_price,
+    read_order_id,
     read_pct,
     read_size,
+    refuse_order_terms,
 )
 from gateway.parsing.quoting import quoted
 from gateway.parsing.units import unit_objection
 from gateway.parsing.vetoes import Vetoes
 from gateway.parsing.words import ACTION_WORDS, LONGEST_TICKER, has_ticker_shape, read_action_word, read_ticker
 
-_ORDINARY_KEYS = {size: COMMENTARY | {"ticker", "action", size} for size in SIZES}
+_ORDINARY_KEYS = {size: COMMENTARY | {"ticker", "action", size} for size in PLAIN_SIZES}
 _ORDINARY_TYPES = frozenset({str, int, Decimal})
 _WHOLE_PCTS = tuple(map(Decimal, range(101)))
 
@@ -52,9 +56,11 @@ def judge_ordinary(index: int, item: Any, rules: ContractRules) -> Action | Verd
     if action is None:
         if type(word) is not str:
             return None
-        repaired = read_action_word(word, notes)
+        repaired = read_action_word(word, rules.supports, notes)
         if type(repaired) is Finding:
             return _rejected(index, repaired, notes, ticker, None)
+        if repaired not in ACTION_WORDS:
+            return None
         action = repaired
     if key == "pct":
         if objection := pct_objection(size, action):
@@ -75,9 +81,9 @@ def judge(index: int, item: Any, rules: ContractRules) -> Action | Verdict:
     notes: list[Finding] = []
     if not isinstance(item, dict):
         return _rejected(index, finding("action_not_an_object", given=quoted(item)), notes, None, None)
-    stated, others, duplicate = sort_fields(item, notes)
+    stated, others, duplicate = sort_fields(item, rules.ignore_fields, notes)
     ticker = read_ticker(stated.get("ticker"), rules.aliases, notes)
-    word = read_action_word(stated.get("action"), notes)
+    word = read_action_word(stated.get("action"), rules.supports, notes)
     if type(ticker) is Finding:
         return _rejected(index, duplicate or ticker, notes, None, None if type(word) is Finding else word)
     if type(word) is Finding:
@@ -92,28 +98,35 @@ def _read_terms(
     stated: dict[str, Any], others: dict[str, Any], word: ActionWord, rules: ContractRules, notes: list[Finding]
 ) -> dict[str, Any] | Finding:
     """The fields of an Action beyond its ticker and its word."""
-    makes_order = bool(WORDS[word].sides)
-    if others and makes_order and (veto := _veto_in(others, stated, rules)):
+    if others and word != "hold" and (veto := _veto_in(others, stated, rules)):
         return veto
+    makes_order = bool(WORDS[word].sides)
     choices = read_choices(stated, notes) if makes_order else {}
     if type(choices) is Finding:
         return choices
+    if has_target(stated) and (objection := unsupported("target_pct", "a target", rules.supports)):
+        return objection
+    if type(order_id := read_order_id(others) if word == "cancel" else None) is Finding:
+        return order_id
     if others and (objection := judge_other_fields(others, rules.ignore_fields, notes)):
         return objection
-    exits = read_exits(stated, word, notes)
+    exits = read_exits(stated, word, rules.supports, notes)
     if type(exits) is Finding:
         return exits
-    if not makes_order:
+    if word == "hold":
         pct = read_pct(stated["pct"], word, notes) if "pct" in stated else None
         if type(pct) is Finding:
             return pct
         note_unused_terms(stated, notes)
         return {"pct": pct}
+    if not makes_order:
+        return refuse_order_terms(stated, word, notes) or {**exits, "order_id": order_id}
     size = read_size(stated, word, notes)
     if type(size) is Finding:
         return size
-    if "pct" in size and (objection := unit_objection(size["pct"], stated["pct"], others)):
-        return objection
+    for key in size.keys() & stated.keys() & {"pct", "target_pct"}:
+        if objection := unit_objection(size[key], stated[key], others, key):
+            return objection
     price = read_limit_price(stated.get("limit_price"), choices.get("order_type"), notes)
     if type(price) is Finding:
         return price

@@ -1,18 +1,19 @@
 """The terms of an order: its size, its price and how long it stands."""
 
+import re
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
-from contracts.action_table import AMOUNTS, SIZES, ActionWord
+from contracts.action_table import AMOUNTS, SIZES, TARGETS, ActionWord
 from contracts.actions import TimeInForce
-from contracts.amounts import AMOUNT_RULE, HUNDRED, ZERO, is_amount
+from contracts.amounts import AMOUNT_RULE, EXACT, HUNDRED, ONE, ZERO, is_amount, plain, trimmed
 from contracts.dialects import folded
 from contracts.findings import Finding, finding
 from gateway.parsing.numerals import Unit, is_blank, number_in
 from gateway.parsing.quoting import quoted
 
-_UNITS: dict[str, Unit] = {**{name: it.sign for name, it in SIZES.items()}, "limit_price": "$"}
+_UNITS: dict[str, Unit] = {**{name: it.sign for name, it in SIZES.items()}, "limit_price": "$", "target_fraction": ""}
 _TIMES_IN_FORCE: dict[str, TimeInForce] = {
     "day": "day",
     "gtc": "gtc",
@@ -26,7 +27,8 @@ _CHOICES: dict[str, Mapping[str, str]] = {
     "order_type": {"market": "market", "mkt": "market", "limit": "limit", "lmt": "limit"},
     "time_in_force": _TIMES_IN_FORCE,
 }
-_ORDER_ONLY = (*AMOUNTS, "limit_price", "order_type", "time_in_force")
+_ORDER_ONLY = (*AMOUNTS, *TARGETS, "limit_price", "order_type", "time_in_force")
+_ORDER_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
 
 
 def read_choices(stated: dict[str, Any], notes: list[Finding]) -> dict[str, Any] | Finding:
@@ -61,7 +63,9 @@ def pct_objection(pct: Decimal, word: ActionWord) -> Finding | None:
 
 
 def read_size(stated: dict[str, Any], word: ActionWord, notes: list[Finding]) -> dict[str, Decimal] | Finding:
-    """The one size of a buy or a sell, under its field's name."""
+    """The one size of an order, under its field's name."""
+    if word == "rebalance" or has_target(stated):
+        return _read_target(stated, word, notes)
     sizes = {}
     if "pct" in stated:
         pct = read_pct(stated["pct"], word, notes)
@@ -82,6 +86,50 @@ def read_size(stated: dict[str, Any], word: ActionWord, notes: list[Finding]) ->
     if len(sizes) > 1:
         return finding("size_conflict", action=word, keys=" and ".join(sizes))
     return sizes or finding("size_missing", action=word)
+
+
+def has_target(stated: dict[str, Any]) -> bool:
+    return any(key in stated and not is_blank(stated[key]) for key in TARGETS)
+
+
+def _read_target(stated: dict[str, Any], word: ActionWord, notes: list[Finding]) -> dict[str, Decimal] | Finding:
+    if not (targets := [key for key in TARGETS if key in stated and not is_blank(stated[key])]):
+        return finding("target_missing")
+    fillers = [key for key in AMOUNTS if key in stated and _is_filler(key, stated[key])]
+    if len(keys := [key for key in ("pct", *AMOUNTS) if key in stated and key not in fillers] + targets) > 1:
+        return finding("size_conflict", action=word, keys=" and ".join(keys))
+    notes += (finding("filler_dropped", key=it, given=quoted(stated[it]), why="a target is given") for it in fillers)
+    key, value = targets[0], stated[targets[0]]
+    if isinstance(value, str) and value.rstrip().endswith(("%", "％")):
+        key = "target_pct"
+    number, most = _read_number(key, value, notes), HUNDRED if key == "target_pct" else ONE
+    # One that is too small for the books must not become 0, which sells everything.
+    if number is None or not ZERO <= number <= most or (number and not trimmed(number)):
+        return finding("target_out_of_range", key=key, given=quoted(value), most=most)
+    if word == "buy" and not number:
+        return finding("target_conflict", action=word, target=0, why="only a sell or a rebalance closes a position")
+    pct = trimmed(number if key == "target_pct" else number.scaleb(2, EXACT))
+    return {"target_pct": Decimal(plain(pct))}
+
+
+def read_order_id(others: dict[str, Any]) -> str | Finding | None:
+    """Takes a cancel's `order_id` out of `others`. Without it, the cancel would be for every order on the ticker."""
+    for key in [key for key in others if folded(key) == "orderid"]:
+        if isinstance(value := others.pop(key), str) and _ORDER_ID.fullmatch(value.strip()):
+            return value.strip()
+        return finding("not_representable", what=f"order_id {quoted(value)}")
+    return None
+
+
+def refuse_order_terms(stated: dict[str, Any], word: ActionWord, notes: list[Finding]) -> Finding | None:
+    """A cancel or a `set_exits` with a size or a price may be meant for only a part, which the word cannot do."""
+    for key in ("pct", *_ORDER_ONLY):
+        if key not in stated:
+            continue
+        if not (is_blank(value := stated[key]) or (key not in TARGETS and number_in(value, "$") == 0)):
+            return finding("not_representable", what=f"{key} {quoted(value)} on a {word}")
+        notes.append(finding("filler_dropped", key=key, given=quoted(value), why=f"a {word} makes no order"))
+    return None
 
 
 def read_limit_price(value: object, order_type: str | None, notes: list[Finding]) -> Decimal | Finding | None:

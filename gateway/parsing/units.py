@@ -52,7 +52,7 @@ _MOST_MENTIONS = 8
 _LONGEST_REASON = 4000
 
 
-def unit_objection(pct: Decimal, written: object, others: dict[str, Any]) -> Finding | None:
+def unit_objection(pct: Decimal, written: object, others: dict[str, Any], field: str = "pct") -> Finding | None:
     """`unit_ambiguous` if a reason among the action's `others` shows `pct` to be a fraction. "0.15%" passes."""
     if pct > 1 or (isinstance(written, str) and written.rstrip().endswith(("%", "％"))):
         return None
@@ -62,14 +62,16 @@ def unit_objection(pct: Decimal, written: object, others: dict[str, Any]) -> Fin
     if key is None or any(_gives_as_size(text, pct) for text in reasons.values()):
         return None
     why = f"it means {plain(pct)}%, but {quoted(key)} speaks of {plain(meant)}%"
-    return finding("unit_ambiguous", key="pct", given=plain(pct), why=why)
+    return finding("unit_ambiguous", key=field, given=plain(pct), why=why)
 
 
 def reject_fractions(
     entries: list[Action | Verdict], items: list[Any], commentary: dict[str, Any]
 ) -> list[Action | Verdict]:
     """`entries`, with each `pct` rejected that the batch's own reasoning shows to be a fraction."""
-    small = [it for it in entries if type(it) is Action and it.pct and it.pct <= 1 and it.action != "hold"]
+    small = [
+        it for it in entries if type(it) is Action and 0 < (it.pct or it.target_pct or 0) <= 1 and it.action != "hold"
+    ]
     if not small:
         return entries
     texts = {key: _text(value) for key, value in islice(commentary.items(), _MOST_KEYS) if _is_a_reason(key)}
@@ -78,7 +80,12 @@ def reject_fractions(
     for action in small:
         item = items[action.index]
         reasons = texts if is_alone else clauses.get(action.ticker.lower())
-        if reasons and action.pct and (why := unit_objection(action.pct, item.get("pct"), item | reasons)):
+        field = "target_pct" if "target_pct" in item else "pct"
+        if (
+            reasons
+            and (pct := getattr(action, field))
+            and (why := unit_objection(pct, item.get(field), item | reasons, field))
+        ):
             named = Verdict(action.index, "rejected", action.notes, action.ticker, action.action)
             judged[action.index] = replace(named, code=why.code, disposition=why.disposition, reason=why.message)
     return judged

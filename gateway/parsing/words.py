@@ -3,13 +3,21 @@
 import re
 from functools import lru_cache
 
-from contracts.action_table import WORDS, ActionWord
+from contracts.action_table import WORDS, ActionWord, Kind
 from contracts.dialects import folded
 from contracts.findings import Finding, finding
+from gateway.parsing.kinds import unsupported
 from gateway.parsing.quoting import quoted
 
 LONGEST_TICKER = 32
-ACTION_WORDS: dict[str, ActionWord] = {name: it.name for name, it in WORDS.items()}
+ACTION_WORDS: dict[str, ActionWord] = {name: it.name for name, it in WORDS.items() if it.kind is None}
+"""The words that every executor knows."""
+_NEWER_WORDS: dict[str, ActionWord] = {
+    **{folded(name): it.name for name, it in WORDS.items() if it.kind},
+    **dict.fromkeys(("cancelorder", "cancelorders", "cancelall", "cancelallorders", "cancelopenorders"), "cancel"),
+}
+# Told to use buy, sell or hold instead, a model would trade.
+_CHANGES_AN_ORDER = ("cancel", "replace", "amend", "modify", "reprice")
 
 # BRK.B, BTC-USD, SOL/USDT:USDT, 7203.T, ^GSPC, GC=F, M&M.NS; or digits alone, as Asian exchanges have them.
 _TICKER = re.compile(r"(?=.*[A-Z])\^?[A-Z0-9]+(?:[-./:=_&][A-Z0-9]+)*|[0-9]+")
@@ -26,6 +34,10 @@ _SHORT = re.compile(
 
 def means_short(value: object) -> bool:
     return isinstance(value, str) and _SHORT.fullmatch(folded(value)) is not None
+
+
+def changes_an_order(value: object) -> bool:
+    return isinstance(value, str) and folded(value).startswith(_CHANGES_AN_ORDER)
 
 
 @lru_cache(maxsize=4096)
@@ -56,14 +68,19 @@ def read_ticker(value: object, aliases: dict[str, str], notes: list[Finding]) ->
     return ticker
 
 
-def read_action_word(value: object, notes: list[Finding]) -> ActionWord | Finding:
+def read_action_word(value: object, supports: frozenset[Kind], notes: list[Finding]) -> ActionWord | Finding:
     if value is None or (isinstance(value, str) and not value.strip()):
         return finding("action_missing")
-    word = ACTION_WORDS.get(value.strip().lower()) if isinstance(value, str) else None
-    if word is None:
+    if not isinstance(value, str):
+        return finding("unknown_action", given=quoted(value))
+    if (word := ACTION_WORDS.get(value.strip().lower()) or _NEWER_WORDS.get(folded(value))) is None:
         if means_short(value):
             return finding("not_representable", what=f"the short position in action {quoted(value)}")
+        if changes_an_order(value):
+            return finding("not_representable", what=f"action {quoted(value)}")
         return finding("unknown_action", given=quoted(value))
+    if word not in ACTION_WORDS and (why := unsupported(word, f"action {quoted(value)}", supports)):
+        return why
     if word != value:
         notes.append(finding("value_repaired", key="action", given=quoted(value), value=word))
     return word

@@ -6,23 +6,27 @@ from decimal import Decimal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from contracts.action_table import Side
 from contracts.actions import Action
-from contracts.amounts import ZERO
-from contracts.controls import LOSS_LIMITS, Control
+from contracts.amounts import HUNDRED, ZERO
+from contracts.controls import LOSS_LIMITS
 from contracts.decisions import Verdict, verdict_on
+from contracts.exits import Levels
 from contracts.findings import Finding, finding
 from contracts.limits import Breach
 from contracts.loop import UNRESTRAINED, Restraint, Shown
 from contracts.orders import Order
+from gateway.risk.amendments import judge_cancel, judge_set_exits, setters_by_ticker
 from gateway.risk.approvals import beyond, capped, most_of, shown_of
-from gateway.risk.exit_checks import with_usable_exits
+from gateway.risk.cancels import replacement_objection
+from gateway.risk.exit_checks import with_levels_of, with_usable_exits
+from gateway.risk.halts import stopped_by
 from gateway.risk.limits import Ruling, rule_on
 from gateway.risk.limits.proposal import Proposal
+from gateway.risk.plan import Leg, plan
 from gateway.risk.questions import REVIEW, QuestionCollector
-from gateway.risk.sizing import noting_growth, size
+from gateway.risk.sizing import growth_beyond, size
 from gateway.risk.snapshot import AccountSnapshot
-from gateway.risk.terms import terms_of
+from gateway.risk.terms import believed_quote, instrument_of, terms_of
 from portfolio.account import OpenQuestion
 
 MAX_OPEN_ORDERS = 2000
@@ -39,6 +43,8 @@ class Admission(Struct, frozen=True):
     """Of the orders."""
     asked: dict[int, Shown] = {}
     """The orders that the questions show."""
+    levels: list[tuple[str, str, Levels]] = []
+    """For each `set_exits`: the id of a new exit, the ticker and the levels."""
 
     def shown(self) -> dict[int, Shown]:
         """What to show a person who is to confirm the batch."""
@@ -56,26 +62,50 @@ def admit(
 ) -> Admission:
     """Judge a batch. An operator has approved up to the notional `approved`, and full exits up to `exits`."""
     collector = QuestionCollector(entries, snapshot, restraint, exits or dict.fromkeys(restraint.repaired, ZERO))
-    verdicts = [_judge(entry, snapshot, collector, approved) if type(entry) is Action else entry for entry in entries]
-    admission = Admission(
-        verdicts, snapshot.orders, collector.questions and collector.with_rungs(), collector.taken, collector.shown
-    )
+    verdicts = _verdicts(entries, snapshot, collector, approved)
+    questions = collector.questions and collector.with_rungs()
+    admission = Admission(verdicts, snapshot.orders, questions, collector.taken, collector.shown, snapshot.levels)
     return _all_or_none(entries, admission) if atomic else admission
 
 
-def _judge(action: Action, snapshot: AccountSnapshot, collector: QuestionCollector, approved: Decimal) -> Verdict:
-    if action.action == "hold":
-        return verdict_on(action, collector.restraint.objection(action.index, "admitted"))
+def _verdicts(
+    entries: Sequence[Action | Verdict], snapshot: AccountSnapshot, collector: QuestionCollector, approved: Decimal
+) -> list[Verdict]:
+    """Cancels come first, since they free what orders need. Levels come last, since they cover what is bought."""
+    judged = {at: judge_cancel(it, snapshot, collector) for at, it in enumerate(entries) if it.action == "cancel"}
+    setters = setters_by_ticker(entries)
+    for at, action, leg in plan(entries, snapshot):
+        if action.ticker in setters and isinstance(leg, Leg) and leg.side == "buy":
+            action = with_levels_of(action, setters[action.ticker])
+        judged[at] = _judge(action, leg, snapshot, collector, approved)
+    return [judged.get(at) or _judge_rest(it, snapshot, collector) for at, it in enumerate(entries)]
+
+
+def _judge_rest(entry: Action | Verdict, snapshot: AccountSnapshot, collector: QuestionCollector) -> Verdict:
+    if isinstance(entry, Verdict):
+        return entry
+    if entry.action == "set_exits":
+        return judge_set_exits(entry, snapshot, collector)
+    return verdict_on(entry, collector.restraint.objection(entry.index, "admitted"))
+
+
+def _judge(
+    action: Action, leg: Leg | Finding, snapshot: AccountSnapshot, collector: QuestionCollector, approved: Decimal
+) -> Verdict:
     control = snapshot.control(action.ticker)
-    why = control and _stopped_by(control, action.action)
+    why = control and stopped_by(control, leg.side if isinstance(leg, Leg) else "sell")
     # Only its size says whether a buy does no more than cover a short.
     may_cover = why and why.code == "reduce_only" and snapshot.short_left(action.ticker) > ZERO
     if control and why and not may_cover and control.tripped not in LOSS_LIMITS:
         return verdict_on(action, why)
     if listings := snapshot.policy.listings.get(action.ticker):
         return collector.which_listing(action, listings)
+    if isinstance(leg, Finding):
+        if leg.code != "target_met":
+            return verdict_on(action, leg)
+        return verdict_on(_noting(action, leg), collector.restraint.objection(action.index, "admitted"))
     shown = collector.restraint.shown
-    proposal = _propose(action, action.action, snapshot, most_of(action, shown.get(action.index)) if shown else None)
+    proposal = _propose(action, leg, snapshot, most_of(action, shown.get(action.index)) if shown else None)
     if type(proposal) is Finding:
         return verdict_on(action, proposal)
     ruling = rule_on(proposal)
@@ -85,45 +115,43 @@ def _judge(action: Action, snapshot: AccountSnapshot, collector: QuestionCollect
     return _conclude(proposal, ruling, collector, approved)
 
 
-def _stopped_by(control: Control, side: Side) -> Finding | None:
-    if control.state == "halted":
-        return finding("halted", what=control.target, by=control.by, why=control.reason)
-    return finding("reduce_only", what=control.target, by=control.by, why=control.reason) if side == "buy" else None
-
-
-def _propose(action: Action, side: Side, snapshot: AccountSnapshot, most: Decimal | None = None) -> Proposal | Finding:
-    ticker = action.ticker
-    if (instrument := snapshot.policy.instrument(ticker)) is None:
-        return finding("unknown_ticker", ticker=ticker)
-    if instrument.currency not in (None, currency := snapshot.account.currency):
-        return finding(
-            "currency_mismatch", ticker=ticker, instrument_currency=instrument.currency, account_currency=currency
-        )
+def _propose(action: Action, leg: Leg, snapshot: AccountSnapshot, most: Decimal | None = None) -> Proposal | Finding:
+    ticker, side = action.ticker, leg.side
+    if type(instrument := instrument_of(ticker, snapshot)) is Finding:
+        return instrument
     if type(terms := terms_of(action, side, instrument, snapshot)) is Finding:
         return terms
     if side == "sell" and snapshot.portfolio.quantity(ticker) <= ZERO:
         return finding("no_position", ticker=ticker)
-    if (quote := snapshot.market.quote(ticker)) is None:
-        return finding("no_quote", ticker=ticker)
-    if quote.suspect:
-        price, believed = quote.suspect.furthest_from(quote)
-        return finding("suspect_quote", ticker=ticker, price=price, believed=believed)
+    if type(quote := believed_quote(ticker, snapshot)) is Finding:
+        return quote
     if len(snapshot.account.orders) + len(snapshot.orders) >= MAX_OPEN_ORDERS and not snapshot.exit_id:
         return finding("too_many_open", limit=MAX_OPEN_ORDERS, what="open orders")
-    if action.stop_loss or action.take_profit:
+    if action.stop_loss or action.take_profit or action.trailing_stop:
         if isinstance(protected := with_usable_exits(action, terms.limit_price, quote, snapshot), Finding):
             return protected
         action = protected
-    if most is not None:
-        action = noting_growth(action, side, terms, quote, snapshot, most)
-    if type(order := size(action, side, terms, quote, snapshot, most)) is Finding:
+    sized = action
+    if action.target_pct is not None:
+        sized = replace(action, pct=HUNDRED) if leg.quantity is None else replace(action, quantity=leg.quantity)
+        if leg.quantity is None and (buying := snapshot.unfilled(ticker, "buy")):
+            action = _noting(action, finding("buys_working", quantity=buying, ticker=ticker, effect="stay open"))
+    if most is not None and (growth := growth_beyond(most, sized, side, terms, quote, snapshot)):
+        action = _noting(action, growth)
+    if type(order := size(sized, side, terms, quote, snapshot, most)) is Finding:
         return order
+    if snapshot.replaced and (objection := replacement_objection(action, order, snapshot)):
+        return objection
     # A sell that is priced under the bid trades at the bid, so a low limit never makes it look small.
     notional = order.quantity * (quote.bid if side == "sell" and order.price < quote.bid else order.price)
     earlier_rungs = snapshot.notionals.get(ticker, ZERO)
     return Proposal(
         action, order, terms.instrument, quote, snapshot.limits.of(ticker), snapshot, notional, earlier_rungs
     )
+
+
+def _noting(action: Action, *notes: Finding) -> Action:
+    return replace(action, notes=(*action.notes, *notes)) if notes else action
 
 
 def _conclude(proposal: Proposal, ruling: Ruling, collector: QuestionCollector, approved: Decimal) -> Verdict:
@@ -166,7 +194,7 @@ def _is_full_exit(proposal: Proposal, collector: QuestionCollector) -> bool:
         if left < proposal.instrument.step:
             break
         if isinstance(it, Action) and it.index > proposal.action.index and it.ticker == order.ticker:
-            later = _propose(it, "sell", snapshot) if it.action == "sell" else None
+            later = _propose(it, Leg("sell"), snapshot) if it.action == "sell" else None
             left -= later.order.quantity if isinstance(later, Proposal) else ZERO
     return left < proposal.instrument.step
 
@@ -178,7 +206,7 @@ def _noting_rounding(proposal: Proposal) -> Action:
         notes.append(finding("quantity_rounded", given=action.quantity, quantity=order.quantity, step=step))
     if action.limit_price != order.limit_price:
         notes.append(finding("price_rounded", given=action.limit_price, price=order.limit_price))
-    return replace(action, notes=(*action.notes, *notes)) if notes else action
+    return _noting(action, *notes)
 
 
 def _all_or_none(entries: Sequence[Action | Verdict], admission: Admission) -> Admission:

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from contracts.action_table import WORDS
 from contracts.actions import Action
 from contracts.amounts import ZERO
 from contracts.decisions import Verdict, verdict_on
@@ -19,13 +20,27 @@ def admit_answer(asked: OpenQuestion, option: str, snapshot: AccountSnapshot) ->
     snapshot.notionals |= asked.rungs
     exits = None if asked.exit_up_to is None else {index: asked.exit_up_to}
     restraint = (
-        UNRESTRAINED if asked.quantity is None else Restraint(shown={index: Shown(asked.quantity, asked.amount)})
+        UNRESTRAINED
+        if asked.quantity is None
+        else Restraint(shown={index: Shown(asked.quantity, asked.amount, asked.side)})
     )
-    admission = admit(
-        [_settled(asked, option)], snapshot, restraint=restraint, approved=asked.amount or ZERO, exits=exits
-    )
+    entry = _settled(asked, option)
+    if isinstance(entry, Action) and WORDS[entry.action].sides:
+        _recall_cancels(asked, entry.ticker, snapshot)
+    admission = admit([entry], snapshot, restraint=restraint, approved=asked.amount or ZERO, exits=exits)
     follow_ups = [replace(question, decision_id=asked.decision_id) for question in admission.questions]
     return replace(admission, questions=follow_ups)
+
+
+def _recall_cancels(asked: OpenQuestion, ticker: str, snapshot: AccountSnapshot) -> None:
+    """A replacement that waited for an answer still waits for the orders that its batch cancelled."""
+    olds = [it for id in asked.replaces if (it := snapshot.account.find(id)) and it.order.ticker == ticker]
+    if asked.is_unreplaceable:
+        snapshot.replace(ticker, [], "the cancel beside it was not admitted")
+    elif any(it.filled_quantity > asked.replaces[it.order.id] for it in olds):
+        snapshot.replace(ticker, [], "the old order filled while this one waited for an answer")
+    if working := [it for it in olds if it.is_working]:
+        snapshot.replace(ticker, working)
 
 
 def _settled(asked: OpenQuestion, option: str) -> Action | Verdict:

@@ -20,12 +20,13 @@ def shown_of(proposal: Proposal) -> Shown:
     if order.side == "sell" or order.limit_price is None:
         tolerance = proposal.snapshot.policy.approval_tolerance_pct * PERCENT
         amount = max(amount, trimmed(amount * (ONE + tolerance), _CENT))
-    return Shown(order.quantity, amount)
+    return Shown(order.quantity, amount, order.side if proposal.action.action == "rebalance" else None)
 
 
 def most_of(action: Action, shown: Shown | None) -> Decimal | None:
     """The largest quantity that an approved action may trade. None for "sell it all", which a part would not be."""
-    return None if shown is None or (action.action == "sell" and action.pct == HUNDRED) else shown.quantity
+    is_full_exit = (action.action == "sell" and action.pct == HUNDRED) or action.target_pct == 0
+    return None if shown is None or is_full_exit else shown.quantity
 
 
 def beyond(proposal: Proposal, shown: Shown | None) -> Finding | None:
@@ -33,6 +34,8 @@ def beyond(proposal: Proposal, shown: Shown | None) -> Finding | None:
     order = proposal.order
     if shown is None:
         why = "it was not shown as going through"
+    elif shown.side not in (None, order.side):
+        why = f"it comes to a {order.side}, and a {shown.side} was shown"
     elif order.quantity > shown.quantity:
         why = f"it comes to {plain(order.quantity)}, and {plain(shown.quantity)} was shown"
     elif shown.amount is not None and proposal.amount > shown.amount:

@@ -5,6 +5,7 @@ from decimal import Decimal
 
 from msgspec.structs import replace
 
+from contracts.action_table import WORDS
 from contracts.actions import STATED_FIELDS, Action
 from contracts.amounts import plain
 from contracts.decisions import Question, Verdict, verdict_on
@@ -57,7 +58,8 @@ class QuestionCollector:
 
     def which_listing(self, action: Action, listings: list[str]) -> Verdict:
         why = finding("ambiguous_ticker", ticker=action.ticker, listings=" or ".join(listings))
-        return self._ask(action, why, f"Which listing of {action.ticker} should the account {action.action}?", listings)
+        verb = action.action if WORDS[action.action].sides else f"apply {action.action} to"
+        return self._ask(action, why, f"Which listing of {action.ticker} should the account {verb}?", listings)
 
     def sign_off(self, proposal: Proposal, breach: Breach) -> Verdict:
         order, snapshot, shown = proposal.order, self._snapshot, shown_of(proposal)
@@ -72,8 +74,9 @@ class QuestionCollector:
 
     def confirm_exit(self, action: Action, order: Order) -> Verdict:
         why = finding("repaired_full_exit", ticker=order.ticker, quantity=order.quantity)
+        side = order.side if action.action == "rebalance" else None
         text = f"A repair leaves {self._snapshot.name} with no {order.ticker}. May it sell {plain(order.quantity)}?"
-        return self._ask(action, why, text, [APPROVE], Shown(order.quantity), exit=order.quantity)
+        return self._ask(action, why, text, [APPROVE], Shown(order.quantity, side=side), exit=order.quantity)
 
     def _ask(
         self,
@@ -96,7 +99,11 @@ class QuestionCollector:
         asked = OpenQuestion(question, why.code, action, snapshot.decision_id, snapshot.bot, rivals, exit_up_to=exit)
         if shown:
             self.shown[action.index] = shown
-            asked = replace(asked, quantity=shown.quantity, amount=shown.amount)
+            asked = replace(asked, quantity=shown.quantity, amount=shown.amount, side=shown.side)
+        for replaced in filter(None, map(snapshot.replaced.get, _tickers_of(asked))):
+            filled = {id: it.filled_quantity for id, it in replaced.orders.items()}
+            is_barred = asked.is_unreplaceable or replaced.doubt is not None
+            asked = replace(asked, replaces=asked.replaces | filled, is_unreplaceable=is_barred)
         self.questions.append(asked)
         return verdict_on(action, why, question)
 

@@ -2,8 +2,6 @@
 
 from decimal import Decimal
 
-from msgspec.structs import replace
-
 from contracts.action_table import Side
 from contracts.actions import Action
 from contracts.amounts import PERCENT, ZERO, plain, round_down, trimmed
@@ -34,15 +32,15 @@ def size(
 
     value = quantity * worst_price
     fee = costs.fee(value)
-    if side == "buy" and value + fee > snapshot.cash_left:
-        return finding("insufficient_cash", ticker=action.ticker, needed=value + fee, available=snapshot.cash_left)
+    if side == "buy" and value + fee > (cash := snapshot.cash_for(action.ticker)):
+        return finding("insufficient_cash", ticker=action.ticker, needed=value + fee, available=cash)
     if side == "sell" and fee > value:
         return finding("order_too_small", ticker=action.ticker, why=f"its fee of {plain(fee)} exceeds its proceeds")
 
     expires_at = None
     if limit is not None and terms.in_force == "day":
         expires_at = next_midnight(snapshot.settings.timezone, snapshot.now)
-    reserved, funded_by = (value + fee, tuple(snapshot.proceeds)) if side == "buy" else (ZERO, ())
+    reserved, funded_by = (value + fee, snapshot.funders(action.ticker, value + fee)) if side == "buy" else (ZERO, ())
     order_id = f"{snapshot.decision_id}-{action.index}"
     return Order(
         order_id,
@@ -57,16 +55,20 @@ def size(
         funded_by,
         action.stop_loss,
         action.take_profit,
+        None,
+        action.trailing_stop,
+        snapshot.waited_for(action.ticker),
     )
 
 
-def noting_growth(
-    action: Action, side: Side, terms: Terms, quote: Quote, snapshot: AccountSnapshot, most: Decimal
-) -> Action:
+def growth_beyond(
+    most: Decimal, action: Action, side: Side, terms: Terms, quote: Quote, snapshot: AccountSnapshot
+) -> Finding | None:
+    """The note for an action that now comes to more than the quantity that was approved."""
     sized = _quantity(action, side, terms, quote, snapshot)
     if isinstance(sized, Finding) or sized <= most:
-        return action
-    return replace(action, notes=(*action.notes, finding("quantity_as_shown", quantity=most, sized=sized)))
+        return None
+    return finding("quantity_as_shown", quantity=most, sized=sized)
 
 
 def _quantity(action: Action, side: Side, terms: Terms, quote: Quote, snapshot: AccountSnapshot) -> Decimal | Finding:
@@ -80,7 +82,7 @@ def _quantity(action: Action, side: Side, terms: Terms, quote: Quote, snapshot: 
 def _to_buy(action: Action, instrument: Instrument, price: Decimal, snapshot: AccountSnapshot) -> Decimal | Finding:
     if action.quantity is not None:
         return round_down(action.quantity, instrument.step)
-    cash = snapshot.cash_left if snapshot.settings.cash_basis == "running" else snapshot.cash_at_arrival
+    cash = snapshot.cash_base(action)
     if action.pct is not None and cash <= ZERO:
         return finding("insufficient_cash", ticker=action.ticker, needed="cash", available=cash)
     amount = _amount(action, cash)
@@ -89,7 +91,7 @@ def _to_buy(action: Action, instrument: Instrument, price: Decimal, snapshot: Ac
 
 def _to_sell(action: Action, terms: Terms, price: Decimal, snapshot: AccountSnapshot) -> Decimal | Finding:
     ticker = action.ticker
-    free = snapshot.portfolio.free_quantity(ticker)
+    free = snapshot.free_quantity(ticker)
     left = free - snapshot.selling.get(ticker, ZERO)
     if action.quantity is not None:
         wanted = action.quantity

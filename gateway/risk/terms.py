@@ -10,6 +10,7 @@ from contracts.actions import Action, TimeInForce
 from contracts.amounts import round_down
 from contracts.brokers import AssetRules
 from contracts.findings import Finding, finding
+from contracts.market import Quote
 from gateway.config.calendars import ALWAYS_OPEN
 from gateway.config.policy import Instrument
 from gateway.risk.snapshot import AccountSnapshot
@@ -20,6 +21,25 @@ class Terms(Struct, frozen=True):
     in_force: TimeInForce
     limit_price: Decimal | None
     rules: AssetRules | None = None
+
+
+def instrument_of(ticker: str, snapshot: AccountSnapshot) -> Instrument | Finding:
+    if (instrument := snapshot.policy.instrument(ticker)) is None:
+        return finding("unknown_ticker", ticker=ticker)
+    if instrument.currency not in (None, currency := snapshot.account.currency):
+        return finding(
+            "currency_mismatch", ticker=ticker, instrument_currency=instrument.currency, account_currency=currency
+        )
+    return instrument
+
+
+def believed_quote(ticker: str, snapshot: AccountSnapshot) -> Quote | Finding:
+    if (quote := snapshot.market.quote(ticker)) is None:
+        return finding("no_quote", ticker=ticker)
+    if quote.suspect:
+        price, believed = quote.suspect.furthest_from(quote)
+        return finding("suspect_quote", ticker=ticker, price=price, believed=believed)
+    return quote
 
 
 def terms_of(action: Action, side: Side, instrument: Instrument, snapshot: AccountSnapshot) -> Terms | Finding:

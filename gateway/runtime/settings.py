@@ -14,6 +14,7 @@ from executors.protocol import BrokerError
 from gateway.config import Config, ConfigError, Policy, load_config
 from gateway.config.calendars import is_open
 from gateway.config.convert import InvalidInput
+from gateway.config.dialects import dialect_warnings
 from gateway.config.limits import Limits
 from gateway.config.load import with_functions
 from gateway.config.spelling import ticker_warnings
@@ -155,7 +156,7 @@ def _warnings(ledger: Ledger, now: datetime) -> list[str]:
         f"the calendar {name} ends on {last}, after which only protective exits trade; upgrade exchange_calendars"
         for name, last in ending_calendars(ledger.policy, now).items()
     )
-    return [*ticker_warnings(ledger.policy, held | ledger.quotes.keys()), *ending]
+    return [*ticker_warnings(ledger.policy, held | ledger.quotes.keys()), *dialect_warnings(ledger.policy), *ending]
 
 
 async def check_brokers(policy: Policy) -> None:

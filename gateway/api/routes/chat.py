@@ -8,6 +8,7 @@ from aiohttp import web
 from msgspec import Struct
 from msgspec.structs import replace
 
+from contracts.action_table import NO_KINDS
 from contracts.problems import Problem
 from gateway.api.access import TRADERS
 from gateway.api.loop_support import caller_left, report_loop
@@ -135,7 +136,7 @@ def _checker(call: Call, account: str | None, labels: Labels, dialect: str | Non
     engine = call.engine
     if account is None:
         return lambda: rejecting_repaired_exits(by_contract(engine.ledger.policy.contract_rules(None, dialect)))
-    return lambda: by_account(engine.ledger, engine.clock(), account, labels, dialect)
+    return lambda: by_account(engine.ledger, engine.clock(), account, labels, dialect, NO_KINDS)
 
 
 def _count(call: Call, account: str | None, labels: Labels, outcome: Outcome, dialect: str | None) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from contracts.action_table import ALL_KINDS
 from contracts.decisions import DecisionStatus
 from contracts.problems import Problem
 from gateway.api.access import READERS
@@ -102,4 +103,4 @@ async def _source(store: Store, stored: StoredDecision) -> Source:
 async def _reread(store: Store, response: bytes | None, context: Context, account: str | None = None) -> Source:
     if response is None or (policy := await store.policy(context.revision)) is None:
         return Source()
-    return await run_trace(partial(source_of, response, policy.contract_rules(account, context.dialect)))
+    return await run_trace(partial(source_of, response, policy.contract_rules(account, context.dialect, ALL_KINDS)))

@@ -35,7 +35,7 @@ _SYNONYMS = {
 NOUNS = {key: f"{words} | {key}" for key, words in _SYNONYMS.items()} | {
     key: key
     for key, it in LIMITS.items()
-    if key not in _SYNONYMS and it.unit not in ("calendar", "tickers") and it.set_for != "group"
+    if key not in _SYNONYMS and it.unit not in ("calendar", "tickers", "flag") and it.set_for != "group"
 }
 _VALUE = f"<v: {DURATION} | P | D | N | K | F>"
 _SHARE = "<v: P | N | F | D | K> [of [my | the] (equity | portfolio | account)]"

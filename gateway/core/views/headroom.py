@@ -11,7 +11,7 @@ from contracts.amounts import HUNDRED, ZERO, plain, trimmed
 from contracts.controls import LOSS_LIMITS
 from contracts.limit_table import LIMITS, Limit, Usage
 from contracts.views import Gauge, Headroom, Unit
-from gateway.config.limits import EVERY_TICKER
+from gateway.config.limits import EVERY_TICKER, Limits
 from gateway.core.ledger import Ledger
 from gateway.risk import AccountSnapshot, measures
 from gateway.risk.limits.market import is_closed
@@ -40,10 +40,15 @@ def headroom(ledger: Ledger, name: str, now: datetime, bot: str | None = None) -
         *(f"{it.target} is {it.state}{': sells only' * (it.state == 'reducing')}." for it in controls),
         *([f"Do not trade {', '.join(restricted)}."] if restricted else []),
         *([f"The market is closed for {', '.join(closed)}."] if closed else []),
+        *(["A stop may only be moved nearer the price."] if _tightens_only(general) else []),
         *(_in_words(gauge, snapshot.account.currency) for gauge in gauges if not gauge.shadow),
     ]
     state = control.state if control else "active"
     return Headroom(name, state, controls, snapshot.cash_left, gauges, restricted, closed, "\n".join(lines))
+
+
+def _tightens_only(limits: Limits) -> bool:
+    return bool(limits.tighten_only) and not limits.is_shadow("tighten_only")
 
 
 def _settings(snapshot: AccountSnapshot) -> Iterator[_Setting]:

@@ -34,7 +34,7 @@ _EXITS = {
     for key, way in (("stop_loss", "below"), ("take_profit", "above"))
 }
 _MEANINGS: dict[Meaning, str] = {
-    **{it.name: it.purpose for it in WORDS.values()},
+    **{it.name: it.purpose for it in WORDS.values() if not it.kind},
     "full_exit": "to sell the whole position (it has no size)",
 }
 _CONTRACT = """\
@@ -101,11 +101,14 @@ def _forms(currency: str, dialect: Dialect) -> Iterator[tuple[Meaning, _Schema]]
     """One form for each size: nullable sizes in a single form would allow none of them, or all."""
     forms: list[tuple[Meaning, _Schema]] = []
     for key in dialect.sizes:
-        bounds, meaning = _PCT if SIZES[key].sign == "%" else _AMOUNT, SIZES[key].meaning.format(currency=currency)
+        bounds, meaning = (
+            _PCT if SIZES.get(key, SIZES["target_pct"]).sign == "%" else _AMOUNT,
+            SIZES.get(key, SIZES["target_pct"]).meaning.format(currency=currency),
+        )
         terms = {key: bounds | {"description": meaning}, "limit_price": _LIMIT_PRICE}
-        for word in (it for it in WORDS.values() if it.sides):
+        for word in (it for it in WORDS.values() if it.sides and not it.kind):
             forms += [(word.name, terms), (word.name, terms | _EXITS)] if word.takes_exits else [(word.name, terms)]
-    forms += [("full_exit", {}), *((it.name, {}) for it in WORDS.values() if not it.sides)]
+    forms += [("full_exit", {}), *((it.name, {}) for it in WORDS.values() if not it.sides and not it.kind)]
     return (form for form in forms if dialect.words_for(form[0]))
 
 
@@ -134,7 +137,10 @@ def _contract_in_words(currency: str, dialect: Dialect) -> str:
         **names,
         actions=dialect.actions_key or "actions",
         words=", ".join(f"{words[meaning]} {purpose}" for meaning, purpose in _MEANINGS.items() if words[meaning]),
-        sizes="\n".join(f"- {names[key]}: {SIZES[key].meaning.format(currency=currency)}" for key in dialect.sizes),
+        sizes="\n".join(
+            f"- {names[key]}: {SIZES.get(key, SIZES['target_pct']).meaning.format(currency=currency)}"
+            for key in dialect.sizes
+        ),
     )
 
 

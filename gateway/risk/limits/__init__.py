@@ -21,7 +21,7 @@ _Check = Callable[[Proposal, Any], Objection | None]
 """Of an order and the limit's own setting."""
 
 _FUNCTIONS = vars(loss) | vars(market) | vars(pace) | vars(size)
-_CHECKS: dict[str, _Check] = {key: _FUNCTIONS[key] for key, it in LIMITS.items() if not it.asks}
+_CHECKS: dict[str, _Check] = {key: _FUNCTIONS[key] for key, it in LIMITS.items() if not it.asks and it.sides != "none"}
 
 
 class Ruling(Struct, frozen=True):

@@ -34,6 +34,11 @@ class Proposal(Struct, frozen=True):
         return self.snapshot.settings.costs.slipped(self.notional, "buy") if is_market_buy else self.notional
 
     @property
+    def replaced_value(self) -> Decimal:
+        """The exposure of the working buys whose place it takes."""
+        return self.snapshot.replaced_on(self.order.ticker).value
+
+    @property
     def is_cover(self) -> bool:
         return self.order.side == "buy" and self.order.quantity <= self.snapshot.short_left(self.order.ticker)
 

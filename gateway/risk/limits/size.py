@@ -45,7 +45,7 @@ def max_total_exposure(it: Proposal, limits: dict[str, Decimal]) -> Objection | 
         tickers = members(it.snapshot, scope)
         if tickers is not None and it.order.ticker not in tickers:
             continue
-        before = total_exposure(it.snapshot, tickers)
+        before = total_exposure(it.snapshot, tickers) - it.replaced_value
         if (observed := before + it.notional) > limit:
             why = finding("max_total_exposure", scope=scope, observed=observed, limit=limit)
             why = replace(why, message=why.message + removed_accounts(it.snapshot, tickers))
@@ -55,10 +55,11 @@ def max_total_exposure(it: Proposal, limits: dict[str, Decimal]) -> Objection | 
 
 def min_cash_pct(it: Proposal, limit: Decimal) -> Objection | None:
     snapshot, order = it.snapshot, it.order
-    spendable = snapshot.cash_left - equity(snapshot) * limit * PERCENT
+    cash = snapshot.cash_for(order.ticker)
+    spendable = cash - equity(snapshot) * limit * PERCENT
     if order.reserved_cash <= spendable:
         return None
-    observed = percent(snapshot.cash_left - order.reserved_cash, equity(snapshot), ROUND_DOWN)
+    observed = percent(cash - order.reserved_cash, equity(snapshot), ROUND_DOWN)
     costs = snapshot.settings.costs
     room = costs.quantity_within(spendable, order.limit_price or costs.slipped(order.price, "buy"))
     return Objection(finding("min_cash_pct", observed=observed, limit=limit), limit, observed, room)
@@ -66,6 +67,7 @@ def min_cash_pct(it: Proposal, limit: Decimal) -> Objection | None:
 
 def _over_share(it: Proposal, whole: Decimal, before: Decimal, limit: Decimal) -> tuple[Decimal, Decimal] | None:
     """The share of equity that the order would lead to, and the quantity that fits, if it is over `limit`."""
+    before -= it.replaced_value
     room = whole * limit * PERCENT - before
     return (percent(before + it.notional, whole), room / it.order.price) if it.notional > room else None
 

@@ -51,7 +51,7 @@ def with_a_past(names, shadow=()):
 
 
 def test_the_table_holds_every_limit():
-    assert TIGHT.keys() == LIMIT_NAMES
+    assert TIGHT.keys() == LIMIT_NAMES - {"tighten_only"}  # It binds no order.
 
 
 @pytest.mark.parametrize(("action", "names"), [(BUY, ON_BUYS), (SELL, ON_SELLS)])

@@ -1,0 +1,26 @@
+"""Keeps the newer kinds of action from a caller whose own executor has not said that it knows them."""
+
+from collections.abc import Iterable
+from typing import cast
+
+from msgspec.structs import replace
+
+from contracts.action_table import ALL_KINDS, KIND_OF, Kind
+from contracts.findings import Finding, finding
+from gateway.parsing.quoting import quoted
+
+
+def kinds_named(names: Iterable[str]) -> frozenset[Kind]:
+    """Raises ValueError for a name that is no kind."""
+    kinds = frozenset(name.strip() for name in names) - {""}
+    if unknown := sorted(kinds - ALL_KINDS):
+        raise ValueError(f"{quoted(unknown[0])} is no kind of action; there are {', '.join(sorted(ALL_KINDS))}")
+    return cast(frozenset[Kind], kinds)
+
+
+def unsupported(name: str, what: str, supports: frozenset[Kind]) -> Finding | None:
+    """The objection to the word or field `name`, if it is of a kind that the caller lacks."""
+    if (kind := KIND_OF.get(name)) is None or kind in supports:
+        return None
+    why = finding("not_representable", what=what)
+    return replace(why, message=f"{why.message}; if your executor carries it out, name {kind} under supports")
