@@ -16,6 +16,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, get_args
 
+from contracts.amounts import use_exact_arithmetic
 from gateway.api.server import serving
 from gateway.config import parse_config
 from gateway.core.journal import AnyEvent
@@ -174,6 +175,7 @@ def check_is_complete(db: Path) -> None:
 
 
 def main() -> None:
+    use_exact_arithmetic()
     os.environ.update(KEYS)
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
