@@ -37,7 +37,7 @@ class ProblemDetails(Struct):
 def describe(routes: Sequence[Route], *, has_tokens: bool) -> _Json:
     shapes = list({shape: None for route in routes for media in _replies(route).values() for shape in media.values()})
     references, components = msgspec.json.schema_components(shapes, ref_template=_COMPONENT)
-    components = _with_iso_durations(components)
+    components = _with_iso_durations(_with_published_names(components))
     schemas = dict(zip(shapes, references, strict=True))
     paths: _Json = {}
     for route in routes:
@@ -56,6 +56,11 @@ def describe(routes: Sequence[Route], *, has_tokens: bool) -> _Json:
         "paths": paths,
         "components": {"schemas": components, "securitySchemes": {"token": _BEARER}},
     }
+
+
+def _with_published_names(components: _Json) -> Any:
+    """Keep the released name of a schema whose class was renamed, since generated clients name their types by it."""
+    return msgspec.json.decode(re.sub(rb'(?<=["/])AnswerRecord"', b'Answer"', msgspec.json.encode(components)))
 
 
 def _with_iso_durations(schema: Any) -> Any:
