@@ -31,6 +31,8 @@ class Layout(NamedTuple):
     form: Literal["array", "map", "objects"] = "array"
     wrapper: str | None = "actions"
     """The key that they stand under, as written."""
+    outer: tuple[str, ...] = ()
+    """The keys of any objects around that one, outermost first."""
 
 
 class Reading(Struct, frozen=True):

@@ -27,6 +27,10 @@ from gateway.parsing.tracing import TracedText
 _TICKER = re.compile(r"\^?[A-Z0-9][-A-Z0-9./:=_&]{0,31}")
 _ESCAPE = re.compile(r"""\\(?:u([0-9a-fA-F]{4})|[nrtf]|([\\/"']))""")
 _AROUND_A_VALUE = re.compile(r"""\A(?:<\|"\|>|<escape>|[\s"'“”„‘’$])+|(?:<\|"\|>|<escape>|[\s"'“”„‘’%])+\Z""")
+# What stands inside a value that a provider split over two chunks or blocks.
+_SEAM = re.compile(
+    r"""(?<!\\)"(?:(?=\s*[,}]).*?"(?:content|arguments|text|partial_json|response)"\s*:|\s*,)\s*"(?!\s*\Z)""", re.DOTALL
+)
 # A comma or a point may part thousands or decimals.
 _NOTATIONS: tuple[dict[int, str], ...] = ({}, {ord(","): "."}, {ord(","): ""}, {ord("."): "", ord(","): "."})
 
@@ -136,7 +140,7 @@ def _written_fields(item: dict[str, Any], location: Location, text: str, rules: 
     for path, _ in members(item, rules.dialect):
         if (field := field_of(path, rules.dialect)) and (span := location.values.get(path)):
             raw = text[span.start : span.end]
-            while (plainer := _ESCAPE.sub(_unescaped, raw)) != raw:
+            while (plainer := _ESCAPE.sub(_unescaped, _SEAM.sub("", raw))) != raw:
                 raw = plainer
             written.setdefault(field, []).append(_AROUND_A_VALUE.sub("", unicodedata.normalize("NFKC", raw)))
     return written

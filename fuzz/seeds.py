@@ -14,7 +14,8 @@ from contracts.dialects import SHIPPED, ContractField, Dialect
 from fuzz import ROOT
 from gateway.parsing.dialects import in_dialect
 from tests.parsing.dialect_samples import DESK, RESPONSES
-from tests.parsing.samples import BUY
+from tests.parsing.samples import BUY, PLAN
+from tests.parsing.stream_samples import FRAMINGS, STREAMS
 from tests.parsing.test_written_calls import SYNTAXES
 
 _DIALECTS = SHIPPED | msgspec.convert(tomllib.loads(DESK)["dialects"], dict[str, Dialect])
@@ -37,11 +38,14 @@ SYNTAX = (
     *("submit_actions(", "buy(", "[TOOL_CALLS]", '<invoke name="submit_actions">', "</invoke>", "call:submit_actions"),
     *("<parameter=actions>", "<parameter=dry_run>", "</parameter>", "<arg_key>", "</arg_key><arg_value>", '<|"|>'),
     *("<|im_end|>", "\nUser:", "\nObservation:", "<tool_response>", "Do not execute this:", "Wait, ", '"vetoed": true'),
+    *("```yaml\n", "\n```", "\n- ", "\n  ", ": ", " # ", "&a ", "*a", "!!str ", "|\n", "\n---\n", "NO", "010", "1:30"),
+    *("data: ", "\n\n", "data: [DONE]", '"finish_reason": "stop"', '"index": 1', "Open orders:", "Watchlist:"),
     *("for example", "<example>", '"dry_run": true', '"execute": false', '"pct": 5', '"stop_loss": "8%"', "GOLD"),
 )
 _KEYS = (
     *("actions", "reasoning", "reason", "symbol", "leverage", "final_actions"),
-    *("name", "arguments", "tool", "content"),
+    *("name", "arguments", "tool", "content", "delta", "tool_calls", "invalid_tool_calls", "kwargs", "stopReason"),
+    *("orders", "decision", "result", "positions", "watchlist", "side", "type", "shares", "qty", "percentage", "asset"),
 )
 _WORDS = ("buy", "sell", "hold", "limit", "market", "gtc")
 _OWN = (name for it in _DIALECTS.values() for name in (it.actions_key or "actions", *it.fields, *it.meanings))
@@ -61,6 +65,7 @@ def seeds() -> list[bytes]:
             inputs |= {bytes([at]) + it.encode() for it in (text, json.dumps(text), text.replace('"', "'"))}
     inputs |= {b"\0" + json.dumps({"actions": [BUY | terms]}).encode() for terms in _TERMS}
     inputs |= {b"\0" + write("submit_actions", it).encode() for write in SYNTAXES.values() for it in _ARGUMENTS}
+    inputs |= {b"\0" + framing(stream(PLAN, 30)).encode() for stream in STREAMS for framing in FRAMINGS}
     inputs.add(b"\0" + '[{"ticker": "SPY", "action": "buy", "pct": 10}]'.encode("utf-16"))
     return sorted(data for data in inputs if len(data) <= LONGEST)
 
@@ -82,7 +87,7 @@ def _responses() -> Iterator[str]:
 
 
 def _responses_in(value: Any) -> Iterator[str]:
-    if isinstance(value, str) and "{" in value:
+    if isinstance(value, str) and ("{" in value or "```y" in value or "<parameter" in value):
         yield value
     elif isinstance(value, dict):
         with suppress(ValueError):  # Some tests hold numbers that are too long to write.

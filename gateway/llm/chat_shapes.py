@@ -54,7 +54,7 @@ def write(shape: Shape, passed: Sequence[Passed], required: frozenset[str], dial
     """JSON for `passed` alone. `required` holds the keys that the bot's own schema cannot do without."""
     actions = [_action(it, required, shape, dialect) for it in passed]
     commentary = _without_actions(shape.commentary, dialect)
-    form, wrapper = shape.layout
+    form, wrapper, outer = shape.layout
     value: Any = actions
     if form == "map":
         value = {_ticker(it, dialect): action for it, action in zip(passed, actions, strict=True)}
@@ -64,7 +64,10 @@ def write(shape: Shape, passed: Sequence[Passed], required: frozenset[str], dial
     if form == "objects" and not wrapper:
         text = "\n".join(to_json_with_numbers(action).decode() for action in actions)
     else:
-        text = to_json_with_numbers({wrapper: value} | commentary if wrapper else value).decode()
+        value = {wrapper: value} | commentary if wrapper else value
+        for key in reversed(outer):
+            value = {key: value}
+        text = to_json_with_numbers(value).decode()
     return f"<{shape.tag}>{text}</{shape.tag}>" if shape.tag else text
 
 

@@ -10,6 +10,7 @@ from gateway.config.convert import InvalidInput, load_json
 from gateway.parsing.vocabulary import is_order_tool
 
 _MOST_TOKENS = 10**9
+_OPENS_AN_OBJECT = re.compile(r"\{|``` ?ya?ml", re.I)
 _FENCED = re.compile(r"```(?:json)?(.*)```", re.S | re.I)
 
 
@@ -101,7 +102,11 @@ def _message_without_json(body: bytes) -> Any:
     """The only choice's message. None if its text holds an object: a bot might take that for unchecked actions."""
     choices = _at(_loaded(body), "choices")
     message = _at(choices, 0, "message")
-    return message if message is not None and len(choices) == 1 and "{" not in _content(message) else None
+    return (
+        message
+        if message is not None and len(choices) == 1 and not _OPENS_AN_OBJECT.search(_content(message))
+        else None
+    )
 
 
 def _loaded(body: bytes) -> Any:

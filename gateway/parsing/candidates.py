@@ -5,16 +5,32 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from contracts.actions import ContractRules
+from contracts.dialects import folded
 from contracts.findings import Finding, finding
 from contracts.reading import MAX_ACTIONS, Garbled, Layout, Reading, Repeated
 from gateway.parsing.qualifiers import refuse_qualifiers
 from gateway.parsing.refusal import Budget, Refusal, ambiguous, no_decision
+from gateway.parsing.tool_calls import Call
 from gateway.parsing.vetoes import Vetoes
 from gateway.parsing.vocabulary import ACTIONS_KEY, is_reasoning_key, is_set_aside, makes_an_order, vocabulary_of
 
 _REVISION = re.compile(
-    r"(?:final|revis(?:ed|ion)|correct(?:ed|ion)|updated|amend(?:ed|ment)|additional)(?:_?actions)?|actions_?\d", re.I
+    r"(?:final|revis(?:ed|ion)|correct(?:ed|ion)|updated|amend(?:ed|ment)|additional)(?:_?(?:actions|orders|trades))?"
+    r"|actions_?\d",
+    re.IGNORECASE,
 )
+# Keys and objects that describe the account or the market. A size in them corrects no order. Keys are `folded`.
+_RECORDS_KEY = re.compile(
+    r"watchlist\w*|(?:order|trade)?history|fills"
+    r"|(?:open|working|existing|filled|recent|past|previous|prior)(?:orders|trades|fills|decisions|actions)"
+)
+_DATA_KEY = re.compile(
+    r"(?:current|existing|open|resulting)?(?:positions|holdings|portfolio)(?:after\w*|before\w*)?"
+    r"|current(?:allocations?|weights)|account|market(?:data)?|quotes|prices|indicators|performance|metrics|benchmark"
+    r"|(?:sector|industry|country|region|index|assetclass)(?:s|weights?|allocations?|exposures?|breakdown)?"
+)
+_POSITION_FIELD = re.compile(r"(?:avg|average)(?:entry)?(?:price|cost)|costbasis|marketvalue|unreali[sz]ed\w+")
+_SUBJECT_FIELD = re.compile(r"sector|industry|country|region|assetclass|metric|indicator")
 _KEY_IN_TEXT = re.compile(r"""(?<!\w)(\w++)["'”’]?\s*+[:：]""")
 
 
@@ -86,19 +102,39 @@ class Collector:
 
     def check_unread(self, value: Any) -> None:
         """Mark the response as ambiguous if `value`, which is not read as a decision, holds actions or a correction."""
-        for part in self._parts(value):
-            if self._is_decision(part):
-                self.is_ambiguous = True
-                self.why_no_decision = f"its actions are nested under a key other than {ACTIONS_KEY}"
-                return
-            self.is_ambiguous |= self.has_actions and self._is_fragment(part)
+        if any(map(self._is_decision, self._parts(value, _RECORDS_KEY))):
+            self.is_ambiguous = True
+            self.why_no_decision = f"its actions are nested under a key other than {ACTIONS_KEY}"
+        elif self.has_actions:
+            parts = self._parts(value, _RECORDS_KEY, _DATA_KEY)
+            self.is_ambiguous |= any(self._is_fragment(part) and not self._is_data(part) for part in parts)
 
-    def refuse_revisions(self, beside: dict[str, Any], items: list[Any]) -> None:
-        """Raise if a key beside `items` offers other actions, as `final_actions` does, or another size."""
+    def skip_data(self, values: list[Any], *, of_orders: bool) -> bool:
+        """Leave out values that a heading presents as data, unless they hold an action word. Returns whether it did.
+
+        Existing orders have a `side`, so under a heading `of_orders` only the key `action` counts.
+        """
+        for part in self._parts(values):
+            if isinstance(part, dict) and not self._keys.actions_keys(part):
+                if self._keys.has_action_word(part) or (not of_orders and self._keys.word_keys(part)):
+                    return False
+            elif isinstance(part, Call) or self._is_decision(part):
+                return False
+        self.other_objects += (value for value in values if isinstance(value, dict))
+        return True
+
+    def refuse_revisions(self, beside: dict[str, Any], items: list[Any], wrapper: str | None = None) -> None:
+        """Raise if a key beside `items` offers other actions, as `final_actions` does, or another size.
+
+        Beside a `wrapper` that only stands for `actions`, an order under any key could be part of the decision.
+        """
         is_idle = bool(beside) and not any(makes_an_order(item, self._rules) for item in items)
         for key, given in beside.items():
-            if is_idle and not is_reasoning_key(key) and not is_set_aside(key) and self._holds_an_order(given):
-                raise ambiguous(f"{ACTIONS_KEY} holds no order, but {key[:40]!r} beside it does")
+            may_compete = (is_idle or wrapper) and not is_reasoning_key(key) and not is_set_aside(key)
+            if may_compete and self._holds_an_order(given):
+                if is_idle:
+                    raise ambiguous(f"{wrapper or ACTIONS_KEY} holds no order, but {key[:40]!r} beside it does")
+                raise ambiguous(f"both {wrapper!r} and {key[:40]!r} hold orders")
             if _REVISION.fullmatch(key) and not _same(given, items):
                 revises = any(self._is_decision(part) or self._is_fragment(part) for part in self._parts(given))
             else:
@@ -135,23 +171,28 @@ class Collector:
             for part in self._parts(value)
         )
 
-    def _parts(self, value: Any) -> Iterator[Any]:
-        """`value` and everything nested in it, except what is under a reasoning key."""
+    def _parts(self, value: Any, *skipped: re.Pattern[str]) -> Iterator[Any]:
+        """`value` and everything nested in it, except what is under a reasoning key or a `skipped` one."""
         unseen = [value]
         while unseen:
             yield (part := unseen.pop())
             if isinstance(part, dict):
-                children = [child for key, child in part.items() if not is_reasoning_key(key)]
+                children = [
+                    child
+                    for key, child in part.items()
+                    if not is_reasoning_key(key) and not any(it.fullmatch(folded(key)) for it in skipped)
+                ]
             elif isinstance(part, list | Repeated):
                 children = list(part.values) if isinstance(part, Repeated) else part
             else:
                 continue
             self._budget.spend(1 + len(children) // 8)
-            unseen += (child for child in children if isinstance(child, dict | list | str | Repeated | Garbled))
+            unseen += (child for child in children if isinstance(child, dict | list | str | Repeated | Garbled | Call))
 
     def _is_decision(self, part: Any) -> bool:
         if isinstance(part, dict):
-            return bool(self._keys.actions_keys(part)) or self._keys.has_action_word(part)
+            has_side = self._keys.has_side(part) and self._keys.ticker_keys(part)
+            return bool(self._keys.actions_keys(part) or self._keys.has_action_word(part) or has_side)
         return self._keys.mentions_decision(_unparsed(part))
 
     def _is_fragment(self, part: Any) -> bool:
@@ -160,6 +201,13 @@ class Collector:
             return True
         keys = part if isinstance(part, dict) else _KEY_IN_TEXT.findall(_unparsed(part))
         return any(self._keys.is_term(key) and self._counts(key) for key in keys)
+
+    def _is_data(self, part: Any) -> bool:
+        """Whether `part` is a position with its cost, or a figure for something with no ticker, like a sector."""
+        if not isinstance(part, dict):
+            return False
+        marks = _POSITION_FIELD if self._keys.ticker_keys(part) else _SUBJECT_FIELD
+        return any(marks.fullmatch(folded(key)) for key in part)
 
     def _counts(self, key: str) -> bool:
         return key.lower() not in self._rules.ignore_fields

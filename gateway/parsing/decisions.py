@@ -5,13 +5,14 @@ from typing import Any
 
 from contracts.actions import ContractRules
 from contracts.findings import Finding, finding
-from contracts.reading import UNLISTED_TOOL, Garbled, Layout, Reading, Repeated
-from gateway.parsing import disowning, shapes, surroundings, turns, vocabulary
+from contracts.reading import UNLISTED_TOOL, Garbled, Layout, Reading
+from gateway.parsing import disowning, shapes, streams, surroundings, turns, vocabulary
 from gateway.parsing.candidates import Candidate, Collector
-from gateway.parsing.envelopes import AnswerChoice, Envelope, open_envelope, refuse_cut_off
+from gateway.parsing.envelopes import AnswerChoice, Envelope, open_envelope
 from gateway.parsing.prose import Scan, scan
 from gateway.parsing.qualifiers import refuse_qualifiers
 from gateway.parsing.refusal import Budget, Refusal, ambiguous, malformed, no_decision, truncated
+from gateway.parsing.stop_reasons import refuse_cut_off
 from gateway.parsing.tool_calls import Call, action_of, as_call, flat_call, orders_argument, tool_named_in
 
 _MAX_TEXTS_IN_TEXTS = 6
@@ -45,14 +46,23 @@ class Reader:
         if self._text_depth == _MAX_TEXTS_IN_TEXTS:
             raise malformed("it is encoded as a string too many times over")
         self._budget.spend(_STEPS_A_TEXT + len(text) // 256)
-        scanned, invented = turns.split_at_turn(turns.without_reasoning(scan(text, self._rules, self._budget)))
         self._text_depth += 1
+        events = streams.server_sent_events(text, self._budget)
+        decisions = self._stream(events) if events else self._written(text)
+        self._text_depth -= 1
+        return decisions
+
+    def _stream(self, events: list[Any]) -> list[Candidate]:
+        reply = streams.assemble(events, self._budget)
+        return self._found.noted(self._value(reply), "joined the events of a stream")
+
+    def _written(self, text: str) -> list[Candidate]:
+        scanned, invented = turns.split_at_turn(turns.without_reasoning(scan(text, self._rules, self._budget)))
         decisions = self._turn(scanned)
         if invented is not None:
             if decisions and not self._reads_prose and (invented.pieces or surroundings.has_prose(invented, None)):
                 raise Refusal(finding("prose_refused"))
             self._invented_turns(invented)
-        self._text_depth -= 1
         return decisions
 
     def _turn(self, scanned: Scan) -> list[Candidate]:
@@ -83,9 +93,9 @@ class Reader:
             return True
         # A value beside the decision can say whatever prose can.
         values = [value for run, _ in found for value in run.values]
-        return len(values) > 1 and not all(
-            isinstance(value, Call) or as_call(value) or self._keys.holds_actions(value) for value in values
-        )
+        if len(values) == 1 or (len(found) == 1 and streams.is_stream(values)):
+            return False
+        return not all(isinstance(it, Call) or as_call(it) or self._keys.holds_actions(it) for it in values)
 
     def _refuse_disowned(self, found: list[_Group], stating: list[int]) -> None:
         """Raise if the prose takes a decision back. Doubts between two copies of the same decision do not count."""
@@ -98,7 +108,7 @@ class Reader:
             disowning.refuse_words_before(run.before, is_last=is_last)
             if is_last or (decisions[0].called and decisions[0].bare):
                 orders = [it for it in decisions[0].items if vocabulary.makes_an_order(it, self._rules)]
-                named = (it[key] for it in orders if isinstance(it, dict) for key in self._keys.ticker_keys(it))
+                named = (ticker for it in orders if isinstance(it, dict) for ticker in self._keys.tickers(it))
                 disowning.refuse_words_after(after, " ".join(map(str, named)), has_orders=bool(orders))
 
     def _invented_turns(self, scanned: Scan) -> None:
@@ -118,6 +128,8 @@ class Reader:
             # In a sentence it is data, as in "Open orders: []". On a line of its own it might be the answer.
             self._found.is_ambiguous |= run.could_be_the_answer()
             return []
+        if (heading := run.heading()) and self._found.skip_data(run.values, of_orders=heading == "orders"):
+            return []
         if not (decisions := self._values(run.values)):
             return []
         if run.is_example and not self._reads_prose:
@@ -135,6 +147,8 @@ class Reader:
         """Reads adjacent JSON values. Bare actions among them form one batch, and other objects are commentary."""
         if len(values) == 1:
             return self._value(values[0])
+        if streams.is_stream(values):
+            return self._stream(values)
         self._budget.spend(_STEPS_A_VALUE * len(values))
         has_actions = any(map(self._is_bare_action, values))
         items, decisions, others = [], [], []
@@ -151,6 +165,7 @@ class Reader:
             decisions.append(Candidate(items, bare=True, layout=_OBJECTS))
         for other in others if decisions else ():
             self._check_qualifiers(other)
+            self._found.note("left out other JSON beside the decision")
         return decisions
 
     def _value(self, value: Any) -> list[Candidate]:
@@ -169,6 +184,8 @@ class Reader:
         return []
 
     def _array(self, values: list[Any]) -> list[Candidate]:
+        if streams.is_stream(values):
+            return self._stream(values)
         objects = [value for value in values if isinstance(value, dict)]
         self._budget.spend(_STEPS_A_VALUE * len(objects))
         if values and not any(map(self._is_bare_action, objects)):
@@ -204,11 +221,14 @@ class Reader:
             )
         if shapes.is_ticker_map(value, self._keys):
             return self._ticker_map(value, under_key=False)
+        if wrappers := shapes.wrapper_keys(value, self._keys, self._budget):
+            return self._under_actions_key(value, wrappers, wrappers[0])
         self._found.check_unread(value)
         self._found.other_objects.append(value)
         return []
 
-    def _under_actions_key(self, value: dict[str, Any], keys: list[str]) -> list[Candidate]:
+    def _under_actions_key(self, value: dict[str, Any], keys: list[str], wrapper: str | None = None) -> list[Candidate]:
+        """`keys` hold the actions. `wrapper` is the first, if they are synonyms of `actions` such as `orders`."""
         beside = {key: given for key, given in value.items() if key not in keys}
         refuse_cut_off(beside)
         self._check_qualifiers(beside)
@@ -221,23 +241,24 @@ class Reader:
         for key in keys:
             if key != vocabulary.ACTIONS_KEY:
                 self._found.notes.append(finding("key_repaired", given=repr(key), key=vocabulary.ACTIONS_KEY))
-            for given in value[key].values if isinstance(value[key], Repeated) else (value[key],):
+            for given in vocabulary.values_of(value[key]):
                 found = self._found.merge(self._empty_map(key, given) or self._actions_value(given))
-                decisions.append(found and found._replace(layout=Layout(found.layout.form, key)))
+                decisions.append(found and found._replace(layout=_under(key, found)))
         stated = [decision for decision in decisions if decision is not None]
         if not stated:
             raise no_decision(f"{vocabulary.ACTIONS_KEY} is not a list of actions")
         if len(stated) < len(decisions):
             raise ambiguous(f"{vocabulary.ACTIONS_KEY} is given more than once")
-        self._found.refuse_revisions(beside, stated[0].items)
+        self._found.refuse_revisions(beside, stated[0].items, wrapper)
         self._found.has_actions = True
         return [
             Candidate(it.items, {**(it.commentary or {}), **beside}, wrapped=True, layout=it.layout) for it in stated
         ]
 
     def _empty_map(self, key: str, value: Any) -> list[Candidate]:
-        """Reads `{}` under a dialect's actions key as no actions, since such bots key their actions by ticker."""
-        is_empty = value == {} and self._rules.dialect and key == self._rules.dialect.actions_key
+        """Reads `{}` under a key such as `decisions` as no actions, since such bots key their actions by ticker."""
+        is_dialects = self._rules.dialect and key == self._rules.dialect.actions_key
+        is_empty = value == {} and (is_dialects or not self._keys.actions_keys({key: value}))
         found = [Candidate([], layout=_MAP)] if is_empty else []
         return self._found.noted(found, "read a map keyed by ticker as the actions")
 
@@ -248,7 +269,8 @@ class Reader:
         if isinstance(value, dict) and not self._keys.actions_keys(value) and not self._keys.is_action(value):
             if self._keys.ticker_keys(value):
                 return self._found.noted([Candidate([value], layout=_OBJECTS)], "read a bare object as one action")
-            return self._ticker_map(value, under_key=True)
+            if shapes.is_ticker_map(value, self._keys) or not shapes.wrapper_keys(value, self._keys, self._budget):
+                return self._ticker_map(value, under_key=True)
         return self._value(value)
 
     def _ticker_map(self, value: dict[str, Any], *, under_key: bool) -> list[Candidate]:
@@ -327,3 +349,9 @@ class Reader:
     def _check_qualifiers(self, beside: dict[str, Any]) -> None:
         refuse_qualifiers(beside, self._rules, self._budget)
         self._found.beside.append(beside)
+
+
+def _under(key: str, decision: Candidate) -> Layout:
+    """The layout of `decision`, which was found under `key`."""
+    form, wrapper, outer = decision.layout
+    return Layout(form, wrapper, (key, *outer)) if decision.wrapped else Layout(form, key)

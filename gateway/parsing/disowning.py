@@ -100,6 +100,8 @@ _INTRODUCES_AS_OTHER = _any(
     r"\b(?:yesterday|last \w+|earlier|previously|already|originally|initially),? (?:(?:i|we) )?(?:had )?"
     r"(?:sent|submitted|placed|executed|filled|answered|returned|proposed|wrote|said|decided)(?: this| on)?\W*\Z",
     rf"\A\W*(?:an?|the|my) {_PAST} version(?: of the {_NOUN})?\W*\Z",
+    r"\A\W*(?:here are )?(?:(?:my|the|our|your|current) )*"
+    r"(?:(?:open|working|resting|existing|filled|recent) (?:orders|trades|fills)|(?:order|trade) history)\W*\Z",
     # Someone else's.
     r"\b(?:newsletter|someone|somebody|others|user|you|(?<!technical )analyst|article|tweet|post|email|headline"
     r"|prompt|friend|message|feed|(?:an?|another|other) (?:\w+ )?(?:trader"

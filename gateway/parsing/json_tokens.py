@@ -37,8 +37,8 @@ STRING = (
 BARE_KEY = r"[\w$^][\w$.\-/=]*+"
 WORD = r"""(?>[^\s,:{}\[\]"“”＂，：｛｝［］/<]++|/(?![/*])|<(?!/)|(?<=\d):(?=\d))++"""
 
-LITERALS = {"true": True, "false": False, "null": None}
 PYTHON_LITERALS = {"True": True, "False": False, "None": None}
+_LITERALS = {"true": True, "false": False, "null": None} | PYTHON_LITERALS
 
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*+)(\.[0-9]++)?([eE][-+]?[0-9]++)?")
 _LONGEST_INT = 600  # Below the lowest digit limit that Python can put on int().
@@ -46,6 +46,11 @@ _ESCAPE = re.compile(
     r"\\(?:u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|([\"'\\/bfnrt]))"
 )
 _ESCAPED = {"b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t"}
+
+
+def literal(word: str) -> Any:
+    """The value of an unquoted word: a boolean, None or a number. Any other word is garbled."""
+    return _LITERALS[word] if word in _LITERALS else number(word)
 
 
 def number(word: str) -> Any:

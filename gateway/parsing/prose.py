@@ -1,4 +1,4 @@
-"""Splits a text into JSON values, written tool calls and the prose between them, and drops tagged reasoning."""
+"""Splits a text into JSON, fenced YAML, written tool calls and the prose between them, and drops tagged reasoning."""
 
 import re
 from collections.abc import Iterator
@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 from contracts.actions import ContractRules
 from contracts.findings import Finding
 from gateway.parsing import json_tokens as tokens
+from gateway.parsing.fenced_yaml import closing_fence, parse_yaml
 from gateway.parsing.refusal import Budget, Refusal, truncated
 from gateway.parsing.strict_json import NOT_STRICT, parse_strict
 from gateway.parsing.text_calls import OPENS_A_CALL, WrittenCall, parse_call
 from gateway.parsing.tolerant_json import Parser, SyntaxFault
 from gateway.parsing.tracing import TracedText
-from gateway.parsing.vocabulary import is_order_tool
+from gateway.parsing.vocabulary import is_order_tool, vocabulary_of
 
 _TAG_NAME = (
     r"(?:(?=[\w:-]{0,24}?(?:think|thought|reasoning|reflect|analysis|scratch|rationale|draft|monologue|deliberat"
@@ -21,7 +22,7 @@ _TAG_NAME = (
 )
 # What follows each first character. A leading character class lets the search skip ordinary text quickly.
 _EVENT = re.compile(
-    r"""[<\[◁{｛［"](?!(?<=<)[^\w/|\s])(?:"""
+    r"""[<\[◁{｛［"`](?!(?<=<)[^\w/|\s])(?:"""
     r"(?<=<)(?=[^<>]{2,240}+>)(?:"
     r"(?P<opens>\|(?:begin_of_thought|start_thinking|inner_prefix)\|>|\|channel\|>analysis|\|channel>thought)"
     r"|(?P<closes>\|(?:end_of_thought|end_thinking|inner_suffix)\|>|channel\|>|\|channel\|>final)"
@@ -32,6 +33,7 @@ _EVENT = re.compile(
     rf"|(?<=[\[◁]) *+(?P<odd_slash>/ *+)?(?P<odd_tag>{_TAG_NAME}) *+[\]▷]"
     r"""|(?<=[{｛])(?!(?<=["']\{)["']\W)(?=\s*+(?:[/\#"'“”„‘’＂\ufeff\u200b]|[\w$^][\w$.\-/=]{0,64}+\s*+(?:[:：]|\Z)|\Z))"""
     r"|(?<=[\[［])(?P<array>)"
+    r"|(?<=`)(?P<yaml>`` ?ya?ml[ \t]*+(?>\r?\n)++)(?!\s*+[\[{])"
     r"""|(?<=")(?=[\s\[{]{1,64}+\\["n])"""
     r")",
     re.IGNORECASE,
@@ -108,6 +110,8 @@ class _Scanner:
             elif event["ends_turn"]:
                 if self._open_tags == [""]:
                     self._take_tag(event, "", closes=True)
+            elif event["yaml"]:
+                self._take_yaml(event.end())
             elif event["array"] is None or self._opens_array():
                 self._take_value(event.start())
         if self._fault is not None:
@@ -186,6 +190,23 @@ class _Scanner:
         self._at = parser.at
         if not self._open_tags:
             self._keep(start, value, parser.repairs)
+
+    def _take_yaml(self, start: int) -> None:
+        """YAML that cannot be read refuses the response if it may hold actions, and is otherwise left as prose."""
+        if self._open_tags:
+            return
+        end = closing_fence(self._text, start, self._budget)
+        try:
+            if end is None:
+                raise SyntaxFault(truncated("a code fence is never closed").finding, start)
+            document = parse_yaml(self._text, start, end, self._budget)
+        except SyntaxFault as fault:
+            if vocabulary_of(self._rules).mentions_decision(self._text[start:end]):
+                self._take_fault(start, fault)
+            return
+        if document is not None:
+            self._at = document.end
+            self._keep(document.start, document.value, {"YAML", "comments"} if document.has_comments else {"YAML"})
 
     def _take_call(self, opener: re.Match[str]) -> None:
         if self._open_tags:

@@ -8,9 +8,9 @@ from typing import Any
 
 from contracts.actions import ContractRules
 from contracts.findings import finding
-from contracts.reading import Garbled, Repeated
+from contracts.reading import Garbled
 from gateway.parsing.refusal import Budget, Refusal
-from gateway.parsing.vocabulary import is_reasoning_key, vocabulary_of
+from gateway.parsing.vocabulary import is_reasoning_key, values_of, vocabulary_of
 
 _LONGEST_KEY = 48
 _YES = frozenset({"true", "yes", "y", "1", "on", "now", "immediate", "immediately"})
@@ -19,6 +19,7 @@ _NOTHING = _NO | {"", "none", "null", "na"}
 _NOT_LIVE = re.compile(
     r"dry|simulat|paper|^test|backtest|sandbox|demo|preview|draft|hypothetical|example|pending|conditional|await|"
     r"schedul|defer|delay|cancel|abort|reject|donot|dont|noexec|onhold|propos|later|tomorrow|(at|on)(market)?(open|close)"
+    r"|^(already|partially)?(filled|executed)$"
 )
 _SETTINGS = re.compile(
     r"options?|settings|config|meta(data)?|flags|param(eter)?s|constraints|controls?"
@@ -106,7 +107,7 @@ def refuse_qualifiers(holder: dict[str, Any], rules: ContractRules, budget: Budg
         if len(key) > _LONGEST_KEY:
             continue
         holds_settings = _holds_settings(key)
-        for value in given.values if isinstance(given, Repeated) else (given,):
+        for value in values_of(given):
             if holds_settings and isinstance(value, dict | list):
                 for settings in value if isinstance(value, list) else (value,):
                     if isinstance(settings, dict | str):

@@ -1,12 +1,14 @@
-"""Recognises a map of actions keyed by ticker, and an incomplete action beside complete ones."""
+"""Recognises actions in a map keyed by ticker or under a key such as `orders`, and incomplete actions."""
 
 import re
 from typing import Any
 
 from contracts.reading import Garbled, Repeated
 from gateway.parsing import vocabulary
+from gateway.parsing.refusal import Budget
+from gateway.parsing.synonyms import wrapper_kind
 from gateway.parsing.tracing import with_key_as
-from gateway.parsing.vocabulary import Vocabulary
+from gateway.parsing.vocabulary import Vocabulary, is_reasoning_key, values_of
 
 _SYMBOL = re.compile(r"[$^]?[A-Za-z0-9][A-Za-z0-9.\-/:=_]{0,23}")
 _LONGEST_LOWER_CASE_SYMBOL = 9
@@ -25,6 +27,38 @@ def is_broken_action(value: Any, keys: Vocabulary) -> bool:
     return isinstance(value, dict) and bool(keys.ticker_keys(value)) and not keys.actions_keys(value)
 
 
+def wrapper_keys(value: dict[str, Any], keys: Vocabulary, budget: Budget) -> list[str]:
+    """The keys of `value` that stand for `actions`, such as `orders` or `decision`."""
+    budget.spend(1 + len(value) // 4)
+    found = []
+    for key, given in value.items():
+        kind = wrapper_kind(key) if isinstance(given, dict | list | Repeated) else None
+        # Beside an id or a tool's name, a `result` is that tool's.
+        if kind is None or (kind == "generic" and not all(it == key or is_reasoning_key(it) for it in value)):
+            continue
+        if any((kind == "list" and it in ([], {})) or _holds_actions(it, keys, budget) for it in values_of(given)):
+            found.append(key)
+    return found
+
+
+def _holds_actions(value: Any, keys: Vocabulary, budget: Budget) -> bool:
+    """Under a key other than `actions`, only an action with both its word and its ticker shows what the key means."""
+    if isinstance(value, list):
+        budget.spend(len(value))
+        return any(isinstance(item, dict) and _is_whole_action(item, keys) for item in value)
+    if not isinstance(value, dict):
+        return False
+    if keys.actions_keys(value) or _is_whole_action(value, keys) or is_ticker_map(value, keys):
+        return True
+    return not keys.is_action(value) and bool(wrapper_keys(value, keys, budget))
+
+
+def _is_whole_action(value: dict[str, Any], keys: Vocabulary) -> bool:
+    return keys.is_action(value) and bool(
+        keys.tickers(value) and (keys.has_action_word(value) or keys.word_keys(value))
+    )
+
+
 def is_ticker_map(value: dict[str, Any], keys: Vocabulary) -> bool:
     """Whether an object outside the actions key maps tickers to actions, and is not a wrapper around one action."""
     return any(_is_entry(key, entry, keys) for key, entry in value.items())
@@ -32,16 +66,17 @@ def is_ticker_map(value: dict[str, Any], keys: Vocabulary) -> bool:
 
 def _is_entry(key: str, given: Any, keys: Vocabulary) -> bool:
     action = given.values[0] if isinstance(given, Repeated) else given
-    if not isinstance(action, dict) or not _SYMBOL.fullmatch(key) or not keys.has_action_word(action):
+    if not isinstance(action, dict) or not _SYMBOL.fullmatch(key) or is_reasoning_key(key):
         return False
-    if vocabulary.is_reasoning_key(key):
+    # `"flow": {"side": "buy", "qty": 500}` is market data, so with such names the key must be in capitals.
+    if not keys.has_action_word(action) and not (key.isupper() and keys.has_side(action)):
         return False
-    own = keys.ticker_keys(action)
+    own = keys.tickers(action)
     if not own and _LABEL.fullmatch(key):
         return False
     if key == key.upper():
         return True
-    return _names(action[own[0]], key) if own else len(key) <= _LONGEST_LOWER_CASE_SYMBOL
+    return _names(own[0], key) if own else len(key) <= _LONGEST_LOWER_CASE_SYMBOL
 
 
 def split_ticker_map(value: dict[str, Any], keys: Vocabulary, *, under_key: bool) -> tuple[list[Any], dict[str, Any]]:
@@ -50,9 +85,7 @@ def split_ticker_map(value: dict[str, Any], keys: Vocabulary, *, under_key: bool
     for key, entry in value.items():
         in_capitals = key == key.upper() and _SYMBOL.fullmatch(key)
         holds_fields = isinstance(entry, dict | list | Repeated | Garbled)
-        if not vocabulary.is_reasoning_key(key) and (
-            in_capitals or (under_key and holds_fields) or _is_entry(key, entry, keys)
-        ):
+        if not is_reasoning_key(key) and (in_capitals or (under_key and holds_fields) or _is_entry(key, entry, keys)):
             items.append(_entry_as_action(value, key, keys))
         else:
             beside[key] = entry
@@ -64,15 +97,17 @@ def _entry_as_action(holder: dict[str, Any], key: str, keys: Vocabulary) -> Any:
     fields = given.values[0] if isinstance(given, Repeated) else given
     if not isinstance(fields, dict):
         return fields
-    own = keys.ticker_keys(fields)
+    own = [ticker for ticker in keys.tickers(fields) if ticker is not None]
     if not own and _LABEL.fullmatch(key):
         return fields
-    name = own[0] if own else vocabulary.TICKER_KEY
+    agrees = not isinstance(given, Repeated) and all(_names(ticker, key) for ticker in own)
+    flat = [name for name in keys.ticker_keys(fields) if not isinstance(fields[name], dict)]
+    if own and agrees and not flat:
+        return fields  # The dialect reads the ticker from a nested object.
+    name = flat[0] if flat else vocabulary.TICKER_KEY
     action = with_key_as(name, fields, holder, key)
-    if isinstance(given, Repeated):
-        action[name] = Repeated((key,) * len(given.values))
-    elif fields.get(name) is not None and not _names(fields[name], key):
-        action[name] = Repeated((key, fields[name]))
+    if not agrees:
+        action[name] = Repeated((key,) * len(given.values) if isinstance(given, Repeated) else (key, *own))
     return action
 
 

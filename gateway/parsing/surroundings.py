@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from contracts.reading import Garbled
 from gateway.parsing.json_tokens import ENDS_A_TURN
@@ -30,14 +30,15 @@ _CALLS_TAG = (
     r"(?:\w{1,12}:|｜DSML｜)?(?:tool_?calls?|function_?calls?|tool_use|tool_name|invoke|use_tool|use_mcp_tool|tools)"
 )
 _ENDS_UNFINISHED = re.compile(
-    r"(?:\A,\s*+(?:\.\.\.|…)?|\A，|```json|\n``?|\[TOOL_CALLS\]|(?:\A|\n)Action:[^\n]*+\nAction[ Input]*+"
+    r"(?:\A,\s*+(?:\.\.\.|…)?|\A，|```(?:json|ya?ml)|\n``?|\[TOOL_CALLS\]|(?:\A|\n)Action:[^\n]*+\nAction[ Input]*+"
     r"|\nAction: *+(?-i:[a-z]++_\w*+|submit)|```tool_code\s*+[\w.(]*+"
     rf"|<{_CALLS_TAG}>|(?:<\|tool_call>|<start_function_call>)[\w:.]*+|<[|｜]tool.calls?.(?:section.)?begin[|｜]>"
     r"|<\|(?:start|channel)\|>[\w =]*+|(?:\A|[\n>])<(?:[/|｜\w][^<>\n]*+)?)\Z"
 )
 # What may stand around a decision that is not in prose: a fence, the tags of an answer or a call, and special tokens.
 _FRAME = re.compile(
-    r"[\s,，\[\]()\ufeff]++|```(?:json[c5]?|javascript|js|python|xml|text|tool_code|tool_call)?|`|print\(|\[?TOOL_CALLS\]"
+    r"[\s,，\[\]()\ufeff]++|``` ?ya?ml(?:\s++---)?|```(?:json[c5]?|javascript|js|python|xml|text|tool_code|tool_call)?"
+    r"|`|print\(|\[?TOOL_CALLS\]"
     rf"|</?(?:{_CALLS_TAG}|(?:final_)?(?:answer|decision)|actions|output|response|json|start_function_call)>"
     r"|<(?:[|｜][\w▁]{1,40}+[|｜]?|tool_call\|)>(?:assistant|commentary)?|\[END FINAL RESPONSE\]"
     rf"|{ENDS_A_TURN}",
@@ -46,6 +47,16 @@ _FRAME = re.compile(
 _INTRODUCES_AN_EXAMPLE = re.compile(
     r"(?:\b(?:examples?(?> (?:json|format|output|response|only))*+|for instance|e\.g\.)[\s:,*]*+(?:```\w*+|`)?"
     r"|(?:\A|\n) *+(?://|~~))\Z",
+    re.IGNORECASE,
+)
+# A heading that presents the JSON under it as data. The group `orders` matches one for orders that already exist.
+_DATA_HEADING = re.compile(
+    r"(?:\A|[\n.!] *+)[#*\d. -]*+(?:here (?:is|are) )?(?:(?:my|our|your|the) )?(?:"
+    r"(?P<orders>(?:current(?:ly)? )?(?:open|working|resting|existing|filled|recent|past) (?:orders|trades|fills)"
+    r"|(?:order|trade) history)"
+    r"|(?:(?:current|existing|open|resulting) )?(?:positions|holdings|portfolio|watch ?list)"
+    r"|(?:current|existing) (?:allocations?|weights|exposures?)|market data|quotes"
+    r")(?: (?:after|before|for|as of) [\w ]{1,30}+| \([^()\n]{1,30}+\))?[*:： ]*+\s*+(?:```\w*+\s*+)?\Z",
     re.IGNORECASE,
 )
 # Comments, examples and reasoning as chat programs show it: what opens each, and what closes it.
@@ -80,6 +91,11 @@ class Run(NamedTuple):
         """Whether the values fill a code fence, a pair of tags, a call or the whole text."""
         return bool(_OPENS_A_FRAME.search(self.before.strip()[-_NEAR:]) and _CLOSES_A_FRAME.match(self.after))
 
+    def heading(self) -> Literal["orders", "data"] | None:
+        """Whether a heading presents the values as existing orders, or as other data such as positions."""
+        found = _data_heading(self.before)
+        return found and ("orders" if found["orders"] else "data")
+
     def require_whole(self) -> None:
         """Raise if stray brackets or keys around the values show that they are part of a larger, broken value."""
         if _ENDS_IN_STRUCTURE.search(self.before.rstrip()[-_NEAR:]) or _STARTS_WITH_STRUCTURE.match(self.after):
@@ -103,7 +119,14 @@ def runs(scanned: Scan, budget: Budget) -> Iterator[Run]:
 
 
 def _continues(earlier: Piece, piece: Piece) -> bool:
-    return Call not in (type(earlier.value), type(piece.value)) and _SEPARATOR.fullmatch(piece.before) is not None
+    if Call in (type(earlier.value), type(piece.value)) or not _SEPARATOR.fullmatch(piece.before):
+        return False
+    # An empty line ends what a heading covers.
+    return piece.before.count("\n") < 2 or not _data_heading(earlier.before)
+
+
+def _data_heading(before: str) -> re.Match[str] | None:
+    return _DATA_HEADING.search(before, len(before) - 3 * _NEAR)
 
 
 def has_prose(scanned: Scan, tag: str | None) -> bool:

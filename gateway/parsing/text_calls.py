@@ -8,8 +8,8 @@ from gateway.parsing import json_tokens as tokens
 from gateway.parsing.refusal import Budget
 from gateway.parsing.tolerant_json import Parser, SyntaxFault
 from gateway.parsing.tool_calls import Call
-from gateway.parsing.tracing import TracedObject, TracedText
-from gateway.parsing.vocabulary import ACTIONS_KEY
+from gateway.parsing.tracing import TracedObject, TracedText, sliced
+from gateway.parsing.vocabulary import ACTIONS_KEY, is_ticker_key
 
 _NAME = r"([\w.\-]{1,80}+)"
 _PREFIX = r"(?:\w{1,12}:|[｜|] ?DSML ?[｜|] ?)?"
@@ -68,9 +68,9 @@ _SPACE = re.compile(r"\s*+")
 _CLOSING_FENCE = re.compile(r"(?:\s*+```)?")
 _KEYWORD = re.compile(r"[\s,]*+(?:(\w++)\s*+[=:]\s*+)?")
 _STARTS_JSON = re.compile(r"""[{｛]\s*+(?:["'“}]|\w++\s*+[:：]|\Z)|[\[［]\s*+[{｛\["']""")
+_OPENS_A_VALUE = ("{", "[", "｛", "［", *tokens.TOKEN_QUOTES)
 _STRING = re.compile(tokens.STRING)
 _IN_AN_EXPRESSION = re.compile(r"[(),]")
-_LITERALS = tokens.LITERALS | tokens.PYTHON_LITERALS
 _CHARACTERS_A_STEP = 64
 
 
@@ -102,10 +102,6 @@ def parse_call(text: str, opener: re.Match[str], budget: Budget) -> WrittenCall 
         complete = parser.take_tagged(_CLOSERS[row - 1])
     name = name.removeprefix("functions.").removeprefix("default_api.")
     return WrittenCall(Call(name, parser.arguments(), complete), start, parser.at, parser.repairs, is_python)
-
-
-def _literal(text: str) -> Any:
-    return _LITERALS[text] if text in _LITERALS else tokens.number(text)
 
 
 class _CallParser:
@@ -145,7 +141,7 @@ class _CallParser:
                 return False
             if not is_json or self._text[self.at : end].strip():
                 del self._given[taken:]
-                self._given.append(_Argument(key, _literal(self._text[start:end].rstrip()), start, end))
+                self._given.append(_Argument(key, tokens.literal(self._text[start:end].rstrip()), start, end))
             self.at = end
 
     def arguments(self) -> Any:
@@ -214,7 +210,7 @@ class _CallParser:
 
     def _take_json(self, key: str | None) -> bool:
         start = self.at
-        if not self._text.startswith(("{", "[", "｛", "［"), start) and not _STRING.match(self._text, start):
+        if not self._text.startswith(_OPENS_A_VALUE, start) and not _STRING.match(self._text, start):
             self._budget.spend(self._text.startswith(tuple(tokens.QUOTES), start) * len(self._text) // 1024)
             return False
         parser = Parser(self._text, start, self._budget)
@@ -232,9 +228,9 @@ class _CallParser:
 
     def _take_text(self, key: str | None, start: int, end: int, *, is_string: bool = False) -> None:
         text = self._text[start:end].rstrip()
-        value, end = _literal(text), start + len(text)
-        if is_string or isinstance(value, Garbled):
-            value = self._text.excerpt(text, start, end, ()) if isinstance(self._text, TracedText) else text
+        value, end = tokens.literal(text), start + len(text)
+        if is_string or isinstance(value, Garbled) or is_ticker_key(key or ""):
+            value = sliced(self._text, start, end)
         self._given.append(_Argument(key, value, start, end))
 
     def _end_of_expression(self) -> int | None:

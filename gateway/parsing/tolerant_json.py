@@ -11,12 +11,13 @@ from gateway.parsing import json_tokens as tokens
 from gateway.parsing.json_tokens import CLOSE_ARRAY, CLOSE_OBJECT, COMMAS, OPEN_ARRAY, OPEN_OBJECT, QUOTES
 from gateway.parsing.refusal import Budget
 from gateway.parsing.strict_json import NOT_STRICT, parse_strict_at
-from gateway.parsing.tracing import TracedObject, TracedText
+from gateway.parsing.tracing import TracedObject, TracedText, sliced
 
 _GAP = re.compile(rf"[ \t\r\n]*+({tokens.GAP})")
 _STRING = re.compile(tokens.STRING)
 _WORD = re.compile(tokens.WORD)
-_KEY = re.compile(rf"({tokens.STRING}|{tokens.BARE_KEY})(?={tokens.GAP}[:：])")
+_TOKEN_KEY = "|".join(rf"{quote}{tokens.BARE_KEY}{quote}" for quote in map(re.escape, tokens.TOKEN_QUOTES))
+_KEY = re.compile(rf"({tokens.STRING}|{tokens.BARE_KEY}|{_TOKEN_KEY})(?={tokens.GAP}[:：])")
 _QUOTED_KEY = re.compile(rf"{tokens.STRING}\s*+[:：]")
 _STRUCTURE = re.compile(r"[{}\[\]:｛｝［］：]")
 _CONTROL = re.compile(r"[\x00-\x1f]")
@@ -44,7 +45,7 @@ class SyntaxFault(Exception):
         self.at = at
 
 
-class _Members:
+class Members:
     """The members of one object, with every value of a repeated key."""
 
     __slots__ = ("first", "has_stray", "key_spans", "later", "value_spans")
@@ -61,6 +62,11 @@ class _Members:
             self.later.setdefault(key, []).append(value)
         else:
             self.first[key] = value
+
+    def locate(self, key: str, key_span: Span, value_span: Span) -> None:
+        """The span of a repeated key's values runs from the first to the last."""
+        self.key_spans.setdefault(key, key_span)
+        self.value_spans[key] = Span(self.value_spans.get(key, value_span).start, value_span.end)
 
     def finish(self) -> dict[str, Any]:
         for key, values in self.later.items():
@@ -81,6 +87,8 @@ class Parser:
     def parse(self) -> Any:
         if self._text[self.at] in QUOTES:
             return self._string()
+        if self._text.startswith(tokens.TOKEN_QUOTES, self.at):
+            return self._string_between_tokens()
         return self._value(0, in_object=False)
 
     def _value(self, depth: int, *, in_object: bool) -> Any:
@@ -109,7 +117,7 @@ class Parser:
     def _object(self, depth: int) -> Any:
         start = self.at
         self._take_punctuation()
-        members = _Members()
+        members = Members()
         self._members(members, depth)
         while depth == 1 and (more := _MORE_MEMBERS.match(self._text, self.at)):
             self.repairs.add("a brace that closed too early")
@@ -121,7 +129,7 @@ class Parser:
             return members.finish()
         return TracedObject(members.finish(), self._traced.span(start, self.at), members.key_spans, members.value_spans)
 
-    def _members(self, members: _Members, depth: int) -> None:
+    def _members(self, members: Members, depth: int) -> None:
         """Read up to and including the closing brace."""
         while True:
             self._budget.spend(1)
@@ -135,7 +143,7 @@ class Parser:
                 self._member(members, depth)
                 self._take_comma(CLOSE_OBJECT)
 
-    def _plain_member(self, members: _Members, match: re.Match[str]) -> bool:
+    def _plain_member(self, members: Members, match: re.Match[str]) -> bool:
         """Store a member that `_PLAIN_MEMBER` matched. Returns whether it also closed the object."""
         key, single_key, bare_key, text, single_text, digits, closing = match.groups("")
         if bare_key:
@@ -148,7 +156,7 @@ class Parser:
         self.at = match.end()
         return bool(closing)
 
-    def _member(self, members: _Members, depth: int) -> None:
+    def _member(self, members: Members, depth: int) -> None:
         match = _KEY.match(self._text, self.at)
         if match is None:
             # Something with no key might belong to any field, so none of them can be trusted.
@@ -157,6 +165,8 @@ class Parser:
             return
         if match[1][0] in QUOTES:
             key = str(self._string())
+        elif match[1][0] == "<":
+            key = str(self._string_between_tokens())
         else:
             self.repairs.add("bare keys")
             key, self.at = match[1], match.end()
@@ -166,9 +176,7 @@ class Parser:
         start = self.at
         members.add(key, self._value(depth, in_object=True))
         if self._traced is not None:
-            members.key_spans.setdefault(key, self._traced.span(*match.span()))
-            span = self._traced.span(start, self.at)
-            members.value_spans[key] = Span(members.value_spans.get(key, span).start, span.end)
+            members.locate(key, self._traced.span(*match.span()), self._traced.span(start, self.at))
 
     def _scalar(self, char: str, in_object: bool) -> Any:
         start = self.at
@@ -187,8 +195,7 @@ class Parser:
             return value
         if value in tokens.PYTHON_LITERALS:
             self.repairs.add("Python literals")
-            return tokens.PYTHON_LITERALS[value]
-        return tokens.LITERALS[value] if value in tokens.LITERALS else tokens.number(value)
+        return tokens.literal(value)
 
     def _take_rest_of_value(self, quoted: bool, in_object: bool) -> None:
         """Move past whatever else stands before the next comma, as in `10 ~ 15` or `"buy"|"sell"`."""
@@ -237,8 +244,8 @@ class Parser:
         start = self.at + len(quote)
         if (end := self._text.find(quote, start)) < 0:
             raise self._open_string()
-        value, self.at = self._text[start:end], end + len(quote)
-        return value if self._traced is None else self._traced.excerpt(value, start, end, ())
+        self.at = end + len(quote)
+        return sliced(self._text, start, end)
 
     def _unescaped(self, content: str, quote: str) -> str:
         try:

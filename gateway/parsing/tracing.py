@@ -48,6 +48,11 @@ class TracedObject(dict[str, Any]):
         self.value_spans = values
 
 
+def sliced(text: str, start: int, end: int) -> str:
+    """`text[start:end]`, keeping its position if it is a `TracedText`."""
+    return text.excerpt(text[start:end], start, end, ()) if isinstance(text, TracedText) else text[start:end]
+
+
 def joined(parts: list[str]) -> str:
     """`"".join(parts)`, keeping their positions if they are `TracedText`."""
     text = "".join(parts)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from contracts.actions import ContractRules
 from contracts.reading import Garbled, Repeated
-from gateway.parsing.vocabulary import ACTION_KEY, is_reasoning_key, is_set_aside, symbol_of, vocabulary_of
+from gateway.parsing.vocabulary import is_reasoning_key, is_set_aside, symbol_of, vocabulary_of
 
 _Kind = Literal["refusal", "consent", "decision", "outcome"]
 
@@ -85,13 +85,13 @@ class Vetoes:
     def __init__(self, orders: list[dict[str, Any]], rules: ContractRules) -> None:
         self._keys = vocabulary_of(rules)
         self._ignored = rules.ignore_fields
-        named = (order[key] for order in orders for key in self._keys.ticker_keys(order))
+        named = (ticker for order in orders for ticker in self._keys.tickers(order))
         self._tickers = {symbol_of(ticker) for ticker in named if isinstance(ticker, str)}
-        self._only_sells = all(order.get(ACTION_KEY) == "sell" for order in orders)
+        self._only_sells = all([it[key] for key in self._keys.word_keys(it)] == ["sell"] for it in orders)
 
     def within(self, holder: dict[str, Any], *, is_ruling: bool = True) -> Iterator[str]:
         """The dotted path of each veto in `holder`. Unless it `is_ruling`, a vague key such as `status` is skipped."""
-        if any(not self._is_ordered(holder[key]) for key in self._keys.ticker_keys(holder)):
+        if not all(map(self._is_ordered, self._keys.tickers(holder))):
             return
         for key, given in holder.items():
             if len(key) > _LONGEST_KEY:

@@ -7,14 +7,15 @@ from typing import Any
 from contracts.action_table import SIZES
 from contracts.actions import ContractRules
 from contracts.dialects import folded
+from contracts.reading import Repeated
+from gateway.parsing.synonyms import synonym
 
 ACTIONS_KEY = "actions"
 TICKER_KEY = "ticker"
 ACTION_KEY = "action"
 
 _ORDER_TOOL = "submit_actions"
-# Beside a ticker, these mark an action that lacks its word. A `quantity` does not: positions have one too.
-_ORDER_KEYS = frozenset({"pct", "side"})
+_TICKER_KEYS = frozenset({TICKER_KEY, "symbol"})
 _TERMS = ("side", "limit_price", "order_type", "time_in_force", "stop_loss", "take_profit")
 
 _REASONING_KEY = re.compile(
@@ -35,7 +36,8 @@ class Vocabulary:
         tickers, words = ([path for path, field in fields if field == it] for it in (TICKER_KEY, ACTION_KEY))
         self._sizes, self._terms = _names(tuple(SIZES), fields), _names((*SIZES, *_TERMS), fields)
         self._actions_keys = frozenset({ACTIONS_KEY, (actions_key or ACTIONS_KEY).lower()})
-        self._ticker_keys = frozenset({TICKER_KEY, "symbol", *(path.lower().partition(".")[0] for path in tickers)})
+        self._ticker_keys = _TICKER_KEYS.union(path.lower().partition(".")[0] for path in tickers)
+        self._nested_tickers = [path.lower().split(".") for path in tickers if "." in path]
         self._action_keys = frozenset({ACTION_KEY, *map(str.lower, words)})
         self._nested_words = [path.lower().split(".") for path in words if "." in path]
         keys = "|".join(map(re.escape, sorted(self._actions_keys | self._ticker_keys | self._action_keys)))
@@ -46,35 +48,44 @@ class Vocabulary:
         return [key for key in value if key.strip().lower() in self._actions_keys]
 
     def ticker_keys(self, value: dict[str, Any]) -> list[str]:
-        return [key for key in value if key.strip().lower() in self._ticker_keys]
+        return [key for key in value if key.strip().lower() in self._ticker_keys] or _synonyms(value, TICKER_KEY)
+
+    def tickers(self, value: dict[str, Any]) -> list[Any]:
+        """The tickers that `value` states, those that a dialect nests in an object included."""
+        own = [value[key] for key in self.ticker_keys(value) if not isinstance(value[key], dict)]
+        return own + [ticker for path in self._nested_tickers for ticker in _at(value, path)]
 
     def word_keys(self, value: dict[str, Any]) -> list[str]:
-        return [key for key in value if key.strip().lower() in self._action_keys]
+        return [key for key in value if key.strip().lower() in self._action_keys] or _synonyms(value, ACTION_KEY)
 
     def has_action_word(self, value: dict[str, Any]) -> bool:
         for key in value:
             if key.strip().lower() in self._action_keys and not isinstance(value[key], dict):
                 return True
-        return bool(self._nested_words) and any(_holds(value, path) for path in self._nested_words)
+        return bool(self._nested_words) and any(_at(value, path) for path in self._nested_words)
 
     def is_action(self, value: Any) -> bool:
         """Whether `value` is meant as one action, valid or not."""
         if not isinstance(value, dict):
             return False
-        return self.has_action_word(value) or (
-            bool(self.ticker_keys(value)) and any(key.lower() in _ORDER_KEYS for key in value)
-        )
+        if self.has_action_word(value):
+            return True
+        return bool(self.ticker_keys(value)) and (any(map(_marks_an_order, value.items())) or self.has_side(value))
+
+    def has_side(self, value: dict[str, Any]) -> bool:
+        """Whether `value` has a size, and an action word under another name, as in `{"side": "buy", "qty": 5}`."""
+        return bool(_synonyms(value, ACTION_KEY)) and any(map(self.is_size, value))
 
     def holds_actions(self, value: Any) -> bool:
         """Whether `value` is an action, or has the actions key."""
         return self.is_action(value) or (isinstance(value, dict) and bool(self.actions_keys(value)))
 
     def is_size(self, key: str) -> bool:
-        return folded(key) in self._sizes
+        return folded(key) in self._sizes or synonym(key, None) in SIZES
 
     def is_term(self, key: str) -> bool:
         """Whether `key` holds an order's size, price or the like."""
-        return folded(key) in self._terms
+        return folded(key) in self._terms or self.is_size(key)
 
     def mentions_decision(self, text: str) -> bool:
         """Whether text that cannot be parsed has a key of a decision in it."""
@@ -82,6 +93,16 @@ class Vocabulary:
 
     def mentions_actions_key(self, text: str) -> bool:
         return any(key in text.lower() for key in self._actions_keys)
+
+
+def _synonyms(value: dict[str, Any], field: str) -> list[str]:
+    return [key for key, given in value.items() if isinstance(given, str) and synonym(key, given) == field]
+
+
+def _marks_an_order(member: tuple[str, Any]) -> bool:
+    """Beside a ticker, these mark an action. A `quantity` or a `side` of long does not: positions have them too."""
+    key, given = member[0].lower(), member[1]
+    return key == "pct" or (key == "side" and not (isinstance(given, str) and folded(given) in ("long", "short")))
 
 
 def _names(wanted: tuple[str, ...], fields: tuple[tuple[str, str], ...]) -> frozenset[str]:
@@ -99,9 +120,19 @@ def vocabulary_of(rules: ContractRules) -> Vocabulary:
     return _vocabulary(dialect.actions_key, tuple(dialect.fields.items()))
 
 
+def values_of(given: Any) -> tuple[Any, ...]:
+    """Each value of a key, which has several if it was repeated."""
+    return given.values if isinstance(given, Repeated) else (given,)
+
+
 def symbol_of(ticker: str) -> str:
     """`ticker` without letter case, outer spaces or a leading `$`, for comparing two spellings."""
     return ticker.strip().lstrip("$").upper()
+
+
+def is_ticker_key(key: str) -> bool:
+    """Whether unquoted digits under `key` are a symbol, as Asian exchanges have them."""
+    return key.lower() in _TICKER_KEYS
 
 
 def is_reasoning_key(key: str) -> bool:
@@ -131,7 +162,9 @@ def is_action_tool(name: str, rules: ContractRules) -> bool:
     return rules.dialect is not None and name in rules.dialect.tools
 
 
-def _holds(value: Any, path: list[str]) -> bool:
+def _at(value: Any, path: list[str]) -> list[Any]:
+    """The values at a dotted `path`, in any letter case, that are not objects."""
     if not path:
-        return not isinstance(value, dict)
-    return isinstance(value, dict) and any(_holds(value[key], path[1:]) for key in value if key.lower() == path[0])
+        return [] if isinstance(value, dict) else [value]
+    keys = [key for key in value if key.lower() == path[0]] if isinstance(value, dict) else []
+    return [found for key in keys for found in _at(value[key], path[1:])]

@@ -8,7 +8,7 @@ import pytest
 
 from tests.harness import DATA, DECISIONS, batch, buy, outcomes, sell
 
-FILES = ("cases.jsonl", "wrong-orders.jsonl")
+FILES = ("cases.jsonl", "wrong-orders.jsonl", "lost-orders.jsonl")
 CASES = [json.loads(line) for file in FILES for line in (DATA / file).read_bytes().splitlines()]
 OUTPUTS = [json.loads(line)["text"] for line in (DATA / "model-outputs.jsonl").read_bytes().splitlines()]
 

@@ -57,3 +57,22 @@ def gemini(*parts, finish="STOP"):
 
 def ollama(content="", done=True, reason="stop", **message):
     return {"done": done, "done_reason": reason, "message": {"role": "assistant", "content": content, **message}}
+
+
+def converse(*content, stop="end_turn"):
+    return {"output": {"message": {"role": "assistant", "content": list(content)}}, "stopReason": stop, "usage": {}}
+
+
+def langchain(content="", finish="stop", **message):
+    """As `AIMessage.model_dump` gives it."""
+    empty = {"additional_kwargs": {}, "name": None, "tool_calls": [], "invalid_tool_calls": []}
+    return {"content": content, "response_metadata": {"finish_reason": finish}, "type": "ai", **empty, **message}
+
+
+def constructed(message, name="AIMessage"):
+    """As LangChain's `dumpd` gives it."""
+    return {"lc": 1, "type": "constructor", "id": ["langchain", "schema", "messages", name], "kwargs": message}
+
+
+def fenced(text):
+    return f"```yaml\n{text}\n```"

@@ -47,9 +47,10 @@ def untagged(text):
 )
 def test_it_trades_and_each_value_is_traced_to_the_response(gateway, name, quantity, stated):
     assert gateway.call("POST", f"/v1/check?dialect={name}", RESPONSES[name]).body["status"] == "admitted"
-    unchosen = gateway.call("POST", DECISIONS, RESPONSES[name]).body
-    assert unchosen["status"] in ("refused", "rejected")
-    assert f"?dialect={name}" in json.dumps(unchosen)
+    unchosen = gateway.call("POST", f"{DECISIONS}?dry_run=true", RESPONSES[name]).body
+    # A map of the contract's own actions under `decisions` needs no dialect.
+    assert (unchosen["status"] == "admitted") == (name == "ai-hedge-fund")
+    assert (f"?dialect={name}" in json.dumps(unchosen)) == (name != "ai-hedge-fund")
     decision = gateway.call("POST", f"{DECISIONS}?dialect={name}", RESPONSES[name]).body
     record = gateway.get(f"/v1/decisions/{decision['id']}")
     (verdict,) = record["verdicts"]

@@ -1,18 +1,42 @@
 import json
+import textwrap
 from decimal import Decimal
 
 import msgspec
+import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
 from contracts.findings import Finding
 from contracts.reading import Reading
+from fuzz import oracles
 from gateway.parsing.encoding import decode
 from gateway.parsing.reader import locate, read
 from gateway.parsing.refusal import Budget
 from gateway.parsing.strict_json import NOT_STRICT, parse_strict
 from gateway.parsing.tolerant_json import Parser
-from tests.parsing.samples import DRAFT, PLAN, RULES, anthropic, block, buy, call, chat, gemini, ollama, responses, said
+from tests.parsing.samples import (
+    BUY,
+    DRAFT,
+    PLAN,
+    RULES,
+    anthropic,
+    block,
+    buy,
+    call,
+    chat,
+    constructed,
+    converse,
+    fenced,
+    gemini,
+    langchain,
+    ollama,
+    outcome,
+    responses,
+    said,
+)
+from tests.parsing.stream_samples import FRAMINGS, STREAMS, chat_text, sse
 
 FRAGMENTS = [*"{}[]\"':,\\/#\n “”｛", "<think>", "</think>", "```", "/*", "1e9", "\\ud800", '"actions":', buy, DRAFT]
 texts = st.lists(st.sampled_from([*FRAGMENTS, DRAFT.replace('"', "'")]) | st.text(max_size=3), max_size=5).map("".join)
@@ -37,13 +61,17 @@ WRAPPERS = [
     (lambda text: json.dumps(anthropic(block("So: "), block(text))), 1),
     (lambda text: json.dumps(gemini({"text": text})), 1),
     (lambda text: json.dumps(ollama(text)), 1),
+    (lambda text: json.dumps(converse({"text": text})), 1),
+    (lambda text: json.dumps(constructed(langchain([text]))), 1),
+    (lambda text: sse(chat_text(text, len(text))), 1),
+    (lambda text: f'{{"result": {text}}}', 0),
     (lambda text: json.dumps(chat(tool_calls=[call("submit_actions", json.dumps({"actions": text}))])), 2),
 ]
 
 
 @st.composite
 def damaged_responses(draw):
-    text = draw(st.sampled_from(WRAPPERS))[0](PLAN)
+    text = draw(st.sampled_from([*(wrap(PLAN) for wrap, _ in WRAPPERS), fenced(yaml.safe_dump({"actions": [BUY]}))]))
     for _ in range(draw(st.integers(1, 3))):
         at = draw(st.integers(0, len(text)))
         text = text[:at] + draw(st.sampled_from(["", "\ud800", *FRAGMENTS])) + text[at + draw(st.integers(0, 4)) :]
@@ -101,6 +129,48 @@ def test_every_located_span_holds_the_value_that_was_read(batch, style, wrapper,
             location.span.start <= span.start < span.end <= location.span.end for span in location.values.values()
         )
         assert written_at(location.span).endswith("}")
+
+
+@given(batches, st.sampled_from(list(STREAMS)), st.sampled_from(FRAMINGS), st.integers(2, 40))
+def test_a_stream_reads_as_its_text_however_it_is_split(batch, stream, framing, size):
+    text = json.dumps({"actions": batch})
+    body = framing(stream(text, size))
+    assert outcome(body) == outcome(text)
+    assert None not in locate(body.encode(), RULES)
+    assert outcome(framing(stream(text, size, STREAMS[stream]))) == "response_truncated"
+
+
+@pytest.mark.parametrize("framing", FRAMINGS)
+@pytest.mark.parametrize("stream", STREAMS)
+def test_a_stream_that_is_cut_anywhere_is_refused(stream, framing):
+    body = framing(stream(PLAN, 40)).rstrip()
+    assert outcome(body) == [BUY]
+    for end in range(len(body)):
+        assert isinstance(outcome(body[:end]), str), body[:end]
+
+
+yaml_scalars = st.none() | st.booleans() | st.integers() | st.decimals(-1000, 1000, places=3).map(float)
+yaml_texts = (texts | st.sampled_from(["NO", "on", "010", "1:30", "1_000", "10", "null", "# x", "a: b", "```"])).filter(
+    lambda text: text != "None"
+)
+yaml_actions = st.fixed_dictionaries(
+    {"ticker": st.sampled_from(["SPY", "NO", "7203.T"]), "action": st.just("buy"), "pct": yaml_scalars | yaml_texts},
+    optional={"reason": st.lists(yaml_texts, max_size=2)},
+)
+
+
+@given(st.lists(yaml_actions, min_size=1, max_size=3), st.sampled_from([False, True, None]), st.booleans())
+def test_fenced_yaml_reads_as_the_same_json_does(batch, flow_style, allow_unicode):
+    written = yaml.safe_dump(batch, default_flow_style=flow_style, allow_unicode=allow_unicode)
+    body = fenced(f"actions:\n{textwrap.indent(written, '  ')}")
+    assert outcome(body) == outcome({"actions": batch})
+    oracles.examine(body.encode(), RULES)
+
+
+def test_fenced_yaml_that_is_cut_anywhere_is_refused():
+    body = fenced(yaml.safe_dump({"actions": [BUY | {"limit_price": 480}], "reasoning": "Cheap."}))
+    for end in range(len(body)):
+        assert isinstance(outcome(body[:end]), str), body[:end]
 
 
 def test_the_largest_batch_is_located_and_a_megabyte_of_values_is_not():

@@ -1,0 +1,75 @@
+"""Everyday names for the contract's keys. A name is listed only where it has one reading."""
+
+import re
+from collections.abc import Callable
+from typing import Literal
+
+from contracts.action_table import WORDS
+from contracts.dialects import ContractField, folded
+from gateway.parsing.numerals import number_in
+
+_CAPITALS = re.compile(r"\$?[A-Z0-9][A-Z0-9./:=_&^-]*")
+
+
+def _anything(value: object) -> bool:
+    return True
+
+
+def _is_action_word(value: object) -> bool:
+    return isinstance(value, str) and value.strip().lower() in WORDS
+
+
+def _is_order_type(value: object) -> bool:
+    return isinstance(value, str) and folded(value) in ("market", "mkt", "limit", "lmt")
+
+
+def _is_symbol(value: object) -> bool:
+    """`"asset": "Gold"` is a name, and GOLD is another company's symbol."""
+    return isinstance(value, str) and _CAPITALS.fullmatch(value) is not None
+
+
+def _is_price(value: object) -> bool:
+    return bool(number_in(value, "$"))
+
+
+# A field, the values with which these names mean it, and the names. `amount`, `size`, `price`, `weight` and
+# `allocation` are missing on purpose: each could be two different fields.
+_FIELDS: tuple[tuple[ContractField, Callable[[object], bool], str], ...] = (
+    ("ticker", _anything, "ticker_symbol stock_symbol stock_ticker asset_symbol trading_symbol"),
+    ("ticker", _is_symbol, "asset stock instrument security pair"),
+    (
+        "action",
+        _is_action_word,
+        "side order_side trade_side direction type action_type trade_type transaction_type order_action trade_action "
+        "operation decision",
+    ),
+    ("pct", _anything, "percent percentage"),
+    ("quantity", _anything, "qty shares units num_shares number_of_shares share_count order_qty order_quantity"),
+    ("notional", _anything, "notional_value notional_amount notional_usd amount_usd usd_amount dollar_amount dollars"),
+    ("order_type", _is_order_type, "type"),
+    ("time_in_force", _anything, "tif"),
+    ("stop_loss", _is_price, "stop_loss_price"),
+    ("take_profit", _is_price, "take_profit_price"),
+)
+_BY_NAME: dict[str, list[tuple[ContractField, Callable[[object], bool]]]] = {}
+for _field, _test, _names in _FIELDS:
+    for _name in _names.split():
+        _BY_NAME.setdefault(folded(_name), []).append((_field, _test))
+
+# Keys that stand for `actions`, as `folded` spells them. `recommendations`, `signals` and `plan` may be only advice.
+_WRAPPER = re.compile(
+    r"(?:final|new)?(?:trade|trading|portfolio|investment|rebalance|rebalancing)?(?:order|trade|decision|action)"
+    r"(?:(?P<list>s(?:to(?:place|execute|submit))?|s?list))?"
+    r"|(?P<generic>(?:final)?(?:answer|output|response|result)|data|json|payload)"
+)
+
+
+def synonym(key: str, value: object) -> ContractField | None:
+    """The field that `key` is another name for, given its value: `type` may be an action or an order type."""
+    return next((field for field, test in _BY_NAME.get(folded(key), ()) if test(value)), None)
+
+
+def wrapper_kind(key: str) -> Literal["list", "one", "generic"] | None:
+    """Whether `key` names several actions (`orders`), one (`decision`), or any answer at all (`result`)."""
+    found = _WRAPPER.fullmatch(folded(key))
+    return found and ("list" if found["list"] else "generic" if found["generic"] else "one")
