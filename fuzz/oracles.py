@@ -11,14 +11,14 @@ from msgspec.structs import replace
 
 from contracts.action_table import SIZES
 from contracts.actions import Action, ContractRules
-from contracts.amounts import to_json
+from contracts.amounts import EXACT, to_json, trimmed
 from contracts.codes import CODES
 from contracts.decisions import Decision, Verdict, verdict_on
 from contracts.findings import Finding
 from contracts.reading import Location, Reading, Repeated
 from gateway.parsing.contract import apply_contract, check
 from gateway.parsing.decisions import Reader
-from gateway.parsing.dialects import field_of, members
+from gateway.parsing.dialects import fields_in
 from gateway.parsing.encoding import decode
 from gateway.parsing.reader import locate, read
 from gateway.parsing.refusal import Budget, Refusal
@@ -31,6 +31,7 @@ _AROUND_A_VALUE = re.compile(r"""\A(?:<\|"\|>|<escape>|[\s"'“”„‘’$])+|
 _SEAM = re.compile(
     r"""(?<!\\)"(?:(?=\s*[,}]).*?"(?:content|arguments|text|partial_json|response)"\s*:|\s*,)\s*"(?!\s*\Z)""", re.DOTALL
 )
+_UNIT = re.compile(r"\A(?:us ?\$|usd)|(?:\$|per ?cent|股|[a-z]{3,10}) *\Z", re.IGNORECASE)
 # A comma or a point may part thousands or decimals.
 _NOTATIONS: tuple[dict[int, str], ...] = ({}, {ord(","): "."}, {ord(","): ""}, {ord("."): "", ord(","): "."})
 
@@ -52,7 +53,7 @@ def examine(body: bytes, rules: ContractRules) -> None:
         return
     indexes = [verdict.index for verdict in decision.verdicts]
     _require(indexes == list(range(len(reading.items))), "verdicts are out of order", indexes)
-    _slow_judge_agrees(decision, reading, rules)
+    _slow_judge_agrees(decision, reading, body, rules)
     _require(len(locations) == len(indexes), "locate disagrees with read", locations)
     text = decode(body)
     _refusing_prose_only_refuses(body, rules, reading)
@@ -113,11 +114,12 @@ def _exact(value: Any) -> Any:
     return (bool, value) if isinstance(value, bool) else value
 
 
-def _slow_judge_agrees(decision: Decision, reading: Reading, rules: ContractRules) -> None:
+def _slow_judge_agrees(decision: Decision, reading: Reading, body: bytes, rules: ContractRules) -> None:
     """Require the same verdicts with a null under an unknown key, which turns off the contract's shortcuts."""
     padded = [{"\0": None} | item if isinstance(item, dict) else item for item in reading.items]
     slow = [
-        verdict_on(it) if isinstance(it, Action) else it for it in apply_contract(padded, rules, reading.commentary)
+        verdict_on(it) if isinstance(it, Action) else it
+        for it in apply_contract(padded, rules, reading.commentary, body)
     ]
     _require(to_json(slow) == to_json(decision.verdicts), "the judges disagree", (decision.verdicts, slow))
 
@@ -125,20 +127,27 @@ def _slow_judge_agrees(decision: Decision, reading: Reading, rules: ContractRule
 def _meets_the_contract(verdict: Verdict) -> None:
     sizes = [size for size in (verdict.pct, verdict.quantity, verdict.notional) if size is not None]
     amounts = [it for it in (verdict.quantity, verdict.notional, verdict.limit_price) if it is not None]
+    levels = verdict.stop_loss or verdict.take_profit or verdict.trailing_stop
     if verdict.action == "hold":
         holds = not amounts
+    elif verdict.action in ("cancel", "set_exits"):
+        holds = (
+            not sizes and not amounts and verdict.target_pct is None and (verdict.action == "cancel" or bool(levels))
+        )
+    elif verdict.target_pct is not None:
+        holds = not sizes and 0 <= verdict.target_pct <= 100
     else:
         holds = verdict.action in ("buy", "sell") and len(sizes) == 1 and sizes[0] > 0
     holds &= all(0 < amount < 10**18 for amount in amounts) and 0 <= (verdict.pct or 0) <= 100
-    holds &= verdict.action == "buy" or not (verdict.stop_loss or verdict.take_profit)
+    holds &= verdict.action in ("buy", "set_exits") or not levels
     _require(holds and _TICKER.fullmatch(verdict.ticker or ""), "an admitted action breaks the contract", verdict)
 
 
 def _written_fields(item: dict[str, Any], location: Location, text: str, rules: ContractRules) -> dict[str, list[str]]:
     """The raw text at each contract field's spans, without quotes, units or escapes."""
     written: dict[str, list[str]] = {}
-    for path, _ in members(item, rules.dialect):
-        if (field := field_of(path, rules.dialect)) and (span := location.values.get(path)):
+    for path, field, _ in fields_in(item, rules):
+        if field and (span := location.values.get(path)):
             raw = text[span.start : span.end]
             while (plainer := _ESCAPE.sub(_unescaped, _SEAM.sub("", raw))) != raw:
                 raw = plainer
@@ -159,9 +168,15 @@ def _was_written(verdict: Verdict, written: dict[str, list[str]], rules: Contrac
         meanings = set(rules.dialect.tools.values())  # The name of a tool that is called in prose has no span.
     if "full_exit" in meanings and verdict.action == "sell" and verdict.pct == 100:
         return
-    _require(verdict.action in meanings, "an action word was made up", evidence)
+    meanings = {re.sub(r"[-_ ]|orders?\Z", "", it) for it in meanings}
+    _require(str(verdict.action).replace("_", "") in meanings, "an action word was made up", evidence)
     for field in (*SIZES, "limit_price", "stop_loss", "take_profit"):
         stated = {number for raw in written.get(field, ()) for number in _numbers(raw)}
+        if field == "target_pct":
+            fractions = {number for raw in written.get("target_fraction", ()) for number in _numbers(raw)}
+            stated |= fractions | {it.scaleb(2, EXACT) for it in fractions if it <= 1}
+            # The books keep 18 decimals.
+            stated |= {trimmed(it) for it in stated if 0 <= it <= 100}
         if (amount := getattr(verdict, field)) is not None:
             _require(Decimal(str(amount).removesuffix("%")) in stated, "an amount was made up", evidence)
         elif verdict.action != "hold" and field != "take_profit":
@@ -174,7 +189,9 @@ def _meaning(word: str, rules: ContractRules) -> str:
 
 
 def _numbers(raw: str) -> list[Decimal]:
-    numbers = []
+    if re.fullmatch(r"all.*|everything|.*position", raw.replace("_", ""), re.IGNORECASE):
+        return [Decimal(100)]
+    numbers, raw = [], _UNIT.sub("", raw)
     for notation in _NOTATIONS:
         with suppress(ArithmeticError):
             numbers.append(Decimal(raw.replace("−", "-").translate(notation)))

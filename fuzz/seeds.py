@@ -8,7 +8,9 @@ from importlib import import_module
 from typing import Any, get_args
 
 import msgspec
+from msgspec.structs import replace
 
+from contracts.action_table import ALL_KINDS
 from contracts.actions import ContractRules
 from contracts.dialects import SHIPPED, ContractField, Dialect
 from fuzz import ROOT
@@ -21,11 +23,17 @@ from tests.parsing.test_written_calls import SYNTAXES
 _DIALECTS = SHIPPED | msgspec.convert(tomllib.loads(DESK)["dialects"], dict[str, Dialect])
 _CONFIGURED = ContractRules({"GOLD": "GLD"}, frozenset({"horizon"}), frozenset({"place_orders"}), _DIALECTS)
 RULES = [ContractRules(), _CONFIGURED, *(in_dialect(name, _CONFIGURED) for name in _DIALECTS)]
+RULES += [replace(it, supports=ALL_KINDS) for it in (_CONFIGURED, in_dialect("nofx", _CONFIGURED))]
 LONGEST = 2048
 
 _TERMS: tuple[dict[str, Any], ...] = (
     {"order_type": "LMT", "limit_price": "$480", "time_in_force": "gtc", "stop_loss": "8%", "take_profit": 550},
     {"order_type": "market", "limit_price": 0, "time_in_force": "", "quantity": 0},
+)
+_NEWER_KINDS = (
+    {"ticker": "SPY", "action": "rebalance", "target_pct": 12},
+    {"ticker": "GLD", "action": "set_exits", "stop_loss": 180, "trailing_stop": "5%"},
+    {"ticker": "TLT", "action": "cancel", "order_id": "a1"},
 )
 _ARGUMENTS = (BUY, {"actions": [BUY], "dry_run": False})
 _TESTS = ("parsing/test_*.py",)
@@ -63,6 +71,8 @@ def seeds() -> list[bytes]:
         if rules.dialect_name:
             text = RESPONSES[rules.dialect_name]
             inputs |= {bytes([at]) + it.encode() for it in (text, json.dumps(text), text.replace('"', "'"))}
+        if rules.supports == ALL_KINDS:
+            inputs |= {bytes([at]) + json.dumps({"actions": [it, BUY]}).encode() for it in _NEWER_KINDS}
     inputs |= {b"\0" + json.dumps({"actions": [BUY | terms]}).encode() for terms in _TERMS}
     inputs |= {b"\0" + write("submit_actions", it).encode() for write in SYNTAXES.values() for it in _ARGUMENTS}
     inputs |= {b"\0" + framing(stream(PLAN, 30)).encode() for stream in STREAMS for framing in FRAMINGS}

@@ -30,7 +30,7 @@ class _Part(NamedTuple):
 
 def rebuild(message: Json, passed: dict[int, Passed], rules: ContractRules, required: frozenset[str]) -> Json | Finding:
     """Rewrites `message`, and verifies that it parses to exactly `passed`, which is keyed by action index."""
-    if rules.dialect and not all(fits_dialect(it, rules.dialect) for it in passed.values()):
+    if not all(fits_dialect(it, rules) for it in passed.values()):
         return finding("not_representable", what="a size in a unit that the dialect lacks")
     parts, expected = _parts(message, rules), [_terms(passed[index].verdict) for index in sorted(passed)]
     # Commentary can keep a message from being read back, and is then left out.
@@ -39,7 +39,7 @@ def rebuild(message: Json, passed: dict[int, Passed], rules: ContractRules, requ
         for place, shape, indexes in chosen:
             own = [passed[index] for index in indexes if index in passed]
             if own or not indexes:
-                texts[place] = write(shape, own, required, rules.dialect)
+                texts[place] = write(shape, own, required, rules)
         rebuilt = _assembled(message, texts, rules)
         again = check(_encoded(rebuilt), rules)
         if again.status == "admitted" and list(map(_terms, again.verdicts)) == expected:

@@ -6,15 +6,14 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from contracts.actions import stated_sizes
+from contracts.actions import ContractRules, stated_sizes
 from contracts.decisions import Verdict
-from contracts.dialects import Dialect
 from contracts.feedback import MOST_LISTED
 from contracts.findings import Finding, finding
 from gateway.llm.compose import compose
 from gateway.llm.task import Candidate, Checker
 from gateway.parsing.dialect_hints import hints_at_dialect
-from gateway.parsing.dialects import field_of, members
+from gateway.parsing.dialects import fields_in
 from gateway.parsing.numerals import number_in
 
 _SAFEGUARDS = ("limit_price", "stop_loss")
@@ -48,7 +47,7 @@ def merge(asked_about: Candidate, repair: Candidate, checker: Checker) -> tuple[
     offered, notes = _match(asked_about, repair)
     changes = []
     for change in offered:
-        if lost := _lost_safeguard(asked_about, change, checker.rules.dialect):
+        if lost := _lost_safeguard(asked_about, change, checker.rules):
             notes.append(_dropped(f"the repair of action {change.index}", f"it leaves out the {lost}"))
         else:
             changes.append(change)
@@ -141,22 +140,20 @@ def _paired(alike: list[Verdict], corrections: list[_Written], items: list[Any])
     return paired | dict(zip([at for at in places if at not in paired], rest, strict=False))
 
 
-def _lost_safeguard(candidate: Candidate, change: _Change, dialect: Dialect | None) -> str | None:
+def _lost_safeguard(candidate: Candidate, change: _Change, rules: ContractRules) -> str | None:
     """A valid limit price or stop that the correction dropped, which would make it a different order."""
     verdict = candidate.decision.verdicts[change.index]
     # One side of a conflict may rightly be given up for the other.
     if change.item is None or verdict.code in ("price_invalid", "conflicting_actions"):
         return None
-    lost = _safeguards(candidate.reading.items[change.index], dialect) - _safeguards(change.item, dialect)
+    lost = _safeguards(candidate.reading.items[change.index], rules) - _safeguards(change.item, rules)
     return min(lost, default=None)
 
 
-def _safeguards(item: Any, dialect: Dialect | None) -> set[str]:
-    stated = members(item, dialect) if isinstance(item, dict) else ()
+def _safeguards(item: Any, rules: ContractRules) -> set[str]:
+    stated = fields_in(item, rules) if isinstance(item, dict) else ()
     return {
-        field
-        for path, given in stated
-        if (field := field_of(path, dialect)) in _SAFEGUARDS and (number_in(given, "$") or number_in(given, "%"))
+        field for _, field, given in stated if field in _SAFEGUARDS and (number_in(given, "$") or number_in(given, "%"))
     }
 
 

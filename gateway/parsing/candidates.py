@@ -21,7 +21,7 @@ _REVISION = re.compile(
 )
 # Keys and objects that describe the account or the market. A size in them corrects no order. Keys are `folded`.
 _RECORDS_KEY = re.compile(
-    r"watchlist\w*|(?:order|trade)?history|fills"
+    r"watchlist\w*|(?:order|trade)?history|fills|transactions"
     r"|(?:open|working|existing|filled|recent|past|previous|prior)(?:orders|trades|fills|decisions|actions)"
 )
 _DATA_KEY = re.compile(

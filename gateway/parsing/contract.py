@@ -1,6 +1,6 @@
 """The contract: which actions of a response are well formed. No account, no clock, no I/O, and no exceptions."""
 
-from typing import Any
+from typing import Any, cast
 
 from msgspec import Struct
 
@@ -9,8 +9,8 @@ from contracts.decisions import Decision, Verdict, decision_of, refusal, verdict
 from contracts.findings import Finding
 from contracts.reading import Reading
 from gateway.parsing.conflicts import reject_replacements, settle_conflicts
-from gateway.parsing.dialect_hints import refusal_with_hint, with_hint
-from gateway.parsing.dialects import field_of, judge_in_dialect, members
+from gateway.parsing.dialect_hints import refusal_with_hint, with_hints
+from gateway.parsing.dialects import fields_in, judge_in_dialect
 from gateway.parsing.judge import judge, judge_ordinary
 from gateway.parsing.reader import read
 from gateway.parsing.units import reject_fractions
@@ -29,15 +29,18 @@ class Checked(Struct, frozen=True):
 
 
 def apply_contract(
-    items: list[Any], rules: ContractRules, commentary: dict[str, Any] | None = None
+    items: list[Any], rules: ContractRules, commentary: dict[str, Any] | None = None, body: bytes | str = b""
 ) -> list[Action | Verdict]:
-    """For each item, in order: the action that passed, or its rejected verdict. `commentary` stood beside them."""
+    """For each item, in order: the action that passed, or its rejected verdict.
+
+    `commentary` stood beside the items. `body` is their response, which a hint at another dialect is checked against.
+    """
     if rules.dialect is not None:
-        entries = [with_hint(judge_in_dialect(at, it, rules), it, rules) for at, it in enumerate(items)]
+        entries = with_hints([judge_in_dialect(at, it, rules) for at, it in enumerate(items)], items, body, rules)
+    elif all(ordinary := [judge_ordinary(at, it, rules) for at, it in enumerate(items)]):
+        entries = cast("list[Action | Verdict]", ordinary)
     else:
-        entries = [
-            judge_ordinary(at, it, rules) or with_hint(judge(at, it, rules), it, rules) for at, it in enumerate(items)
-        ]
+        entries = with_hints([it or judge(at, items[at], rules) for at, it in enumerate(ordinary)], items, body, rules)
     entries = reject_fractions(entries, items, commentary) if commentary else entries
     if len({entry.ticker for entry in entries}) == len(entries):
         return entries
@@ -48,7 +51,7 @@ def apply_contract(
 def _is_failed_cancel(entry: Action | Verdict, item: Any, rules: ContractRules) -> bool:
     if isinstance(entry, Action) or entry.ticker is None or entry.action not in (None, "cancel"):
         return False
-    words = (value for path, value in members(item, rules.dialect) if field_of(path, rules.dialect) == "action")
+    words = (value for _, field, value in fields_in(item, rules) if field == "action")
     return entry.action == "cancel" or any(map(changes_an_order, words))
 
 
@@ -57,7 +60,7 @@ def examine(body: bytes | str, rules: ContractRules) -> Checked | Finding:
     reading = read(body, rules)
     if type(reading) is Finding:
         return refusal_with_hint(reading, body, rules)
-    return Checked(apply_contract(reading.items, rules, reading.commentary), reading.notes, reading)
+    return Checked(apply_contract(reading.items, rules, reading.commentary, body), reading.notes, reading)
 
 
 def check(body: bytes | str, rules: ContractRules = _DEFAULT_RULES) -> Decision:

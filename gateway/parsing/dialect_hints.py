@@ -9,15 +9,14 @@ from contracts.decisions import Verdict
 from contracts.dialects import Dialect
 from contracts.findings import Finding
 from contracts.reading import UNLISTED_TOOL
-from gateway.parsing.dialects import in_dialect, judge_in_dialect, members
-from gateway.parsing.fields import canonical_key
+from gateway.parsing.dialects import fields_in, in_dialect, judge_in_dialect, members
+from gateway.parsing.fields import canonical_key, changes_trade, is_commentary
 from gateway.parsing.reader import read
 
 _HINT = "; it looks like the dialect "
-_NOT_UNDERSTOOD = frozenset(
-    {"action_not_an_object", "ticker_missing", "action_missing", "unknown_action", "unknown_field"}
-)
-_WORTH_A_HINT = _NOT_UNDERSTOOD | {"not_representable"}
+_NOT_UNDERSTOOD = {"action_not_an_object", "ticker_missing", "action_missing", "unknown_action", "unknown_field"}
+_WORTH_A_HINT = frozenset({*_NOT_UNDERSTOOD, "not_representable"})
+_MISREAD = frozenset({*_NOT_UNDERSTOOD, "duplicate_key", "ticker_invalid", "size_missing", "target_missing"})
 # Finding a hint reads the response again, so that work is bounded.
 _MOST_REREADS = 3
 _LONGEST_REREAD = 256 * 1024
@@ -42,24 +41,40 @@ def refusal_with_hint(why: Finding, body: bytes | str, rules: ContractRules) -> 
         or (calls_tools and any(tool in text for tool in dialect.tools))
     ]
     for name in likely[:_MOST_REREADS]:
-        other = in_dialect(name, rules)
+        other = _instead(name, rules)
         if isinstance(reading := read(body, other, _STEPS_A_REREAD), Finding):
             continue
-        entries = [judge_in_dialect(0, item, other) for item in reading.items[:_MOST_ITEMS]]
-        if not entries or any(map(_is_understood, entries)):
+        if not reading.items or any(_understands(other, item) for item in reading.items[:_MOST_ITEMS]):
             return replace(why, message=_hinted(why.message, name))
     return why
 
 
-def with_hint(entry: Action | Verdict, item: Any, rules: ContractRules) -> Action | Verdict:
-    if type(entry) is not Verdict or entry.code not in _WORTH_A_HINT:
-        return entry
-    if not isinstance(item, dict) or len(item) > _MOST_FIELDS:
-        return entry
-    for name, dialect in _others(rules):
-        if _uses_names_of(item, dialect) and _is_understood(judge_in_dialect(0, item, in_dialect(name, rules))):
-            return replace(entry, reason=_hinted(entry.reason, name))
-    return entry
+def with_hints(
+    entries: list[Action | Verdict], items: list[Any], body: bytes | str, rules: ContractRules
+) -> list[Action | Verdict]:
+    """`entries`, with a hint on each rejection of an item that another dialect finds in `body` and understands."""
+    reads_body: dict[str, bool] = {}
+    for at, entry in enumerate(entries):
+        if type(entry) is not Verdict or entry.code not in _WORTH_A_HINT:
+            continue
+        if not isinstance(item := items[at], dict) or len(item) > _MOST_FIELDS:
+            continue
+        for name, dialect in _others(rules):
+            if not _uses_names_of(item, dialect) or not _understands(other := _instead(name, rules), item):
+                continue
+            if name not in reads_body and len(reads_body) < _MOST_REREADS and len(body) <= _LONGEST_REREAD:
+                reading = read(body, other)
+                reads_body[name] = not isinstance(reading, Finding) and len(reading.items) == len(items)
+            if reads_body.get(name):
+                entries = [*entries[:at], replace(entry, reason=_hinted(entry.reason, name)), *entries[at + 1 :]]
+                break
+    return entries
+
+
+def _instead(name: str, rules: ContractRules) -> ContractRules:
+    """`rules` with the dialect `name` in place of the chosen one, whose commentary is then no longer ignored."""
+    own = map(str.lower, rules.dialect.commentary if rules.dialect else ())
+    return in_dialect(name, replace(rules, ignore_fields=rules.ignore_fields.difference(own)))
 
 
 def _others(rules: ContractRules) -> list[tuple[str, Dialect]]:
@@ -79,8 +94,18 @@ def _uses_names_of(item: dict[str, Any], dialect: Dialect) -> bool:
     return any(dialect.field_at(path) and not canonical_key(path) for path in given)
 
 
-def _is_understood(entry: Action | Verdict) -> bool:
-    return isinstance(entry, Action) or entry.code not in _NOT_UNDERSTOOD
+def _understands(rules: ContractRules, item: Any) -> bool:
+    """Whether `item` passes in the dialect, or fails only for what it asks, with no name that the dialect lacks."""
+    entry = judge_in_dialect(0, item, rules)
+    if isinstance(entry, Action):
+        return True
+    if entry.code in _MISREAD or not isinstance(item, dict):
+        return False
+    unknown = (path for path, field, value in fields_in(item, rules) if field is None and value)
+    return all(
+        is_commentary(path) or path.lower() in rules.ignore_fields or changes_trade(path.rpartition(".")[2])
+        for path in unknown
+    )
 
 
 def _hinted(reason: str | None, name: str) -> str:

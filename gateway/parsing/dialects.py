@@ -16,6 +16,7 @@ from gateway.parsing.judge import judge
 from gateway.parsing.numerals import is_blank, number_in
 from gateway.parsing.qualifiers import qualifies
 from gateway.parsing.quoting import quoted
+from gateway.parsing.synonyms import means_all, synonym_under
 
 _ANY_SIZE = (*PLAIN_SIZES, *TARGETS)
 # The contract's objections that come before a dialect's own.
@@ -70,12 +71,20 @@ def dialect_for(item: dict[str, Any], dialect: Dialect) -> Dialect:
     return dialect.for_word(next(words, None))
 
 
+def fields_in(item: dict[str, Any], rules: ContractRules) -> Iterator[tuple[str, str | None, Any]]:
+    """Each member's path, the contract field that it states if any, and its value. A `quantity` of "all" is a `pct`."""
+    dialect = rules.dialect and dialect_for(item, rules.dialect)
+    for path, value in members(item, dialect):
+        field = field_of(path, dialect) or synonym_under(rules, path, value)
+        yield path, "pct" if field in AMOUNTS and means_all(value) else field, value
+
+
 def judge_in_dialect(index: int, item: Any, rules: ContractRules) -> Action | Verdict:
     dialect = rules.dialect
     if dialect is None or not isinstance(item, dict):
         return judge(index, item, rules)
     own = dialect_for(item, dialect)
-    mapping = _Mapping(item, own, drops_zeros=own is not dialect)
+    mapping = _Mapping(item, own, rules, drops_zeros=own is not dialect)
     entry = judge(index, mapping.fields, rules)
     notes = (*mapping.notes(str(rules.dialect_name)), *entry.notes)
     if (why := mapping.objection) and not (isinstance(entry, Verdict) and entry.code in _FIRST):
@@ -91,7 +100,7 @@ def judge_in_dialect(index: int, item: Any, rules: ContractRules) -> Action | Ve
 class _Mapping:
     """One item under the contract's names."""
 
-    def __init__(self, item: dict[str, Any], dialect: Dialect, *, drops_zeros: bool) -> None:
+    def __init__(self, item: dict[str, Any], dialect: Dialect, rules: ContractRules, *, drops_zeros: bool) -> None:
         self.fields: dict[str, Any] = {}
         self.objection: Finding | None = None
         self._written: dict[str, str] = {}
@@ -105,6 +114,10 @@ class _Mapping:
                 )
             elif value is not None:
                 self._take(path, value, dialect.field_at(path) or ("action" if _is_action_key(path) else path))
+        # A word under `side` must mean what the dialect makes of it under `action`.
+        sides = [key for key, value in self.fields.items() if synonym_under(rules, key, value) == "action"]
+        if sides and "action" not in self.fields:
+            self._take(sides[0], self.fields.pop(sides[0]), "action")
         if word := dialect.own_word(self.fields.get("action")):
             self._take_word(word, dialect.meanings[word])
         if isinstance(word := self.fields.get("action"), str) and word.strip().lower() == "hold":

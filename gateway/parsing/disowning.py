@@ -159,10 +159,10 @@ _CORRECTS = _any(
     r"|(?:further )?reflection)|after reconsider|i meant?\b|or rather\b"
     r"|(?:correction|edit|erratum) ?(?::|[—–-] )(?![^\n]{0,60}\b(?:possible|likely|expected|odds)\b))",
     rf"(?:{_SENTENCE}|, ){_HOWEVER}(?:let's |better )?(?:make (?:it|that)|(?:change|reduce|lower|raise|cut|correct)"
-    r" (?:it|that|this|(?:the )?(?:pct|quantity|notional)) to) \$?\d[\d.,]*(?:%| shares)?"
+    r" (?:it|that|this|(?:the )?(?:pct|quantity|qty|shares|notional)) to) \$?\d[\d.,]*(?:%| shares)?"
     r"(?: instead)?(?= ?(?:[.!,\n]|\Z))",
     r"\blet(?: me|'s| us) (?:reconsider|rethink|re-think|revise|recalculate|redo|correct|fix (?:that|this|it))\b",
-    r"\b(?:pct|quantity|notional|size|ticker|that)(?: above)? "
+    r"\b(?:pct|quantity|qty|shares|notional|size|ticker|that)(?: above)? "
     r"(?:should (?:\w+ly )?(?:read|have been|be \$?\d(?![^\n]{0,30} after ))|is wrong)",
     r"\bno, i meant?\b|\blet's not do (?:this|that|it)\b|\bcalling (?:this|that|it) off\b",
     r"\bi (?:made an? (?:mistake|error) (?:above|there)|misread|miscalculated|mistyped|misspoke)"

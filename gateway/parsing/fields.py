@@ -4,12 +4,15 @@ from collections.abc import Callable, Iterator
 from typing import Any, get_args
 
 from contracts.action_table import PLAIN_SIZES, TARGETS
+from contracts.actions import ContractRules
 from contracts.dialects import ContractField, folded
 from contracts.findings import Finding, finding
 from contracts.reading import Garbled, Repeated
+from gateway.parsing.descriptive_fields import only_describes
 from gateway.parsing.numerals import is_blank, number_in
 from gateway.parsing.qualifiers import qualifies
 from gateway.parsing.quoting import listed, quoted
+from gateway.parsing.synonyms import synonym_under
 from gateway.parsing.words import means_short
 
 # Only a cancel has an `order_id`. On any other action, that is the bot's own field.
@@ -102,7 +105,7 @@ def changes_trade(written: str) -> bool:
 
 
 def sort_fields(
-    item: dict[str, Any], ignored: frozenset[str], notes: list[Finding]
+    item: dict[str, Any], rules: ContractRules, notes: list[Finding]
 ) -> tuple[dict[str, Any], dict[str, Any], Finding | None]:
     """An item's contract fields by their own names, its other fields as written, and any `duplicate_key`.
 
@@ -116,7 +119,7 @@ def sort_fields(
         if value is None:
             continue
         field = written if written in CONTRACT_FIELDS else canonical_key(written)
-        if field in TARGETS and written.lower() in ignored:
+        if field in TARGETS and written.lower() in rules.ignore_fields:
             field = None  # The bot had a field of that name before the contract did.
         name = field or folded(written)
         if name in seen or type(value) is Repeated:
@@ -129,12 +132,42 @@ def sort_fields(
             if field != written:
                 notes.append(finding("key_repaired", given=quoted(written), key=field))
         seen.add(name)
-    return stated, others, duplicate
+    return stated, others, duplicate or _take_synonyms(stated, others, rules, notes)
+
+
+def _take_synonyms(
+    stated: dict[str, Any], others: dict[str, Any], rules: ContractRules, notes: list[Finding]
+) -> Finding | None:
+    """Moves keys such as `shares` from `others` to `stated`. Beside the field itself, one may only repeat its value."""
+    for written, value in list(others.items()):
+        if (field := synonym_under(rules, written, value)) is None:
+            continue
+        del others[written]
+        if field not in stated or is_blank(stated[field]):
+            stated[field] = value
+            notes.append(finding("key_repaired", given=quoted(written), key=field))
+        elif _is_same(stated[field], value):
+            notes.append(finding("filler_dropped", key=quoted(written), given=quoted(value), why=f"it repeats {field}"))
+        else:
+            del stated[field]
+            return finding("duplicate_key", key=f"{field}, also as {quoted(written)},")
+    # Beside a sell, `long` could be the position that is sold or the side of the order.
+    if _says(stated.get("action"), "buy", "hold"):
+        for written in [key for key in others if folded(key) in _KINDS_OF_TRADE and _says(others[key], "long")]:
+            given = quoted(others.pop(written))
+            notes.append(finding("filler_dropped", key=quoted(written), given=given, why="it changes nothing"))
+    return None
+
+
+def _is_same(left: object, right: object) -> bool:
+    if isinstance(left, str) and isinstance(right, str):
+        return left.strip().lower() == right.strip().lower()
+    return (number := number_in(left, "")) is not None and number == number_in(right, "")
 
 
 def judge_other_fields(others: dict[str, Any], ignored: frozenset[str], notes: list[Finding]) -> Finding | None:
     """The objection to the fields outside the contract, if any. `ignore_fields` silences only unknown ones."""
-    unknown, blank, garbled = [], [], []
+    unknown, blank, garbled, descriptive = [], [], [], []
     for written, value in others.items():
         is_remark, is_ignored = is_commentary(written), written.lower() in ignored
         if not is_remark and (change := next(_changes(written, value, is_ignored), None)):
@@ -146,15 +179,32 @@ def judge_other_fields(others: dict[str, Any], ignored: frozenset[str], notes: l
                 garbled.append(written)
         elif is_blank(value):
             blank.append(written)
+        elif only_describes(written, value):
+            descriptive.append(written)
+        elif _holds_only_filler(value):
+            notes.append(finding("filler_dropped", key=quoted(written), given=quoted(value), why="it changes nothing"))
         else:
             unknown.append(written)
     if unknown:
         return finding("unknown_field", key=quoted(unknown[0]))
     if blank:
         notes.append(finding("filler_dropped", key="the empty", given=listed(blank), why="there is no value"))
+    if descriptive:
+        notes.append(
+            finding("filler_dropped", key="the descriptive", given=listed(descriptive), why="no order uses it")
+        )
     if garbled:
         notes.append(finding("field_dropped", key=listed(garbled), why="it is commentary that cannot be read"))
     return None
+
+
+def _holds_only_filler(value: Any) -> bool:
+    """Whether `value` is an object such as `{"leverage": 1}`. `_changes` has already passed the values in it."""
+    if not isinstance(value, dict):
+        return False
+    # `"hedge": {"enabled": true}` turns on whatever the outer key names.
+    tests = {_HARMLESS_BY_FOLD.get(folded(key)) for key in value if not is_commentary(key)}
+    return bool(tests) and tests.isdisjoint((None, _is_on))
 
 
 def _changes(path: str, value: Any, is_ignored: bool) -> Iterator[str]:

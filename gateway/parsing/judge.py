@@ -5,7 +5,7 @@ from typing import Any
 
 from contracts.action_table import PLAIN_SIZES, WORDS, ActionWord
 from contracts.actions import Action, ContractRules
-from contracts.amounts import ZERO, is_amount
+from contracts.amounts import HUNDRED, ONE, ZERO, is_amount
 from contracts.decisions import Verdict
 from contracts.findings import Finding, finding
 from gateway.parsing.exit_levels import read_exits
@@ -50,6 +50,8 @@ def judge_ordinary(index: int, item: Any, rules: ContractRules) -> Action | Verd
         size = Decimal(size)
     elif type(size) is not Decimal or not size.is_finite():
         return None
+    elif action and key == "pct" and ONE < size <= HUNDRED:
+        return Action(index, ticker, action, size)
     if len(item) > 3 and key == "pct" and 0 < size <= 1:
         return None  # Its reason may show it to be a fraction.
     notes: list[Finding] = []
@@ -81,7 +83,7 @@ def judge(index: int, item: Any, rules: ContractRules) -> Action | Verdict:
     notes: list[Finding] = []
     if not isinstance(item, dict):
         return _rejected(index, finding("action_not_an_object", given=quoted(item)), notes, None, None)
-    stated, others, duplicate = sort_fields(item, rules.ignore_fields, notes)
+    stated, others, duplicate = sort_fields(item, rules, notes)
     ticker = read_ticker(stated.get("ticker"), rules.aliases, notes)
     word = read_action_word(stated.get("action"), rules.supports, notes)
     if type(ticker) is Finding:

@@ -22,18 +22,29 @@ _NOTATIONS = tuple(
         (rf"{_FIRST_GROUP}(?:\.[0-9]{{3}})+,[0-9]{{1,2}}", {".": "", ",": "."}),  # 2.500,00
     )
 )
+# After a dollar sign, a comma before three digits parts thousands.
+_THOUSANDS = re.compile(rf"{_FIRST_GROUP},[0-9]{{3}}")
+# The text around a number that only states its unit.
+_UNIT_WORDS = {
+    "$": re.compile(r"\A(?:us ?\$|\$|usd)|(?:\$|usd|dollars?)\Z"),
+    "%": re.compile(r"(?:%|per ?cent)\Z"),
+    "x": re.compile(r"x\Z"),
+}
 
 
 def number_in(value: object, unit: Unit) -> Decimal | None:
-    """The one finite number that `value` states, if any. Text may carry the sign of `unit`, and no other."""
+    """The one finite number that `value` states, if any. Text may state `unit` by sign or word, and no other."""
     if type(value) is int:
         return Decimal(value)
     if type(value) is Decimal:
         return value if value.is_finite() else None
     if type(value) is not str or len(value) > _LONGEST_TEXT:
         return None
-    text = value.translate(_TO_ASCII).strip()
-    text = (text.removeprefix(unit) if unit == "$" else text.lower().removesuffix(unit)).strip()
+    text = value.translate(_TO_ASCII).strip().lower()
+    follows_sign = unit == "$" and text.startswith(("$", "us$"))
+    text = _UNIT_WORDS[unit].sub("", text).strip() if unit else text
+    if follows_sign and _THOUSANDS.fullmatch(text):
+        return Decimal(text.replace(",", ""))
     for notation, changes in _NOTATIONS:
         if notation.fullmatch(text):
             return Decimal(text.translate(changes))

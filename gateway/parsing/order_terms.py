@@ -12,6 +12,7 @@ from contracts.dialects import folded
 from contracts.findings import Finding, finding
 from gateway.parsing.numerals import Unit, is_blank, number_in
 from gateway.parsing.quoting import quoted
+from gateway.parsing.synonyms import means_all
 
 _UNITS: dict[str, Unit] = {**{name: it.sign for name, it in SIZES.items()}, "limit_price": "$", "target_fraction": ""}
 _TIMES_IN_FORCE: dict[str, TimeInForce] = {
@@ -28,6 +29,7 @@ _CHOICES: dict[str, Mapping[str, str]] = {
     "time_in_force": _TIMES_IN_FORCE,
 }
 _ORDER_ONLY = (*AMOUNTS, *TARGETS, "limit_price", "order_type", "time_in_force")
+_WITH_UNIT = re.compile(r"(.{1,100}?) ?(shares?|units?|股|(?<= )[a-z]{3,10})", re.IGNORECASE)
 _ORDER_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
 
 
@@ -66,6 +68,7 @@ def read_size(stated: dict[str, Any], word: ActionWord, notes: list[Finding]) ->
     """The one size of an order, under its field's name."""
     if word == "rebalance" or has_target(stated):
         return _read_target(stated, word, notes)
+    stated = _in_plain_units(stated, word, notes)
     sizes = {}
     if "pct" in stated:
         pct = read_pct(stated["pct"], word, notes)
@@ -86,6 +89,29 @@ def read_size(stated: dict[str, Any], word: ActionWord, notes: list[Finding]) ->
     if len(sizes) > 1:
         return finding("size_conflict", action=word, keys=" and ".join(sizes))
     return sizes or finding("size_missing", action=word)
+
+
+def _in_plain_units(stated: dict[str, Any], word: ActionWord, notes: list[Finding]) -> dict[str, Any]:
+    """`stated`, with a quantity such as "10 shares" as its number, and a sell of "all" as a `pct` of 100."""
+    for key in AMOUNTS:
+        if type(value := stated.get(key)) is not str:
+            continue
+        # For a buy, "all" could be all the cash or all of some target.
+        if word == "sell" and means_all(value) and number_in(stated.get("pct", 100), "%") == HUNDRED:
+            stated = {name: it for name, it in stated.items() if name != key} | {"pct": 100}
+            notes.append(finding("value_repaired", key=key, given=quoted(value), value="pct 100"))
+        elif key == "quantity" and (units := _units_in(value, str(stated["ticker"]))) is not None:
+            stated = stated | {key: units}
+            notes.append(finding("value_repaired", key=key, given=quoted(value), value=units))
+    return stated
+
+
+def _units_in(text: str, ticker: str) -> Decimal | None:
+    """The number in "10 shares", or in "0.5 BTC" for a ticker whose base is BTC."""
+    if (found := _WITH_UNIT.fullmatch(text.strip())) is None:
+        return None
+    base = re.split(r"[-/]", ticker.strip().lstrip("$").lower())[0]
+    return number_in(found[1], "") if found[2].lower() in ("share", "shares", "unit", "units", "股", base) else None
 
 
 def has_target(stated: dict[str, Any]) -> bool:

@@ -4,15 +4,17 @@ import re
 from collections.abc import Callable
 from typing import Literal
 
-from contracts.action_table import WORDS
+from contracts.action_table import SIZES, WORDS
+from contracts.actions import ContractRules
 from contracts.dialects import ContractField, folded
-from gateway.parsing.numerals import number_in
+from gateway.parsing.numerals import is_blank, number_in
 
 _CAPITALS = re.compile(r"\$?[A-Z0-9][A-Z0-9./:=_&^-]*")
+_ALL = re.compile(r"all(?:shares|units)?|everything|(?:entire|whole|full)position")
 
 
 def _anything(value: object) -> bool:
-    return True
+    return not is_blank(value)
 
 
 def _is_action_word(value: object) -> bool:
@@ -67,6 +69,21 @@ _WRAPPER = re.compile(
 def synonym(key: str, value: object) -> ContractField | None:
     """The field that `key` is another name for, given its value: `type` may be an action or an order type."""
     return next((field for field, test in _BY_NAME.get(folded(key), ()) if test(value)), None)
+
+
+def synonym_under(rules: ContractRules, key: str, value: object) -> ContractField | None:
+    """`synonym`, unless the bot's configuration shows that it means something else by the key or by the field."""
+    if (field := synonym(key, value)) is None or key.lower() in rules.ignore_fields:
+        return None
+    if (dialect := rules.dialect) is None:
+        return field
+    is_redefined = dialect.field_at(field) not in (None, field)
+    return None if is_redefined or (field in SIZES and field not in dialect.sizes) else field
+
+
+def means_all(value: object) -> bool:
+    """Whether an amount is a word for the whole position."""
+    return isinstance(value, str) and _ALL.fullmatch(folded(value)) is not None
 
 
 def wrapper_kind(key: str) -> Literal["list", "one", "generic"] | None:

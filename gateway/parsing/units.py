@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from contracts.actions import Action
-from contracts.amounts import HUNDRED, plain
+from contracts.amounts import HUNDRED, ONE, plain
 from contracts.decisions import Verdict
 from contracts.dialects import folded
 from contracts.findings import Finding, finding
@@ -70,7 +70,9 @@ def reject_fractions(
 ) -> list[Action | Verdict]:
     """`entries`, with each `pct` rejected that the batch's own reasoning shows to be a fraction."""
     small = [
-        it for it in entries if type(it) is Action and 0 < (it.pct or it.target_pct or 0) <= 1 and it.action != "hold"
+        it
+        for it in entries
+        if type(it) is Action and (pct := it.pct or it.target_pct) and pct <= ONE and it.action != "hold"
     ]
     if not small:
         return entries

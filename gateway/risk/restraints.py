@@ -23,7 +23,7 @@ def read_response(response: bytes, rules: ContractRules, restraint: Restraint) -
     if withdrawn := restraint.withdrawn:
         # A withdrawn action keeps its place, and no longer conflicts with any other.
         items = [None if at in withdrawn else it for at, it in enumerate(checked.reading.items)]
-        rest = apply_contract(items, rules, checked.reading.commentary)
+        rest = apply_contract(items, rules, checked.reading.commentary, response)
         entries = [_withdrawn(it) if it.index in withdrawn else rest[it.index] for it in entries]
     note = finding("model_repaired")
     entries = [replace(it, notes=(*it.notes, note)) if it.index in restraint.repaired else it for it in entries]

@@ -63,6 +63,15 @@ MAPPED = {"SPY": {"action": "buy", "pct": 15}}
         ({"SPY": GOOD, "GLD": BAD}, {"SPY": GOOD}),
         ({"actions": []}, {"actions": []}),
         ({"orders": [GOOD, BAD], "n": 2}, {"orders": [GOOD], "n": 2}),
+        (
+            [{"symbol": "spy", "side": "BUY", "shares": "10 shares", "type": "MKT", "current_price": 500}],
+            [
+                {"symbol": "SPY", "side": "buy", "action": "buy", "shares": 10, "quantity": 10}
+                | {"type": "market", "order_type": "market", "current_price": 500}
+            ],
+        ),
+        ([sell("GLD", quantity="all")], [sell("GLD", pct=100)]),
+        ({"actions": [GOOD], "ideas": [{"symbol": "TLT", "side": "sell", "qty": 1}]}, {"actions": [GOOD], "ideas": []}),
         ({"decision": GOOD}, {"decision": GOOD}),
         ({"result": {"trades": [GOOD, BAD], "n": 2}}, {"result": {"trades": [GOOD], "n": 2}}),
         (f"```yaml\nactions:\n- {text(GOOD)}\n- {text(BAD)}\n```", {"actions": [GOOD]}),
@@ -103,6 +112,12 @@ def test_numbers_keep_every_digit():
 def test_filler_stays_where_the_bots_own_schema_requires_it():
     action = GOOD | {"quantity": 0}
     assert json.loads(rebuilt(message(action), required=["quantity"])["content"]) == action
+
+
+@pytest.mark.parametrize("shares", [10, "all"])
+def test_a_synonym_stands_alone_where_the_bots_own_schema_requires_it(shares):
+    action = sell("GLD", shares=shares)
+    assert json.loads(rebuilt(message(action), required=["shares"])["content"]) == action
 
 
 def test_calls_of_one_action_each_keep_their_ids_and_other_calls_stay():

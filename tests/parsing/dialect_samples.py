@@ -40,6 +40,7 @@ TEXTS = {
     "nofx": f"<decision>{json.dumps([NOFX])}</decision>",
     "valuecell": json.dumps({"items": [VALUECELL]}),
     "trade-decisions": json.dumps({"trade_decisions": [TRADE]}),
+    "target-weights": json.dumps({"decisions": [{"ticker": "SPY", "action": "buy", "target_weight": 0.12}]}),
     "desk": json.dumps({"orders": [OWN]}),
 }
 RESPONSES = TEXTS | {"ai-trader": calls(("buy", {"symbol": "MSFT", "amount": 8})).body.decode()}

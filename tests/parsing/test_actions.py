@@ -73,6 +73,7 @@ def test_a_pct_out_of_range_is_named(pct, written):
         ("quantity", "1.250", "1.25"),
         ("quantity", "1,250,000", "1250000"),
         ("notional", "$2,500.00", "2500"),
+        ("notional", "$1,250", "1250"),
         ("notional", "2.500,50", "2500.5"),
     ],
 )
@@ -84,7 +85,23 @@ def test_text_with_one_reading_is_repaired(key, text, number):
 
 NOT_ONE_NUMBER = [
     *[True, False, [5], {"value": 5}, Garbled("10 ~ 15"), Garbled("5"), Decimal("NaN"), Decimal("sNaN")],
-    *["NaN", "Infinity", "all", "1_0", "1,250", "0,125", "$1,250", "1,2,3", "10-15", "1/3", "5k", "1 250", "05", "."],
+    *[
+        "NaN",
+        "Infinity",
+        "all",
+        "1_0",
+        "1,250",
+        "0,125",
+        "$0,125",
+        "1,250$",
+        "1,2,3",
+        "10-15",
+        "1/3",
+        "5k",
+        "1 250",
+        "05",
+        ".",
+    ],
     *["0x10", "١٥", "1²", "½", "5%%", "~5", "5\n0", "€5", "1e99999999999999999999", "9" * 5000],
 ]
 

@@ -171,7 +171,7 @@ def example(node, schema):
         return schema["$defs"][node["$ref"].rpartition("/")[2]]["enum"][0]
     if "properties" in node:
         return {key: example(child, schema) for key, child in node["properties"].items()}
-    return 5
+    return 1
 
 
 @pytest.mark.parametrize("name", RESPONSES)

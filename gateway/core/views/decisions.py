@@ -9,7 +9,6 @@ from msgspec.structs import asdict, replace
 
 from contracts.actions import ContractRules
 from contracts.decisions import Decision, Verdict
-from contracts.dialects import Dialect
 from contracts.findings import Finding
 from contracts.loop import Loop, LoopRecord, Step
 from contracts.market import Quote
@@ -17,7 +16,7 @@ from contracts.reading import Location, Reading, Span
 from gateway.core.records import AnswerRecord, Context
 from gateway.core.views.orders import order_record
 from gateway.core.views.provenance import Field, fields_of
-from gateway.parsing.dialects import field_of, members
+from gateway.parsing.dialects import fields_in
 from gateway.parsing.encoding import decode
 from gateway.parsing.reader import locate, read
 from portfolio.orders import TrackedOrder
@@ -66,7 +65,7 @@ class Source(Struct, frozen=True):
     text: str | None = None
     reading: Reading = Reading([])
     locations: list[Location | None] = []
-    dialect: Dialect | None = None
+    rules: ContractRules = ContractRules()
     archived_in: str | None = None
 
 
@@ -74,7 +73,7 @@ def source_of(response: bytes, rules: ContractRules) -> Source:
     reading = read(response, rules)
     if isinstance(reading, Finding):
         return Source(decode(response))
-    return Source(decode(response), reading, locate(response, rules), rules.dialect)
+    return Source(decode(response), reading, locate(response, rules), rules)
 
 
 def summary(context: Context, decision: Decision) -> DecisionSummary:
@@ -116,11 +115,11 @@ def _verdict_record(verdict: Verdict, source: Source, orders: dict[str, TrackedO
     index = verdict.index
     location = source.locations[index] if index < len(source.locations) else None
     item = source.reading.items[index] if index < len(source.reading.items) else None
-    written = dict(members(item, source.dialect)) if isinstance(item, dict) and verdict.status != "rejected" else {}
+    written = list(fields_in(item, source.rules)) if isinstance(item, dict) and verdict.status != "rejected" else []
     return VerdictRecord(
         **asdict(replace(verdict, order=order_record(orders[verdict.order.id])) if verdict.order else verdict),
         # Only the response can tell a stated value from a default.
-        fields=[] if source.archived_in else fields_of(verdict, location, written, source.dialect),
+        fields=[] if source.archived_in else fields_of(verdict, location, written),
         span=location.span if location else None,
-        commentary={key: value for key, value in written.items() if field_of(key, source.dialect) is None},
+        commentary={path: value for path, field, value in written if field is None},
     )

@@ -7,9 +7,7 @@ from msgspec import Struct
 from contracts.actions import STATED_FIELDS
 from contracts.amounts import plain
 from contracts.decisions import Verdict
-from contracts.dialects import Dialect
 from contracts.reading import Location, Span
-from gateway.parsing.dialects import field_of
 from gateway.parsing.numerals import is_blank
 
 Provenance = Literal["stated", "defaulted", "derived"]
@@ -23,20 +21,17 @@ class Field(Struct, frozen=True, omit_defaults=True):
     """Where a stated value stands in the raw response."""
 
 
-def fields_of(
-    verdict: Verdict, location: Location | None, written: dict[str, Any], dialect: Dialect | None = None
-) -> list[Field]:
-    """`written` is the action as the model wrote it, by path."""
-    stated = {field_of(path, dialect): path for path, it in written.items() if it is not None and not is_blank(it)}
+def fields_of(verdict: Verdict, location: Location | None, written: list[tuple[str, str | None, Any]]) -> list[Field]:
+    """`written` is the action as the model wrote it: the path, the contract field and the value of each member."""
+    stated = {field: path for path, field, it in written if it is not None and not is_blank(it)}
     values = location.values if location else {}
-    # A field may stand twice, once as null.
-    spans = {field_of(path, dialect): values[path] for path in (*values, *stated.values()) if path in values}
+    spans = {field: values[path] for field, path in stated.items() if path in values}
     fields: dict[str, Field] = {
         name: Field(name, value if isinstance(value, str) else plain(value), "stated", spans.get(name))
         for name in STATED_FIELDS
         if (value := getattr(verdict, name)) is not None
     }
-    if dialect and verdict.pct is not None and location and "pct" not in spans:
+    if verdict.pct is not None and location and "pct" not in spans:
         fields["pct"] = Field("pct", plain(verdict.pct), "derived")  # From a word that means a full exit.
     if verdict.ticker and any(note.code == "listing_chosen" for note in verdict.notes):
         fields["ticker"] = Field("ticker", verdict.ticker, "derived")
