@@ -33,6 +33,7 @@ from gateway.core.transaction import Transaction
 _PROMPT = "plain-language"
 _NUMBERS = (*SIZES, "limit_price")
 _BY_SCOPE = {key for key, it in LIMITS.items() if it.set_for in ("group", "scope")}
+_FLAGS = {key for key, it in LIMITS.items() if it.unit == "flag"}
 
 
 class Actor(Struct, frozen=True):
@@ -89,7 +90,7 @@ def _set_limit(limits: dict[str, Any], item: Item) -> None:
     elif scope:
         table = limits.setdefault("tickers", {}).setdefault(scope, {})
     if item.kind == "limit":
-        table[key] = value
+        table[key] = value == "true" if item.limit in _FLAGS else value
     else:
         table.pop(key, None)
 

@@ -80,7 +80,9 @@ def setting(value: object) -> str:
         return ", ".join(sorted(value)) or "none"
     if isinstance(value, Decimal):
         return plain(value)
-    return "off" if value is None else str(value).removesuffix(", 0:00:00")
+    if value is None or isinstance(value, bool):
+        return "on" if value else "off"
+    return str(value).removesuffix(", 0:00:00")
 
 
 def _money(amount: Decimal | None) -> str:

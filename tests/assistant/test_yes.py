@@ -20,7 +20,7 @@ from tests.assistant.conversation import Chat, filled, with_accounts
 from tests.clients.relay import LOSE_REPLY, Relay
 from tests.harness import CONFIG, MONDAY, Core, Gateway, buy, eventually, outcomes, sell
 
-ACCOUNTS = 25
+ACCOUNTS = 26
 _unused = (f"a{n}" for n in range(ACCOUNTS))
 
 
@@ -163,3 +163,17 @@ def test_a_draft_that_was_stored_without_figures_is_read_back_first():
     del stored["plan"]["figures"]
     turn = turn_after(msgspec.json.decode(json.dumps(stored), type=Conversation), "yes")
     assert (turn.effect, turn.shown.items[0].ticker) == (None, "SPY")
+
+
+def test_tighten_only_is_set_and_lifted_in_words(say):
+    def move(stop):
+        return outcomes(
+            say.gateway.submit({"ticker": "GLD", "action": "set_exits", "stop_loss": stop}, account=say.account)
+        )
+
+    assert "tighten_only goes from off to on" in say("never loosen a stop")["reply"]
+    say("yes")
+    assert move(190) + move(185) == ["admitted", "tighten_only"]
+    assert "tighten_only goes from on to off" in say("set tighten_only to false")["reply"]
+    say("yes")
+    assert move(185) == ["admitted"]

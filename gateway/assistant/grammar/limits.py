@@ -5,7 +5,7 @@ from gateway.assistant.grammar.meaning import Field, Option
 from gateway.assistant.grammar.parse_state import ParseState, Unreadable
 from gateway.assistant.grammar.patterns import Found, first_match, fits, mentions
 from gateway.assistant.grammar.tokens import Tokens, is_fraction, span_of
-from gateway.assistant.grammar.values import COUNTS, DURATION, DURATIONS, MONEY, field_of
+from gateway.assistant.grammar.values import COUNTS, DURATION, DURATIONS, MONEY, TIGHTEN_ONLY, TIGHTENS_ONLY, field_of
 from gateway.config.limits import EVERY_TICKER, TickerLimits
 
 _CAP = "(cap | limit)"
@@ -112,11 +112,14 @@ _PHRASINGS = (
         "trading_hours",
         "(only trade | trade only) (during | in) [<v: nyse | nasdaq | lse | T>] [market | trading] hours",
     ),
+    ("tighten_only", f"<v: {TIGHTENS_ONLY}> {_FOR}"),
     ("restricted", "(restrict | ban | block | blacklist | (never trade | no trading | restrict trading) [in]) " + _WHO),
     ("restricted", f"(add | put) {_WHO} (to | on) the restricted list"),
 )
 _LIFTS = (
     *((name, f"(lift | unset | disable | turn off) [the | my] ({noun}) {_FOR}") for name, noun in NOUNS.items()),
+    ("tighten_only", f"(lift | unset | disable | turn off) {TIGHTEN_ONLY} {_FOR}"),
+    ("tighten_only", f"(set | turn) {TIGHTEN_ONLY} [to] (off | false) {_FOR}"),
     ("restricted", f"(unrestrict | unban | unblock | lift the restriction on) {_WHO}"),
     ("restricted", f"(remove | take) {_WHO} (from | off) the restricted list"),
 )

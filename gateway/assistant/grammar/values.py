@@ -28,6 +28,13 @@ DURATIONS, _AMOUNTS, COUNTS = (
 )
 MONEY = ("notional", *_AMOUNTS)
 EXITS = ("stop_loss", "take_profit")
+TIGHTEN_ONLY = "(tighten_only | tighten only) [mode]"
+# "Don't widen the stop" is about one stop, and sets no rule.
+TIGHTENS_ONLY = (
+    f"[enable | turn on] {TIGHTEN_ONLY} | (set | turn) {TIGHTEN_ONLY} [to] (on | true) "
+    "| only [ever] tighten stops | never (loosen | widen) (stops | (a | any) stop) "
+    "| stops (can | may) only (tighten | be tightened)"
+)
 
 # For each field, the ways to say its value. The value is that of the token `v`, or else the one given here.
 _FORMS: dict[str, dict[str, str]] = {
@@ -40,6 +47,7 @@ _FORMS: dict[str, dict[str, str]] = {
     "limit_price": {"[at] <v: N | D | K>": "{}"},
     "time_in_force": {"gtc": "gtc", "day [order] | [good] for (the day | today) | today [only]": "day"},
     "trading_hours": {"<v: T>": "{}", "nyse | xnys": "XNYS", "nasdaq | xnas": "XNAS", "lse | xlon": "XLON"},
+    "tighten_only": {TIGHTENS_ONLY: "true"},
     **{name: {"<v: P>": "{}%", "[at] <v: N | D | K>": "{}"} for name in EXITS},
     **{name: {"<v: D | K | N> [worth]": "{}"} for name in MONEY},
     **{name: {"<v: N> [trade~ | order~]": "{}"} for name in COUNTS},

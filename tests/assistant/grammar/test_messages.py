@@ -115,6 +115,7 @@ def test_every_limit_has_words_and_loads_as_configuration():
     terms = [term for text in TEXTS for term in settled(read(text, VOCABULARY)) if term.kind == "limit"]
     for values in (term.values for term in terms):
         name, value = list(values.items())[-1]
+        value = value == "true" or value
         convert(
             {name: [value] if name == "restricted" else {values["group"]: value} if "group" in values else value},
             Limits,
