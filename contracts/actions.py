@@ -67,5 +67,7 @@ class ContractRules(Struct, frozen=True):
     dialect_name: str | None = None
     """The chosen one of them, which `gateway.parsing.dialects.in_dialect` sets."""
     reads_prose: bool = True
+    currency: str | None = None
+    """The account's, where there is one."""
     supports: frozenset[Kind] = NO_KINDS
     """The newer kinds of action that whoever executes the verdicts can carry out."""

@@ -176,6 +176,7 @@ class Policy(Struct, frozen=True, omit_defaults=True, dict=True):
             SHIPPED | self.dialects,
             reads_prose=account.prose == "read",
             supports=supports,
+            currency=account.currency,
         )
         try:
             return in_dialect(dialect or account.dialect, rules)

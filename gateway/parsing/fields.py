@@ -1,5 +1,6 @@
 """What each key of an action means."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any, get_args
 
@@ -89,6 +90,8 @@ _NESTED_TERMS: dict[str, Callable[[object], bool]] = {
     "timeinforce": lambda value: says_none(value) or _says(value, "day"),
 }
 _LONGEST_PATH = 48
+_MONEY = ("notional", "limit_price", "stop_loss", "take_profit")
+_DOLLARS = re.compile(r"usd|us ?\$|dollar", re.IGNORECASE)
 
 
 def canonical_key(written: str) -> str | None:
@@ -156,6 +159,17 @@ def _take_synonyms(
         for written in [key for key in others if folded(key) in _KINDS_OF_TRADE and _says(others[key], "long")]:
             given = quoted(others.pop(written))
             notes.append(finding("filler_dropped", key=quoted(written), given=given, why="it changes nothing"))
+    return None
+
+
+def foreign_amount(item: dict[str, Any], rules: ContractRules) -> Finding | None:
+    """The objection to an amount that is said to be in dollars, on an account that holds another currency."""
+    if rules.currency is None or rules.currency.startswith("USD"):
+        return None
+    for key, value in item.items():
+        is_money = (canonical_key(key) or synonym_under(rules, key, value)) in _MONEY and number_in(value, "$")
+        if is_money and _DOLLARS.search(f"{key} {value}"):
+            return finding("not_representable", what=f"{quoted(key)} in dollars, on an account in {rules.currency},")
     return None
 
 

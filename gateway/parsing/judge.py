@@ -9,7 +9,7 @@ from contracts.amounts import HUNDRED, ONE, ZERO, is_amount
 from contracts.decisions import Verdict
 from contracts.findings import Finding, finding
 from gateway.parsing.exit_levels import read_exits
-from gateway.parsing.fields import COMMENTARY, is_commentary, judge_other_fields, sort_fields
+from gateway.parsing.fields import COMMENTARY, foreign_amount, is_commentary, judge_other_fields, sort_fields
 from gateway.parsing.kinds import unsupported
 from gateway.parsing.order_terms import (
     has_target,
@@ -90,7 +90,9 @@ def judge(index: int, item: Any, rules: ContractRules) -> Action | Verdict:
         return _rejected(index, duplicate or ticker, notes, None, None if type(word) is Finding else word)
     if type(word) is Finding:
         return _rejected(index, duplicate or word, notes, ticker, None)
-    terms = duplicate or _read_terms(stated, others, word, rules, notes)
+    terms = (
+        duplicate or (word != "hold" and foreign_amount(item, rules)) or _read_terms(stated, others, word, rules, notes)
+    )
     if type(terms) is Finding:
         return _rejected(index, terms, notes, ticker, word)
     return Action(index, ticker, word, notes=tuple(notes), **terms)

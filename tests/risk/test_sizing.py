@@ -119,3 +119,14 @@ def test_no_sell_brings_in_more_than_its_stated_amount(notional, limit, bid):
 def test_a_stop_that_may_be_in_another_unit_is_rejected(price, stop, expected):
     (core := Core()).quote("SPY", price)
     assert outcomes(core.submit(buy("SPY", quantity=1, stop_loss=stop))) == [expected]
+
+
+@pytest.mark.parametrize(
+    "terms", [{"amount_usd": 1000}, {"notional": "1000 USD"}, {"quantity": 1, "limit_price": "500 dollars"}]
+)
+@pytest.mark.parametrize(("currency", "outcome"), [("USD", "admitted"), ("EUR", "not_representable")])
+def test_dollars_are_never_taken_for_another_currency(terms, currency, outcome):
+    core = Core(
+        f'[instruments]\nSPY = {{ step = 1, price = 500 }}\n[accounts.paper]\ncash = 5000\ncurrency = "{currency}"'
+    )
+    assert outcomes(core.submit(buy("SPY", **terms))) == [outcome]
