@@ -164,3 +164,6 @@ SHIPPED: dict[str, Dialect] = {
 
 FIRST_SHIPPED = frozenset({"ai-hedge-fund", "ai-trader", "nofx", "trade-decisions", "valuecell"})
 """Callers chose these before there were kinds, so choosing one names none. Any later name may be a user's own."""
+
+LATER_WORDS: dict[tuple[str | None, str], Kind] = {("nofx", "partial_close"): "exits"}
+"""Words of those dialects that mean a plain order, but that a caller got only once there were kinds."""

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from decimal import Decimal
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import UNSET, Struct, UnsetType
 
@@ -72,6 +72,21 @@ class Headroom(Struct, frozen=True):
     """The listed tickers that are outside their trading hours."""
     text: str
     """The enforced limits in words, for a prompt."""
+
+
+class Instructions(Struct, frozen=True):
+    """What an account accepts, for a model."""
+
+    account: str
+    revision: int
+    """Of the policy that they were made from."""
+    tickers: list[str]
+    schema: dict[str, Any]
+    response_format: dict[str, Any]
+    """The schema, as Chat Completions takes it."""
+    prompt: str
+    dialect: str | None = None
+    """The schema and the prompt use its names and words."""
 
 
 class OrderRecord(OrderView, frozen=True, kw_only=True):

@@ -7,11 +7,13 @@ from typing import BinaryIO
 import click
 from msgspec.structs import replace
 
+from contracts.action_table import ALL_KINDS
 from contracts.actions import ContractRules
 from contracts.amounts import to_json
 from contracts.reading import MAX_BYTES
 from gateway.parsing import contract
 from gateway.parsing.dialects import UnknownDialect, in_dialect
+from gateway.parsing.kinds import kinds_named
 
 
 @click.command()
@@ -29,8 +31,20 @@ from gateway.parsing.dialects import UnknownDialect, in_dialect
     type=click.Choice(["read", "refuse"]),
     help="Whether a decision that stands in prose is read. The default is the account's setting, or read.",
 )
+@click.option(
+    "--supports",
+    metavar="KINDS",
+    multiple=True,
+    help=f"Admit these kinds of action too, since your executor carries them out: {', '.join(sorted(ALL_KINDS))}.",
+)
 def check(
-    file: BinaryIO, as_json: bool, config: Path | None, dialect: str | None, account: str | None, prose: str | None
+    file: BinaryIO,
+    as_json: bool,
+    config: Path | None,
+    dialect: str | None,
+    account: str | None,
+    prose: str | None,
+    supports: tuple[str, ...],
 ) -> None:
     """Check a model's response against the contract.
 
@@ -43,6 +57,10 @@ def check(
         rules = in_dialect(dialect) if config is None else _rules_in(config, account, dialect)
     except UnknownDialect as error:
         raise click.BadParameter(str(error), param_hint="--dialect") from error
+    try:
+        rules = replace(rules, supports=rules.supports | kinds_named(supports))
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--supports") from error
     if prose is not None:
         rules = replace(rules, reads_prose=prose == "read")
     try:

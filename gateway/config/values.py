@@ -11,9 +11,11 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
+from contracts.action_table import ALL_KINDS, Kind
 from contracts.amounts import AMOUNT_RULE, MAX_DIGITS, is_amount
 from gateway.config.convert import shown
 from gateway.config.json_schema import Parser, Schema, takes
+from gateway.parsing.kinds import kinds_named
 from gateway.parsing.words import LONGEST_TICKER, has_ticker_shape
 
 _UNSIGNED = r"[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?"
@@ -24,6 +26,7 @@ _ISO_DURATION = r"P([0-9.]+D)?(T([0-9.]+H)?([0-9.]+M)?([0-9.]+S)?)?"
 _SECONDS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _LONGEST_DURATION = timedelta(days=3660)
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
+_KIND = rf"\s*({'|'.join(sorted(ALL_KINDS))})?\s*"
 _YEARS = range(1970, 3000)
 _BOUNDS = {
     "minimum": operator.ge,
@@ -153,6 +156,11 @@ def _zone(value: Any) -> str:
         raise ValueError(f'must be a time zone such as "America/New_York", not {shown(value)}') from None
 
 
+@takes(type="string", pattern=f"^({_KIND},)*{_KIND}$", description="Kinds of action, with commas between.")
+def _kinds(value: Any) -> frozenset[Kind]:
+    return kinds_named([str(value)])
+
+
 Positive = Annotated[Decimal, _amount("above 0", exclusiveMinimum=0)]
 NonNegative = Annotated[Decimal, _amount("0 or more", minimum=0)]
 NonZero = Annotated[Decimal, _amount("above or below 0", signed=True)]
@@ -161,6 +169,7 @@ BasisPoints = Annotated[Decimal, _amount("0 or more and below 10000", minimum=0,
 Duration = Annotated[timedelta, _duration]
 Moment = Annotated[datetime, _moment]
 Flag = Annotated[bool, _flag]
+Kinds = Annotated[frozenset[Kind], _kinds]
 Zone = Annotated[str, _zone]
 Label = Annotated[str, text(200, one_line=True)]
 Name = Annotated[

@@ -17,7 +17,8 @@ _CONTRACT_CODES = tuple(SECTIONS["The contract"])
 _ACCOUNT_CODES = (*SECTIONS["The account and the market"], *SECTIONS["Limits and halts"])
 
 _WORDS = tuple(WORDS)
-_SIDES = tuple(name for name, it in WORDS.items() if it.sides)
+_ORDERS = tuple(name for name, it in WORDS.items() if it.sides)
+_BUYS, _SELLS = (tuple(name for name, it in WORDS.items() if side in it.sides) for side in ("buy", "sell"))
 
 LOOP_BARS = ("vetoed", "not_judged", "no_proposal")
 LOOP_REJECTIONS = (
@@ -25,19 +26,26 @@ LOOP_REJECTIONS = (
     (UNREAD_ACTION, "withdrawn"),
 )
 
-# The actions that each code can reject. Any other code rejects buys and sells.
+# The actions that each code can reject. Any other code rejects those that make an order.
 _ACTIONS_BY_CODE = {
     code: actions
-    for actions, codes in {
-        (UNREAD_ACTION,): ("action_not_an_object", "action_missing", "unknown_action"),
-        (*_WORDS, UNREAD_ACTION): ("duplicate_key", "ticker_missing", "ticker_invalid", "not_representable"),
-        _WORDS: ("unknown_field", "pct_not_a_number", "pct_out_of_range", "duplicate_action", "batch_rejected"),
-        ("sell",): ("no_position", "insufficient_position", *(key for key, it in LIMITS.items() if it.sides == "sell")),
-        ("buy",): (
-            *("insufficient_cash", "reduce_only", "no_equity"),
-            *(key for key, it in LIMITS.items() if it.sides == "buy"),
-        ),
-    }.items()
+    for actions, codes in (
+        ((UNREAD_ACTION,), ("action_not_an_object", "action_missing", "unknown_action")),
+        ((*_WORDS, UNREAD_ACTION), ("duplicate_key", "ticker_missing", "ticker_invalid", "not_representable")),
+        (_WORDS, ("unknown_field", "duplicate_action", "batch_rejected")),
+        (("buy", "sell", "hold"), ("pct_not_a_number", "pct_out_of_range")),
+        (("buy", "sell"), ("size_invalid", "size_missing", "target_conflict")),
+        (("rebalance",), ("target_missing",)),
+        (("set_exits",), ("level_missing", "tighten_only")),
+        (("cancel",), ("nothing_to_cancel",)),
+        ((*_ORDERS, "set_exits", "cancel"), ("too_many_open",)),
+        ((*_ORDERS, "set_exits"), ("price_invalid", "unit_ambiguous", "conflicting_actions", "halted")),
+        ((*_ORDERS, "set_exits"), ("unknown_ticker", "not_tradable", "no_quote", "suspect_quote", "stale_quote")),
+        (_SELLS, ("insufficient_position", *(key for key, it in LIMITS.items() if it.sides == "sell"))),
+        ((*_SELLS, "set_exits"), ("no_position",)),
+        (_BUYS, ("insufficient_cash", *(key for key, it in LIMITS.items() if it.sides == "buy"))),
+        ((*_BUYS, "set_exits"), ("reduce_only",)),
+    )
     for code in codes
 }
 # The limit that each code needs. The others can occur under any policy.
@@ -50,14 +58,16 @@ def verdict_statuses(account: str) -> tuple[str, ...]:
 
 def verdicts(account: str) -> Iterator[tuple[str, str]]:
     """Each pair of an action and a status that can occur on the account."""
-    yield from ((side, status) for side in _SIDES for status in verdict_statuses(account))
+    yield from ((word, status) for word in _WORDS if word != "hold" for status in verdict_statuses(account))
     yield from (("hold", "admitted"), ("hold", "rejected"), (UNREAD_ACTION, "rejected"))
 
 
 def rejections(limits: AccountLimits | None) -> Iterator[tuple[str, str]]:
     """Each pair of an action and a rejection code that can occur under `limits`, which is None for checks."""
     codes = _CONTRACT_CODES if limits is None else (*_CONTRACT_CODES, *_account_codes(limits))
-    return ((action, code) for code in codes for action in _ACTIONS_BY_CODE.get(code, _SIDES))
+    pairs = ((action, code) for code in codes for action in _ACTIONS_BY_CODE.get(code, _ORDERS))
+    # Only an account knows whether a sell's target lies above the position.
+    return (it for it in pairs if limits is not None or it != ("sell", "target_conflict"))
 
 
 def shadow_limits(limits: AccountLimits) -> list[str]:
@@ -77,7 +87,7 @@ def _account_codes(limits: AccountLimits) -> Iterator[str]:
     enforced = _enforced(limits)
     ruled_out = {code for code, limit in _LIMIT_BY_CODE.items() if limit not in enforced}
     if not enforced:
-        ruled_out |= {"no_equity", "rule_failed"}
+        ruled_out.add("rule_failed")
     if enforced.isdisjoint(limits.general.rules):
         ruled_out.add("custom_rule")
     return (code for code in _ACCOUNT_CODES if code not in ruled_out and CODES[code].disposition != "ask")

@@ -9,6 +9,7 @@ import pytest
 from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
 
+from contracts.action_table import ALL_KINDS, WORDS
 from contracts.decisions import refusal
 from contracts.findings import finding
 from contracts.orders import Report
@@ -25,6 +26,7 @@ from tests.harness import DATA, Core, batch, buy, sell
 from tests.risk.limits.shorthand import limited, policy, put, verdict
 from tests.risk.limits.test_every_limit import BUY, ON_BUYS, ON_SELLS, SELL, TIGHT, with_a_past
 
+SPY = {"ticker": "SPY"}
 REFUSED = refusal(finding("empty_response"))
 
 
@@ -56,14 +58,17 @@ class Watched:
 
 
 def test_the_contract_rejects_exactly_the_known_pairs():
-    words = [{"action": word} for word in ("buy", "sell", "hold", "short", "dance")] + [{}]
+    words = [{"action": word} for word in (*WORDS, "short", "dance")] + [{}]
     faults = [{}, {"pct": -1}, {"pct": "x"}, {"quantity": -1}, {"pct": 1, "notional": 1}, {"pct": 1, "limit_price": 0}]
-    faults += [{"pct": 1, **more} for more in ({}, {"colour": "red"}, {"leverage": 2}, {"PCT": 2})]
-    faults += [{"pct": 0.15, "reason": "15% of it"}]
-    tickers = [{"ticker": "SPY"}, {"ticker": "S P Y!"}, {}]
+    faults += [{"pct": 1, **more} for more in ({}, {"colour": "red"}, {"leverage": 2}, {"PCT": 2}, {"target_pct": 1})]
+    faults += [{key: 0.15, "reason": "15% of it"} for key in ("pct", "target_pct")]
+    faults += [{"target_pct": it} for it in (0, 5, 101)] + [{"target_pct": 5, "limit_price": 0}]
+    faults += [{"stop_loss": 5}, {"stop_loss": -1}, {"trailing_stop": 5}]
+    tickers = [SPY, {"ticker": "S P Y!"}, {}]
     actions = [word | fault | ticker for word, fault, ticker in product(words, faults, tickers)]
-    rules = Core().ledger.policy.contract_rules()
-    responses = [batch(action, action, *more) for action in actions for more in ([7], [buy("SPY", pct=2)])]
+    rules = Core().ledger.policy.contract_rules(supports=ALL_KINDS)
+    siblings = 7, buy("SPY", pct=2), SPY | {"action": "set_exits", "stop_loss": 6}, SPY | {"action": "cancel", "pct": 1}
+    responses = [batch(action, action, sibling) for action in actions for sibling in siblings]
     verdicts = [it for response in responses for it in check(response, rules).verdicts]
     assert {(it.action or "unknown", it.code) for it in verdicts if it.code} == set(known.rejections(None))
     assert {(it.action or "unknown", it.status) for it in verdicts} == set(known.verdicts(CHECK_ACCOUNT))
@@ -83,11 +88,27 @@ def test_no_case_makes_a_series_that_had_not_started():
         assert sum(after.values()) > 0
 
 
+def test_no_newer_kind_of_action_makes_a_series_that_had_not_started():
+    core, seen = limited("tighten_only = true"), set()
+    terms = [{}, {"pct": 5}, {"stop_loss": 150}, {"stop_loss": 100}, {"stop_loss": 9999}, {"order_id": "a1"}]
+    terms += [{"target_pct": it} for it in (0, "0.0001", 90, 100)]
+    for state in ("active", "reducing", "halted"):
+        put(core, state)
+        for word, ticker, term in product(reversed(WORDS), ("GLD", "SPY", "SAN", "ZZZ"), terms):
+            (it,) = core.submit({"ticker": ticker, "action": word, **term})["verdicts"]
+            seen.add((it["action"], it["status"], it.get("code")))
+    started = set(known.rejections(core.ledger.policy.account_limits["paper"]))
+    assert {(word, code) for word, status, code in seen if status == "rejected"} <= started
+    assert {(word, status) for word, status, _ in seen} <= set(known.verdicts("paper"))
+    assert {"tighten_only", "nothing_to_cancel", "target_conflict", "reduce_only"} <= {code for *_, code in seen}
+
+
 @pytest.mark.parametrize("name", [name for name in TIGHT if name != "review_above_notional"])
 def test_a_limit_adds_series_for_the_sides_that_it_stops(name):
     core, code = with_a_past([name]), "stale_quote" if name == "max_quote_age" else name
     started = {action for action, it in known.rejections(core.ledger.policy.account_limits["paper"]) if it == code}
-    assert started == {side for side, names in (("buy", ON_BUYS), ("sell", ON_SELLS)) if name in names}
+    sides = {side for side, names in (("buy", ON_BUYS), ("sell", ON_SELLS)) if name in names}
+    assert started == {*sides, "rebalance", *(["set_exits"] if code == "stale_quote" else [])}
     assert verdict(core, BUY if "buy" in started else SELL)["code"] == code
     assert code not in dict(map(reversed, known.rejections(Core().ledger.policy.account_limits["paper"])))
 

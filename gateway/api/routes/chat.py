@@ -17,7 +17,7 @@ from gateway.api.routing import Call, Routes
 from gateway.config.convert import InvalidInput, convert
 from gateway.config.json_schema import schema_of, takes
 from gateway.config.model import BudgetRequest
-from gateway.config.values import Label, Name
+from gateway.config.values import Kinds, Label, Name
 from gateway.core.records import Labels
 from gateway.llm import chat_completion, chat_request
 from gateway.llm.task import Checker, Outcome, Task, by_account, by_contract, rejecting_repaired_exits
@@ -78,6 +78,7 @@ class ChatQuery(Struct, frozen=True):
     bot: Name | None = None
     prompt: Label | None = None
     dialect: Label | None = None
+    supports: Kinds = NO_KINDS
 
 
 @routes("POST", "/v1/chat/completions", TRADERS, replies=_REPLIES)
@@ -110,7 +111,7 @@ async def _complete(call: Call, account: str | None, query: ChatQuery, body: _Re
     task = Task(
         account=account or CHECK_ACCOUNT,
         messages=request.messages,
-        checker=_checker(call, account, labels, query.dialect),
+        checker=_checker(call, account, labels, query),
         budget=call.settings.config.budget.lowered(request.budget),
         parameters=request.parameters,
         mandate=engine.ledger.settings(account).mandate if account else None,
@@ -132,11 +133,11 @@ async def _complete(call: Call, account: str | None, query: ChatQuery, body: _Re
     return _response(answer)
 
 
-def _checker(call: Call, account: str | None, labels: Labels, dialect: str | None) -> Callable[[], Checker]:
-    engine = call.engine
+def _checker(call: Call, account: str | None, labels: Labels, query: ChatQuery) -> Callable[[], Checker]:
+    engine, dialect, kinds = call.engine, query.dialect, query.supports
     if account is None:
-        return lambda: rejecting_repaired_exits(by_contract(engine.ledger.policy.contract_rules(None, dialect)))
-    return lambda: by_account(engine.ledger, engine.clock(), account, labels, dialect, NO_KINDS)
+        return lambda: rejecting_repaired_exits(by_contract(engine.ledger.policy.contract_rules(None, dialect, kinds)))
+    return lambda: by_account(engine.ledger, engine.clock(), account, labels, dialect, kinds)
 
 
 def _count(call: Call, account: str | None, labels: Labels, outcome: Outcome, dialect: str | None) -> None:

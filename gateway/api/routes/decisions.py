@@ -5,13 +5,14 @@ import re
 from aiohttp import web
 from msgspec import Struct
 
+from contracts.action_table import NO_KINDS
 from contracts.amounts import to_json
 from contracts.decisions import Decision
 from contracts.problems import Problem
 from gateway.api.access import OPERATORS, TRADERS
 from gateway.api.responses import json_response
 from gateway.api.routing import Call, Routes
-from gateway.config.values import Flag, Label, Name
+from gateway.config.values import Flag, Kinds, Label, Name
 from gateway.core.decide import Submission, answer
 from gateway.core.records import Labels
 from gateway.core.transaction import Reply
@@ -36,6 +37,7 @@ class _ResponseQuery(Struct, frozen=True):
 
 class CheckQuery(_ResponseQuery, frozen=True):
     account: Name | None = None
+    supports: Kinds = NO_KINDS
 
 
 class SubmitQuery(_ResponseQuery, frozen=True):
@@ -54,7 +56,7 @@ async def check_response(call: Call, query: CheckQuery, body: bytes) -> web.Resp
     if query.account is not None:
         call.caller.require(query.account)
         call.engine.ledger.settings(query.account)  # An unknown one is a 404.
-    rules = call.engine.ledger.policy.contract_rules(query.account, query.dialect)
+    rules = call.engine.ledger.policy.contract_rules(query.account, query.dialect, query.supports)
     decision = await run_parser(body, lambda: check(body, rules))
     call.checks.add(labels, decision, body, rules.dialect_name)
     return _decision_response(decision)

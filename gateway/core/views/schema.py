@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
-from msgspec import Struct
-
-from contracts.action_table import SIZES, WORDS
+from contracts.action_table import LEVELS, NO_KINDS, SIZES, TARGETS, WORDS, Kind, Word
+from contracts.actions import ContractRules
 from contracts.amounts import MAX_DIGITS
 from contracts.dialects import Dialect, Meaning
 from contracts.reading import MAX_ACTIONS
+from contracts.views import Instructions
 from gateway.core.ledger import Ledger
 from gateway.core.views.headroom import headroom
-from gateway.parsing.fields import CONTRACT_FIELDS
+from gateway.core.views.spelling import NO_DIALECT, knows_field, sizes_of, words_for
 
 _Schema = dict[str, Any]
 
@@ -22,53 +22,61 @@ _LONG_ENUM = 250
 _MOST_LONG_ENUM_CHARACTERS = 15_000
 _MOST_NAMED_IN_PROMPT = 1000
 
+_NULL = {"type": "null"}
 _AMOUNT = {"type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 10**MAX_DIGITS}
-_PCT = {"type": "number", "exclusiveMinimum": 0, "maximum": 100}
-_LIMIT_PRICE = {"anyOf": [_AMOUNT, {"type": "null"}], "description": "Null for a market order."}
 _DISTANCE = {"type": "string", "pattern": r"^([1-9][0-9]?(\.[0-9]?[1-9])?|0\.[0-9]?[1-9])%$"}
-_EXITS = {
-    key: {
-        "anyOf": [_AMOUNT, _DISTANCE, {"type": "null"}],
-        "description": f"Sells what is bought at this price, or this percentage {way} the entry. Null for none.",
-    }
-    for key, way in (("stop_loss", "below"), ("take_profit", "above"))
+_LIMIT_PRICE = {"anyOf": [_AMOUNT, _NULL], "description": "Null for a market order."}
+_ORDER_ID = {
+    "anyOf": [{"type": "string", "pattern": "^[A-Za-z0-9_-]{1,64}$"}, _NULL],
+    "description": "The one order to cancel. Null for all of yours on the ticker.",
 }
-_MEANINGS: dict[Meaning, str] = {
-    **{it.name: it.purpose for it in WORDS.values() if not it.kind},
+_LEVELS = {
+    "stop_loss": ([_AMOUNT, _DISTANCE], "at this price, or this percentage below the entry"),
+    "take_profit": ([_AMOUNT, _DISTANCE], "at this price, or this percentage above the entry"),
+    "trailing_stop": ([_DISTANCE], "once the price is this percentage below its peak"),
+}
+_SIZE_MEANINGS = {name: it.meaning for name, it in SIZES.items()} | {
+    "target_fraction": "The share of equity that the position is to be, from 0 to 1. A target of 0 sells it all."
+}
+_SHARES = {**{name: 100 for name, it in SIZES.items() if it.sign == "%"}, "target_fraction": 1}
+"""The sizes that are a share, with the value that means the whole."""
+_PURPOSES: dict[Meaning, str] = {
+    **{it.name: it.purpose for it in WORDS.values()},
     "full_exit": "to sell the whole position (it has no size)",
 }
-_CONTRACT = """\
-Answer with one JSON object and nothing else: {{"reasoning": "...", "{actions}": [...]}}.
-Each action is an object with {ticker} and {action}, which is {words}.
-A buy or a sell has exactly one of these sizes, as a number above 0. A hold has none.
-{sizes}
-Add {limit_price} only for a limit order.
-A buy may have {stop_loss} and {take_profit}: each a price, or a distance from the entry as text that ends in %.
-Give at most one action for each ticker. There are no shorts, conditions or leverage.
-To do nothing, give an empty list of actions."""
+# What the prompt says of a word, where it is offered.
+_RULES = {
+    "rebalance": "{word} has a target as its size. With a target in the batch, sells pay for buys.",
+    "set_exits": "{word} has no size, and one or more of {levels}. Levels that it leaves out stay as they are.",
+    "cancel": "{word} has no size. Add {order_id} to cancel only that order. "
+    "To replace an order, give the cancel and the new order together.",
+}
 
 
-class Instructions(Struct, frozen=True):
-    account: str
-    revision: int
-    """Of the policy that they were made from."""
-    tickers: list[str]
-    schema: dict[str, Any]
-    response_format: dict[str, Any]
-    """The schema, as Chat Completions takes it."""
-    prompt: str
-    dialect: str | None = None
-    """The account's. The schema and the prompt use its names and words."""
+class _Spelling(NamedTuple):
+    """The words for one meaning that take the same fields."""
+
+    name: str
+    """Under `$defs`."""
+    meaning: Meaning
+    words: list[str]
+    dialect: Dialect
 
 
-def instructions(ledger: Ledger, account: str, now: datetime, bot: str | None = None) -> Instructions:
+def instructions(
+    ledger: Ledger,
+    account: str,
+    now: datetime,
+    bot: str | None = None,
+    dialect: str | None = None,
+    supports: frozenset[Kind] = NO_KINDS,
+) -> Instructions:
     room, currency = headroom(ledger, account, now, bot), ledger.settings(account).currency
     tickers = sorted(_tradable(ledger, currency).difference(room.restricted))
-    rules = ledger.policy.contract_rules(account)
-    dialect = rules.dialect or Dialect()
-    schema = _schema(tickers, currency, dialect)
+    rules = ledger.policy.contract_rules(account, dialect, supports)
+    schema = _schema(tickers, currency, rules)
     response_format = {"type": "json_schema", "json_schema": {"name": "decision", "strict": True, "schema": schema}}
-    prompt = "\n".join((_contract_in_words(currency, dialect), _tickers_in_words(tickers), room.text))
+    prompt = "\n".join((*_contract_in_words(currency, rules), _tickers_in_words(tickers), room.text))
     return Instructions(account, ledger.revision, tickers, schema, response_format, prompt, rules.dialect_name)
 
 
@@ -79,47 +87,80 @@ def _tradable(ledger: Ledger, currency: str) -> set[str]:
     return {ticker for ticker in known if (it := policy.instrument(ticker)) and it.currency in (None, currency)}
 
 
-def _schema(tickers: list[str], currency: str, dialect: Dialect) -> _Schema:
+def _spellings(rules: ContractRules) -> Iterator[_Spelling]:
+    dialect = rules.dialect or NO_DIALECT
+    for meaning in _PURPOSES:
+        words = words_for(meaning, rules)
+        if shared := [word for word in words if word not in dialect.word_fields]:
+            yield _Spelling(meaning, meaning, shared, dialect)
+        for at, word in enumerate(words):
+            if word in dialect.word_fields:
+                yield _Spelling(f"{meaning}_{at}", meaning, [word], dialect.for_word(word))
+
+
+def _schema(tickers: list[str], currency: str, rules: ContractRules) -> _Schema:
     actions: _Schema = {"type": "array", "items": _object({}), "maxItems": 0}
     definitions = {}
     if tickers:  # An enum cannot be empty.
-        forms = list(_forms(currency, dialect))
+        forms = [(it, terms) for it in _spellings(rules) for terms in _terms(it, currency, rules)]
         actions = {
             "type": "array",
-            "description": "At most one for each ticker. Empty to do nothing.",
-            "items": {"anyOf": [_form(dialect, meaning, fields) for meaning, fields in forms]},
+            "description": f"At most one{' order' if rules.supports else ''} for each ticker. Empty to do nothing.",
+            "items": {"anyOf": [_form(it, terms, rules) for it, terms in forms]},
             "maxItems": MAX_ACTIONS,
         }
-        words: dict[str, list[str]] = {meaning: dialect.words_for(meaning) for meaning, _ in forms}
-        enums = {meaning: {"type": "string", "enum": own} for meaning, own in words.items()}
+        words = {it.name: it.words for it, _ in forms}
+        enums = {name: {"type": "string", "enum": own} for name, own in words.items()}
         definitions = {"$defs": {"ticker": _one_of(tickers, sum(map(len, words.values()))), **enums}}
     # A model writes keys in this order, so it reasons before it decides.
-    return _object({"reasoning": {"type": "string"}, dialect.actions_key or "actions": actions}) | definitions
+    return _object({"reasoning": {"type": "string"}, _actions_key(rules): actions}) | definitions
 
 
-def _forms(currency: str, dialect: Dialect) -> Iterator[tuple[Meaning, _Schema]]:
-    """One form for each size: nullable sizes in a single form would allow none of them, or all."""
-    forms: list[tuple[Meaning, _Schema]] = []
-    for key in dialect.sizes:
-        bounds, meaning = (
-            _PCT if SIZES.get(key, SIZES["target_pct"]).sign == "%" else _AMOUNT,
-            SIZES.get(key, SIZES["target_pct"]).meaning.format(currency=currency),
-        )
-        terms = {key: bounds | {"description": meaning}, "limit_price": _LIMIT_PRICE}
-        for word in (it for it in WORDS.values() if it.sides and not it.kind):
-            forms += [(word.name, terms), (word.name, terms | _EXITS)] if word.takes_exits else [(word.name, terms)]
-    forms += [("full_exit", {}), *((it.name, {}) for it in WORDS.values() if not it.sides and not it.kind)]
-    return (form for form in forms if dialect.words_for(form[0]))
+def _terms(spelling: _Spelling, currency: str, rules: ContractRules) -> Iterator[_Schema]:
+    """One form for each size or first level: nullable ones in a single form would allow none of them."""
+    word, levels = WORDS.get(spelling.meaning), _levels_of(spelling, rules)
+    if word and word.sides:
+        exits = {key: _level(key, "what is bought", "Null for none.") for key in levels}
+        for key in _sizes_for(word, spelling.dialect, rules):
+            terms = {key: _size(key, word, currency), "limit_price": _LIMIT_PRICE}
+            yield from (terms, terms | exits) if word.takes_exits else (terms,)
+    elif word and word.takes_exits:
+        for at, first in enumerate(levels):
+            rest = {key: _level(key, "the position", "Null to leave it as it is.") for key in levels[at + 1 :]}
+            yield {first: _level(first, "the position"), **rest}
+    else:
+        yield {"order_id": _ORDER_ID} if spelling.meaning == "cancel" else {}
 
 
-def _form(dialect: Dialect, meaning: Meaning, terms: _Schema) -> _Schema:
-    fields = {"ticker": {"$ref": "#/$defs/ticker"}, "action": {"$ref": f"#/$defs/{meaning}"}, **terms}
-    return _nested({dialect.path_of(field): it for field, it in fields.items() if _can_name(field, dialect)})
+def _sizes_for(word: Word, dialect: Dialect, rules: ContractRules) -> list[str]:
+    """Only a target can say which way a word with two sides trades."""
+    return [key for key in sizes_of(dialect, rules) if len(word.sides) == 1 or key in TARGETS]
 
 
-def _can_name(field: str, dialect: Dialect) -> bool:
-    """False where the dialect gives the field's name another meaning, and has none for the field."""
-    return dialect.field_at(dialect.path_of(field)) in (None, field)
+def _levels_of(spelling: _Spelling, rules: ContractRules) -> list[str]:
+    """A word with levels of its own has only those."""
+    own = (rules.dialect or NO_DIALECT).word_fields.get(spelling.words[0], {}).values()
+    levels = [key for key in LEVELS if key in own] or LEVELS
+    return [key for key in levels if knows_field(key, spelling.dialect, rules)]
+
+
+def _size(key: str, word: Word, currency: str) -> _Schema:
+    least = "minimum" if key in TARGETS and "sell" in word.sides else "exclusiveMinimum"
+    bounds = {"type": "number", least: 0, "maximum": _SHARES[key]} if key in _SHARES else _AMOUNT
+    return bounds | {"description": _SIZE_MEANINGS[key].format(currency=currency)}
+
+
+def _level(key: str, what: str, if_null: str | None = None) -> _Schema:
+    values, when = _LEVELS[key]
+    if if_null is None:
+        return {"anyOf": values, "description": f"Sells {what} {when}."}
+    return {"anyOf": [*values, _NULL], "description": f"Sells {what} {when}. {if_null}"}
+
+
+def _form(spelling: _Spelling, terms: _Schema, rules: ContractRules) -> _Schema:
+    fields = {"ticker": {"$ref": "#/$defs/ticker"}, "action": {"$ref": f"#/$defs/{spelling.name}"}, **terms}
+    dialect = spelling.dialect
+    return _nested({dialect.path_of(key): it for key, it in fields.items() if knows_field(key, dialect, rules)})
 
 
 def _nested(by_path: _Schema) -> _Schema:
@@ -130,18 +171,47 @@ def _nested(by_path: _Schema) -> _Schema:
     return _object(properties)
 
 
-def _contract_in_words(currency: str, dialect: Dialect) -> str:
-    names = {field: f'"{dialect.path_of(field)}"' for field in CONTRACT_FIELDS}
-    words = {meaning: " or ".join(f'"{it}"' for it in dialect.words_for(meaning)) for meaning in _MEANINGS}
-    return _CONTRACT.format(
-        **names,
-        actions=dialect.actions_key or "actions",
-        words=", ".join(f"{words[meaning]} {purpose}" for meaning, purpose in _MEANINGS.items() if words[meaning]),
-        sizes="\n".join(
-            f"- {names[key]}: {SIZES.get(key, SIZES['target_pct']).meaning.format(currency=currency)}"
-            for key in dialect.sizes
-        ),
-    )
+def _contract_in_words(currency: str, rules: ContractRules) -> Iterator[str]:
+    dialect, spellings = rules.dialect or NO_DIALECT, list(_spellings(rules))
+    words = ", ".join(f"{_either(it.words)} {_PURPOSES[it.meaning]}" for it in spellings)
+    sizes = sizes_of(dialect, rules)
+    yield f'Answer with one JSON object and nothing else: {{"reasoning": "...", "{_actions_key(rules)}": [...]}}.'
+    yield f"Each action is an object with {_names(dialect, 'ticker', 'action')}, which is {words}."
+    least = " (only a target may be 0)" if set(TARGETS) & set(sizes) else ""
+    yield f"A buy or a sell has exactly one of these sizes, as a number above 0{least}. A hold has none."
+    yield from (f"- {_names(dialect, key)}: {_SIZE_MEANINGS[key].format(currency=currency)}" for key in sizes)
+    yield f"Add {_names(dialect, 'limit_price')} only for a limit order."
+    exits = _names(dialect, "stop_loss", "take_profit")
+    yield f"A buy may have {exits}: each a price, or a distance from the entry as text that ends in %."
+    if knows_field("trailing_stop", dialect, rules):
+        yield f"It may also have {_names(dialect, 'trailing_stop')}: a distance below the peak, as text that ends in %."
+    for spelling in spellings:
+        yield from _word_in_words(spelling, currency, rules)
+    one = "order" if rules.supports else "action"
+    yield f"Give at most one {one} for each ticker. There are no shorts, conditions or leverage."
+    yield "To do nothing, give an empty list of actions."
+
+
+def _word_in_words(spelling: _Spelling, currency: str, rules: ContractRules) -> Iterator[str]:
+    dialect, word = spelling.dialect, _either(spelling.words)
+    if rule := _RULES.get(spelling.meaning):
+        levels = _names(dialect, *_levels_of(spelling, rules))
+        yield rule.format(word=word, levels=levels, order_id=_names(dialect, "order_id"))
+    for path, key in (rules.dialect or NO_DIALECT).word_fields.get(spelling.words[0], {}).items():
+        if key in _SIZE_MEANINGS:
+            yield f'{word} has its size in "{path}": {_SIZE_MEANINGS[key].format(currency=currency)}'
+
+
+def _either(words: list[str]) -> str:
+    return " or ".join(f'"{word}"' for word in words)
+
+
+def _names(dialect: Dialect, *fields: str) -> str:
+    return " and ".join(f'"{dialect.path_of(field)}"' for field in fields)
+
+
+def _actions_key(rules: ContractRules) -> str:
+    return (rules.dialect or NO_DIALECT).actions_key or "actions"
 
 
 def _object(properties: _Schema) -> _Schema:
