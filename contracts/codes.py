@@ -158,7 +158,11 @@ _ACCOUNT = {
     "too_many_open": Code(
         "block", "the account already has {limit} {what}", "Cancel or settle some, or let them expire."
     ),
-    "unknown_ticker": Code("block", "{ticker} is not a listed instrument", "List it under [instruments]."),
+    "unknown_ticker": Code(
+        "block",
+        "{ticker} is not a listed instrument, and unlisted_step is not set",
+        "List it under [instruments], or set unlisted_step to trade any ticker that has a quote.",
+    ),
     "not_tradable": Code(
         "block",
         "the broker does not offer {ticker}, or has not said so yet",

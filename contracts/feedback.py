@@ -20,7 +20,15 @@ _FOR_A_MODEL = {
     "ticker_invalid": "Give one symbol and nothing else.",
     "pct_not_a_number": "Give the percentage that you meant, as one plain number.",
     "size_missing": "Give one of pct, quantity or notional.",
+    "size_conflict": "Keep only the size that you meant.",
+    # The word may have meant a cancel, or something else that is no trade.
+    **dict.fromkeys(
+        ("action_missing", "unknown_action"),
+        "If you meant one of those, say which. If you meant anything else, withdraw the action.",
+    ),
 }
+# The table's fixes for these speak of orders.
+_FOR_SET_EXITS = {"price_invalid": "Give the level that you meant.", "conflicting_actions": "Give each level once."}
 _FIXES = {name: _FOR_A_MODEL.get(name, code.fix) for name, code in CODES.items() if code.disposition == "reject"}
 
 _OPENING = "These actions were rejected, counting from 0:\n"
@@ -43,6 +51,8 @@ def feedback_on(verdicts: "Sequence[Verdict]") -> str | None:
             continue
         if fix := _FIXES.get(code):
             count += 1
+            if it.action == "set_exits":
+                fix = _FOR_SET_EXITS.get(code, fix)
             if count <= MOST_LISTED:
                 text = f"{text}- Action {it.index} ({it.ticker or 'no ticker'}): {it.reason}. {fix}\n"
         elif code == "batch_rejected":

@@ -41,6 +41,8 @@ class PortfolioView(Struct, frozen=True):
     net_deposits: Decimal
     positions: dict[str, PositionView]
     exits: tuple[Exit, ...]
+    text: str = ""
+    """The same in words, with the working orders, for a prompt."""
 
 
 class Gauge(Struct, frozen=True, omit_defaults=True):

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from contracts.actions import ContractRules
 from contracts.decisions import Decision
 from gateway.core.records import Labels
 from gateway.monitoring.labels import CHECK_ACCOUNT
@@ -14,13 +15,13 @@ class CheckLog:
     def __init__(self, metrics: Metrics, stats: Stats) -> None:
         self._metrics = metrics
         self._stats = stats
-        self._waiting: list[tuple[Labels, Decision, bytes, str | None]] = []
+        self._waiting: list[tuple[Labels, Decision, bytes, ContractRules]] = []
 
-    def add(self, labels: Labels, decision: Decision, response: bytes, dialect: str | None) -> None:
+    def add(self, labels: Labels, decision: Decision, response: bytes, rules: ContractRules) -> None:
         """Record a check in the loop's next turn, which is before its reply goes out."""
         if not self._waiting:
             asyncio.get_running_loop().call_soon(self._record)
-        self._waiting.append((labels, decision, response, dialect))
+        self._waiting.append((labels, decision, response, rules))
 
     def _record(self) -> None:
         checks, self._waiting = self._waiting, []

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import click
 
-from contracts.action_table import SIZES
+from contracts.action_table import LEVELS, SIZES
 from contracts.amounts import plain
 from contracts.codes import CODES
 from contracts.decisions import Decision, Verdict
@@ -55,7 +55,14 @@ def _terms(verdict: Verdict) -> str:
 def _details(verdict: Verdict) -> Iterator[str]:
     if order := verdict.order:
         outcome = f"{order.status} ({order.reason})" if order.reason else order.status
-        yield f"{plain(order.quantity)} at {plain(order.price)}: {outcome}"
+        side = "" if order.side == verdict.action else f"{order.side} "
+        yield f"{side}{plain(order.quantity)} at {plain(order.price)}: {outcome}"
+        if order.replaces:
+            yield f"replaces {', '.join(order.replaces)}"
+    if stated := [f"{key} {value}" for key in (*LEVELS, "order_id") if (value := getattr(verdict, key))]:
+        yield ", ".join(stated)
+    if verdict.cancels:
+        yield f"cancels {', '.join(verdict.cancels)}"
     if question := verdict.question:
         yield f"{verdict.code}: {question.text}"
         yield f"options: {', '.join(question.options)} (question {question.id})"

@@ -1,7 +1,7 @@
 """Builds the request for each client method, with no I/O. `Client` and `AsyncClient` wrap these functions."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
@@ -11,8 +11,9 @@ from uuid import uuid4
 
 from contracts.decisions import Decision
 from contracts.loop import Loop
+from contracts.market import Quote
 from contracts.orders import OrderStatus
-from contracts.views import Headroom, OrderPage, OrderRecord, PortfolioView, QuotesTaken
+from contracts.views import Headroom, Instructions, OrderPage, OrderRecord, PortfolioView, QuotesTaken
 from gateway.clients.encoding import ModelResponse, json_body, response_body
 from gateway.clients.settings import Settings
 
@@ -53,9 +54,15 @@ def check(
     model: str | None = None,
     prompt: str | None = None,
     dialect: str | None = None,
+    supports: Iterable[str] = (),
 ) -> Call[Decision]:
-    """Apply the contract alone. Nothing executes. Given an account, the response is read as `submit` would read it."""
-    query = _query(account=settings.account, bot=settings.bot, model=model, prompt=prompt, dialect=dialect)
+    """Apply the contract alone. Nothing executes. Given an account, the response is read as `submit` would read it.
+
+    Args:
+        supports: The kinds of action that your executor carries out, of `targets`, `exits` and `cancel`.
+    """
+    labels = {"bot": settings.bot, "model": model, "prompt": prompt}
+    query = _query(account=settings.account, **labels, dialect=dialect, supports=_kinds(supports))
     return Call("POST", f"/v1/check{query}", Decision, response_body(response))
 
 
@@ -122,13 +129,23 @@ def answer(settings: Settings, question_id: str, option: str) -> Call[Decision]:
 
 
 def portfolio(settings: Settings) -> Call[PortfolioView]:
-    """Cash, positions, protective exits and P&L, marked at the mid price."""
-    return Call("GET", f"{_account(settings)}/portfolio", PortfolioView)
+    """Cash, positions, protective exits and P&L. Its `text` is for a prompt, and has the working orders too."""
+    return Call("GET", f"{_account(settings)}/portfolio{_query(bot=settings.bot)}", PortfolioView)
 
 
 def headroom(settings: Settings) -> Call[Headroom]:
     """What is left under each limit, as data and as `text` for a prompt."""
     return Call("GET", f"{_account(settings)}/headroom{_query(bot=settings.bot)}", Headroom)
+
+
+def schema(settings: Settings, *, dialect: str | None = None, supports: Iterable[str] = ()) -> Call[Instructions]:
+    """What the account accepts: a `response_format` for OpenAI's strict mode, its `schema`, and a `prompt`.
+
+    Args:
+        supports: The kinds of action to offer beside buy, sell and hold, of `targets`, `exits` and `cancel`.
+    """
+    query = _query(bot=settings.bot, dialect=dialect, supports=_kinds(supports))
+    return Call("GET", f"{_account(settings)}/schema{query}", Instructions)
 
 
 def orders(
@@ -147,6 +164,11 @@ def orders(
 def cancel(settings: Settings, order_id: str) -> Call[OrderRecord]:
     """Cancel a working order."""
     return Call("DELETE", f"/v1/orders/{_segment('order_id', order_id)}", OrderRecord, changes=True)
+
+
+def quotes(settings: Settings) -> Call[dict[str, Quote]]:
+    """The latest believed quote of each ticker. An order for any other ticker is `no_quote`."""
+    return Call("GET", "/v1/quotes", dict[str, Quote])
 
 
 def put_quotes(
@@ -182,6 +204,13 @@ def _flags(**flags: bool) -> dict[str, str]:
         if not isinstance(value, bool):
             raise TypeError(f"{name} takes True or False, not {type(value).__name__}")
     return {name: "true" for name, value in flags.items() if value}
+
+
+def _kinds(supports: Iterable[str]) -> str | None:
+    """For a query. The gateway knows which kinds there are."""
+    if isinstance(supports, str):
+        raise TypeError(f"supports takes a list of names; write [{supports!r}]")
+    return ",".join(supports) or None
 
 
 def _query(**parameters: str | int | None) -> str:

@@ -83,8 +83,10 @@ class Client(_BaseClient[Transport]):
     answer = _blocking(calls.answer)
     portfolio = _blocking(calls.portfolio)
     headroom = _blocking(calls.headroom)
+    schema = _blocking(calls.schema)
     orders = _blocking(calls.orders)
     cancel = _blocking(calls.cancel)
+    quotes = _blocking(calls.quotes)
     put_quotes = _blocking(calls.put_quotes)
 
     def close(self) -> None:
@@ -108,8 +110,10 @@ class AsyncClient(_BaseClient[AsyncTransport]):
     answer = _awaitable(calls.answer)
     portfolio = _awaitable(calls.portfolio)
     headroom = _awaitable(calls.headroom)
+    schema = _awaitable(calls.schema)
     orders = _awaitable(calls.orders)
     cancel = _awaitable(calls.cancel)
+    quotes = _awaitable(calls.quotes)
     put_quotes = _awaitable(calls.put_quotes)
 
     async def close(self) -> None:

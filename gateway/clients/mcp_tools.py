@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar
 
 from msgspec import Meta, Struct
 
+from contracts.action_table import ALL_KINDS, LEVELS, SIZES, WORDS
 from gateway.clients.clients import AsyncClient
 
 _Response = Annotated[
@@ -14,9 +15,12 @@ _Response = Annotated[
     Meta(
         description="JSON, as a string, such as "
         '{"actions": [{"ticker": "SPY", "action": "buy", "pct": 15}], "reasoning": "..."}. '
-        "An action is buy, sell or hold. A buy or sell has exactly one size: quantity, notional (money), or pct, "
-        "which lies in (0, 100] and is of the available cash for a buy and of the position for a sell. "
-        "limit_price makes a limit order. A buy may add stop_loss and take_profit."
+        f"The action words: {', '.join(f'{it.name} {it.purpose}' for it in WORDS.values())}. "
+        "A buy or sell has exactly one size, and a rebalance has target_pct. "
+        + "".join(f"{it.name}: {it.meaning.format(currency='money')} " for it in SIZES.values())
+        + f"limit_price makes a limit order. A buy or a set_exits may have {', '.join(LEVELS)}: a distance such as "
+        '"5%", or for the first two a price. A cancel may name one order_id. '
+        "To replace an order, give a cancel and the new order together."
     ),
 ]
 _Key = Annotated[
@@ -51,7 +55,8 @@ class Check(Tool, frozen=True):
     response: _Response
 
     async def run(self, client: AsyncClient, options: ReadOptions) -> Struct:
-        return await client.check(self.response, model=options.model, dialect=options.dialect)
+        # The executor is the gateway's, by way of `submit`.
+        return await client.check(self.response, model=options.model, dialect=options.dialect, supports=ALL_KINDS)
 
 
 class Submit(Tool, frozen=True):
@@ -78,7 +83,8 @@ class Submit(Tool, frozen=True):
 
 
 class Portfolio(Tool, frozen=True):
-    """The account's cash, positions, protective exits and P&L. Amounts are decimal strings."""
+    """The account's cash, positions, protective exits and P&L. Amounts are decimal strings. `text` says it in
+    words, with the ids of the working orders."""
 
     async def run(self, client: AsyncClient, options: ReadOptions) -> Struct:
         return await client.portfolio()

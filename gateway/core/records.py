@@ -6,6 +6,7 @@ from hashlib import sha256
 
 from msgspec import Struct
 
+from contracts.action_table import Kind
 from contracts.decisions import Decision
 from contracts.loop import UNRESTRAINED, Loop, Restraint
 from contracts.market import Quote
@@ -56,6 +57,8 @@ class Context(Struct, frozen=True, omit_defaults=True):
     """The one that the response was read in, whether the request or the account chose it."""
     rules: int = 1
     """The version of the rules that judged it."""
+    supports: tuple[Kind, ...] = ()
+    """For a check: the kinds of action that its caller named, or its dialect did."""
 
 
 class Record(Struct, frozen=True):

@@ -80,7 +80,7 @@ def _verdicts(_: Filter, seq: int, context_json: bytes, reply: bytes) -> Iterato
     context, decision = decode_context(context_json), decode_decision(reply)
     origin = {"decision_id": context.id} | _origin(context)
     if decision.status == "refused":
-        blank = dict.fromkeys(Verdict.__struct_fields__) | {"notes": (), "shadow": ()}
+        blank = dict.fromkeys(Verdict.__struct_fields__) | dict.fromkeys(("notes", "shadow", "cancels", "exits"), ())
         yield origin | blank | {"status": decision.status, "code": decision.code, "reason": decision.reason}
     for verdict in decision.verdicts:
         yield origin | asdict(verdict)
@@ -89,7 +89,13 @@ def _verdicts(_: Filter, seq: int, context_json: bytes, reply: bytes) -> Iterato
 def _verdict_rows(record: _Fields, _: Filter) -> Iterator[_Fields]:
     order = {f"order_{name}": value for name, value in asdict(record["order"]).items()} if record["order"] else {}
     notes, shadow = " ".join(it.code for it in record["notes"]), " ".join(it.name for it in record["shadow"])
-    yield record | order | {"notes": notes, "shadow": shadow}
+    # The column `order_id` is for the order that the action made, and not the one that a cancel names.
+    cancel = {"order_id": None, "cancel_order_id": record["order_id"], "cancels": " ".join(record["cancels"])}
+    yield record | cancel | order | {"notes": notes, "shadow": shadow}
+
+
+def _order_rows(record: _Fields, _: Filter) -> Iterator[_Fields]:
+    yield record | {name: " ".join(record[name]) for name in ("funded_by", "replaces")}
 
 
 def _decisions(
@@ -139,7 +145,8 @@ _KINDS = {
         Filter.on_decisions,
         _verdicts,
         """decision_id time account bot model prompt revision index status ticker action pct quantity notional
-        limit_price code disposition reason notes shadow order_id order_quantity order_price order_status""",
+        limit_price code disposition reason notes shadow order_id order_quantity order_price order_status
+        order_side target_pct stop_loss take_profit trailing_stop cancel_order_id cancels""",
         _verdict_rows,
     ),
     "decisions": _Kind(
@@ -158,7 +165,8 @@ _KINDS = {
         lambda wanted: {"account = ?": wanted.account},
         _orders,
         """id decision_id placed_at account bot ticker side quantity price limit_price time_in_force expires_at status
-        filled_quantity fill_price fees reason""",
+        filled_quantity fill_price fees reason funded_by replaces""",
+        _order_rows,
     ),
     "journal": _Kind(
         "journal", "seq", ("body", "hash"), lambda _: {}, _entries, "seq time hash type account event", _event_rows

@@ -1,9 +1,9 @@
 """Writes admitted actions the way the model laid them out, since that is what its bot parses."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import msgspec
 from msgspec import Struct
@@ -14,13 +14,16 @@ from contracts.amounts import EXACT, plain, to_json_with_numbers
 from contracts.decisions import Verdict
 from contracts.dialects import Dialect
 from contracts.reading import Garbled, Layout, Reading, Repeated
-from gateway.parsing.dialects import dialect_for, field_of, fields_in, members
+from gateway.core.views.spelling import NO_DIALECT, fields_as_read, sizes_of, words_for
+from gateway.parsing.dialects import field_of, fields_in, members
 from gateway.parsing.encoding import decode
 from gateway.parsing.reader import locate
 from gateway.parsing.synonyms import means_all, synonym
 
 _KEY = re.compile(r"""(\w++)\\*+["'”’]?\s*+[:：]""")
 _ENCODED_ACTIONS = re.compile(r'\s*+[\[{].*"(?:action|side)"', re.IGNORECASE | re.DOTALL)
+_RENAMED = frozenset({*SIZES, *TARGETS, "trailing_stop", "order_id"})
+"""The fields that always take the dialect's name: a bot that missed one would do more than was meant."""
 
 
 class Passed(NamedTuple):
@@ -76,21 +79,46 @@ def fits_dialect(passed: Passed, rules: ContractRules) -> bool:
     """Whether the dialect has the action's size field. If not, the bot would see an order with no size."""
     if rules.dialect is None or passed.verdict.action == "hold":
         return True
-    dialect = dialect_for(passed.item, rules.dialect)
-    stated = {field for _, field, given in fields_in(passed.item, rules) if given is not None}
-    sizes = TARGETS if passed.verdict.target_pct is not None else [it for it in SIZES if getattr(passed.verdict, it)]
-    return all(size in dialect.sizes for size in sizes if size in stated)
+    dialect = rules.dialect.for_word(word := _word(passed, rules))
+    return dialect.meanings.get(word) == "full_exit" or _has_size(passed.verdict, dialect, rules)
+
+
+def _has_size(verdict: Verdict, dialect: Dialect, rules: ContractRules) -> bool:
+    known = {"target_pct" if size in TARGETS else size for size in sizes_of(dialect, rules)}
+    return all(size in known for size in SIZES if getattr(verdict, size) is not None)
+
+
+def _word(passed: Passed, rules: ContractRules) -> str:
+    """The model's own word. A repair often comes in the contract's words, and then takes one of the dialect's."""
+    verdict, dialect = passed.verdict, rules.dialect
+    word = verdict.action or "hold"
+    if dialect is None:
+        return word
+    given = (dialect.own_word(it) for _, field, it in fields_in(passed.item, rules) if field == "action")
+    others = words_for(word, rules) if _is_repaired(passed) else []
+    fitting = (it for it in others if _takes(it, verdict, dialect, rules))
+    return next(filter(None, given), None) or next(fitting, word)
+
+
+def _takes(word: str, verdict: Verdict, dialect: Dialect, rules: ContractRules) -> bool:
+    """Whether a word has the verdict's size and, if it has levels of its own, exactly the verdict's."""
+    own = set(dialect.word_fields.get(word, {}).values()).intersection(LEVELS)
+    has_levels = not own or own == {key for key in LEVELS if getattr(verdict, key)}
+    return has_levels and (verdict.action == "hold" or _has_size(verdict, dialect.for_word(word), rules))
 
 
 def _action(passed: Passed, required: frozenset[str], shape: Shape, rules: ContractRules) -> dict[str, Any]:
     written: dict[str, Any] = {}
-    dialect = rules.dialect and dialect_for(passed.item, rules.dialect)
-    for path, field, given in fields_in(passed.item, rules):
+    verdict, dialect = passed.verdict, rules.dialect and rules.dialect.for_word(_word(passed, rules))
+    renamed = _RENAMED.union(LEVELS) if verdict.action == "set_exits" else _RENAMED
+    # A buy can take levels from a `set_exits` beside it.
+    unwritten = [key for key in LEVELS if getattr(verdict, key)]
+    for path, keys, field, given in _members(passed, required, dialect or NO_DIALECT, rules):
         if (field == "ticker" and not shape.repeats_ticker) or (field == "action" and not shape.states_word):
             continue
-        keys = [path] if path in passed.item else path.split(".")
         if field and given is not None and (value := _as_read(field, given, passed, rules)) is not None:
-            if field != field_of(path, dialect):
+            unwritten = [key for key in unwritten if key != field]
+            if field not in (field_of(path, dialect), "order_id"):
                 # The bot may know only the model's name or only the contract's, and must not be left with no size.
                 is_all = field == "pct" and means_all(given)
                 if keys[-1] in required or not is_all:
@@ -98,13 +126,28 @@ def _action(passed: Passed, required: frozenset[str], shape: Shape, rules: Contr
                 if keys[-1] in required:
                     continue
                 keys = (dialect.path_of(field) if dialect else field).split(".")
-            elif dialect and (field in SIZES or _is_repaired(passed)) and not dialect.field_at(path):
+            elif dialect and (field in renamed or _is_repaired(passed)) and not dialect.field_at(path):
                 keys = dialect.path_of(field).split(".")
             _put(written, keys, value)
         # What is left of a contract field is filler, and an executor could take `"quantity": 0` for a size.
         elif _is_kept(given, dialect) and (field is None or given is None or keys[-1] in required):
             _put(written, _without_actions(keys, dialect), _without_actions(given, dialect))
+    for key in unwritten:
+        _put(written, (dialect or NO_DIALECT).path_of(key).split("."), _as_read(key, None, passed, rules))
     return written
+
+
+def _members(
+    passed: Passed, required: frozenset[str], dialect: Dialect, rules: ContractRules
+) -> Iterator[tuple[str, list[str], str | None, Any]]:
+    """Each member's path, keys, field and value. A target is moved to a unit that the bot knows."""
+    known = [size for size in sizes_of(dialect, rules) if size in TARGETS and passed.verdict.target_pct is not None]
+    for path, field, given in fields_as_read(passed.item, passed.verdict.action, rules):
+        keys = [path] if path in passed.item else path.split(".")
+        if known and field in TARGETS and field not in known and given is not None and keys[-1] not in required:
+            field, path = known[0], dialect.path_of(known[0])
+            keys = path.split(".")
+        yield path, keys, field, given
 
 
 def _put(holder: dict[str, Any], keys: list[str], value: object) -> None:
@@ -122,17 +165,21 @@ def _as_read(field: str, given: object, passed: Passed, rules: ContractRules) ->
         return None if verdict.action == "hold" else "market" if verdict.limit_price is None else "limit"
     if field == "ticker":
         return _ticker(passed, rules)
-    if dialect and field == "action" and verdict.action:
-        respelled = dialect.words_for(verdict.action) if _is_repaired(passed) else []
-        return dialect.own_word(given) or next(iter(respelled), verdict.action)
-    if dialect and verdict.action == "hold" and field in PLAIN_SIZES and dialect.paths_of(field):
-        return 0  # These bots require their size on a hold too.
+    if field == "action":
+        return _word(passed, rules)
+    if dialect and verdict.action == "hold" and dialect.paths_of(field) and field in (*PLAIN_SIZES, *TARGETS):
+        # These bots require their size on a hold too. But a target of 0 says to sell everything.
+        return 0 if field in PLAIN_SIZES else given if _is_target(given, field) else None
     value = getattr(verdict, "target_pct" if field in TARGETS else field)
     if field == "target_fraction" and value:
         value = value.scaleb(-2, EXACT)
     if field in LEVELS and value and not value.endswith("%"):
         value = Decimal(value)
     return msgspec.Raw(plain(value).encode()) if isinstance(value, Decimal) else value
+
+
+def _is_target(given: object, field: str) -> bool:
+    return type(given) in (int, Decimal) and 0 <= cast(Decimal, given) <= (100 if field == "target_pct" else 1)
 
 
 def _ticker(passed: Passed, rules: ContractRules) -> str | None:

@@ -6,17 +6,19 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from contracts.action_table import LEVELS
 from contracts.actions import ContractRules, stated_sizes
 from contracts.decisions import Verdict
 from contracts.feedback import MOST_LISTED
 from contracts.findings import Finding, finding
+from gateway.core.views.spelling import fields_as_read
 from gateway.llm.compose import compose
 from gateway.llm.task import Candidate, Checker
 from gateway.parsing.dialect_hints import hints_at_dialect
-from gateway.parsing.dialects import fields_in
 from gateway.parsing.numerals import number_in
+from gateway.parsing.words import changes_an_order
 
-_SAFEGUARDS = ("limit_price", "stop_loss")
+_SAFEGUARDS = ("limit_price", "stop_loss", "trailing_stop")
 
 
 class _Change(Struct, frozen=True):
@@ -102,14 +104,13 @@ def _without_repeats(repair: Candidate, frozen: list[_Written]) -> list[_Written
 
 
 def _terms(of: Verdict) -> tuple[object, ...] | None:
-    if of.action == "hold":
-        return of.ticker, of.action
-    sizes = stated_sizes(of)
-    return (
-        (of.ticker, of.action, *sizes, of.limit_price, of.time_in_force)
-        if any(it is not None for it in sizes)
-        else None
-    )
+    """None for a verdict that shows too little to be told from another."""
+    if of.action in ("hold", "cancel"):
+        return of.ticker, of.action, of.order_id
+    amounts = [getattr(of, key) for key in LEVELS] if of.action == "set_exits" else stated_sizes(of)
+    if all(it is None for it in amounts):
+        return None
+    return of.ticker, of.action, *amounts, of.limit_price, of.time_in_force
 
 
 def _grouped(asked: list[Verdict]) -> Iterator[list[Verdict]]:
@@ -141,20 +142,27 @@ def _paired(alike: list[Verdict], corrections: list[_Written], items: list[Any])
 
 
 def _lost_safeguard(candidate: Candidate, change: _Change, rules: ContractRules) -> str | None:
-    """A valid limit price or stop that the correction dropped, which would make it a different order."""
+    """What the correction dropped, without which it is another action: a price, a stop, or what made it a cancel."""
     verdict = candidate.decision.verdicts[change.index]
     # One side of a conflict may rightly be given up for the other.
-    if change.item is None or verdict.code in ("price_invalid", "conflicting_actions"):
+    if change.item is None or verdict.code == "conflicting_actions":
         return None
-    lost = _safeguards(candidate.reading.items[change.index], rules) - _safeguards(change.item, rules)
-    return min(lost, default=None)
+    before, after = (_safeguards(it, verdict, rules) for it in (candidate.reading.items[change.index], change.item))
+    # So may the price that was at fault.
+    at_fault = str(verdict.reason) if verdict.code == "price_invalid" else ""
+    return min((it for it in before - after if it not in at_fault), default=None)
 
 
-def _safeguards(item: Any, rules: ContractRules) -> set[str]:
-    stated = fields_in(item, rules) if isinstance(item, dict) else ()
-    return {
-        field for _, field, given in stated if field in _SAFEGUARDS and (number_in(given, "$") or number_in(given, "%"))
-    }
+def _safeguards(item: Any, rejected: Verdict, rules: ContractRules) -> set[str]:
+    found = set()
+    # An action whose word could not be read may have been a cancel.
+    for _, field, given in fields_as_read(item, rejected.action or "cancel", rules) if isinstance(item, dict) else ():
+        is_price = field in _SAFEGUARDS and (number_in(given, "$") or number_in(given, "%"))
+        if field and (is_price or (field == "order_id" and given is not None)):
+            found.add(field)
+        elif field == "action" and rejected.action is None and changes_an_order(given):
+            found.add("cancel")
+    return found
 
 
 def _applied(candidate: Candidate, changes: list[_Change], checker: Checker) -> Candidate | None:
@@ -169,7 +177,10 @@ def _applied(candidate: Candidate, changes: list[_Change], checker: Checker) -> 
     )
     result = checker.check(response, restraint)
     before, after = candidate.decision.verdicts, result.decision.verdicts
-    others = [index for index in range(len(before)) if index not in repaired and index not in withdrawn]
+    # An order that was held up only by the cancel beside it is free to follow that cancel.
+    freed = {it.ticker for it in after if it.index in repaired and it.action == "cancel"}
+    waiting = {it.index for it in before if it.code == "not_replaced" and it.ticker in freed}
+    others = set(range(len(before))).difference(repaired, withdrawn, waiting)
     return (
         result
         if len(after) == len(before) and all(_outcome(before[at]) == _outcome(after[at]) for at in others)
@@ -178,7 +189,7 @@ def _applied(candidate: Candidate, changes: list[_Change], checker: Checker) -> 
 
 
 def _outcome(verdict: Verdict) -> tuple[object, ...]:
-    return verdict.status, verdict.code, _terms(verdict), verdict.order and verdict.order.quantity
+    return verdict.status, verdict.code, _terms(verdict), verdict.cancels, verdict.order and verdict.order.quantity
 
 
 def _dropped(what: str, why: str) -> Finding:

@@ -73,7 +73,7 @@ def by_account(
 
 
 def rejecting_repaired_exits(checker: Checker) -> Checker:
-    """Also rejects a sell of pct 100 that a repair produced.
+    """Also rejects a sell of pct 100, or a target of 0, that a repair produced.
 
     Without an account there is nobody to ask, and no other full exit can be recognised.
     """
@@ -90,7 +90,8 @@ def rejecting_repaired_exits(checker: Checker) -> Checker:
 
 
 def _rejected_if_full_exit(verdict: Verdict) -> Verdict:
-    if (verdict.status, verdict.action, verdict.pct) != ("admitted", "sell", HUNDRED):
+    sells_all = (verdict.action, verdict.pct) == ("sell", HUNDRED) or verdict.target_pct == 0
+    if verdict.status != "admitted" or not sells_all:
         return verdict
     why = finding("repaired_full_exit", quantity="of", ticker=verdict.ticker)
     return replace(verdict, status="rejected", code=why.code, disposition=why.disposition, reason=why.message)

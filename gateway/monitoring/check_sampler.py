@@ -5,6 +5,7 @@ from secrets import token_hex
 
 from msgspec.structs import replace
 
+from contracts.actions import ContractRules
 from contracts.decisions import Decision
 from gateway.core.records import Context, Labels
 from gateway.monitoring.labels import CHECK_ACCOUNT
@@ -34,7 +35,7 @@ class Sampler:
         response: bytes,
         now: datetime,
         revision: int,
-        dialect: str | None = None,
+        rules: ContractRules | None = None,
     ) -> None:
         bot = labels.bot
         if self._used >= _FOR_ALL or self._by_bot.get(bot, 0) >= _FOR_A_BOT:
@@ -42,9 +43,9 @@ class Sampler:
         for kind, code, _ in parts_of(outcome):
             if kind != "admitted" and self._by_code.get((bot, code), 0) < _FOR_A_CODE:
                 # The time comes first, so that ids sort by it.
-                context = Context(
-                    f"{micros(now):014x}{token_hex(5)}", now, CHECK_ACCOUNT, revision, labels, {}, dialect=dialect
-                )
+                context = Context(f"{micros(now):014x}{token_hex(5)}", now, CHECK_ACCOUNT, revision, labels, {})
+                if rules:
+                    context = replace(context, dialect=rules.dialect_name, supports=tuple(sorted(rules.supports)))
                 codes = [code for _, code, _ in parts_of(outcome) if code]
                 self._keep(Sample(context, replace(decision, id=context.id), response, codes, code))
                 return

@@ -8,6 +8,7 @@ from typing import Self
 
 from msgspec import Struct
 
+from contracts.actions import ContractRules
 from contracts.decisions import Decision
 from gateway.core.records import Labels
 from gateway.monitoring import equity_curves as curves
@@ -52,12 +53,14 @@ class Stats:
         """Count a decision that is not stored. It never waits, and a crash loses the last second of these."""
         self._count((account, labels, outcome_of(decision)), self._engine.clock())
 
-    def count_check(self, labels: Labels, decision: Decision, response: bytes, dialect: str | None = None) -> None:
+    def count_check(
+        self, labels: Labels, decision: Decision, response: bytes, rules: ContractRules | None = None
+    ) -> None:
         """Count a check, and offer its text to the sample if anything in it was turned down."""
         outcome, now = outcome_of(decision), self._engine.clock()
         self._count((CHECK_ACCOUNT, labels, outcome), now)
         if decision.status != "admitted":
-            self._sampler.offer(labels, decision, outcome, response, now, self._engine.ledger.revision, dialect)
+            self._sampler.offer(labels, decision, outcome, response, now, self._engine.ledger.revision, rules)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Self]:

@@ -13,6 +13,7 @@ from contracts.findings import Finding, finding
 from contracts.reading import Repeated
 from gateway.parsing.fields import canonical_key, is_commentary
 from gateway.parsing.judge import judge
+from gateway.parsing.kinds import unsupported_word
 from gateway.parsing.numerals import is_blank, number_in
 from gateway.parsing.qualifiers import qualifies
 from gateway.parsing.quoting import quoted
@@ -120,6 +121,7 @@ class _Mapping:
             self._take(sides[0], self.fields.pop(sides[0]), "action")
         if word := dialect.own_word(self.fields.get("action")):
             self._take_word(word, dialect.meanings[word])
+            self.objection = unsupported_word(word, rules) or self.objection
         if isinstance(word := self.fields.get("action"), str) and word.strip().lower() == "hold":
             self._drop_zeros([key for key in self.fields if canonical_key(key) != "ticker"], "a hold makes no order")
 

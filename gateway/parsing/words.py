@@ -17,7 +17,10 @@ _NEWER_WORDS: dict[str, ActionWord] = {
     **dict.fromkeys(("cancelorder", "cancelorders", "cancelall", "cancelallorders", "cancelopenorders"), "cancel"),
 }
 # Told to use buy, sell or hold instead, a model would trade.
-_CHANGES_AN_ORDER = ("cancel", "replace", "amend", "modify", "reprice")
+_CHANGES_AN_ORDER = re.compile(
+    r"cancel|撤单|撤销|取消|^(?:replace|amend|modify|reprice|revoke|rescind|retract|cxl)"
+    r"|^(?:withdraw|delete|remove|kill|pull|void|drop|abort|update|edit|change|move)\w*orders?$"
+)
 
 # BRK.B, BTC-USD, SOL/USDT:USDT, 7203.T, ^GSPC, GC=F, M&M.NS; or digits alone, as Asian exchanges have them.
 _TICKER = re.compile(r"(?=.*[A-Z])\^?[A-Z0-9]+(?:[-./:=_&][A-Z0-9]+)*|[0-9]+")
@@ -37,7 +40,7 @@ def means_short(value: object) -> bool:
 
 
 def changes_an_order(value: object) -> bool:
-    return isinstance(value, str) and folded(value).startswith(_CHANGES_AN_ORDER)
+    return isinstance(value, str) and _CHANGES_AN_ORDER.search(folded(value)) is not None
 
 
 @lru_cache(maxsize=4096)

@@ -22,7 +22,9 @@ def read_response(response: bytes, rules: ContractRules, restraint: Restraint) -
     entries = checked.entries
     if withdrawn := restraint.withdrawn:
         # A withdrawn action keeps its place, and no longer conflicts with any other.
-        items = [None if at in withdrawn else it for at, it in enumerate(checked.reading.items)]
+        # A cancel stays, so that the order which was to replace another is still held up.
+        gone = {it.index for it in entries if it.index in withdrawn and it.action != "cancel"}
+        items = [None if at in gone else it for at, it in enumerate(checked.reading.items)]
         rest = apply_contract(items, rules, checked.reading.commentary, response)
         entries = [_withdrawn(it) if it.index in withdrawn else rest[it.index] for it in entries]
     note = finding("model_repaired")

@@ -35,7 +35,9 @@ def instrument_of(ticker: str, snapshot: AccountSnapshot) -> Instrument | Findin
 
 def believed_quote(ticker: str, snapshot: AccountSnapshot) -> Quote | Finding:
     if (quote := snapshot.market.quote(ticker)) is None:
-        return finding("no_quote", ticker=ticker)
+        why = finding("no_quote", ticker=ticker)
+        advice = "; it is not listed, so send its price with put_quotes or PUT /v1/quotes"
+        return why if ticker in snapshot.policy.instruments else replace(why, message=why.message + advice)
     if quote.suspect:
         price, believed = quote.suspect.furthest_from(quote)
         return finding("suspect_quote", ticker=ticker, price=price, believed=believed)

@@ -115,7 +115,9 @@ class _AccountTasks:
 
     async def _feed_quotes(self) -> None:
         connection = self._feed
-        if quotes := await connection.quotes(connection.tickers):
+        # A paper order for an unlisted ticker rests until a quote crosses it.
+        ordered = {it.order.ticker for it in connection.account.orders.values()}
+        if quotes := await connection.quotes(sorted(ordered.union(connection.tickers))):
             await connection.engine.run(lambda tx: take_feed(tx, quotes))
         await asyncio.sleep(connection.engine.ledger.settings(connection.name).quotes_every.total_seconds())
 

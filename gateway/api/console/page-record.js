@@ -71,6 +71,7 @@ function about(record, page) {
     ["Model", others("model")],
     ["Prompt", others("prompt")],
     ["Dialect", record.dialect],
+    ["Supports", record.supports?.join(", ")],
     ["Policy", record.revision && `revision ${record.revision}`],
     ["Batch", record.atomic && "all or none"],
     ["Answer", answer && link(href("decisions", {}, answer.decision_id), answer.option)],

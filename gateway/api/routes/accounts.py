@@ -21,7 +21,7 @@ from gateway.core.transaction import Reply, Transaction
 from gateway.core.transfers import move_cash
 from gateway.core.views.headroom import headroom
 from gateway.core.views.orders import order_record
-from gateway.core.views.portfolio import AccountSummary, account_summary, portfolio_view
+from gateway.core.views.portfolio import AccountSummary, account_summary, described_portfolio
 from gateway.storage.rows import order_position
 from portfolio.orders import TrackedOrder
 
@@ -35,7 +35,7 @@ class OrderQuery(Struct, frozen=True):
     limit: PageSize = 100
 
 
-class HeadroomQuery(Struct, frozen=True):
+class BotQuery(Struct, frozen=True):
     bot: Name | None = None
 
 
@@ -71,13 +71,13 @@ async def list_accounts(call: Call) -> Accounts:
 
 
 @routes("GET", "/v1/accounts/{account}/portfolio", READERS)
-async def get_portfolio(call: Call) -> PortfolioView:
-    """Cash, positions and P&L, marked at the mid price."""
-    return portfolio_view(call.engine.ledger, call.account)
+async def get_portfolio(call: Call, query: BotQuery) -> PortfolioView:
+    """Cash, positions and P&L, marked at the mid price, as data and as text for a prompt."""
+    return described_portfolio(call.engine.ledger, call.account, call.caller.as_bot(query.bot))
 
 
 @routes("GET", "/v1/accounts/{account}/headroom", READERS)
-async def get_headroom(call: Call, query: HeadroomQuery) -> Headroom:
+async def get_headroom(call: Call, query: BotQuery) -> Headroom:
     """What is left under each limit, as data and as text for a prompt."""
     return headroom(call.engine.ledger, call.account, call.engine.clock(), call.caller.as_bot(query.bot))
 
@@ -95,7 +95,8 @@ async def transfer_cash(call: Call, body: Transfer) -> web.Response:
 
     def command(tx: Transaction) -> Reply:
         is_new = move_cash(tx, account, body.amount, call.caller.author, body.reason, key)
-        return Reply("", to_json(portfolio_view(tx.ledger, account)), refused=False, repeated=not is_new)
+        view = described_portfolio(tx.ledger, account, call.caller.as_bot(None))
+        return Reply("", to_json(view), refused=False, repeated=not is_new)
 
     return stored(await call.engine.run(command))
 

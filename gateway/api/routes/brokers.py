@@ -15,7 +15,7 @@ from gateway.core.preconditions import SeenDrift, SeenOrder, require_drift, requ
 from gateway.core.reconcile import adopt
 from gateway.core.transaction import Transaction
 from gateway.core.views.orders import order_record
-from gateway.core.views.portfolio import portfolio_view
+from gateway.core.views.portfolio import described_portfolio
 from portfolio.broker_state import Drift, History
 from portfolio.orders import TrackedOrder
 
@@ -82,7 +82,7 @@ async def adopt_figures(call: Call, body: Adoption) -> PortfolioView:
         adopt(tx, name, call.caller.author, body.reason)
 
     await call.engine.run(command, urgent=True)
-    return portfolio_view(call.engine.ledger, name)
+    return described_portfolio(call.engine.ledger, name, call.caller.as_bot(None))
 
 
 @routes("POST", "/v1/orders/{id}/resolve", OPERATORS)

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from contracts.action_table import NO_KINDS
+from contracts.actions import ContractRules
 from contracts.problems import Problem
 from gateway.api.access import TRADERS
 from gateway.api.loop_support import caller_left, report_loop
@@ -120,8 +121,8 @@ async def _complete(call: Call, account: str | None, query: ChatQuery, body: _Re
     )
     task.checker()  # An unknown dialect costs no call.
     outcome = await call.models.run(task)
-    _count(call, account, labels, outcome, query.dialect)
     rules, model, created = task.checker().rules, labels.model or "", int(engine.clock().timestamp())
+    _count(call, account, labels, outcome, rules)
     answer = await run_parser(
         (outcome.reply or b"") + outcome.response,
         lambda: chat_completion.answer(outcome, request, rules, model, created),
@@ -140,7 +141,7 @@ def _checker(call: Call, account: str | None, labels: Labels, query: ChatQuery) 
     return lambda: by_account(engine.ledger, engine.clock(), account, labels, dialect, kinds)
 
 
-def _count(call: Call, account: str | None, labels: Labels, outcome: Outcome, dialect: str | None) -> None:
+def _count(call: Call, account: str | None, labels: Labels, outcome: Outcome, rules: ContractRules) -> None:
     name, decision = account or CHECK_ACCOUNT, replace(outcome.decision, id=None)
     report_loop(call, name, labels, outcome)
     if outcome.loop.ended == "other_tools":
@@ -148,7 +149,7 @@ def _count(call: Call, account: str | None, labels: Labels, outcome: Outcome, di
     call.metrics.count(name, decision, labels)
     log_rejections(name, decision)
     if account is None:
-        call.stats.count_check(labels, decision, outcome.response, dialect)
+        call.stats.count_check(labels, decision, outcome.response, rules)
     else:
         call.stats.count(account, labels, decision)
 

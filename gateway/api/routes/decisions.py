@@ -58,7 +58,7 @@ async def check_response(call: Call, query: CheckQuery, body: bytes) -> web.Resp
         call.engine.ledger.settings(query.account)  # An unknown one is a 404.
     rules = call.engine.ledger.policy.contract_rules(query.account, query.dialect, query.supports)
     decision = await run_parser(body, lambda: check(body, rules))
-    call.checks.add(labels, decision, body, rules.dialect_name)
+    call.checks.add(labels, decision, body, rules)
     return _decision_response(decision)
 
 

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.json import Decoder
 from msgspec.structs import asdict, replace
 
+from contracts.action_table import Kind
 from contracts.actions import ContractRules
 from contracts.decisions import Decision, Verdict
 from contracts.findings import Finding
@@ -16,7 +17,7 @@ from contracts.reading import Location, Reading, Span
 from gateway.core.records import AnswerRecord, Context
 from gateway.core.views.orders import order_record
 from gateway.core.views.provenance import Field, fields_of
-from gateway.parsing.dialects import fields_in
+from gateway.core.views.spelling import fields_as_read
 from gateway.parsing.encoding import decode
 from gateway.parsing.reader import locate, read
 from portfolio.orders import TrackedOrder
@@ -35,6 +36,7 @@ class DecisionSummary(Decision, frozen=True, kw_only=True):
     answer: AnswerRecord | None = None
     loop: Loop | None = None
     dialect: str | None = None
+    supports: tuple[Kind, ...] = ()
 
 
 class VerdictRecord(Verdict, frozen=True, kw_only=True):
@@ -85,6 +87,7 @@ def summary(context: Context, decision: Decision) -> DecisionSummary:
         answer=context.answer,
         loop=context.loop,
         dialect=context.dialect,
+        supports=context.supports,
     )
 
 
@@ -115,7 +118,8 @@ def _verdict_record(verdict: Verdict, source: Source, orders: dict[str, TrackedO
     index = verdict.index
     location = source.locations[index] if index < len(source.locations) else None
     item = source.reading.items[index] if index < len(source.reading.items) else None
-    written = list(fields_in(item, source.rules)) if isinstance(item, dict) and verdict.status != "rejected" else []
+    stated = item if isinstance(item, dict) and verdict.status != "rejected" else {}
+    written = list(fields_as_read(stated, verdict.action, source.rules))
     return VerdictRecord(
         **asdict(replace(verdict, order=order_record(orders[verdict.order.id])) if verdict.order else verdict),
         # Only the response can tell a stated value from a default.

@@ -11,6 +11,7 @@ from contracts.amounts import ZERO
 from contracts.controls import State
 from contracts.market import Quote
 from contracts.views import PortfolioView, PositionView
+from gateway.core.views.portfolio_text import portfolio_text
 from gateway.risk import AccountSnapshot
 from gateway.risk.market import Market
 from gateway.risk.state import TradingState
@@ -64,6 +65,12 @@ def portfolio_view(ledger: TradingState, name: str) -> PortfolioView:
             for ticker, position in sorted(books.positions.items())
         },
     )
+
+
+def described_portfolio(ledger: TradingState, name: str, bot: str | None) -> PortfolioView:
+    """`portfolio_view`, with its `text` for that bot."""
+    view = portfolio_view(ledger, name)
+    return replace(view, text=portfolio_text(view, list(ledger.accounts[name].orders.values()), bot))
 
 
 def _position_view(position: Position, reserved: Decimal, quote: Quote | None) -> PositionView:

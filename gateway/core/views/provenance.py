@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from contracts.action_table import LEVELS
 from contracts.actions import STATED_FIELDS
 from contracts.amounts import plain
 from contracts.decisions import Verdict
@@ -26,6 +27,8 @@ def fields_of(verdict: Verdict, location: Location | None, written: list[tuple[s
     stated = {field: path for path, field, it in written if it is not None and not is_blank(it)}
     values = location.values if location else {}
     spans = {field: values[path] for field, path in stated.items() if path in values}
+    if "target_fraction" in spans:
+        spans["target_pct"] = spans["target_fraction"]
     fields: dict[str, Field] = {
         name: Field(name, value if isinstance(value, str) else plain(value), "stated", spans.get(name))
         for name in STATED_FIELDS
@@ -33,9 +36,13 @@ def fields_of(verdict: Verdict, location: Location | None, written: list[tuple[s
     }
     if verdict.pct is not None and location and "pct" not in spans:
         fields["pct"] = Field("pct", plain(verdict.pct), "derived")  # From a word that means a full exit.
+    if any(note.code == "levels_applied" for note in verdict.notes):
+        fields |= {key: Field(key, fields[key].value, "derived") for key in fields.keys() & LEVELS if key not in spans}
     if verdict.ticker and any(note.code == "listing_chosen" for note in verdict.notes):
         fields["ticker"] = Field("ticker", verdict.ticker, "derived")
     if (order := verdict.order) is not None:
+        if order.side != verdict.action:
+            fields["side"] = Field("side", order.side, "derived")
         if order.quantity != verdict.quantity:
             fields["quantity"] = Field("quantity", plain(order.quantity), "derived")
         if order.limit_price and order.limit_price != verdict.limit_price:

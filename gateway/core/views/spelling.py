@@ -1,8 +1,12 @@
 """The words and the fields that a caller's executor knows, given its dialect and the kinds that it supports."""
 
+from collections.abc import Iterator
+from typing import Any
+
 from contracts.action_table import KIND_OF, TARGETS, WORDS
 from contracts.actions import ContractRules
-from contracts.dialects import Dialect, Meaning
+from contracts.dialects import Dialect, Meaning, folded
+from gateway.parsing.dialects import fields_in
 from gateway.parsing.kinds import unsupported_word
 
 NO_DIALECT = Dialect()
@@ -28,6 +32,18 @@ def sizes_of(dialect: Dialect, rules: ContractRules) -> list[str]:
     """A dialect with no name for a target takes the contract's, once its caller supports targets."""
     sizes = dialect.sizes if set(TARGETS) & set(dialect.sizes) else (*dialect.sizes, "target_pct")
     return [size for size in sizes if knows_field(size, dialect, rules)]
+
+
+def fields_as_read(
+    item: dict[str, Any], word: str | None, rules: ContractRules
+) -> Iterator[tuple[str, str | None, Any]]:
+    """`fields_in`, for an item whose word is known. A bot may have an `order_id` or a target of its own."""
+    for path, field, value in fields_in(item, rules):
+        if word == "cancel" and folded(path) == "orderid":
+            field = field or "order_id"
+        elif field in TARGETS and path.lower() in rules.ignore_fields:
+            field = (rules.dialect or NO_DIALECT).field_at(path)
+        yield path, field, value
 
 
 def _is_supported(name: str, rules: ContractRules) -> bool:
