@@ -74,6 +74,8 @@ class Headroom(Struct, frozen=True):
     """The listed tickers that are outside their trading hours."""
     text: str
     """The enforced limits in words, for a prompt."""
+    tighten_only: dict[str, bool] = {}
+    """Where it is enforced: `*` for every ticker, and each ticker that differs from that."""
 
 
 class Instructions(Struct, frozen=True):

@@ -55,6 +55,10 @@ def moved(armed: Exit, levels: Levels) -> Exit:
     return trailed(changed, levels.bid) if levels.trailing_stop else changed
 
 
+def unprotected(exits: dict[str, Exit], ticker: str, position: Decimal) -> Decimal:
+    return position - sum(it.quantity for it in exits.values() if it.ticker == ticker)
+
+
 def covering(exits: dict[str, Exit], position: Exit, levels: Levels, working: Container[str]) -> dict[str, Exit]:
     """Set `levels` on each exit of a ticker, and on what they leave uncovered of `position`, an exit for all of it.
 

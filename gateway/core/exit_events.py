@@ -9,7 +9,7 @@ from contracts.exits import Exit, Levels, Trigger
 from contracts.market import Quote
 from gateway.core.events import Event
 from gateway.core.ledger import Ledger
-from portfolio.armed_exits import covering, moved, trailed
+from portfolio.armed_exits import covering, moved, trailed, unprotected
 
 
 class ExitReached(Event, frozen=True, tag="ExitReached"):
@@ -72,6 +72,22 @@ class ExitMoved(Event, frozen=True, tag="ExitMoved"):
     def apply(self, ledger: Ledger, time: datetime) -> None:
         account = ledger.edit(self.account)
         account.exits = account.exits | {self.id: moved(account.exits[self.id], self.levels)}
+
+
+class ExitAdded(Event, frozen=True, tag="ExitAdded"):
+    """An operator set levels for the shares of a position that had no exit."""
+
+    account: str
+    id: str
+    ticker: str
+    levels: Levels
+    by: str
+
+    def apply(self, ledger: Ledger, time: datetime) -> None:
+        account = ledger.edit(self.account)
+        # In a what-if there may be none.
+        if (quantity := unprotected(account.exits, self.ticker, account.portfolio.quantity(self.ticker))) > 0:
+            account.exits = account.exits | {self.id: moved(Exit(self.id, self.ticker, quantity), self.levels)}
 
 
 class PeaksRaised(Event, frozen=True, tag="PeaksRaised"):

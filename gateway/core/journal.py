@@ -19,7 +19,7 @@ from gateway.core.events import (
     QuestionClosed,
     RungPlaced,
 )
-from gateway.core.exit_events import ExitHeld, ExitMoved, ExitReached, ExitRemoved, LevelsSet, PeaksRaised
+from gateway.core.exit_events import ExitAdded, ExitHeld, ExitMoved, ExitReached, ExitRemoved, LevelsSet, PeaksRaised
 from gateway.core.ledger import Ledger
 from gateway.core.restore_events import ExitsSpent, OrdersMissed, RecoveryBegan, RecoveryEnded, Restored
 from gateway.core.risk_events import CashMoved, DayExtended, Kept, Marked, StateSet, Struck
@@ -48,6 +48,7 @@ AnyEvent = (
     | ExitRemoved
     | LevelsSet
     | ExitMoved
+    | ExitAdded
     | PeaksRaised
     | Restored
     | RecoveryBegan

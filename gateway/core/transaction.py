@@ -102,12 +102,14 @@ class Transaction:
             self.entries.append(entry)
             self.links.append(seal(self.ledger, entry))
 
-    def begin_decision(self, account: str, labels: Labels, tag: str = "") -> Context:
-        """Starts a new entry. The decision's id is its place in the journal, a part unique to this store, and `tag`."""
+    def next_id(self, tag: str = "") -> str:
+        """Starts a new entry. The id is its place in the journal, a part unique to this store, and `tag`."""
         self.end_entry()
         unique = sha256(self.ledger.hash + self.now.isoformat().encode()).hexdigest()
-        id = f"{self.ledger.seq + 1:010x}{unique[: 14 - len(tag)]}{tag}"
-        return Context(id, self.now, account, self.ledger.revision, labels, {})
+        return f"{self.ledger.seq + 1:010x}{unique[: 14 - len(tag)]}{tag}"
+
+    def begin_decision(self, account: str, labels: Labels, tag: str = "") -> Context:
+        return Context(self.next_id(tag), self.now, account, self.ledger.revision, labels, {})
 
     def end_decision(
         self, context: Context, decision: Decision, response: bytes | None, steps: bytes | None = None

@@ -19,7 +19,7 @@ from gateway.core.breakers import check_breakers, set_state
 from gateway.core.broker_events import Adopted, CancelRequested, Reconciled, RulesLearned
 from gateway.core.controls import GATEWAY, count_strikes, set_control, tighten
 from gateway.core.events import AccountOpened, OrderReported, PolicyChanged, QuestionClosed
-from gateway.core.exit_events import ExitMoved, ExitReached, ExitRemoved, PeaksRaised
+from gateway.core.exit_events import ExitAdded, ExitMoved, ExitReached, ExitRemoved, PeaksRaised
 from gateway.core.journal import AnyEvent, Entry
 from gateway.core.ledger import Ledger
 from gateway.core.orders import EXPIRED, STALE, book, cancel, match
@@ -100,7 +100,7 @@ class WhatIf:
         elif isinstance(event, AccountOpened):
             self._tx.emit(event)
             self._keep_executors()
-        elif isinstance(event, RulesLearned | Reconciled | RecoveryStep | PeaksRaised) or (
+        elif isinstance(event, RulesLearned | Reconciled | RecoveryStep | PeaksRaised | ExitAdded) or (
             isinstance(event, Marked) and self._matcher.is_in_sync(name)
         ):
             self._tx.emit(event)

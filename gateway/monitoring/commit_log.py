@@ -1,8 +1,9 @@
 """The log lines of a commit: its rejections, its protective exits, and each change of state, policy or cash."""
 
 from contracts.amounts import plain
+from contracts.exits import Levels
 from gateway.core.events import OrderPlaced, PolicyChanged
-from gateway.core.exit_events import ExitHeld, ExitReached, ExitRemoved
+from gateway.core.exit_events import ExitAdded, ExitHeld, ExitMoved, ExitReached, ExitRemoved
 from gateway.core.restore_events import ExitsSpent
 from gateway.core.risk_events import CashMoved, StateSet
 from gateway.core.transaction import Transaction
@@ -38,3 +39,13 @@ def log_commit(tx: Transaction) -> None:
                 log.warning("exit_spent", account=event.account, exit=id, quantity=plain(quantity))
         elif type(event) is ExitRemoved:
             log.info("exit_removed", account=event.account, exit=event.id, by=event.by)
+        elif type(event) is ExitMoved:
+            log.info("exit_moved", account=event.account, exit=event.id, by=event.by, **_levels(event.levels))
+        elif type(event) is ExitAdded:
+            added = {"account": event.account, "exit": event.id, "ticker": event.ticker, "by": event.by}
+            log.info("exit_added", **added, **_levels(event.levels))
+
+
+def _levels(it: Levels) -> dict[str, str | None]:
+    stop, target = (plain(price) if price else None for price in (it.stop_loss, it.take_profit))
+    return {"stop_loss": stop, "take_profit": target, "trailing_stop": it.trailing_stop}

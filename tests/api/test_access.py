@@ -73,6 +73,8 @@ TABLE = {
     "GET /v1/accounts/{account}/broker": (READERS, None),
     "POST /v1/accounts/{account}/adopt": (OPERATORS, {"reason": "test"}),
     "POST /v1/orders/{id}/resolve": (OPERATORS, {"reason": "test", "filled_quantity": "0"}),
+    "POST /v1/accounts/{account}/exits": (OPERATORS, {"ticker": "TLT", "stop_loss": 90}),
+    "PATCH /v1/accounts/{account}/exits/{id}": (OPERATORS, {"stop_loss": 460}),
     "DELETE /v1/accounts/{account}/exits/{id}": (OWNERS, None),
     "POST /v1/accounts/{account}/messages": (READERS, {"text": "help"}),
 }
@@ -120,6 +122,8 @@ def test_every_route_against_every_caller(guarded, route):
     for caller, token in (TOKENS | {"no token": None, "wrong token": new_secret()}).items():
         acting_as(guarded, "bot")
         id = "{id}" in template and IDS[template.partition("/{id}")[0].rpartition("/")[2]](guarded)
+        if route == "POST /v1/accounts/{account}/exits":
+            guarded.submit(buy("TLT", quantity=1))  # A share with no exit.
         guarded.token = token
         status, reply, headers = guarded.call(
             method, template.format(account="paper", bot="bot", ticker="SPY", id=id, file="charts.js"), body

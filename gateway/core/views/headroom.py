@@ -11,7 +11,7 @@ from contracts.amounts import HUNDRED, ZERO, plain, trimmed
 from contracts.controls import LOSS_LIMITS
 from contracts.limit_table import LIMITS, Limit, Usage
 from contracts.views import Gauge, Headroom, Unit
-from gateway.config.limits import EVERY_TICKER, Limits
+from gateway.config.limits import EVERY_TICKER, AccountLimits
 from gateway.core.ledger import Ledger
 from gateway.risk import AccountSnapshot, measures
 from gateway.risk.limits.market import is_closed
@@ -35,20 +35,31 @@ def headroom(ledger: Ledger, name: str, now: datetime, bot: str | None = None) -
     closed = tuple(
         ticker for ticker in sorted(snapshot.policy.instruments) if is_closed(snapshot.policy, name, ticker, now)
     )
+    tightened = _tighten_only(snapshot.limits)
     lines = [
         f"Available cash: {plain(trimmed(snapshot.cash_left, _CENT))} {snapshot.account.currency}.",
         *(f"{it.target} is {it.state}{': sells only' * (it.state == 'reducing')}." for it in controls),
         *([f"Do not trade {', '.join(restricted)}."] if restricted else []),
         *([f"The market is closed for {', '.join(closed)}."] if closed else []),
-        *(["A stop may only be moved nearer the price."] if _tightens_only(general) else []),
+        *([_tighten_only_in_words(tightened)] if tightened else []),
         *(_in_words(gauge, snapshot.account.currency) for gauge in gauges if not gauge.shadow),
     ]
     state = control.state if control else "active"
-    return Headroom(name, state, controls, snapshot.cash_left, gauges, restricted, closed, "\n".join(lines))
+    return Headroom(name, state, controls, snapshot.cash_left, gauges, restricted, closed, "\n".join(lines), tightened)
 
 
-def _tightens_only(limits: Limits) -> bool:
-    return bool(limits.tighten_only) and not limits.is_shadow("tighten_only")
+def _tighten_only(limits: AccountLimits) -> dict[str, bool]:
+    if limits.general.is_shadow("tighten_only"):
+        return {}
+    is_on = bool(limits.general.tighten_only)
+    differing = sorted(ticker for ticker, it in limits.by_ticker.items() if bool(it.tighten_only) != is_on)
+    return ({EVERY_TICKER: True} if is_on else {}) | dict.fromkeys(differing, not is_on)
+
+
+def _tighten_only_in_words(scopes: dict[str, bool]) -> str:
+    named = ", ".join(it for it in scopes if it != EVERY_TICKER)
+    where = f"{', except' * (EVERY_TICKER in scopes)} on {named}" if named else ""
+    return f"A stop may only be moved nearer the price{where}."
 
 
 def _settings(snapshot: AccountSnapshot) -> Iterator[_Setting]:
