@@ -17,7 +17,7 @@ from gateway.core.records import Context, seq_of
 from gateway.storage.archives import Archived, archived
 from gateway.storage.database import Database, Difference, Row, from_micros
 from gateway.storage.history import decode_context, decode_decision
-from gateway.storage.outcomes import SHADOW
+from gateway.storage.outcomes import OF_KIND, SHADOW
 from gateway.storage.rows import order_position
 from gateway.storage.sql import marks, time_range, where_all
 from gateway.storage.times import seq_from, seq_until
@@ -56,6 +56,7 @@ class DecisionFilter(Struct, frozen=True):
     """The id of the last decision on the page before."""
     shadow: str | None = None
     """A limit that it breached in shadow mode."""
+    kind: str | None = None
 
 
 class Lookups:
@@ -70,12 +71,13 @@ class Lookups:
         """The decisions that match, the newest first."""
         ends = [seq_of(wanted.before)] if wanted.before else []
         ends += [await seq_until(self.database, wanted.until)] if wanted.until else []
-        codes = [code for code in (wanted.code, wanted.shadow and SHADOW + wanted.shadow) if code]
-        also = "EXISTS (SELECT 1 FROM decision_codes o WHERE o.code = ? AND o.seq = f.seq)"
+        prefixed = ("", wanted.code), (SHADOW, wanted.shadow), (OF_KIND, wanted.kind)
+        codes = [prefix + name for prefix, name in prefixed if name]
+        also = [f"EXISTS (SELECT 1 FROM decision_codes {it} WHERE {it}.code = ? AND {it}.seq = f.seq)" for it in "op"]
         time = "(SELECT time FROM decisions d WHERE d.seq = f.seq)" if codes else "time"
         where, parameters = where_all(
             {
-                **dict(zip(("code = ?", also), codes, strict=False)),
+                **dict(zip(("code = ?", *also), codes, strict=False)),
                 "status = ?": wanted.status,
                 "bot = ?": wanted.bot,
                 "model = ?": wanted.model,

@@ -10,6 +10,8 @@ KINDS: tuple[Kind, ...] = get_args(Kind)
 
 SHADOW = "shadow:"
 """Before a limit's name, it makes the code of a breach in shadow mode."""
+OF_KIND = "kind:"
+"""Before a kind of action, it makes the code under which a decision that holds one is found."""
 
 
 def outcome_of(decision: Decision) -> str:

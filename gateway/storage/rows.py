@@ -5,6 +5,7 @@ from hashlib import sha256
 from msgspec.json import encode
 from msgspec.structs import replace
 
+from contracts.action_table import KIND_OF
 from contracts.reading import MAX_ACTIONS
 from gateway.core.events import PolicyChanged
 from gateway.core.records import Record, seq_of
@@ -12,13 +13,14 @@ from gateway.core.risk_events import StateSet
 from gateway.core.transaction import Transaction
 from gateway.storage import schema
 from gateway.storage.database import Row, Writes, micros
-from gateway.storage.outcomes import SHADOW, outcome_of
+from gateway.storage.outcomes import OF_KIND, SHADOW, outcome_of
 from gateway.storage.times import time_rows
 
 CHECKPOINT_FORMAT = 1
 """Raise it when the ledger's shape changes. A checkpoint in another format is ignored, and the journal is replayed."""
 _CHECKPOINT_EVERY = 1000
 _CONTROLS_PER_ENTRY = 1_000_000
+_MARKS_A_KIND = ("target_pct", "trailing_stop")
 
 
 def writes_for(tx: Transaction) -> Writes:
@@ -58,6 +60,11 @@ def code_rows(record: Record) -> list[Row]:
     decision, account, labels = record.decision, record.context.account, record.context.labels
     codes = {decision.code} if decision.code else {verdict.code for verdict in decision.verdicts if verdict.code}
     codes.update(SHADOW + breach.name for verdict in decision.verdicts for breach in verdict.shadow)
+    for it in decision.verdicts:
+        if it.action in KIND_OF:
+            codes.add(OF_KIND + KIND_OF[it.action])
+        elif it.target_pct is not None or it.trailing_stop:
+            codes.update(OF_KIND + KIND_OF[key] for key in _MARKS_A_KIND if getattr(it, key) is not None)
     return [(code, record.seq, account, labels.bot, labels.model, labels.prompt, decision.status) for code in codes]
 
 

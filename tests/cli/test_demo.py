@@ -94,6 +94,8 @@ def test_it_ends_on_a_console_that_has_something_on_every_page(demo):
     assert get("/v1/accounts/core/orders?working=true")["orders"]
     assert get("/v1/accounts/core/questions")["questions"]
     assert eventually(lambda: get("/v1/checks")["checks"])
+    for kind in ("targets", "exits", "cancel"):
+        assert [it["status"] for it in get(f"/v1/decisions?kind={kind}")["decisions"]] == ["admitted"]
 
 
 def test_its_bots_are_still_trading_after_eight_hours():

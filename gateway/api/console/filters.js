@@ -12,6 +12,7 @@ export const CHECK_ACCOUNT = "_check";
 
 const MINUTES = new Map(Object.entries({ "15m": 15, "1h": 60, "6h": 360, "24h": 1440, "7d": 10_080, "30d": 43_200 }));
 const STATUSES = ["admitted", "partial", "rejected", "pending", "refused"];
+const ACTION_KINDS = ["targets", "exits", "cancel"];
 const CHOICES_LAST_MS = 20_000;
 let cached = {};
 
@@ -50,6 +51,7 @@ export function choicesIn({ by, reasons, refusals, shadow }) {
   return {
     ...Object.fromEntries(SOURCES.map((source) => [source, sorted(by[source], "name")])),
     status: STATUSES,
+    kind: ACTION_KINDS,
     code: sorted([...reasons, ...refusals], "code"),
     shadow: sorted(shadow, "code"),
   };

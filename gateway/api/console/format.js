@@ -51,3 +51,16 @@ export function duration(seconds) {
 export const ago = (time) => `${duration(Math.max(0, Date.now() - new Date(time)) / 1000)} ago`;
 
 export const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (/[.?!]$/.test(text) ? "" : ".");
+
+const PLACES = 18;
+
+/** `whole` less each of `parts`, exactly. Null unless something is left. */
+export function remainder(whole, parts) {
+  const scaled = (amount) => {
+    const [units, fraction = ""] = amount.split(".");
+    return BigInt(units + fraction.padEnd(PLACES, "0").slice(0, PLACES));
+  };
+  const left = parts.reduce((rest, part) => rest - scaled(part), scaled(whole));
+  const digits = String(left).padStart(PLACES + 1, "0");
+  return left > 0 ? `${digits.slice(0, -PLACES)}.${digits.slice(-PLACES)}`.replace(/\.?0*$/, "") : null;
+}

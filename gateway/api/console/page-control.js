@@ -16,7 +16,7 @@ export const title = "Control";
 const HISTORY_PAGE = 20;
 const STATES = {
   halted: { verb: "Halt", effect: "Every order that it covers is rejected, and its working orders are cancelled." },
-  reducing: { verb: "Reduce", effect: "Only sells are admitted, and its working buys are cancelled." },
+  reducing: { verb: "Reduce", effect: "Only sells, cancels and exits that loosen no stop are admitted. Its working buys are cancelled." },
   active: { verb: "Resume", effect: "Its orders are admitted again. Resuming a tripped account accepts its loss." },
 };
 

@@ -9,7 +9,7 @@ import { empty, heading, link, pager, panel } from "./widgets.js";
 
 export const title = "Decisions";
 
-const FILTERS = [...SOURCES, "status", "code", "shadow"];
+const FILTERS = [...SOURCES, "kind", "status", "code", "shadow"];
 const CHECKS_SHOWN = 5;
 
 export async function load({ params }) {
@@ -38,7 +38,7 @@ export function view({ decisions, next, checks, values }, { params }) {
 /** The overview counts checks too, so a click there must not end at an empty list for a bot that only checks. */
 async function matchingChecks(params) {
   const isNarrowed = [...CHECK_FILTERS, "status", "until"].some((name) => params[name]);
-  if (!isNarrowed || params.account || params.shadow || params.before) return [];
+  if (!isNarrowed || params.account || params.shadow || params.kind || params.before) return [];
   const page = await ifAllowed(get("/v1/checks", { ...period(params), ...pick(params, CHECK_FILTERS) }));
   return (page?.checks ?? []).filter((it) => !params.status || it.status === params.status).slice(0, CHECKS_SHOWN);
 }

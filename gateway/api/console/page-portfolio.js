@@ -6,34 +6,35 @@ import { get, path, send } from "./api.js";
 import { brokerPanel } from "./broker.js";
 import { lineChart } from "./charts.js";
 import { h } from "./dom.js";
-import { exitsPanel } from "./exits.js";
+import { exitsPanel, protectButton } from "./exits.js";
 import { period, rangePicker } from "./filters.js";
 import { NONE, duration, exact, money, price, rounded, sign, signedMoney } from "./format.js";
+import { limitOf, progressNote } from "./orders.js";
 import { href } from "./router.js";
-import { mayTrade } from "./session.js";
+import { isOperator, mayTrade } from "./session.js";
 import { placed } from "./verdicts.js";
 import { badge, code, empty, facts, heading, link, meter, muted, pager, panel, table, tile, time } from "./widgets.js";
 
 export const title = "Portfolio";
 
 const NEARLY_USED = 0.8;
-const UNITS = { money, orders: rounded, pct: (amount) => `${rounded(amount)}%`, seconds: duration };
+const UNITS = { money, orders: rounded, pct: (amount) => `${rounded(amount)}%`, seconds: duration, flag: (isOn) => (isOn ? "on" : "off") };
 
 export async function load({ params, accounts }) {
   const account = chosenAccount({ accounts, params });
   if (!account) return {};
   const route = path`/v1/accounts/${account.name}`;
-  const [books, { points }, working, { limits }, broker] = await Promise.all([
+  const [books, { points }, working, headroom, broker] = await Promise.all([
     get(`${route}/portfolio`),
     get(`${route}/equity`, period(params)),
     get(`${route}/orders`, { working: true, before: params.before }),
     get(`${route}/headroom`),
     get(`${route}/broker`),
   ]);
-  return { account, books, points, working, limits, broker };
+  return { account, books, points, working, headroom, broker };
 }
 
-export function view({ account, books, points, working, limits, broker }, { params, accounts, caller }) {
+export function view({ account, books, points, working, headroom, broker }, { params, accounts, caller }) {
   if (!account) return [heading(title), noAccounts()];
   return [
     heading([`${title} `, badge(account.state)], accountTabs(accounts, account.name), rangePicker(params)),
@@ -42,10 +43,10 @@ export function view({ account, books, points, working, limits, broker }, { para
     h("div", { class: "grid thirds top" },
       h("div", { class: "stack wide" },
         panel({ title: "Equity", aside: books.currency }, equityCurve(points)),
-        panel({ title: "Positions", aside: "At the mid price" }, positions(books.positions)),
-        exitsPanel(account.name, books.exits, caller),
+        panel({ title: "Positions", aside: "At the mid price" }, positions(books, caller)),
+        exitsPanel(account.name, books.exits, caller, headroom.tighten_only),
         panel({ title: "Open orders" }, orders(working.orders, caller), pager(params, working.next))),
-      panel({ title: "Limits" }, gauges(limits)),
+      panel({ title: "Limits" }, gauges(headroom)),
     ),
   ];
 }
@@ -72,7 +73,7 @@ function equityCurve(history) {
   return lineChart({ label: `Equity, from ${money(history[0].equity)} to ${money(history.at(-1).equity)}`, points });
 }
 
-function positions(held) {
+function positions({ account, positions: held, exits }, caller) {
   const rows = Object.entries(held).map(([ticker, position]) => ({ ticker, ...position }));
   const onOrder = ({ reserved }) => sign(reserved) && muted(` (${exact(reserved)} on order)`);
   const source = (row) => row.price_source === "fixed" && muted("fixed ");
@@ -84,6 +85,7 @@ function positions(held) {
     ["Price", (row) => (row.price ? [source(row), price(row.price)] : "no quote"), "number optional"],
     ["Value", (row) => money(row.value), "number"],
     ["Unrealised", (row) => result(row.unrealised_pnl), "number"],
+    isOperator(caller) && ["Action", (row) => protectButton(account, row, exits), "number"],
   ];
   return table(columns, rows, { key: (row) => row.ticker, none: empty("No positions", "The account is all cash.") });
 }
@@ -91,7 +93,7 @@ function positions(held) {
 function orders(rows, caller) {
   const columns = [
     ["Placed", (row) => link(href("decisions", {}, row.decision_id), time(row.placed_at)), "tight"],
-    ["Order", placed],
+    ["Order", (row) => [placed(row), progressNote(row)]],
     ["Limit", limitOf, "number"],
     ["Filled", (row) => exact(row.filled_quantity), "number optional"],
     ["Status", (row) => [badge(row.status), muted(` ${row.time_in_force}`)], "optional"],
@@ -100,8 +102,6 @@ function orders(rows, caller) {
   const none = empty("No open orders", "An order stays here until it fills or ends.");
   return table(columns, rows, { key: (row) => row.id, none });
 }
-
-const limitOf = (order) => (order.limit_price ? exact(order.limit_price) : "market");
 
 function cancel(order) {
   const title = `Cancel the order to ${placed(order)}`;
@@ -117,7 +117,7 @@ function cancel(order) {
   });
 }
 
-function gauges(limits) {
+function gauges({ limits, tighten_only: tightened }) {
   const name = (it) => [code(it.name), it.scope && ` ${it.scope}`, it.shadow && [" ", badge("shadow")]];
   const columns = [
     ["Limit", (it) => [name(it), usage(it)], "grow"],
@@ -126,7 +126,9 @@ function gauges(limits) {
   ];
   // The general position limit is measured on no ticker, so its 0% says nothing.
   const rows = limits.map((it) => (it.name === "max_position_pct" && !it.scope ? { ...it, used: null } : it));
-  const measuredFirst = rows.toSorted((a, b) => !a.used - !b.used);
+  const flags = Object.entries(tightened).map(([scope, limit]) =>
+    ({ name: "tighten_only", unit: "flag", scope: scope === "*" ? null : scope, limit }));
+  const measuredFirst = [...rows, ...flags].toSorted((a, b) => !a.used - !b.used);
   const none = empty("No limits are set", "Add them to the configuration, under [limits].");
   return table(columns, measuredFirst, { key: (it) => `${it.name} ${it.scope}`, none });
 }

@@ -3,29 +3,38 @@
 import { get, path } from "./api.js";
 import { attempts } from "./attempts.js";
 import { h } from "./dom.js";
+import { exitColumns } from "./exits.js";
 import { count, exact, fullTime, money, price } from "./format.js";
+import { hasEnded, namedOrders, progressNote } from "./orders.js";
 import { questionCard } from "./questions.js";
 import { rawText, showAction } from "./raw.js";
 import { href } from "./router.js";
-import { decisionTable, stated } from "./verdicts.js";
+import { decisionTable, placed, stated } from "./verdicts.js";
 import { badge, code, empty, facts, heading, link, muted, panel, table, time } from "./widgets.js";
 
 export const title = "Decision";
 
 const OUTLOOK = { reject: " · its author can correct this", block: " · blocked, so the model is not asked again" };
-const ENDED = ["filled", "cancelled", "expired", "rejected"];
+const MOST_LOOKED_UP = 20;
 
 export async function load({ page, id }) {
   const record = await get(path`/v1/${page}/${id}`);
   const hasAsked = page === "decisions" && record.verdicts.some((verdict) => verdict.question);
   const { questions } = hasAsked ? await get(path`/v1/accounts/${record.account}/questions`) : { questions: [] };
   const own = questions.filter((it) => it.decision_id === record.id);
-  return { record, open: own.map((it) => ({ ...it, account: record.account })) };
+  return { record, open: own.map((it) => ({ ...it, account: record.account })), known: await ordersIn(record) };
 }
 
-export function isSettled({ record, open }) {
-  return !open.length && record.verdicts.every(({ order }) => !order || ENDED.includes(order.status));
+/** By id: the decision's own orders, and the older ones that it cancels or replaces. */
+async function ordersIn({ verdicts }) {
+  const named = new Set(verdicts.flatMap((it) => [...(it.cancels ?? []), ...(it.order?.replaces ?? [])]));
+  const decisions = [...new Set([...named].map((id) => id.split("-")[0]))].slice(0, MOST_LOOKED_UP);
+  const older = await Promise.all(decisions.map((id) => get(path`/v1/decisions/${id}`)));
+  const orders = [...verdicts, ...older.flatMap((it) => it.verdicts).filter((it) => named.has(it.order?.id))];
+  return new Map(orders.filter((it) => it.order).map(({ order }) => [order.id, order]));
 }
+
+export const isSettled = ({ open, known }) => !open.length && [...known.values()].every(hasEnded);
 
 /** In a long response, starts at the first action that was rejected. */
 export function opened() {
@@ -33,7 +42,7 @@ export function opened() {
   mark?.closest(".raw").scrollTo(0, mark.offsetTop - 80);
 }
 
-export function view({ record, open }, { page, params, caller }) {
+export function view({ record, open, known }, { page, params, caller }) {
   const { raw, verdicts, answers = [] } = record;
   return [
     heading([page === "checks" ? "Check " : "Decision ", badge(record.status)],
@@ -48,7 +57,7 @@ export function view({ record, open }, { page, params, caller }) {
         record.code &&
           h("article", { class: "panel verdict refused" }, objection(record), muted("No order was placed.")),
         !record.code && !verdicts.length && panel({}, empty("No actions", "The model chose to do nothing.")),
-        verdicts.map((verdict) => verdictCard(verdict, open, caller))),
+        verdicts.map((verdict) => verdictCard(verdict, open, known, caller))),
     ),
     attempts(record.loop),
     answers.length > 0 && panel({ title: "What the answers led to" }, decisionTable(answers, "decisions", params)),
@@ -81,7 +90,7 @@ function about(record, page) {
   ]);
 }
 
-function verdictCard(verdict, open, caller) {
+function verdictCard(verdict, open, known, caller) {
   const { index, status, span, question, breach, shadow = [] } = verdict;
   const asked = open.find((it) => it.question.id === question?.id);
   return h("article", { class: `panel verdict ${status}`, key: index },
@@ -95,7 +104,10 @@ function verdictCard(verdict, open, caller) {
     shadow.map((it) => h("p", null, badge("shadow"), " ", breachInWords(it))),
     question && (asked ? questionCard(asked, caller) : h("p", { class: "muted" }, `Closed: ${question.text}`)),
     notes(verdict.notes),
-    verdict.order && order(verdict.order),
+    verdict.order && order(verdict.order, known),
+    verdict.cancels && h("div", { class: "order" }, namedOrders("Cancel of", verdict.cancels, known)),
+    verdict.exits &&
+      h("div", { class: "order" }, muted("The exits as this left them"), table(exitColumns(verdict.exits), verdict.exits)),
     provenance(verdict.fields),
     commentary(verdict.commentary),
   );
@@ -115,7 +127,7 @@ function notes(findings) {
   return findings.map((note) => h("p", { class: "note" }, badge(note.disposition), " ", note.message));
 }
 
-function order(it) {
+function order(it, known) {
   const fills = [
     ["Filled at", (fill) => time(fill.time)],
     ["Quantity", (fill) => exact(fill.quantity), "number"],
@@ -124,7 +136,7 @@ function order(it) {
   ];
   return h("div", { class: "order" },
     facts([
-      ["Order", badge(it.status)],
+      ["Order", [placed(it), " ", badge(it.status)]],
       ["Filled", `${exact(it.filled_quantity)} of ${exact(it.quantity)}`],
       ["Sized at", price(it.price)],
       ["Fill price", it.fill_price && price(it.fill_price)],
@@ -132,6 +144,9 @@ function order(it) {
       ["Why", it.reason],
       ["Flags", it.flags?.map((flag) => h("span", { class: "badge rejected" }, flag))],
     ]),
+    progressNote(it),
+    namedOrders("Replaces", it.replaces, known),
+    namedOrders("Paid for by", it.funded_by, known),
     table(fills, it.fills ?? [], {}),
   );
 }

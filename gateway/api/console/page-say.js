@@ -95,7 +95,7 @@ function turnPanel(chat, { number, text, clicked, reply, fields, question, draft
     decision?.id && h("p", null, link(href("decisions", {}, decision.id), "Open the decision")),
     isLatest && question && h("div", { class: "row" }, question.options.map((option) => button(option, option))),
     isLatest && draft && !question && h("div", { class: "row" },
-      button(CONFIRM, "Confirm", "primary"), button("cancel", "Discard"), muted("Until ", time(draft.expires_at))),
+      button(CONFIRM, "Confirm", "primary"), button("discard", "Discard"), muted("Until ", time(draft.expires_at))),
   );
 }
 

@@ -4,11 +4,16 @@ import { ask } from "./actions.js";
 import { path, send } from "./api.js";
 import { h } from "./dom.js";
 import { mayAnswer } from "./session.js";
-import { stated } from "./verdicts.js";
+import { result, stated } from "./verdicts.js";
 import { facts, muted, time } from "./widgets.js";
 
 const DECLINE = "reject";
 const VERBS = new Map([["approve", "Approve"], [DECLINE, "Reject"]]);
+const PLACES = "The order is placed at once, if the limits admit it.";
+const EFFECTS = new Map([
+  ["cancel", "The bot's working orders on that listing are cancelled."],
+  ["set_exits", "The levels are set at once, if the limits admit them."],
+]);
 
 export function questionCard(asked, caller, about) {
   const { question, code } = asked;
@@ -24,10 +29,10 @@ export function questionCard(asked, caller, about) {
 
 function answer({ question, action, account, bot }, option) {
   const verb = VERBS.get(option) ?? `Choose ${option}`;
-  const effect = option === DECLINE ? "No order is placed." : "The order is placed at once, if the limits admit it.";
+  const effect = option === DECLINE ? "Nothing is done." : (EFFECTS.get(action.action) ?? PLACES);
   const details = facts([["Stated as", stated(action)], ["Account", account], ["Bot", bot]]);
   ask({ title: question.text, effect, verb, details }, async () => {
     const { verdicts } = await send("POST", path`/v1/questions/${question.id}/answer`, { option });
-    return verdicts.map((it) => `${stated(it)}: ${it.status}${it.reason ? `, ${it.reason}` : ""}`).join(". ");
+    return verdicts.map((it) => `${stated(it)}: ${[it.status, it.reason ?? result(it)].filter(Boolean).join(", ")}`).join(". ");
   });
 }

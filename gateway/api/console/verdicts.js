@@ -1,16 +1,35 @@
 // Verdicts in brief, and the list of decisions that Decisions and Checks share.
 
 import { h } from "./dom.js";
-import { NONE, exact } from "./format.js";
+import { NONE, exact, plural } from "./format.js";
 import { href } from "./router.js";
 import { badge, code, link, muted, table, time } from "./widgets.js";
 
 const MOST_VERDICTS = 3;
 
-/** An action as it was stated, such as `buy SPY 15%`. */
-export function stated({ action, ticker, pct, quantity, notional, limit_price: limit }) {
+export const LEVELS = { stop_loss: "stop", trailing_stop: "trailing stop", take_profit: "take profit" };
+
+/** An action as it was stated, such as `buy SPY 15%, stop 480`. */
+export function stated(it) {
+  const { action, ticker, pct, quantity, notional, target_pct: target, limit_price: limit, order_id: id } = it;
   const size = pct ? `${pct}%` : quantity ? `× ${exact(quantity)}` : notional && `for ${exact(notional)}`;
-  return [action, ticker, size, limit && `at ${exact(limit)}`].filter(Boolean).join(" ") || "unreadable action";
+  const words = [action, ticker, size, target && `to ${target}% of equity`, limit && `at ${exact(limit)}`, id && `order ${id}`];
+  const levels = Object.entries(LEVELS).map(([name, label]) => it[name] && `${label} ${exact(it[name])}`);
+  return [words.filter(Boolean).join(" ") || "unreadable action", ...levels].filter(Boolean).join(", ");
+}
+
+/** What an admitted action came to, where its own words do not say. */
+export function result({ status, target_pct: target, order, notes = [], cancels }) {
+  if (status !== "admitted") return null;
+  if (cancels) return `for ${plural(cancels.length, "order")}`;
+  if (notes.some((it) => it.code === "target_met")) return "target met, no order";
+  const parts = [target && order && placed(order), order?.replaces && "a replacement"];
+  return parts.filter(Boolean).join(", ");
+}
+
+/** An id of an order or an exit starts with its decision's. An exit that an operator added has no decision. */
+export function decisionLink(id, ...text) {
+  return id.includes("-") ? link(href("decisions", {}, id.split("-")[0]), text) : text;
 }
 
 /** An order as it was sized, such as `buy 30 SPY`. */
@@ -42,6 +61,7 @@ function summary({ verdicts, code: refusal, reason }) {
 export function brief(verdict) {
   return h("div", { class: `brief ${verdict.status}` },
     h("span", null, stated(verdict)),
+    result(verdict) && muted(result(verdict)),
     verdict.code && [code(verdict.code), muted(verdict.reason)],
     verdict.shadow?.map((breach) => h("span", { class: "badge shadow" }, `shadow: ${breach.name}`)),
   );

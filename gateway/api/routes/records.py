@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from contracts.action_table import ALL_KINDS
+from contracts.action_table import ALL_KINDS, Kind
 from contracts.decisions import DecisionStatus
 from contracts.problems import Problem
 from gateway.api.access import READERS
@@ -36,6 +36,7 @@ class DecisionQuery(RecordQuery, frozen=True):
     account: Name | None = None
     status: DecisionStatus | None = None
     shadow: Name | None = None
+    kind: Kind | None = None
 
 
 class DecisionPage(Struct, frozen=True):

@@ -86,9 +86,16 @@ class Scenario:
                 yield _momentum_request({"ticker": "TLT", "action": "buy", "notional": 26_000})
 
     def opening(self) -> Iterator[Request]:
-        """The first live requests: a limit buy too low to fill, and a check of each recorded output."""
-        limit = {"limit_price": 470, "time_in_force": "gtc"}
-        yield _momentum_request({"ticker": "SPY", "action": "buy", "quantity": 10, **limit})
+        """The first live requests, and a check of each recorded output. The limit buy is too low to fill."""
+        resting: _Action = {"ticker": "SPY", "action": "buy", "quantity": 10, "time_in_force": "gtc"}
+        yield _momentum_request(resting | {"limit_price": 465})
+        yield _momentum_request({"ticker": "SPY", "action": "cancel"}, resting | {"limit_price": 470})
+        yield _momentum_request({"ticker": "AAPL", "action": "set_exits", "trailing_stop": "5%"})
+        targets: list[_Action] = [
+            {"ticker": "BTC-USD", "action": "rebalance", "target_pct": 1},
+            {"ticker": "SAN.PA", "action": "rebalance", "target_pct": 0},
+        ]
+        yield _written_request(_CORE, self._with_reasoning(*targets), "rebalancer", "small", "rebalance-v7")
         yield from self._recorded
 
     def _momentum(self) -> Request:

@@ -106,7 +106,7 @@ def test_a_resting_pointer_removes_the_exit_that_it_was_on(page, gateway):
     rest_pointer_on(page, button(page, "Remove").nth(1))
     gateway.call("DELETE", f"/v1/accounts/paper/exits/{exits[0]}")
     expect(click_after_an_update(page, gateway)).to_contain_text("Remove the exit on 2 QQQ")
-    with page.expect_request(re.compile(r"\?seen_quantity=2$")):
+    with page.expect_request(re.compile(r"\?seen_quantity=2&")):
         confirm(page, "Remove")
     expect(page.locator("#toast")).to_contain_text("removed")
     assert [it["id"] for it in gateway.get("/v1/accounts/paper/portfolio")["exits"]] == exits[2:]

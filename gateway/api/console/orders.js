@@ -1,0 +1,32 @@
+// What an order is doing: its status, a cancel that the broker has yet to confirm, and what it waits for.
+
+import { h } from "./dom.js";
+import { exact, plural } from "./format.js";
+import { decisionLink, placed } from "./verdicts.js";
+import { badge, muted, table } from "./widgets.js";
+
+const ENDED = ["filled", "cancelled", "expired", "rejected"];
+
+export const hasEnded = (order) => ENDED.includes(order.status);
+
+export const limitOf = (order) => (order.limit_price ? exact(order.limit_price) : "market");
+
+function progress({ cancel_requested: isCancelling, status, replaces, funded_by: sells }) {
+  if (isCancelling) return "The broker has yet to confirm its cancel";
+  if (status !== "new") return null;
+  const waits = [replaces && `${plural(replaces.length, "replaced order")} to end`, sells && `${plural(sells.length, "sell")} to fill`];
+  return (replaces || sells) && `Waits for ${waits.filter(Boolean).join(" and ")}`;
+}
+
+export const progressNote = (order) => progress(order) && h("p", { class: "muted" }, progress(order));
+
+/** The orders that a verdict names, as they are now. `known` lacks those that were not looked up. */
+export function namedOrders(heading, ids = [], known) {
+  const columns = [
+    [heading, (it) => decisionLink(it.id, it.side ? placed(it) : it.id)],
+    ["Limit", (it) => it.side && limitOf(it), "number"],
+    ["Filled", (it) => it.side && exact(it.filled_quantity), "number"],
+    ["Now", (it) => (it.side ? [badge(it.status), progressNote(it)] : muted("not looked up"))],
+  ];
+  return table(columns, ids.map((id) => known.get(id) ?? { id }), { key: (it) => it.id });
+}
