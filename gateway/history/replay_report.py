@@ -5,10 +5,10 @@ from decimal import Decimal
 from itertools import zip_longest
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import asdict
 
-from contracts.action_table import ActionWord
+from contracts.action_table import ActionWord, Side
 from contracts.decisions import Decision, Verdict, VerdictStatus
 from gateway.core.records import RULES, Record
 
@@ -24,6 +24,8 @@ class Outcome(Struct, frozen=True):
     code: str | None = None
     quantity: Decimal | None = None
     reason: str | None = None
+    side: Side | UnsetType = UNSET
+    """Of a `rebalance`, which can go the other way in a replay."""
 
 
 class Progress(Struct, frozen=True, tag="progress"):
@@ -83,6 +85,7 @@ def changes(record: Record, again: Decision | None, *, in_full: bool) -> list[Ch
             continue
         before, after = _outcome(first, old), _outcome(again, new)
         differs = [key for key in ("status", "code", "quantity") if getattr(before, key) != getattr(after, key)]
+        differs += ["side"] if before.side and after.side and before.side != after.side else []
         if old and new and not differs:
             ours, theirs = _comparable(old), _comparable(new)
             differs = [key for key in (ours if in_full else ["ticker"]) if ours[key] != theirs[key]]
@@ -96,7 +99,9 @@ def changes(record: Record, again: Decision | None, *, in_full: bool) -> list[Ch
 
 def _outcome(decision: Decision | None, verdict: Verdict | None) -> Outcome:
     if verdict:
-        return Outcome(verdict.status, verdict.code, verdict.order.quantity if verdict.order else None, verdict.reason)
+        order = verdict.order
+        side = order.side if order and verdict.action == "rebalance" else UNSET
+        return Outcome(verdict.status, verdict.code, order.quantity if order else None, verdict.reason, side)
     if decision and decision.status == "refused":
         return Outcome("refused", decision.code, None, decision.reason)
     return Outcome("absent")

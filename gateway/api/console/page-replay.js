@@ -132,8 +132,8 @@ function outcome({ decisions, verdicts, changed, accounts, notes }) {
 }
 
 function changeTable(changes, none) {
-  const side = ({ status, code: why, quantity }) =>
-    [badge(status), " ", why && code(why), quantity && muted(`× ${exact(quantity)}`)];
+  const side = ({ status, code: why, quantity, side: way }) =>
+    [badge(status), " ", why && code(why), quantity && muted(`${way ?? "×"} ${exact(quantity)}`)];
   const columns = [
     ["Time", (it) => link(href("decisions", {}, it.decision_id), time(it.time)), "tight"],
     ["Account", (it) => it.account, "optional"],

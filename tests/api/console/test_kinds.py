@@ -113,3 +113,14 @@ def test_a_replacement_waits_for_the_broker_to_confirm_the_cancel(page, tmp_path
         alpaca.orders[0].status = "canceled"
         poll_now(page)
         expect(cards).to_contain_text([re.compile("40,000.*cancelled"), "buy 0.1 BTC-USD open"])
+
+
+def test_a_what_if_shows_a_rebalance_that_turns_round(page, tmp_path):
+    with Gateway(tmp_path) as gateway:
+        gateway.submit(buy("GLD", quantity=100))
+        gateway.submit(act("rebalance", "GLD", target_pct=20))
+        page.goto(f"{gateway.url}/#/replay")
+        page.get_by_label("Replay under").select_option("config")
+        page.locator("textarea").fill(CONFIG + "\n[limits]\nmax_order_notional = 15000\n")
+        button(page, "Run replay").click()
+        expect(page.get_by_role("row", name="rebalance")).to_contain_text(re.compile("sell 50.*buy 50"))
