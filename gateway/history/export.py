@@ -2,12 +2,14 @@
 
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from datetime import datetime
+from decimal import Decimal
 from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
 from msgspec.structs import asdict
 
+from contracts.action_table import LEVELS
 from contracts.amounts import to_json
 from contracts.decisions import Verdict
 from gateway.core.records import Context
@@ -91,7 +93,8 @@ def _verdict_rows(record: _Fields, _: Filter) -> Iterator[_Fields]:
     notes, shadow = " ".join(it.code for it in record["notes"]), " ".join(it.name for it in record["shadow"])
     # The column `order_id` is for the order that the action made, and not the one that a cancel names.
     cancel = {"order_id": None, "cancel_order_id": record["order_id"], "cancels": " ".join(record["cancels"])}
-    yield record | cancel | order | {"notes": notes, "shadow": shadow}
+    prices = {key: Decimal(level) for key in LEVELS if (level := record[key]) and not level.endswith("%")}
+    yield record | cancel | prices | order | {"notes": notes, "shadow": shadow}
 
 
 def _order_rows(record: _Fields, _: Filter) -> Iterator[_Fields]:

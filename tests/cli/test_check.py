@@ -104,3 +104,17 @@ def test_orders_and_questions_are_shown(capsys):
 
 def test_version():
     assert run("--version").stdout == f"ordergate {version('ordergate')}\n"
+
+
+def test_supports_names_kinds_and_the_table_shows_their_fields():
+    actions = [
+        {"ticker": "SPY", "action": "rebalance", "target_pct": 0},
+        {"ticker": "GLD", "action": "set_exits", "stop_loss": 190, "trailing_stop": "5%"},
+        {"ticker": "TLT", "action": "cancel", "order_id": "a1"},
+    ]
+    result = run("check", "-", "--supports", "targets,exits", "--supports", "cancel", body=json.dumps(actions))
+    assert result.exit_code == 0
+    assert [it for it in ("to 0%", "stop_loss 190, trailing_stop 5%", "order_id a1") if it not in result.output] == []
+    assert "2 rejected" in run("check", "-", "--supports", "exits", body=json.dumps(actions)).output
+    unknown = run("check", "-", "--supports", "target")
+    assert (unknown.exit_code, "there are cancel, exits, targets" in unknown.output) == (2, True)

@@ -53,6 +53,14 @@ def test_the_client(run, model, traded):
     assert traded() == ["buy 30 SPY"]
 
 
+def test_the_rebalancing_bot(run, model, traded):
+    model.script(proposes(buy("SPY", target_pct=95), sell("GLD", target_pct=0)))
+    assert outcomes(json.loads(run("rebalancing_bot.py"))) == ["admitted"] * 2
+    assert "GLD: quantity 100" in model.requests[0].last_words
+    assert "target_pct" in str(model.requests[0].body["response_format"])
+    assert sorted(traded()) == ["buy 228 SPY", "sell 100 GLD"]
+
+
 def test_mcp(run, model, traded):
     order = {"response": batch(*ACTIONS).decode(), "idempotency_key": "monday-1"}
     model.script(calls(("portfolio", {})), calls(("submit", order)), says("Bought SPY."))

@@ -49,6 +49,8 @@ def test_the_tools(gateway, account, traded):
         assert (await call("check", response=EXACT))["verdicts"][0]["quantity"] == "1.123456789012345678"
         repeated = await call("check", response=EXACT.replace("}", ', "quantity": 5}'))
         assert outcomes(repeated) == ["duplicate_key"]
+        assert outcomes(await call("check", response='{"ticker": "SPY", "action": "cancel"}')) == ["admitted"]
+        assert "set_exits" in tools["submit"].input_schema["properties"]["response"]["description"]
         refused = await call("submit", response=MIXED[:-9], idempotency_key="cut")
         assert (refused["code"], bool(refused["feedback"])) == ("response_truncated", True)
         await call("submit", response=MIXED, idempotency_key="k", dry_run=True)

@@ -105,6 +105,16 @@ def test_a_paper_account_only_takes_quotes_and_a_bad_reload_changes_nothing(tmp_
     assert all("quotes" in call.path for call in alpaca.calls)
 
 
+def test_a_paper_accounts_feed_follows_an_unlisted_ticker_with_a_working_order(tmp_path, alpaca):
+    config = f'unlisted_step = "1"\n{INSTRUMENTS}' + alpaca.account(
+        "paper", "paper", 'cash = 1000\nquotes_every = "50ms"'
+    )
+    with Gateway(tmp_path, config, env=NO_KEYS | KEYS) as gateway:
+        gateway.call("PUT", "/v1/quotes", {"BRK.B": "420"})
+        resting = place(gateway, "paper", buy("BRK.B", quantity=1, limit_price=410))
+        eventually(lambda: status(gateway, resting) == "filled")
+
+
 def test_a_restored_account_lists_the_orders_that_its_backup_missed(tmp_path, alpaca):
     with Gateway(tmp_path, INSTRUMENTS + alpaca.account(), env=NO_KEYS | KEYS) as gateway:
         assert "restore" not in eventually(lambda: (it := gateway.get("/v1/accounts/main/broker"))["opened"] and it)

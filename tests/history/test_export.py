@@ -134,3 +134,18 @@ def test_words_ids_and_amounts_are_not_marked():
 def test_no_formula_begins_where_a_spreadsheet_splits_or_cuts_a_cell():
     assert cell('a;=1; "+2') == "a;'=1;' \"+2"
     assert len(cell("😀" * 20_000).encode("utf-16-le")) // 2 < 32_767
+
+
+def test_targets_levels_and_cancels_have_columns(tmp_path):
+    with Gateway(tmp_path) as gateway:
+        old = gateway.submit(buy("SPY", quantity=1, limit_price=490))["verdicts"][0]["order"]["id"]
+        gateway.submit(
+            {"ticker": "SPY", "action": "cancel", "order_id": old},
+            buy("SPY", quantity=1, limit_price=495, stop_loss=450, trailing_stop="5%"),
+            {"ticker": "GLD", "action": "rebalance", "target_pct": 1},
+        )
+    _, cancel, entry, target = rows(tmp_path / "gateway.db")
+    assert (cancel["order_id"], cancel["cancel_order_id"], cancel["cancels"]) == ("", old, old)
+    assert (entry["stop_loss"], entry["trailing_stop"]) == ("450", "'5%")
+    assert (target["target_pct"], target["order_side"]) == ("1", "sell")
+    assert {it["id"]: it["replaces"] for it in rows(tmp_path / "gateway.db", "orders")}[entry["order_id"]] == old

@@ -66,3 +66,37 @@ def test_importing_loads_no_portfolio_and_no_server(tmp_path):
 def test_python_dash_m_ignores_the_current_directory(tmp_path):
     output = run_in_a_bots_folder(tmp_path, "-m", "ordergate", "check", "-", "--json")
     assert json.loads(output)["status"] == "admitted"
+
+
+OWN = {
+    "actions_key": "book",
+    "fields": {"w": "target_fraction"},
+    "words": {"set": "rebalance"},
+    "commentary": ("mood",),
+}
+
+
+def test_a_dialect_of_ones_own_names_its_kinds(tmp_path):
+    (verdict,) = ordergate.check(
+        '{"book": {"SPY": {"action": "set", "w": 0.12, "mood": "calm"}}}', dialect=OWN
+    ).verdicts
+    assert (verdict.status, verdict.action, verdict.target_pct) == ("admitted", "rebalance", 12)
+    script = f"import ordergate; print(ordergate.check(input(), dialect={OWN}).status)"
+    assert run_in_a_bots_folder(tmp_path, "-c", script) == "admitted\n"
+    with pytest.warns(UserWarning, match="map it to target_pct"):
+        ordergate.check(BUY, dialect={"fields": {"weight": "pct"}})
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"dialect": {"field": {}}}, "did you mean fields"),
+        ({"dialect": {"fields": {"w": "weight"}}}, "must be one of ticker"),
+        ({"dialect": {"words": {"short": "sell"}}}, "short is a short"),
+        ({"dialect": {"commentary": ["leverage"]}}, "can change a trade"),
+        ({"supports": ["target"]}, "there are cancel, exits, targets"),
+    ],
+)
+def test_an_invalid_dialect_or_kind_is_a_clear_value_error(options, message):
+    with pytest.raises(ValueError, match=message):
+        ordergate.check(BUY, **options)
