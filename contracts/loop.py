@@ -94,7 +94,7 @@ class Shown(Struct, frozen=True):
 
 
 class Restraint(Struct, frozen=True, omit_defaults=True):
-    """What a loop or a confirmation adds to a response, by action index. It can hold one back, and never admit one."""
+    """What a loop or a confirmation adds to a response, by action index. It can hold an order back, never admit one."""
 
     repaired: frozenset[int] = frozenset()
     """A person must confirm any of these that comes to a full exit."""
@@ -105,6 +105,8 @@ class Restraint(Struct, frozen=True, omit_defaults=True):
     """Why nothing at all may be admitted or asked about."""
     shown: dict[int, Shown] | None = None
     """The orders that a person confirmed. None when no confirmation was asked for."""
+    cancels: tuple[str, ...] | None = None
+    """The working orders that a person confirmed the cancel of, whoever placed them. No other can be cancelled."""
 
     def objection(self, index: int, status: VerdictStatus) -> Finding | None:
         """To an action that would otherwise get `status`."""

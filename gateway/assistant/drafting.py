@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from contracts.action_table import SIZES
+from contracts.action_table import LEVELS, SIZES
 from contracts.findings import finding
 from gateway.assistant.grammar.answers import read_value
 from gateway.assistant.grammar.meaning import Answer, Edit, Field, Gap, Option, Understanding, Vocabulary
@@ -18,6 +18,8 @@ _LEAVE_OUT = Option("Leave it out")
 _TICKERS_OFFERED = 5
 _PRICES = ("limit_price", "stop_loss", "take_profit")
 _ADDS = re.compile(r"^\W*(and|plus|then|add)\b|\b(also|too|same (for|with)|as well|in addition)\b", re.IGNORECASE)
+# "A 10% target on GLD" may be a weight.
+_TARGET = re.compile(r"(?<!profit )(?<!price )\btarget\b", re.IGNORECASE)
 _NEEDED = {"ticker": "which instrument", "action": "whether to buy or sell", "size": "how much"}
 _OFFERS = {
     "action": (Option("buy", "action", "buy"), Option("sell", "action", "sell")),
@@ -54,7 +56,7 @@ def _inheriting(item: Item, memory: Memory) -> Item:
 
 
 def joined(held: Items, new: Items, message: Message, vocabulary: Vocabulary) -> Items:
-    """Adds `new` to `held`. Limits accumulate. New orders replace the old, unless they restate some or say "also"."""
+    """Adds `new` to `held`. Limits accumulate. Orders and cancels replace the old, unless restated or with "also"."""
     subjects = {item.subject for item in new}
     fresh_orders = {item.subject for item in new if not item.is_limit} - {item.subject for item in held}
     qualified = any(item.kind == "words" and not _stands_apart(item, held, vocabulary) for item in new)
@@ -62,7 +64,7 @@ def joined(held: Items, new: Items, message: Message, vocabulary: Vocabulary) ->
     kept = (
         item
         for item in held
-        if item.subject not in subjects and (item.is_limit or (item.kind == "order" and not starts_over))
+        if item.subject not in subjects and (item.is_limit or (item.kind in ("order", "cancel") and not starts_over))
     )
     return (*kept, *new)
 
@@ -78,7 +80,7 @@ def completed(item: Item, vocabulary: Vocabulary) -> Item:
     gaps = list(item.gaps)
     if item.kind == "order" and not item.block:
         covered = {slot_of(name) for name in (*item.values, *(gap.field or "" for gap in gaps))}
-        if item.values.get("action") == "hold":
+        if item.values.get("action") == "hold" or item.sets_exits:
             covered.add("size")
         gaps += [
             Gap(finding("missing_threshold", words=f'"{item.words}"', what=what), (0, 0), field=name)
@@ -104,6 +106,9 @@ def answered(items: Items, index: int, answer: Answer, message: Message) -> Item
     item, options = items[index], items[index].gaps[0].options
     fields = [answer.field] if answer.field else []
     chosen = [options[number] for number in dict.fromkeys(answer.chosen)]
+    if item.working:
+        orders = tuple(it for it in item.working if any(it.id == option.value for option in chosen))
+        return (*items[:index], *([replace(item, gaps=(), working=orders)] if orders else []), *items[index + 1 :])
     fields += [Field(option.name, option.value, "stated", message.whole) for option in chosen if option.name]
     if len(fields) > 1 and any(field.name not in ("ticker", "restricted") for field in fields):
         raise Unclear("Only one of these options can apply.")
@@ -125,6 +130,24 @@ def edited(items: Items, understanding: Understanding, message: Message, vocabul
     return tuple(changed.values())
 
 
+def exits_in(held: Items, understanding: Understanding, message: Message, vocabulary: Vocabulary) -> Items:
+    """Turns edits into `set_exits`, if each sets a level for a named ticker that the draft has no order for."""
+    drafted, asked = {it.ticker for it in held if it.kind == "order"}, {gap.span for gap in understanding.gaps}
+    blanks: dict[str, Item] = {}
+    for edit in understanding.edits:
+        # A level whose value is still to be asked for comes as unset.
+        names = [it.name for it in edit.sets] or (edit.unsets if edit.span in asked else ())
+        words = message.words(edit.span)
+        may_be_weight = _TARGET.search(words) and not any(it.value[-1] != "%" for it in edit.sets)
+        if not (edit.ticker and edit.ticker_span and names and set(names) <= set(LEVELS)):
+            return ()
+        if edit.ticker in drafted or may_be_weight:
+            return ()
+        fields = Field("ticker", edit.ticker, span=edit.ticker_span), Field("action", "set_exits", span=edit.span)
+        blanks.setdefault(edit.ticker, Item("order", tuple(map(message.value, fields)), words))
+    return edited(tuple(blanks.values()), understanding, message, vocabulary)
+
+
 def limit_in(edit: Edit, message: Message, vocabulary: Vocabulary) -> Item | None:
     """Turns an edit into a change of a limit in force: with no draft, "remove the position cap" means that one."""
     if edit.limit in (None, "restricted") or edit.position or edit.ticker or not (edit.drops or edit.bare):
@@ -144,8 +167,8 @@ def _target(items: Items, edit: Edit, message: Message, vocabulary: Vocabulary) 
         and edit.limit in (None, item.limit)
         and (edit.drops or item.kind == "order" or (item.is_limit and named <= {item.limit, "ticker", "group"}))
     ]
-    if len(found) > 1 and named & {"stop_loss", "take_profit"}:
-        found = [index for index in found if items[index].values.get("action") == "buy"] or found
+    if len(found) > 1 and named & set(LEVELS):
+        found = [index for index in found if items[index].values.get("action") in ("buy", "set_exits")] or found
     if len(found) > 1 and edit.bare and all(items[index].is_limit for index in found):
         words = message.words(edit.bare)
         found = [index for index in found if read_value(items[index].limit or "", words, vocabulary)] or found
@@ -164,6 +187,8 @@ def _edited(item: Item, edit: Edit, message: Message, vocabulary: Vocabulary) ->
         item = replace(item, kind="limit")
     if item.kind == "order" and any(field.name.startswith(("max_", "min_")) for field in fields):
         raise Unclear(f'"{message.words(edit.span)}" changes a limit, and that term is an order.')
+    if item.sets_exits and (edit.bare or any(field.name not in ("ticker", *LEVELS) for field in fields)):
+        raise Unclear('That term sets exit levels, and trades nothing. Name the level, as in "make the stop 5%".')
     if edit.bare:
         words = message.words(edit.bare)
         if (field := read_value(item.limit or "size", words, vocabulary)) is None:
@@ -200,10 +225,13 @@ def _without(item: Item, slots: set[str]) -> Item:
 
 def remembered(memory: Memory, items: Items) -> Memory:
     """Stores the ticker and side for the next message to inherit. Where there are two of either, it is cleared."""
-    orders = [item for item in items if item.kind in ("order", "words")]
+    orders = [item for item in items if item.kind in ("order", "cancel", "words")]
     if not (named := orders or [item for item in items if item.ticker]):
         return replace(memory, action=None)
-    tickers, actions = {item.ticker for item in named}, {item.values.get("action") for item in named}
+    tickers, actions = (
+        {item.ticker for item in named},
+        {None if it.sets_exits else it.values.get("action") for it in named},
+    )
     return replace(
         memory,
         ticker=tickers.pop() if len(tickers) == 1 else None,

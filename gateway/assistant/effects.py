@@ -14,9 +14,9 @@ from contracts.amounts import to_json, to_json_with_numbers
 from contracts.controls import Target
 from contracts.decisions import Decision
 from contracts.limit_table import LIMITS
-from contracts.loop import Restraint
+from contracts.loop import Restraint, Shown
 from contracts.problems import Problem
-from gateway.assistant.reports import decision_lines, preview_lines, setting
+from gateway.assistant.reports import cancel_preview, decision_lines, exit_lines, preview_lines, setting
 from gateway.assistant.state import Draft, Figures, Item
 from gateway.assistant.wording import name_of
 from gateway.config import Policy
@@ -95,9 +95,12 @@ def _set_limit(limits: dict[str, Any], item: Item) -> None:
         table.pop(key, None)
 
 
-def _submission(draft: Draft, actor: Actor) -> Submission:
-    response = {"actions": [action_of(item.values) for item in draft.orders], "reasoning": "\n".join(draft.words)}
-    return Submission(actor.account, to_json_with_numbers(response), Labels(actor.bot, prompt=_PROMPT), key=draft.key)
+def _submission(draft: Draft, actor: Actor, shown: dict[int, Shown] | None = None) -> Submission:
+    actions = [action_of(item.values) for item in draft.orders]
+    actions += [{"ticker": it.ticker, "action": "cancel", "order_id": it.id} for it in draft.cancels]
+    response = to_json_with_numbers({"actions": actions, "reasoning": "\n".join(draft.words)})
+    restraint = Restraint(shown=shown, cancels=tuple(it.id for it in draft.cancels) or None)
+    return Submission(actor.account, response, Labels(actor.bot, prompt=_PROMPT), key=draft.key, restraint=restraint)
 
 
 def preview_draft(ledger: Ledger, now: datetime, draft: Draft, actor: Actor) -> Preview:
@@ -107,11 +110,12 @@ def preview_draft(ledger: Ledger, now: datetime, draft: Draft, actor: Actor) -> 
         adopt_policy(tx, with_limits(ledger.policy, actor, draft.limits), actor.author)
     figures = Figures(limits=_changes(ledger.policy, tx.ledger.policy, actor.account, draft))
     lines = [f"- {change}" for change in figures.limits]
-    if draft.orders:
+    lines += cancel_preview(ledger.accounts[actor.account], draft.cancels) if draft.cancels else []
+    if draft.orders or draft.cancels:
         decision, shown = preview(tx.ledger, now, _submission(draft, actor))
         currency, tolerance = ledger.accounts[actor.account].currency, ledger.policy.approval_tolerance_pct
         lines += preview_lines(decision, shown, currency, tolerance)
-        figures = replace(figures, orders=shown)
+        figures = replace(figures, orders=shown, exits=exit_lines(decision))
     return Preview(("If confirmed now:", *lines) if lines else (), figures)
 
 
@@ -136,14 +140,16 @@ def execute_draft(tx: Transaction, draft: Draft, actor: Actor) -> Executed:
     """Executes a confirmed draft, within the figures read back. Limits go first, so that they bind its orders."""
     lines, decision, figures = [], None, draft.figures or Figures()
     tx.ledger.settings(actor.account)  # Raises if the account was removed meanwhile.
+    if figures.exits and (preview_draft(tx.ledger, tx.now, draft, actor).figures or Figures()).exits != figures.exits:
+        raise changed("the exits would come out otherwise")
     if draft.limits:
         policy = with_limits(tx.ledger.policy, actor, draft.limits)
         if _changes(tx.ledger.policy, policy, actor.account, draft) != figures.limits:
             raise changed("the limits in force have changed")
         revision = adopt_policy(tx, policy, actor.author)
         lines.append(f"The policy is at revision {revision}.")
-    if draft.orders:
-        submission = replace(_submission(draft, actor), restraint=Restraint(shown=figures.orders))
+    if draft.orders or draft.cancels:
+        submission = _submission(draft, actor, figures.orders)
         decision = msgspec.json.decode(decide(tx, submission).body, type=Decision)
         lines += [f"Decision {decision.id}:", *decision_lines(decision)]
     if draft.pauses:

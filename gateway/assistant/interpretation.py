@@ -2,7 +2,9 @@
 
 from msgspec import Struct
 
+from gateway.assistant.cancelling import read_choice
 from gateway.assistant.grammar.answers import read_answer
+from gateway.assistant.grammar.cancels import read_reply
 from gateway.assistant.grammar.meaning import Answer, Intent, Understanding, Vocabulary
 from gateway.assistant.grammar.message import read
 from gateway.assistant.state import Conversation, Message
@@ -23,7 +25,10 @@ class ParsedMessage(Struct, frozen=True):
 def parse_message(conversation: Conversation, text: str, vocabulary: Vocabulary) -> ParsedMessage:
     """Parses with the grammar alone. `model_calls.consult` can add to the result."""
     message, understanding = Message(text, conversation.messages + 1), read(text, vocabulary)
-    if not (conversation.draft and (asked := conversation.draft.open_gap)):
+    draft = conversation.draft
+    if draft and all(it.kind == "cancel" for it in draft.items) and (intent := read_reply(text, vocabulary)):
+        return ParsedMessage(message, Understanding(intent))
+    if not (draft and (asked := draft.open_gap)):
         return ParsedMessage(message, understanding)
     gap = asked[1]
     labels = [option.label.casefold() for option in gap.options]
@@ -31,10 +36,15 @@ def parse_message(conversation: Conversation, text: str, vocabulary: Vocabulary)
         answer: Answer | None = Answer((labels.index(label),))
     elif understanding.intent == "reject":
         answer = None
+    elif draft.offered:
+        answer = read_choice(text, gap, draft.offered, vocabulary)
+        if answer and not answer.chosen:
+            # "Buy 10 SPY" describes these orders, and is no new one.
+            return ParsedMessage(message, Understanding(unread=(message.whole,), forbidden=(message.whole,)))
     else:
         # "All five" does not count a last option that leaves the term out.
         offers = gap.options, gap.options if gap.options[-1].name else gap.options[:-1]
         # Words that made no term have nowhere to put a value.
-        field = None if conversation.draft.items[asked[0]].kind == "words" else gap.field
+        field = None if draft.items[asked[0]].kind == "words" else gap.field
         answer = next(filter(None, (read_answer(text, options, vocabulary, field) for options in offers)), None)
     return ParsedMessage(message, Understanding("answer"), answer) if answer else ParsedMessage(message, understanding)

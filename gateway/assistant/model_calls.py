@@ -24,7 +24,7 @@ async def consult(
 ) -> ParsedMessage:
     """Adds what the model can read to `parsed`. If the model fails, `parsed` is returned unchanged."""
     # A model could add nothing to these, and must not hold them up.
-    if parsed.answer or parsed.sole_intent in ("confirm", "reject", "pause"):
+    if parsed.answer or parsed.understanding.intent == "cancel" or parsed.sole_intent in ("confirm", "reject", "pause"):
         return parsed
     text, grammar, today = parsed.message.text, parsed.understanding, vocabulary.today
     extracted, routed = await asyncio.gather(
@@ -34,7 +34,7 @@ async def consult(
     route, extraction = _decoded(routed, Route), _decoded(extracted, Extraction) or Extraction()
     route = route if route and route.intent in model_prompts.INTENTS[conversation.phase] else None
     source = SourceText(text, vocabulary)
-    asked = conversation.draft and conversation.draft.open_gap
+    asked = conversation.draft and not conversation.draft.offered and conversation.draft.open_gap
     if asked and (answer := merging.picked(extraction, grammar, len(asked[1].options), source)):
         return ParsedMessage(parsed.message, Understanding("answer"), answer)
     found = model_terms.grounded(extraction.terms, grammar, source, grammar.unread)

@@ -101,7 +101,9 @@ def patch_request(spans: list[str]) -> Request:
 
 def _view(conversation: Conversation, text: str, today: date) -> dict[str, Any]:
     items = conversation.draft.items if conversation.draft else ()
-    question = wording.question_in(conversation.draft) if conversation.draft else None
+    question = (
+        wording.question_in(conversation.draft) if conversation.draft and not conversation.draft.offered else None
+    )
     return {
         "phase": conversation.phase,
         "draft": [{"kind": item.kind, **item.values} for item in items],

@@ -46,7 +46,9 @@ class MessageReply(Struct, frozen=True):
 def stored_reply(turn: Turn) -> str:
     """The reply without account data. This is the version that the conversation stores."""
     draft = turn.conversation.draft
-    lines = [*turn.said, *(["Read the draft back.", wording.closing_line(draft)] if draft else [])]
+    lines = list(turn.said)
+    if draft:
+        lines += ["Read the draft back.", *(["Asked which orders."] if draft.offered else wording.closing_lines(draft))]
     return "\n".join(lines) or "Answered from the gateway's data, which is not shown here."
 
 
@@ -57,7 +59,7 @@ def reply_to(name: str, turn: Turn, found: list[str], previewed: Preview, decisi
     if obstacle:
         lines.append(f'This draft cannot be confirmed. {obstacle} Remove that term, or say "no" to discard it all.')
     if draft and (draft.open_gap or not obstacle):
-        lines.append(wording.closing_line(draft))
+        lines += wording.closing_lines(draft)
     question = wording.question_in(draft) if draft else None
     described = turn.effect.draft if isinstance(turn.effect, ExecuteDraft) else turn.shown
     return MessageReply(

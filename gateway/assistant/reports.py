@@ -7,12 +7,16 @@ from msgspec.structs import asdict
 
 from contracts.amounts import plain, trimmed
 from contracts.decisions import Decision, Verdict
+from contracts.exits import Exit
 from contracts.loop import Shown
 from gateway.assistant.grammar.meaning import Topic
+from gateway.assistant.state import WorkingOrder
 from gateway.core.views.portfolio import portfolio_view
 from gateway.history.replay_report import Change, Summary
 from gateway.risk import AccountSnapshot
 from gateway.storage.lookups import StoredDecision
+from portfolio.account import Account
+from portfolio.orders import TrackedOrder
 
 _MOST_LINES = 20
 _CENT = Decimal("0.01")
@@ -22,15 +26,83 @@ _ASKABLE = "I can say why an order was rejected, and show positions, cash, P&L, 
 def decision_lines(decision: Decision) -> list[str]:
     if decision.status == "refused":
         return [f"- Refused, {decision.code}: {decision.reason}"]
-    return [_verdict_line(verdict) for verdict in decision.verdicts]
+    return [_verdict_line(verdict) for verdict in _without_cancels(decision)]
 
 
 def preview_lines(decision: Decision, shown: dict[int, Shown], currency: str, tolerance: Decimal) -> list[str]:
     """Formats a dry run, with the largest quantity and amount that a confirmation allows."""
     if not shown:
         return decision_lines(decision)
-    lines = [_verdict_line(it) + _at_most(shown.get(it.index), currency) for it in decision.verdicts]
+    lines = [_verdict_line(it) + _at_most(shown.get(it.index), currency) for it in _without_cancels(decision)]
     return [*lines, f"A yes trades no more than that, which allows for a rise of {plain(tolerance)}% in the market."]
+
+
+def _without_cancels(decision: Decision) -> list[Verdict]:
+    """The order itself says better what came of a cancel."""
+    return [it for it in decision.verdicts if it.action != "cancel" or it.code not in (None, "nothing_to_cancel")]
+
+
+def working_orders(account: Account, bot: str | None) -> tuple[WorkingOrder, ...]:
+    return tuple(_working_order(it, bot) for it in account.orders.values())
+
+
+def _working_order(tracked: TrackedOrder, bot: str | None) -> WorkingOrder:
+    order = tracked.order
+    values = {"order_id": order.id, "ticker": order.ticker, "side": order.side, "quantity": plain(order.quantity)}
+    values |= {"status": "working", "priced": "limit" if order.limit_price else "market"}
+    values |= {"limit_price": plain(order.limit_price)} if order.limit_price else {}
+    filled = f", {plain(tracked.filled_quantity)} filled" if tracked.filled_quantity else ""
+    by = "" if tracked.bot == bot else f" by {tracked.bot or 'a caller with no name'}"
+    label = f"{_order_words(tracked)}{filled}, placed {tracked.placed_at:%d %b %H:%M:%S} UTC{by} ({order.id})"
+    # On a gateway without tokens the speaker has no name, and every bot is theirs.
+    is_own = bot in (None, tracked.bot)
+    return WorkingOrder(
+        order.id, order.ticker, label, "exit" if tracked.exit_id else "own" if is_own else "other", values
+    )
+
+
+def _order_words(tracked: TrackedOrder) -> str:
+    order = tracked.order
+    price = f"limit {plain(order.limit_price)}" if order.limit_price else "at market"
+    return f"{order.side} {plain(order.quantity)} {order.ticker} {price}"
+
+
+def cancel_preview(account: Account, orders: tuple[WorkingOrder, ...]) -> list[str]:
+    lines, ids = [], {it.id for it in orders}
+    for it in orders:
+        if (tracked := account.orders.get(it.id)) is None:
+            lines.append(f"- {it.label}: is no longer working")
+        else:
+            effect = "the broker would be asked to cancel it" if tracked.sent_at else "would be cancelled"
+            lines.append(f"- {_order_words(tracked)}: {effect}")
+    waiting = (it for it in account.orders.values() if it.status == "new" and it.order.id not in ids)
+    unfunded = (it for it in waiting if not ids.isdisjoint(it.order.funded_by))
+    return lines + [f"- {_order_words(it)}: would end too, since that sell pays for it" for it in unfunded]
+
+
+def cancel_line(tracked: TrackedOrder, was_cancelled: bool) -> str:
+    """What became of an order, as it is now. `was_cancelled` says whether the decision's cancel reached it."""
+    if tracked.status == "filled":
+        return f"- {_order_words(tracked)}: not cancelled, it had filled"
+    if tracked.is_working and tracked.cancel_reason is not None:
+        outcome = "the broker has yet to confirm the cancel, and it can still fill"
+    elif tracked.is_working:
+        outcome = "not cancelled, and still working"
+    else:
+        outcome = tracked.status if was_cancelled else f"had ended already, as {tracked.status}"
+    filled = f"; {plain(tracked.filled_quantity)} filled" if tracked.filled_quantity else ""
+    return f"- {_order_words(tracked)}: {outcome}{filled}"
+
+
+def exit_lines(decision: Decision) -> tuple[str, ...]:
+    """What each `set_exits` leaves, without the peaks, which move with the market."""
+    return tuple("; ".join(map(_exit_words, it.exits)) for it in decision.verdicts if it.action == "set_exits")
+
+
+def _exit_words(armed: Exit) -> str:
+    levels = {"stop": armed.stop_loss, "trailing stop": armed.trailing_stop, "take profit": armed.take_profit}
+    named = ", ".join(f"{name} {setting(level)}" for name, level in levels.items() if level)
+    return f"{plain(armed.quantity)} {armed.ticker} with {named}"
 
 
 def _at_most(shown: Shown | None, currency: str) -> str:
@@ -47,6 +119,9 @@ def _verdict_line(verdict: Verdict) -> str:
         price = plain(order.fill_price or order.price)
         cut = "".join(f"; {note.message}" for note in verdict.notes if note.code == "quantity_as_shown")
         return f"- {order.side} {plain(order.quantity)} {order.ticker} at {price}: {status}" + cut
+    if verdict.exits:
+        notes = (it.message for it in verdict.notes if it.disposition == "degrade")
+        return f"- {what}: leaves {'; '.join([*map(_exit_words, verdict.exits), *notes])}"
     return f"- {what}: {verdict.status}" + (f", {verdict.code}: {verdict.reason}" if verdict.code else "")
 
 

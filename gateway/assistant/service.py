@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from contracts.decisions import Decision
 from contracts.problems import Problem
 from gateway.assistant import reports
 from gateway.assistant.effects import Actor, Executed, Preview, execute_draft, preview_draft
@@ -53,18 +54,25 @@ class ConversationService(Struct, frozen=True):
             parsed = await self.consult(conversation, parsed, vocabulary)
         ttl = engine.ledger.policy.question_ttl
         context = TurnContext(engine.clock(), self.role, vocabulary, secrets.token_hex(12), ttl, shown_draft_id)
+        if parsed.understanding.intent == "cancel":
+            account = engine.ledger.accounts[self.actor.account]
+            context = replace(context, working=reports.working_orders(account, self.actor.bot))
         turn, found = await self._run_read_only(take_turn(conversation, parsed, context))
-        if isinstance(turn.effect, ExecuteDraft) and self._limits_changed(turn.effect.draft):
-            said = "Nothing was done. The limits have changed since they were read back."
+        if isinstance(turn.effect, ExecuteDraft) and (what := self._changed(turn.effect.draft)):
+            said = f"Nothing was done. The {what} have changed since they were read back."
             turn = Turn(conversation, "confirm", (said,), shown=conversation.draft)
         previewed = self._preview(turn.conversation.draft)
         turn = replace(turn, conversation=turn.conversation.showing(previewed.figures, context.fresh_id))
         confirmed = turn.effect.draft if isinstance(turn.effect, ExecuteDraft) else None
+        # An option's own words hold account data, and a model reads the transcript.
+        heard = (
+            "(chose among the orders)" if parsed.answer and conversation.draft and conversation.draft.offered else text
+        )
 
         def commit(tx: Transaction) -> Executed:
             tx.require_turn(speaker, self.name, last_turn)
             done = execute_draft(tx, confirmed, self.actor) if confirmed else Executed(found)
-            kept = turn.conversation.after(text, stored_reply(turn))
+            kept = turn.conversation.after(heard, stored_reply(turn))
             kept = replace(kept, last_decision=done.decision.id) if done.decision else kept
             # Not even a yes that names no draft may confirm one whose read-back reached nobody.
             kept = kept.showing(None, context.fresh_id) if self.caller_left() else kept
@@ -72,8 +80,16 @@ class ConversationService(Struct, frozen=True):
             return done
 
         key = (self.actor.account, confirmed.key) if confirmed else None
-        done = await engine.run(commit, key=key, speaker=speaker, urgent=bool(confirmed and confirmed.pauses))
-        return reply_to(self.name, turn, done.lines, previewed, done.decision)
+        is_urgent = bool(confirmed and (confirmed.pauses or (confirmed.cancels and not confirmed.orders)))
+        done = await engine.run(commit, key=key, speaker=speaker, urgent=is_urgent)
+        cancelled = await self._cancel_lines(confirmed, done.decision) if confirmed and done.decision else []
+        return reply_to(self.name, turn, [*done.lines, *cancelled], previewed, done.decision)
+
+    async def _cancel_lines(self, draft: Draft, decision: Decision) -> list[str]:
+        """From the store, since the ledger forgets an order that has ended."""
+        reached = {id for it in decision.verdicts for id in it.cancels}
+        orders = [await self.engine.store.order(it.id) for it in draft.cancels]
+        return [reports.cancel_line(it, it.order.id in reached) for it in orders if it]
 
     def _vocabulary(self) -> Vocabulary:
         ledger = self.engine.ledger
@@ -81,12 +97,14 @@ class ConversationService(Struct, frozen=True):
         tickers = frozenset(policy.instruments).union(ledger.quotes if policy.unlisted_step else ())
         return Vocabulary(tickers, today, policy.aliases, frozenset(policy.groups))
 
-    def _limits_changed(self, draft: Draft) -> bool:
-        """Whether the limits changed since the read-back. `execute_draft` checks again inside the commit."""
-        if not (draft.limits and draft.figures):
-            return False
+    def _changed(self, draft: Draft) -> str | None:
+        """Names the figures that differ from the read-back's. `execute_draft` checks again in the commit."""
+        if not (draft.figures and (draft.limits or draft.figures.exits)):
+            return None
         figures = self._preview(draft).figures
-        return figures is None or figures.limits != draft.figures.limits
+        if figures is None or figures.limits != draft.figures.limits:
+            return "limits"
+        return "exits" if figures.exits != draft.figures.exits else None
 
     def _preview(self, draft: Draft | None) -> Preview:
         refusal = role_refusal(self.role, *(item.kind for item in draft.items)) if draft else None

@@ -1,4 +1,7 @@
-"""The stored state of a conversation. Field names are the storage format. Only `Figures` holds account data."""
+"""The stored state of a conversation. Field names are the storage format.
+
+Account data is only in `Figures`, in `WorkingOrder`, and in the options of a question about working orders.
+"""
 
 from datetime import datetime
 from typing import Literal
@@ -12,7 +15,7 @@ from contracts.loop import Shown
 from gateway.assistant.grammar.meaning import Field, Gap, Span
 
 Phase = Literal["idle", "asking", "confirming"]
-Kind = Literal["order", "limit", "lift", "pause", "words"]
+Kind = Literal["order", "limit", "lift", "cancel", "pause", "words"]
 
 _LINES_KEPT = 6
 _LONGEST_LINE = 300
@@ -42,6 +45,17 @@ class Message(Struct, frozen=True):
         return Value(**asdict(field), words=self.words(field.span), message=self.number)
 
 
+class WorkingOrder(Struct, frozen=True):
+    """An order as it stood when someone asked to cancel it."""
+
+    id: str
+    ticker: str
+    label: str
+    whose: Literal["own", "other", "exit"]
+    values: dict[str, str]
+    """Under the names of a cancel's fields."""
+
+
 class Item(Struct, frozen=True):
     """One term of a draft. The kind `words` stands for words that raised a question and made no term."""
 
@@ -49,6 +63,8 @@ class Item(Struct, frozen=True):
     fields: tuple[Value, ...]
     words: str
     gaps: tuple[Gap, ...] = ()
+    working: tuple[WorkingOrder, ...] = ()
+    """The orders that a cancel is for, or while it has a gap, those to choose from."""
 
     @property
     def values(self) -> dict[str, str]:
@@ -57,6 +73,10 @@ class Item(Struct, frozen=True):
     @property
     def is_limit(self) -> bool:
         return self.kind in ("limit", "lift")
+
+    @property
+    def sets_exits(self) -> bool:
+        return self.values.get("action") == "set_exits"
 
     @property
     def limit(self) -> str | None:
@@ -85,10 +105,12 @@ class Figures(Struct, frozen=True):
     """Keyed by index among the draft's orders."""
     limits: tuple[str, ...] = ()
     """One line for each limit, with its old and new value."""
+    exits: tuple[str, ...] = ()
+    """One line for each `set_exits`, with the quantities and levels that it leaves."""
 
 
 class Draft(Struct, frozen=True):
-    """The orders, limits or pause that await confirmation. Any change to them or the figures gives a new id."""
+    """The terms that await confirmation. Any change to them or the figures gives a new id."""
 
     id: str
     expires_at: datetime
@@ -116,6 +138,15 @@ class Draft(Struct, frozen=True):
     @property
     def orders(self) -> tuple[Item, ...]:
         return tuple(item for item in self.items if item.kind == "order")
+
+    @property
+    def cancels(self) -> tuple[WorkingOrder, ...]:
+        return tuple({it.id: it for item in self.items for it in item.working}.values())
+
+    @property
+    def offered(self) -> tuple[WorkingOrder, ...]:
+        """The orders that the open question is about, if any."""
+        return self.items[self.open_gap[0]].working if self.open_gap else ()
 
     @property
     def limits(self) -> tuple[Item, ...]:

@@ -1,4 +1,4 @@
-"""Computes one turn of a conversation, with no I/O or account data. Work to be done is returned as an effect."""
+"""Computes one turn of a conversation, with no I/O. Work to be done is returned as an effect."""
 
 import re
 from datetime import datetime, timedelta
@@ -7,12 +7,14 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gateway.assistant import drafting, wording
+from contracts.action_table import LEVELS
+from gateway.assistant import cancelling, drafting, wording
 from gateway.assistant.drafting import Items, Unclear
+from gateway.assistant.grammar.cancels import read_reply
 from gateway.assistant.grammar.meaning import Intent, Topic, Vocabulary
 from gateway.assistant.grammar.message import tickers_in
 from gateway.assistant.interpretation import ParsedMessage
-from gateway.assistant.state import Conversation, Draft, Item, Message, Value
+from gateway.assistant.state import Conversation, Draft, Item, Message, Value, WorkingOrder
 
 TurnIntent = Intent | Literal["unknown"]
 
@@ -21,12 +23,14 @@ _MOST_MESSAGES = 30
 _TRADERS, _OPERATORS = ("bot", "operator"), ("operator",)
 _REQUIRED_ROLES = {
     "order": ("Giving orders", _TRADERS),
+    "cancel": ("Cancelling", _TRADERS),
     "pause": ("Pausing", _TRADERS),
     "limit": ("Changing limits", _OPERATORS),
     "lift": ("Changing limits", _OPERATORS),
     "replay": ("A replay", _OPERATORS),
 }
 _HESITATES = re.compile(r"\b(wait|cancel|stop|hold (on|off)|no|not|never|don.?t)\b", re.IGNORECASE)
+_SAYS_CANCEL = re.compile(r"\bcancel\b", re.IGNORECASE)
 _FIXED_REPLIES = {"advice": wording.ADVICE, "help": wording.HELP}
 
 
@@ -39,6 +43,8 @@ class TurnContext(Struct, frozen=True):
     ttl: timedelta
     shown_draft_id: str | None = None
     """The draft that the caller last saw, if they say. `none` means that they saw no draft."""
+    working: tuple[WorkingOrder, ...] = ()
+    """The account's working orders. Only a cancel needs them."""
 
 
 class ExecuteDraft(Struct, frozen=True):
@@ -66,12 +72,30 @@ class Turn(Struct, frozen=True):
 
 
 def take_turn(conversation: Conversation, parsed: ParsedMessage, context: TurnContext) -> Turn:
-    conversation, intent = conversation.at(context.now), parsed.understanding.intent
+    conversation = conversation.at(context.now)
+    turn = _turn(conversation, parsed, context)
+    changed_nothing = _items_of(turn.conversation) == _items_of(conversation) and not _items_of(conversation, "cancel")
+    if changed_nothing and turn.intent != "cancel" and _SAYS_CANCEL.search(parsed.message.text):
+        return replace(turn, said=(*turn.said, wording.HOW_TO_CANCEL))
+    return turn
+
+
+def _items_of(conversation: Conversation, kind: str | None = None) -> Items:
+    return tuple(it for it in conversation.draft.items if kind in (None, it.kind)) if conversation.draft else ()
+
+
+def _turn(conversation: Conversation, parsed: ParsedMessage, context: TurnContext) -> Turn:
+    intent = parsed.understanding.intent
     if parsed.sole_intent == "confirm":
         return _confirm(conversation, context)
+    if _may_mean_yes(conversation.draft, parsed, context):
+        return Turn(conversation, "unknown", (wording.CANCEL_WHAT,), shown=conversation.draft)
+    if intent == "cancel" and (refusal := role_refusal(context.role, "cancel")):
+        return Turn(_after_ignoring(conversation, parsed.message), intent, (refusal,), shown=conversation.draft)
     if intent == "reject" and not parsed.understanding.edits:
         said = "Discarded the draft. Nothing was done." if conversation.draft else "There is no draft to discard."
         if conversation.draft:
+            said += " No order was cancelled." * bool(conversation.draft.cancels)
             conversation = replace(conversation, draft=None, closed="The last draft was discarded.")
         turn = _update_draft(conversation, parsed, context)
         return replace(turn, said=(said, *turn.said))
@@ -81,6 +105,15 @@ def take_turn(conversation: Conversation, parsed: ParsedMessage, context: TurnCo
     if intent == "data":
         return replace(turn, effect=LookUp(parsed.understanding.topic))
     return replace(turn, said=(_FIXED_REPLIES[intent], *turn.said)) if intent in _FIXED_REPLIES else turn
+
+
+def _may_mean_yes(draft: Draft | None, parsed: ParsedMessage, context: TurnContext) -> bool:
+    """Whether words that would drop a draft, such as "cancel it", were said to the read-back of a cancel."""
+    text, understanding = parsed.message.text, parsed.understanding
+    drops = understanding.intent == "reject" or any(edit.drops for edit in understanding.edits)
+    return bool(draft and draft.cancels and drops and _SAYS_CANCEL.search(text)) and not read_reply(
+        text, context.vocabulary
+    )
 
 
 def role_refusal(role: str, *kinds: str) -> str | None:
@@ -116,12 +149,18 @@ def _update_draft(conversation: Conversation, parsed: ParsedMessage, context: Tu
     message, understanding, held = parsed.message, parsed.understanding, conversation.draft
     intent = _intent_of(parsed)
     try:
-        items, new = _items_after(conversation, parsed, context)
+        if intent == "cancel":
+            stated = drafting.items_in(understanding, message, conversation.memory)
+            items, new, remarks = cancelling.with_cancels(
+                _items_of(conversation), stated, message, context.vocabulary, context.working, context.role
+            )
+        else:
+            (items, new), remarks = _items_after(conversation, parsed, context), []
     except Unclear as unclear:
         return Turn(_after_ignoring(conversation, message), intent, (f"Nothing was changed. {unclear}",), shown=held)
     explained = {gap.span for gap in understanding.gaps}
     unread = tuple(message.words(span) for span in understanding.unread if span not in explained)
-    if not (new or parsed.answer or understanding.edits):
+    if not (new or parsed.answer or understanding.edits or intent == "cancel"):
         may_object = bool(unread or (intent != "reject" and _HESITATES.search(message.text)))
         if may_object or tickers_in(message.text, context.vocabulary) - {conversation.memory.ticker}:
             conversation = _after_ignoring(conversation, message, may_object)
@@ -147,8 +186,10 @@ def _update_draft(conversation: Conversation, parsed: ParsedMessage, context: Tu
         last_limits=tuple(item for item in draft.limits if not item.gaps) or conversation.last_limits,
         closed="",
     )
-    dropped = [item for item in held.items if item not in items] if held and new and not understanding.edits else []
-    said = [f"No longer in the draft: {wording.in_words(item)}." for item in dropped]
+    is_replaced = intent == "cancel" or (new and (not understanding.edits or new[0].sets_exits))
+    dropped = [item for item in held.items if item not in items] if held and is_replaced else []
+    dropped = [item for item in dropped if not (item.working and all(it in draft.cancels for it in item.working))]
+    said = [f"No longer in the draft: {wording.in_words(item)}." for item in dropped] + remarks
     said += [] if draft.items else ["There is nothing to confirm."]
     return Turn(conversation, intent, tuple(said), shown=draft, fields=() if new else _objective(draft))
 
@@ -167,10 +208,14 @@ def _items_after(conversation: Conversation, parsed: ParsedMessage, context: Tur
     """The draft's items after the message, and those of them that are new."""
     message, understanding, draft = parsed.message, parsed.understanding, conversation.draft
     items = draft.items if draft else ()
+    if not understanding.terms and (exits := drafting.exits_in(items, understanding, message, context.vocabulary)):
+        return drafting.joined(items, exits, message, context.vocabulary), exits
     if (parsed.answer or understanding.edits) and draft is None:
         limits = [drafting.limit_in(edit, message, context.vocabulary) for edit in understanding.edits]
         if not (limits and all(limits)) or understanding.terms:
-            raise Unclear(f"There is no draft to change. {conversation.closed}".strip())
+            names = {name for edit in understanding.edits for name in (*edit.unsets, *(it.name for it in edit.sets))}
+            hint = wording.HOW_TO_SET_EXITS if names & set(LEVELS) else ""
+            raise Unclear(" ".join(filter(None, ("There is no draft to change.", conversation.closed, hint))))
         items = tuple(filter(None, limits))
         return items, items
     if parsed.answer and draft and draft.open_gap:

@@ -1,25 +1,38 @@
-"""Formats a draft for reading back, and holds the fixed replies. Uses the person's words, and no account data."""
+"""Formats a draft for reading back, and holds the fixed replies. Its only account data is a cancel's orders."""
 
 from gateway.assistant.state import Draft, Item, Value
 
 ADVICE = "I do not give investment advice. I can place the orders and set the limits that you state."
 HELP = (
     'Give orders ("sell half my GLD and put 10% into SPY, 2% stop") or limits ("cap positions at 20%"), ask for a'
-    ' replay ("replay the last 6 months with that cap"), say "pause", or ask "why was that rejected?". I read back'
+    ' replay ("replay the last 6 months with that cap"), say "cancel my SPY order", "move my stop on GLD to 190" or'
+    ' "pause", or ask "why was that rejected?". I read back'
     " what I understood, and nothing happens until you confirm."
 )
 CONFIRM = 'Nothing has happened yet. Say "yes" to confirm, "no" to discard it, or change a term.'
+CONFIRM_CANCEL = 'Nothing has happened yet. Say "yes" to confirm, or "no" to discard this and cancel no order.'
+CANCEL_WHAT = 'Nothing was done. "Cancel" could mean the working order, or this draft.'
+HOW_TO_CANCEL = 'No working order was cancelled. To cancel one, say just "cancel my order" or "cancel my SPY order".'
+HOW_TO_SET_EXITS = 'For a position, say as in "move my stop on GLD to 190". An exit is removed in the console.'
 NOT_SHOWN = "This draft has not been shown to you as it stands."
 
 _SOURCES = {"derived": "from an earlier message", "defaulted": "by default"}
 _PCT_OF = {"buy": " of available cash", "sell": " of the position"}
-_EXTRAS = {"limit_price": "limit price", "time_in_force": "in force", "stop_loss": "stop", "take_profit": "take profit"}
+_EXTRAS = {
+    "limit_price": "limit price",
+    "time_in_force": "in force",
+    "stop_loss": "stop",
+    "take_profit": "take profit",
+    "trailing_stop": "trailing stop",
+}
 
 
 def in_words(item: Item) -> str:
     values = item.values
     if item.kind == "order":
         return _order(values)
+    if item.kind == "cancel":
+        return f"Cancel {'working orders' if item.gaps or item.working[1:] else 'a working order'}"
     if item.kind == "pause":
         return "Halt this account, and cancel its working orders"
     if item.kind == "words" or item.limit is None:
@@ -40,13 +53,18 @@ def _order(values: dict[str, str]) -> str:
     sizes = {"pct": "{}%" + _PCT_OF.get(action, ""), "quantity": "{} units", "notional": "{} in value"}
     parts = [label.format(values[name]) for name, label in sizes.items() if name in values]
     parts += [f"{label} {values[name]}" for name, label in _EXTRAS.items() if name in values]
-    return ", ".join([f"{action.capitalize()} {values.get('ticker', '?')}", *parts])
+    verb = "Set exits on the whole position in" if action == "set_exits" else action.capitalize()
+    return ", ".join([f"{verb} {values.get('ticker', '?')}", *parts])
 
 
 def defaults_of(item: Item) -> tuple[Value, ...]:
     """The defaults that admission applies to an order. A size is never one of them."""
     values = item.values
-    if item.kind != "order" or values.get("action") == "hold" or {"limit_price", "order_type"} & values.keys():
+    if (
+        item.kind != "order"
+        or values.get("action") in ("hold", "set_exits")
+        or {"limit_price", "order_type"} & values.keys()
+    ):
         return ()
     return (Value("order_type", "market", "defaulted"),)
 
@@ -62,6 +80,7 @@ def read_back(draft: Draft) -> list[str]:
     lines = ["The draft:"] if draft.items else []
     for number, item in enumerate(draft.items, 1):
         lines.append(f"{number}. {in_words(item)}")
+        lines += [f"   - {it.label}" for it in item.working if not item.gaps]
         if fields := (*item.fields, *defaults_of(item)):
             lines.append(f"   {with_sources(fields)}")
     lines += [f"Left out, {why.code}: {why.message}." for item in draft.blocked if (why := item.block)]
@@ -78,12 +97,13 @@ def question_in(draft: Draft) -> tuple[str, tuple[str, ...]] | None:
     return f"{gap.finding.message}. Which do you mean?", tuple(option.label for option in gap.options)
 
 
-def closing_line(draft: Draft) -> str:
-    """The last line of a read-back: the open question, or the request to confirm."""
+def closing_lines(draft: Draft) -> list[str]:
+    """The end of a read-back: the open question, or the request to confirm."""
     if not (draft.open_gap and (question := question_in(draft))):
-        return CONFIRM
-    options = " ".join(f"({number}) {label}" for number, label in enumerate(question[1], 1))
-    return f"{draft.open_gap[1].finding.code}: {question[0]} {options}"
+        return [CONFIRM_CANCEL if draft.cancels else CONFIRM]
+    options = (f"({number}) {label}" for number, label in enumerate(question[1], 1))
+    lines = [f"{draft.open_gap[1].finding.code}: {question[0]}", *options]
+    return lines if draft.offered else [" ".join(lines)]
 
 
 def quoted(words: str) -> str:

@@ -37,7 +37,7 @@ def judge_cancel(entry: Action | Verdict, snapshot: AccountSnapshot, collector: 
     if why := collector.restraint.objection(entry.index, "admitted"):
         snapshot.replace(ticker, [], _NOT_CANCELLED)
         return verdict_on(entry, why)
-    if isinstance(orders := orders_to_cancel(entry, snapshot), Finding):
+    if isinstance(orders := orders_to_cancel(entry, snapshot, collector.restraint.cancels), Finding):
         snapshot.replace(ticker, [], entry.order_id and f"order {entry.order_id} is not working, and may have filled")
         return verdict_on(entry, orders)
     snapshot.replace(ticker, orders)

@@ -13,9 +13,14 @@ from portfolio.orders import TrackedOrder
 _RECENT = timedelta(days=1)
 
 
-def orders_to_cancel(action: Action, snapshot: AccountSnapshot) -> list[TrackedOrder] | Finding:
-    """The bot's own working orders. An order takes along the replacements that wait for it."""
-    own = own_orders(action.ticker, snapshot)
+def orders_to_cancel(
+    action: Action, snapshot: AccountSnapshot, confirmed: tuple[str, ...] | None
+) -> list[TrackedOrder] | Finding:
+    """The bot's own working orders, or those that a person confirmed. One takes along the replacements that wait."""
+    if confirmed is None:
+        own = own_orders(action.ticker, snapshot)
+    else:
+        own = [it for it in snapshot.working(action.ticker) if it.order.id in confirmed and it.exit_id is None]
     if (wanted := action.order_id) is not None:
         own = [it for it in own if wanted == it.order.id or (it.status == "new" and wanted in it.order.replaces)]
     return own or finding("nothing_to_cancel", what=f"no order {wanted or ''}".strip(), ticker=action.ticker)

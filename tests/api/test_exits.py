@@ -135,3 +135,16 @@ def test_an_added_exit_survives_a_restart_fires_and_replays(tmp_path):
             summary = json.loads(gateway.call("POST", "/v1/replay", body).body.splitlines()[-1])
             assert (summary["decisions"], summary["changed"]) == (1, 0)
     subprocess.run([ORDERGATE, "audit", "verify", "--db", tmp_path / gateway.db], check=True, capture_output=True)
+
+
+def test_decisions_are_found_by_kind_beside_other_filters(gateway):
+    add(gateway, stop_loss=190)
+    looser = gateway.submit({"ticker": "GLD", "action": "set_exits", "stop_loss": 180})["id"]
+    trailing = gateway.submit(buy("AAPL", quantity=1, trailing_stop="5%"))["id"]
+
+    def found(query):
+        return [it["id"] for it in gateway.get(f"/v1/decisions?{query}")["decisions"]]
+
+    assert found("kind=exits") == [trailing, looser]
+    assert found("kind=exits&code=tighten_only") == [looser]
+    assert found("kind=cancel&code=tighten_only") == found("kind=exits&code=tighten_only&shadow=min_hold") == []

@@ -233,7 +233,7 @@ def test_a_yes_to_limits_that_the_policy_refuses_does_nothing_and_keeps_the_draf
 
 
 def test_a_condition_added_later_blocks_the_drafts_orders_and_another_order_does_not(say):
-    for words in ("and only when RSI is below 30", "and a trailing stop", "also only if QQQ dips"):
+    for words in ("and only when RSI is below 30", "and a $5 trailing stop", "also only if QQQ dips"):
         say("buy 5 SPY")
         assert terms(say(words)) == []
     say("buy 5 SPY")

@@ -258,3 +258,24 @@ def test_no_balance_position_or_pnl_is_ever_sent(say, model):
     assert view.keys() == {"phase", "draft", "missing", "options", "last_replay", "recent", "today", "message"}
     assert "Decisions replayed" in view["last_replay"]
     assert (len(view["recent"]), max(len(line["text"]) for line in view["recent"])) == (6, 301)
+
+
+@pytest.mark.parametrize(
+    ("text", "verb"),
+    [("close my SPY order", "close"), ("pull that silly order to buy SPY", "buy"), ("bump my SPY stop", "bump")],
+)
+def test_no_model_makes_a_trade_of_words_about_an_order_or_a_stop(say, model, text, verb):
+    side = "sell" if verb == "close" else "buy"
+    model.script(extract=extracts(term(text, action=(side, verb), ticker=("SPY", "SPY"))), route=route("orders"))
+    assert terms(say(text)) == []
+
+
+def test_no_model_sees_the_orders_that_a_cancel_offers(say, model, gateway):
+    gateway.submit(*(buy("TLT", quantity=613, limit_price=price) for price in (71, 72)))
+    options = say("cancel my TLT order")["question"]["options"]
+    model.script(extract=extracts(picked={"options": [1], "quote": "the timid one"}), route=route("answer"))
+    assert say("the timid one")["question"]
+    say(options[0])
+    say("hmm, let me see")
+    assert len(sent(model, "extract")) == 2
+    assert "613" not in json.dumps([request.body for request in model.requests])

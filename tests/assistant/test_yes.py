@@ -171,7 +171,7 @@ def test_tighten_only_is_set_and_lifted_in_words(say):
             say.gateway.submit({"ticker": "GLD", "action": "set_exits", "stop_loss": stop}, account=say.account)
         )
 
-    assert "tighten_only goes from off to on" in say("never loosen a stop")["reply"]
+    assert "tighten_only goes from off to on" in say("turn on tighten-only")["reply"]
     say("yes")
     assert move(190) + move(185) == ["admitted", "tighten_only"]
     assert "tighten_only goes from on to off" in say("set tighten_only to false")["reply"]

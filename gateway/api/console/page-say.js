@@ -93,7 +93,7 @@ function turnPanel(chat, { number, text, clicked, reply, fields, question, draft
     h("p", { class: "note reply", role: isLatest && "status" }, reply),
     table(FIELD_COLUMNS, fields),
     decision?.id && h("p", null, link(href("decisions", {}, decision.id), "Open the decision")),
-    isLatest && question && h("div", { class: "row" }, question.options.map((option) => button(option, option))),
+    isLatest && question && h("div", { class: "row options" }, question.options.map((option) => button(option, option))),
     isLatest && draft && !question && h("div", { class: "row" },
       button(CONFIRM, "Confirm", "primary"), button("discard", "Discard"), muted("Until ", time(draft.expires_at))),
   );

@@ -20,10 +20,13 @@ _CHANGE = "(make | change | set | update)"
 _REMOVE = "(remove | drop | delete | scrap | skip | forget | take out | leave out | get rid of | cancel)"
 _BARE = f"<bare: P | D | F | K | N [{SHARES}] | {DURATION}>"
 _MODIFIERS = {**modifiers.NOUNS, "limit_price": "(limit price | price)"}
+_MOVE = "(move | raise | lower | tighten)"
 _SETS = (
-    f"{_CHANGE} the {{}} {_ON} [to | at] <v: P | D | N | K> [instead]",
-    f"move the {{}} {_ON} to <v: P | D | N | K>",
-    f"move the {{}} {_ON} (up | down) to <v: D | N | K>",
+    f"{_CHANGE} (the | my) {{}} {_ON} [to | at] <v: P | D | N | K> [instead]",
+    f"move (the | my) {{}} {_ON} to <v: P | D | N | K>",
+    f"{_MOVE} (the | my) {{}} {_ON} [up | down] to <v: D | N | K>",
+    f"({_CHANGE} | move) (the | my) <whose: T> {{}} to <v: P | D | N | K>",
+    f"{_MOVE} (the | my) <whose: T> {{}} [up | down] to <v: D | N | K>",
 )
 
 _EDITS = (
@@ -58,6 +61,7 @@ def read_edit(clause: Tokens, state: ParseState) -> bool:
         bare=span_of(found["bare"]) if kind == "bare" else None,
         unsets=(name,) if kind == "unsets" else (),
         drops=kind == "drops",
+        ticker_span=span_of(whose) if whose else None,
     )
     state.edits.append(edit)
     return True
@@ -73,7 +77,8 @@ def edit_with(modifier: modifiers.Modifier, state: ParseState) -> None:
         return
     # With no field, a gap on the same words asks for the value that replaces the old one.
     field = modifiers.stated(modifier, None, state)
-    edit = Edit(span_of(modifier.words), ticker=whose[0].value if whose else None)
+    edit = Edit(span_of(modifier.words))
+    edit = replace(edit, ticker=whose[0].value, ticker_span=span_of(whose)) if whose else edit
     state.edits.append(replace(edit, sets=(field,)) if field else replace(edit, unsets=(modifier.name,)))
 
 

@@ -154,7 +154,8 @@ def read_limit(clause: Tokens, state: ParseState) -> bool:
 def _add(name: str, lifts: bool, found: Found, clause: Tokens, state: ParseState) -> None:
     who = found["who"]
     # "Raise the cap 5%" may be by 5%, and "max trades 5" is a count with no period.
-    relative = "v" in found and mentions("raise | lower | tighten | change", clause) and not mentions("to", clause)
+    has_figure = "v" in found and name != "tighten_only"
+    relative = has_figure and mentions("raise | lower | tighten | change", clause) and not mentions("to", clause)
     if relative or (name == "max_order_notional" and mentions("(trades | orders) [to | at] N", clause)):
         raise Unreadable
     group = field_of("group", who)

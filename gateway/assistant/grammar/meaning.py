@@ -11,7 +11,19 @@ Span = tuple[int, int]
 """The words `text[start:end]`."""
 Provenance = Literal["stated", "defaulted", "derived", "unsupported"]
 Intent = Literal[
-    "orders", "limits", "edit", "remove", "confirm", "reject", "answer", "replay", "pause", "data", "help", "advice"
+    "orders",
+    "cancel",
+    "limits",
+    "edit",
+    "remove",
+    "confirm",
+    "reject",
+    "answer",
+    "replay",
+    "pause",
+    "data",
+    "help",
+    "advice",
 ]
 Topic = Literal["rejection", "positions", "cash", "pnl", "orders", "limits", "status", "draft"]
 
@@ -33,14 +45,15 @@ class Field(Struct, frozen=True):
 
 
 class Term(Struct, frozen=True):
-    """One order or one limit.
+    """One order, one limit or one cancel.
 
     An order has the contract's fields. It lacks `ticker` or `action` when the words leave them to an earlier turn.
     A limit has one field under the limit's key, after a `ticker` or a `group` if it is for one. `restricted` holds
     one ticker. A `lift` is a limit to unset: its value is "off", or the ticker to take off `restricted`.
+    A `cancel` has what the words say of the orders that it is for.
     """
 
-    kind: Literal["order", "limit", "lift"]
+    kind: Literal["order", "limit", "lift", "cancel"]
     fields: tuple[Field, ...]
     span: Span
 
@@ -84,6 +97,7 @@ class Edit(Struct, frozen=True):
     unsets: tuple[str, ...] = ()
     drops: bool = False
     """Whether the whole term goes."""
+    ticker_span: Span | None = None
 
 
 class Understanding(Struct, frozen=True):

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from contracts.findings import finding
 from gateway.assistant.grammar import non_orders
+from gateway.assistant.grammar.cancels import read_cancel
 from gateway.assistant.grammar.clauses import clauses_of, sentences_of
 from gateway.assistant.grammar.edits import edit_with, read_edit
 from gateway.assistant.grammar.indicators import splits_of
@@ -74,6 +75,10 @@ def _parse(tokens: Tokens, state: ParseState) -> Understanding | None:
     # In "buy 10 SPY, make it 20" and "buy 10 SPY and replay it", one clause changes what the other means.
     if (state.edits and kinds) or (state.replays and "order" in kinds):
         return None
+    if "cancel" in kinds:
+        # In "cancel my order, buy 10 SPY", the rest may describe the order.
+        is_alone = kinds == {"cancel"} and not (state.replays or state.gaps)
+        return Understanding("cancel", tuple(state.terms)) if is_alone else None
     if _sets_a_limit_twice(state) or _orders_a_ticker_twice(state):
         return None
     intent: Intent | None = "replay" if state.replays else "orders" if "order" in kinds else "limits" if kinds else None
@@ -99,7 +104,7 @@ def _read_clauses(tokens: Tokens, state: ParseState) -> None:
         state.verb = state.cap_verb = ()
         for clause in clauses:
             _read_clause(clause, state)
-    if (replied and state.terms) or _hides_a_ticker(tokens, state):
+    if (replied and any(it.kind != "cancel" for it in state.terms)) or _hides_a_ticker(tokens, state):
         raise Unreadable
 
 
@@ -116,7 +121,7 @@ def _hides_a_ticker(tokens: Tokens, state: ParseState) -> bool:
 def _read_clause(clause: Tokens, state: ParseState) -> None:
     if len(clause) > _LONGEST_CLAUSE:
         raise Unreadable
-    if any(reader(clause, state) for reader in (read_replay, read_limit, read_edit, read_order)):
+    if any(reader(clause, state) for reader in (read_cancel, read_replay, read_limit, read_edit, read_order)):
         return
     modifiers = modifiers_of(clause)
     if not modifiers:

@@ -1,4 +1,4 @@
-"""Parses the modifiers that can follow an order: a limit price, a time in force, a stop and a take-profit."""
+"""Parses the modifiers that can follow an order: a limit price, a time in force, and the exit levels."""
 
 from decimal import Decimal
 
@@ -13,6 +13,7 @@ from gateway.assistant.grammar.values import CLOSES, EXITS, field_of
 NOUNS = {
     "stop_loss": "(stop~ | stoploss)",
     "take_profit": "(takeprofit | target)",
+    "trailing_stop": "(trailing (stop | stoploss))",
     "limit_price": "(limit [price] | price)",
 }
 _LEAD = "[with | set | add | use | put | place] [a | an]"
@@ -21,6 +22,7 @@ _VAGUE = "[tight | close | wide | loose | small | sensible | reasonable | protec
 _MODIFIERS = (
     *((name, f"{_LEAD} <v: P | N | D> {NOUNS[name]} {_FOR}") for name in EXITS),
     *((name, f"{_LEAD} {NOUNS[name]} [at | of | :] <v: P | N | D | K> {_FOR}") for name in EXITS),
+    *((name, f"{_LEAD} {NOUNS[name]} (on | for) <whose: T> (at | to | of) <v: P | N | D | K>") for name in EXITS),
     ("stop_loss", f"{_LEAD} {NOUNS['stop_loss']} [at] <v: P> (below | down | lower) [entry] {_FOR}"),
     ("take_profit", f"{_LEAD} {NOUNS['take_profit']} [at] <v: P> (above | up | higher) [entry] {_FOR}"),
     *((name, f"(with | set | add | use) [a] {_VAGUE} {NOUNS[name]} {_FOR}") for name in EXITS),
@@ -33,7 +35,7 @@ _MODIFIERS = (
 )
 _LONGEST_MODIFIER = 10
 _LAST_HOUR = 24
-_LEVELS = {"stop_loss": ("2%", "5%", "10%"), "take_profit": ("5%", "10%", "20%")}
+_LEVELS = {"stop_loss": ("2%", "5%", "10%"), "take_profit": ("5%", "10%", "20%"), "trailing_stop": ("2%", "5%", "10%")}
 
 
 class Modifier(Struct, frozen=True):

@@ -1,5 +1,6 @@
 """Classifies text that the grammar did not parse (a question, a negation, a condition), to explain the refusal."""
 
+from gateway.assistant.grammar.cancels import CANCEL
 from gateway.assistant.grammar.meaning import Intent, Topic
 from gateway.assistant.grammar.patterns import fits, mentions
 from gateway.assistant.grammar.tokens import Tokens
@@ -21,8 +22,11 @@ _NOT_ORDERS = {
     "| avoid | without | neither | nor | stop (buying | selling) | refrain | hold off | refuse~ | hate "
     "| cant | wont | wouldnt | shouldnt | didnt | doesnt | isnt | mustn't",
     "a condition": f"{_CONDITION} | except | otherwise | either | or | depending | after | before | while | till",
+    "not a cancel that I can read": f"({CANCEL} | cancelling | canceling) ANY* (order~ | I) "
+    "| (close | drop | delete | remove | scrap | stop | rid of) (my | the | that | F) [ANY] [ANY] [ANY] order~",
+    "not an exit level that I can read": "my [T] [trailing] (stop~ | stoploss | takeprofit)",
     "taken back": "kidding | joking | jk | wait | nevermind | scratch that | cancel | forget | ignore "
-    "| disregard | oops",
+    "| disregard | oops | cancelled | canceled | cancelling | canceling | cxl",
     "hypothetical": "maybe | perhaps | might | would | could | should | suppose | imagine | pretend | hypothetically "
     "| thinking | considering | wondering | tempted | example | probably | wish | remind | plan | planning "
     "| going to | will | i'll",
@@ -36,7 +40,7 @@ _UNSUPPORTED = {
     "a short position": "short | shorting | cover",
     "leverage": "leverage | leveraged | margin",
     "an option": "calls | puts | (call | put) option~",
-    "a trailing stop": "trailing",
+    "a trailing stop of this form": "trailing | trail",
     "a schedule": "tomorrow | tonight | later | (every | each | next) (day | week | month | morning | hour) | monthly "
     "| monday~ | tuesday~ | wednesday~ | thursday~ | friday~ | at [the] (open | close) | noon | N (am | pm) "
     "| in (N | a | an) (minute~ | hour~ | day~ | week~)",

@@ -69,7 +69,7 @@ def _read_order(clause: Tokens, state: ParseState) -> bool:
     opens = not state.terms or bool(state.verb)
     for cut in range(min(len(clause), _LONGEST_HEAD), 0, -1):
         head = clause[:cut]
-        if fits("(P | D | N) (stop | stoploss | takeprofit | target | limit)", clause[cut - 1 : cut + 1]):
+        if fits("(P | D | N) (stop | stoploss | trailing | takeprofit | target | limit)", clause[cut - 1 : cut + 1]):
             continue  # The figure belongs to the word after it.
         found = _head(head) or (match(_INTO, head) if opens else None)
         own_verb = found is not None and not (state.verb and fits("into", found["verb"]))

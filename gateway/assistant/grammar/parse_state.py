@@ -34,7 +34,9 @@ class ParseState:
     def quote(self, words: Tokens) -> str:
         return f'"{self.text[words[0].start : words[-1].end]}"'
 
-    def add(self, kind: Literal["order", "limit", "lift"], fields: Iterable[Field | None], clause: Tokens) -> int:
+    def add(
+        self, kind: Literal["order", "limit", "lift", "cancel"], fields: Iterable[Field | None], clause: Tokens
+    ) -> int:
         self.terms.append(Term(kind, tuple(it for it in fields if it), span_of(clause)))
         return len(self.terms) - 1
 

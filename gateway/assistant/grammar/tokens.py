@@ -18,6 +18,7 @@ _CHUNK = re.compile(
 )
 _FIGURE = re.compile(r"(\$?)([0-9.][0-9.,]*)(?:-?([a-z]+))?")
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+_ORDER_ID = re.compile(r"[0-9a-f]{24}-[0-9]{1,3}")
 _SAME_LENGTH = str.maketrans("’“”％＄", '\'""%$')
 _BEFORE_A_PRONOUN = frozenset({*ORDINALS, "last", "any", "in", "that", "st", "nd", "rd", "th"})
 _LONGEST_PHRASE = max(len(phrase.split()) for phrase in PHRASES)
@@ -25,7 +26,7 @@ _LONGEST_PHRASE = max(len(phrase.split()) for phrase in PHRASES)
 
 class Token(Struct, frozen=True):
     shape: str
-    """A word, a mark, or N number, K thousands, P percent, D dollars, F fraction, T ticker, G group or Y date."""
+    """A word, a mark, N number, K thousands, P percent, D dollars, F fraction, T ticker, G group, Y date or I id."""
     start: int
     end: int
     value: str = ""
@@ -66,6 +67,8 @@ def _classified(found: re.Match[str], vocabulary: Vocabulary, all_caps: bool) ->
         yield Token("T", start, end, ticker, listed=True)
     elif len(groups) == 1 and not listed:
         yield Token("G", start, end, groups[0])
+    elif _ORDER_ID.fullmatch(word):
+        yield Token("I", start, end, word)
     elif _DATE.fullmatch(chunk):
         yield Token("Y", start, end, chunk)
     elif figure := _FIGURE.fullmatch(word):

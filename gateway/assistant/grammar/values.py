@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 
+from contracts.action_table import LEVELS
 from contracts.limit_table import LIMITS
 from gateway.assistant.grammar.meaning import Field
 from gateway.assistant.grammar.patterns import fits, match
@@ -27,7 +28,7 @@ DURATIONS, _AMOUNTS, COUNTS = (
     tuple(key for key, it in LIMITS.items() if it.unit == unit) for unit in ("seconds", "money", "orders")
 )
 MONEY = ("notional", *_AMOUNTS)
-EXITS = ("stop_loss", "take_profit")
+EXITS = LEVELS
 TIGHTEN_ONLY = "(tighten_only | tighten only) [mode]"
 # "Don't widen the stop" is about one stop, and sets no rule.
 TIGHTENS_ONLY = (
@@ -49,6 +50,14 @@ _FORMS: dict[str, dict[str, str]] = {
     "trading_hours": {"<v: T>": "{}", "nyse | xnys": "XNYS", "nasdaq | xnas": "XNAS", "lse | xlon": "XLON"},
     "tighten_only": {TIGHTENS_ONLY: "true"},
     **{name: {"<v: P>": "{}%", "[at] <v: N | D | K>": "{}"} for name in EXITS},
+    "trailing_stop": {"<v: P>": "{}%"},
+    # These describe a working order.
+    "order_id": {"<v: I>": "{}"},
+    "side": {"buy~": "buy", "sell~": "sell"},
+    "priced": {"limit": "limit", "market": "market"},
+    "status": {"open | working | resting | outstanding | unfilled": "working"},
+    "whose": {"my": "own"},
+    "how_many": {"both": "both", "F | every | orders | buys | sells | ones": "all"},
     **{name: {"<v: D | K | N> [worth]": "{}"} for name in MONEY},
     **{name: {"<v: N> [trade~ | order~]": "{}"} for name in COUNTS},
     **{
@@ -82,11 +91,11 @@ def is_price_or_distance(name: str, tokens: Tokens) -> bool:
 
 
 def _in_range(name: str, shape: str, value: str) -> bool:
-    if shape in ("T", "G") or not value:
+    if shape in ("T", "G", "I") or not value:
         return bool(value)
     number = Decimal(value)
     if name in COUNTS:
         return value.isdigit() and number <= 10**9
-    if shape == "P" and name != "take_profit" and (number > 100 or (number == 100 and name == "stop_loss")):
+    if shape == "P" and name != "take_profit" and (number > 100 or (number == 100 and name in EXITS)):
         return False
     return number > 0 or name.endswith("_pct")

@@ -124,3 +124,16 @@ def test_a_what_if_shows_a_rebalance_that_turns_round(page, tmp_path):
         page.locator("textarea").fill(CONFIG + "\n[limits]\nmax_order_notional = 15000\n")
         button(page, "Run replay").click()
         expect(page.get_by_role("row", name="rebalance")).to_contain_text(re.compile("sell 50.*buy 50"))
+
+
+def test_an_order_is_picked_kept_and_then_cancelled_in_words(page, gateway):
+    gateway.submit(buy("SPY", quantity=1, limit_price=480), buy("QQQ", quantity=2, limit_price=380), account="a3")
+    page.goto(f"{gateway.url}/#/say?account=a3")
+    latest = page.locator("main article").first
+    for answer, outcome in (("Discard", "No order was cancelled"), ("Confirm", "buy 2 QQQ limit 380: cancelled")):
+        page.get_by_label("Instruction").fill("cancel my order")
+        page.keyboard.press("Enter")
+        latest.get_by_role("button", name="buy 2 QQQ").click()
+        button(latest, answer).press("Enter")
+        expect(latest).to_contain_text(outcome)
+    assert [it["ticker"] for it in gateway.get("/v1/accounts/a3/orders?working=true")["orders"]] == ["SPY"]

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.language import ASKED, FULL, MISREAD, VOCABULARY, labels, outcome, table
-from contracts.action_table import SIZES
+from contracts.action_table import ALL_KINDS, SIZES
 from contracts.actions import Action, ContractRules
 from gateway.assistant.grammar.answers import read_value
 from gateway.assistant.grammar.meaning import Understanding
@@ -16,9 +16,10 @@ from gateway.config.convert import convert
 from gateway.config.limits import LIMIT_NAMES, Limits
 from gateway.parsing.contract import apply_contract
 
+RULES = ContractRules(supports=ALL_KINDS)
 LABELS = labels()
 TEXTS = [label["text"] for label in LABELS]
-ORDERS = [label["text"] for label in LABELS if label["intent"] == "orders"]
+ORDERS = [label["text"] for label in LABELS if label["intent"] in ("orders", "cancel")]
 WORDS = sorted({word for text in TEXTS for word in text.split()})
 
 
@@ -49,7 +50,7 @@ def assert_sound(text):
     for term in settled(understood):
         if term.kind == "order":
             assert sum(size in term.values for size in SIZES) == 1
-            [entry] = apply_contract([{"ticker": "SPY", "action": "buy"} | term.values], ContractRules())
+            [entry] = apply_contract([{"ticker": "SPY", "action": "buy"} | term.values], RULES)
             assert isinstance(entry, Action)
     assert understood.intent or understood.unread or understood.gaps or not text.strip(" .!\n")
 
