@@ -47,7 +47,7 @@ _PURPOSES: dict[Meaning, str] = {
 # What the prompt says of a word, where it is offered.
 _RULES = {
     "rebalance": "{word} has a target as its size. With a target in the batch, sells pay for buys.",
-    "set_exits": "{word} has no size, and one or more of {levels}. Levels that it leaves out stay as they are.",
+    "set_exits": "{word} has no size, and sets {levels}. Levels that it leaves out stay as they are.",
     "cancel": "{word} has no size. Add {order_id} to cancel only that order. "
     "To replace an order, give the cancel and the new order together.",
 }
@@ -103,6 +103,7 @@ def _schema(tickers: list[str], currency: str, rules: ContractRules) -> _Schema:
     definitions = {}
     if tickers:  # An enum cannot be empty.
         forms = [(it, terms) for it in _spellings(rules) for terms in _terms(it, currency, rules)]
+        forms.sort(key=lambda form: _place(*form))
         actions = {
             "type": "array",
             "description": f"At most one{' order' if rules.supports else ''} for each ticker. Empty to do nothing.",
@@ -114,6 +115,12 @@ def _schema(tickers: list[str], currency: str, rules: ContractRules) -> _Schema:
         definitions = {"$defs": {"ticker": _one_of(tickers, sum(map(len, words.values()))), **enums}}
     # A model writes keys in this order, so it reasons before it decides.
     return _object({"reasoning": {"type": "string"}, _actions_key(rules): actions}) | definitions
+
+
+def _place(spelling: _Spelling, terms: _Schema) -> tuple[int, bool]:
+    """Forms go by size, then a full exit, then the words that make no order. Providers cache a schema by its text."""
+    sizes = list(_SIZE_MEANINGS)
+    return min((sizes.index(key) for key in terms if key in sizes), default=len(sizes)), spelling.meaning != "full_exit"
 
 
 def _terms(spelling: _Spelling, currency: str, rules: ContractRules) -> Iterator[_Schema]:
@@ -195,7 +202,7 @@ def _contract_in_words(currency: str, rules: ContractRules) -> Iterator[str]:
 def _word_in_words(spelling: _Spelling, currency: str, rules: ContractRules) -> Iterator[str]:
     dialect, word = spelling.dialect, _either(spelling.words)
     if rule := _RULES.get(spelling.meaning):
-        levels = _names(dialect, *_levels_of(spelling, rules))
+        levels = _either([dialect.path_of(key) for key in _levels_of(spelling, rules)])
         yield rule.format(word=word, levels=levels, order_id=_names(dialect, "order_id"))
     for path, key in (rules.dialect or NO_DIALECT).word_fields.get(spelling.words[0], {}).items():
         if key in _SIZE_MEANINGS:
