@@ -7,11 +7,13 @@ import asyncio
 import gzip
 import json
 import os
+import re
 import shutil
 import tempfile
 import time
 from contextlib import redirect_stderr
 from datetime import datetime, timedelta
+from decimal import Decimal
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, get_args
@@ -37,6 +39,8 @@ max_order_notional = 30000
 max_drawdown_pct = 50
 quarantine = {{ rejections = 20, window = "10m" }}
 """
+RELEASED = ("0.1.0",)
+PAPER_IN_TOKYO = '[accounts.paper]\ntimezone = "Asia/Tokyo"'
 KEYED = batch(buy("SPY", pct=5), sell("GLD", pct=0)).decode()
 TUESDAY = MONDAY + timedelta(days=1)
 
@@ -110,6 +114,38 @@ def use_broker(gateway: Gateway, alpaca: Alpaca) -> None:
     eventually(lambda: gateway.call("POST", f"/v1/accounts/{BROKER}/adopt", {"reason": "a deposit"}).status == 200)
 
 
+def stop_out_after_a_backup(gateway: Gateway, alpaca: Alpaca, backup: Path) -> None:
+    """Levels that are set and moved, and then a stop whose sell the backup misses."""
+    done(gateway.call("POST", "/v1/accounts/paper/exits", {"ticker": "AAPL", "stop_loss": "200"}))
+    levels = {"ticker": "AAPL", "action": "set_exits", "trailing_stop": "20%"}
+    assert outcomes(gateway.submit(levels)) == ["admitted"]
+    done(gateway.call("PUT", "/v1/quotes", {"AAPL": "250.01"}))
+    done(gateway.call("PUT", "/v1/quotes", {"AAPL": "250"}))
+    done(gateway.call("PATCH", aapl_exit(gateway), {"stop_loss": "210"}))
+    levels = {"ticker": "SPY", "action": "set_exits", "stop_loss": 490}
+    assert outcomes(gateway.submit(levels, account=BROKER, key="stop")) == ["admitted"]
+    run("backup", backup, db=gateway.folder / gateway.db)
+    alpaca.prices["SPY"] = Decimal(489), Decimal("489.02")
+    eventually(lambda: not gateway.get(f"/v1/accounts/{BROKER}/portfolio")["exits"])
+
+
+def recover(gateway: Gateway) -> None:
+    """From that backup. Then a rebalance, a replacement, and a ladder whose rungs are answered one by one."""
+    eventually(lambda: gateway.call("POST", f"/v1/accounts/{BROKER}/adopt", {"reason": "a restore"}).status == 200)
+    for name in (BROKER, "paper"):
+        eventually(lambda name=name: set_state(gateway, f"accounts/{name}", "active").status == 200)
+    done(gateway.call("DELETE", aapl_exit(gateway)))
+    gateway.submit({"ticker": "GLD", "action": "rebalance", "target_pct": 12}, buy("SPY", quantity=1, limit_price=400))
+    gateway.submit({"ticker": "SPY", "action": "cancel"}, buy("SPY", quantity=1, limit_price=501))
+    for verdict in gateway.submit(*(buy("SAN", quantity=1, limit_price=it) for it in (900, 901)))["verdicts"]:
+        done(gateway.call("POST", f"/v1/questions/{verdict['question']['id']}/answer", {"option": "SAN.MC"}))
+
+
+def aapl_exit(gateway: Gateway) -> str:
+    (armed,) = gateway.get("/v1/accounts/paper/portfolio")["exits"]
+    return f"/v1/accounts/paper/exits/{armed['id']}"
+
+
 def leave_things_open(gateway: Gateway) -> None:
     """A second revision, a conversation, steps that stay in the store, a resting order, a halt and a question."""
     limits = gateway.get("/v1/accounts/paper/limits") | {"max_order_notional": "20000"}
@@ -129,9 +165,19 @@ async def write(work: Path) -> dict[str, Any]:
     with Alpaca() as alpaca, ScriptedModel(proposes(buy("SPY", pct=0)), proposes(buy("SPY", quantity=1))) as model:
         alpaca.quoted_at = MONDAY.isoformat()
         config = POLICY + alpaca.account(BROKER, settings='reconcile_every = "1s"') + model.config()
-        async with serving(parse_config(config), str(work / gateway.db), clock=clock) as server:
-            gateway.url, engine = server.url, server.engine
+        db = work / gateway.db
+        async with serving(parse_config(config), str(db), clock=clock) as server:
+            gateway.url = server.url
             await asyncio.to_thread(use_broker, gateway, alpaca)
+            await asyncio.to_thread(stop_out_after_a_backup, gateway, alpaca, work / "backup.db")
+        (work / "backup.db").replace(db)
+        # A wrong file: it lacks a ticker that has a stop, and changes the time zone.
+        wrong = re.sub(r"(?m)^AAPL = .*", "", config).replace("[accounts.paper]", PAPER_IN_TOKYO)
+        async with serving(parse_config(wrong), str(db), clock=clock):
+            pass
+        async with serving(parse_config(config), str(db), clock=clock) as server:
+            gateway.url, engine = server.url, server.engine
+            await asyncio.to_thread(recover, gateway)
             await asyncio.to_thread(trade_on_paper, gateway)
             # A commit without changes writes a checkpoint, which would otherwise take a thousand entries.
             async with engine.writer.transaction() as transaction:
@@ -175,6 +221,8 @@ def check_is_complete(db: Path) -> None:
 
 
 def main() -> None:
+    if version("ordergate") in RELEASED:
+        raise SystemExit("this version is released, and its sample never changes; raise the version first")
     use_exact_arithmetic()
     os.environ.update(KEYS)
     with tempfile.TemporaryDirectory() as name:
