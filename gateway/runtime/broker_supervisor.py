@@ -47,6 +47,8 @@ class _AccountTasks:
         self._feed = BrokerConnection(engine, name, broker, None if settings.is_paper else {})
         self._stopping = asyncio.Event()
         self._feeding = asyncio.create_task(self._repeat(self._feed_quotes))
+        if settings.is_paper:
+            engine.feeds[name] = self._quote
         loops = () if settings.is_paper else (self._protect, self._dispatch)
         self._dispatching = [asyncio.create_task(self._repeat(work)) for work in loops]
 
@@ -68,6 +70,7 @@ class _AccountTasks:
     async def stop(self) -> None:
         """Stop the tasks. A send under way gets time to finish, or its order would be left unknown."""
         self._stopping.set()
+        self.connection.engine.feeds.pop(self.connection.name, None)
         self.wake()
         self._feeding.cancel()
         if sending := self._sending():
@@ -117,9 +120,12 @@ class _AccountTasks:
         connection = self._feed
         # A paper order for an unlisted ticker rests until a quote crosses it.
         ordered = {it.order.ticker for it in connection.account.orders.values()}
-        if quotes := await connection.quotes(sorted(ordered.union(connection.tickers))):
-            await connection.engine.run(lambda tx: take_feed(tx, quotes))
+        await self._quote(sorted(ordered.union(connection.tickers)))
         await asyncio.sleep(connection.engine.ledger.settings(connection.name).quotes_every.total_seconds())
+
+    async def _quote(self, tickers: list[str]) -> None:
+        if quotes := await self._feed.quotes(tickers):
+            await self._feed.engine.run(lambda tx: take_feed(tx, quotes))
 
 
 class BrokerSupervisor:

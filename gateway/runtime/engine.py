@@ -1,15 +1,19 @@
 """The gateway without HTTP: the ledger, its writer, and the upkeep that runs every second."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import structlog
 
+from contracts.action_table import WORDS
+from contracts.actions import Action
 from contracts.decisions import Decision
 from contracts.findings import Finding
 from contracts.problems import Problem
-from gateway.core.decide import Submission, decide, dry_run, prepare
+from executors.protocol import BrokerError
+from gateway.core.decide import Examined, Submission, decide, dry_run, prepare
 from gateway.core.ledger import Ledger
 from gateway.core.transaction import Reply, Transaction
 from gateway.core.upkeep import run_upkeep
@@ -20,6 +24,7 @@ from gateway.storage import Store
 log = structlog.get_logger()
 
 _UPKEEP_SECONDS = 1
+_MOST_QUOTES_ASKED = 200
 
 
 def utc_now() -> datetime:
@@ -34,6 +39,8 @@ class Engine:
         self.run = self.writer.run
         self.broker_errors: dict[str, str] = {}
         """By account: why a kind of call from this node to its broker is failing."""
+        self.feeds: dict[str, Callable[[list[str]], Awaitable[None]]] = {}
+        """By paper account with a broker's feed: fetches and commits the quotes of some tickers."""
         self._tasks = [asyncio.create_task(self._keep_up())]
         if store.database.shared:
             self._tasks.append(asyncio.create_task(self.writer.follow()))
@@ -48,6 +55,7 @@ class Engine:
         examined = await run_parser(
             submission.response, lambda: prepare(self.ledger, submission), always=submission.origin is not None
         )
+        await self._quote_unlisted(submission.account, examined)
         actions = 0 if type(examined.result) is Finding else len(examined.result.entries)
         return await self.run(
             lambda tx: decide(tx, submission, examined),
@@ -56,13 +64,29 @@ class Engine:
         )
 
     async def dry_run(self, submission: Submission) -> Decision:
-        return await run_parser(submission.response, lambda: dry_run(self.ledger, self.clock(), submission))
+        examined = await run_parser(submission.response, lambda: prepare(self.ledger, submission))
+        await self._quote_unlisted(submission.account, examined)
+        return await run_parser(
+            submission.response, lambda: dry_run(self.ledger, self.clock(), submission, examined), always=True
+        )
 
     async def stop(self) -> None:
         for task in self._tasks:
             task.cancel()
         await asyncio.wait(self._tasks)
         await self.writer.stop()
+
+    async def _quote_unlisted(self, account: str, examined: Examined) -> None:
+        """A feed follows only what is listed, held or on order, so any other ticker is quoted when it is named."""
+        feed, ledger = self.feeds.get(account), self.ledger
+        if feed is None or ledger.policy.unlisted_step is None or isinstance(examined.result, Finding):
+            return
+        named = {it.ticker for it in examined.result.entries if isinstance(it, Action) and WORDS[it.action].sides}
+        followed = ledger.policy.instruments.keys() | ledger.accounts[account].portfolio.positions.keys()
+        if wanted := sorted(named - followed - ledger.policy.listings.keys()):
+            # Admission then names the quote that is missing.
+            with suppress(BrokerError):
+                await feed(wanted[:_MOST_QUOTES_ASKED])
 
     async def _keep_up(self) -> None:
         while True:

@@ -169,3 +169,15 @@ def test_a_reload_reaches_the_adapter_before_the_next_order(tmp_path, alpaca):
         reload('broker_timeout = "5s"\nreconcile_every = "200ms"')
         eventually(lambda: shows('ordergate_broker_failing{account="main"} 1'))
         eventually(lambda: shows('ordergate_drift_differences{account="main"} 1'))
+
+
+def test_a_paper_account_gets_a_quote_from_its_feed_for_an_unlisted_ticker_that_it_names(tmp_path):
+    with Alpaca() as alpaca:
+        alpaca.prices["NVDA"] = Decimal(99), Decimal(100)
+        config = 'unlisted_step = "1"\n' + alpaca.account("paper", "paper", 'cash = 1000\nquotes_every = "1h"')
+        with Gateway(tmp_path, config, env=NO_KEYS | KEYS) as gateway:
+            (dry,) = gateway.submit(buy("NVDA", notional=500), query="?dry_run=true")["verdicts"]
+            alpaca.prices["NVDA"] = Decimal(124), Decimal(125)
+            real, unknown = gateway.submit(buy("NVDA", notional=500), buy("NOPE", notional=100))["verdicts"]
+        assert (dry["order"]["quantity"], real["order"]["filled_quantity"], unknown["code"]) == ("5", "4", "no_quote")
+        assert alpaca.posts == []
