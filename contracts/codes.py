@@ -74,6 +74,11 @@ _NOTES = {
         "moved limit_price {given} to {price}, the nearest tick that is no worse",
         "State a multiple of the tick.",
     ),
+    "target_after_costs": Code(
+        "repair",
+        "sized on equity of {equity}, since the batch's sells lose the rest to costs and rounding",
+        "Leave a little of the account in cash.",
+    ),
     "target_met": Code(
         "repair",
         "no order is needed: with its working orders, {ticker} is at its target of {target}%",

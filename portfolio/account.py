@@ -47,7 +47,7 @@ class OpenQuestion(Struct, frozen=True, omit_defaults=True):
     side: Side | None = None
     """The side that the question showed, which a `rebalance` leaves open."""
     replaces: dict[str, Decimal] = {}
-    """The orders that its batch cancelled on its ticker, and what each had filled."""
+    """The orders at a broker that its batch cancelled on its ticker, and what each had filled."""
     is_unreplaceable: bool = False
     """Whether its batch had a cancel for it that did not go through."""
 
@@ -82,12 +82,11 @@ class Account(Struct):
     def replacements_of(self, order_id: str) -> list[TrackedOrder]:
         return [it for it in self.orders.values() if order_id in it.order.replaces]
 
-    def lendable(self, order: Order) -> Decimal:
-        """How much of what `order` needs is held by the orders that it replaces, and promised to no other."""
-        olds = [it for id in order.replaces if (it := self.orders.get(id)) and it.order.side == order.side]
-        others = {it.order.id: it.order for old in olds for it in self.replacements_of(old.order.id)}
-        lent = sum(it.needs - self.portfolio.outstanding(id) for id, it in others.items() if it.side == order.side)
-        return max(ZERO, min(order.needs, sum((self.portfolio.outstanding(it.order.id) for it in olds), ZERO) - lent))
+    def unreserved(self, tracked: TrackedOrder) -> Decimal:
+        """What a replacement needs and does not hold yet, since the orders that it replaces do."""
+        order = tracked.order
+        used = tracked.filled_value + tracked.fees if order.side == "buy" else tracked.filled_quantity
+        return max(ZERO, order.needs - used - self.portfolio.outstanding(order.id))
 
     def being_bought(self, ticker: str) -> Decimal:
         buys = (it for it in self.orders.values() if (it.order.side, it.order.ticker) == ("buy", ticker))
@@ -110,16 +109,24 @@ class Account(Struct):
         if tracked.is_working:
             self.orders[order_id] = tracked
             return
+        left = self.portfolio.outstanding(order_id)
         self.portfolio.release(order_id)
         if (before := self.orders.pop(order_id, None)) and before.cancel_reason is not None:
-            for it in self.replacements_of(order_id):
-                if it.status == "new" and self.orders.keys().isdisjoint(it.order.replaces):
-                    self.portfolio.release(it.order.id)
-                    self.portfolio.reserve(it.order)
+            self._hand_over(before.order, left)
         if tracked.sent_at:
             self.closed[order_id] = tracked
             if len(self.closed) > _CLOSED_ORDERS_KEPT:
                 del self.closed[next(iter(self.closed))]
+
+    def _hand_over(self, old: Order, left: Decimal) -> None:
+        """Pass what an ended order held to its replacements at once, or another batch could take it."""
+        for it in self.replacements_of(old.id):
+            if it.order.side == old.side:
+                is_last = all(self.orders[id].order.side != old.side for id in it.order.replaces if id in self.orders)
+                # After a restore, one that was waiting may be at the broker.
+                amount = self.unreserved(it) if is_last or it.sent_at else min(self.unreserved(it), left)
+                self.portfolio.reserve_more(it.order.id, amount)
+                left = max(ZERO, left - amount)
 
     def follow_exits(self, tracked: TrackedOrder, fill: Fill | None, time: datetime) -> None:
         order = tracked.order

@@ -71,6 +71,11 @@ class Portfolio(Struct):
         self.reservations[order.id] = asset, amount
         self._add_reserved(asset, amount)
 
+    def reserve_more(self, order_id: str, amount: Decimal) -> None:
+        asset, outstanding = self.reservations[order_id]
+        self.reservations[order_id] = asset, outstanding + amount
+        self._add_reserved(asset, amount)
+
     def book(self, fill: Fill) -> None:
         """Book a fill, which is a fact and never fails, even beyond its order's reservation."""
         if fill.side == "buy":

@@ -66,7 +66,7 @@ class OrderPlaced(Event, frozen=True, tag="OrderPlaced"):
     bot: str | None = None
     signature: str | None = None
     expected: Decimal = ZERO
-    """What it counts on from working orders: the proceeds of sells, and what it has `borrowed`."""
+    """What it counts on from working orders: the proceeds of sells, and what the orders that it replaces hold."""
     exit_id: str | None = None
     borrowed: Decimal = ZERO
     """The part of its reservation that the orders which it replaces hold until they end."""

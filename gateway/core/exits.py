@@ -92,9 +92,10 @@ def obstacle_to(tx: Transaction, name: str, armed: Exit) -> str | None:
 
 
 def cancel_blocking_orders(tx: Transaction, name: str, armed: Exit, trigger: Trigger) -> None:
-    """Cancel what is left of its buy, the resting sells that hold its shares, and buys that would block its sell."""
+    """Cancel the rest of its buy, repriced or not, the resting sells that hold its shares, and opposing buys."""
     account, market = tx.ledger.accounts[name], Market(tx.ledger, name)
     wanted = [account.orders.get(id) for id in (armed.id, *_blocking_sells(account, armed))]
+    wanted += (it for it in account.replacements_of(armed.id) if it.order.side == "buy")
     wanted += opposing_buys(account, armed.ticker)
     doomed = {it.order.id for it in wanted if it and it.cancel_reason is None}
     if doomed or account.portfolio.free_quantity(armed.ticker) >= armed.quantity:

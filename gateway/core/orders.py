@@ -1,10 +1,10 @@
 """Places orders, books what executors report, and cancels."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from contracts.amounts import ZERO
 from contracts.market import Quote
-from contracts.orders import Order, Report
+from contracts.orders import Order, OrderView, Report
 from contracts.problems import Problem
 from executors.paper import PaperExecutor
 from executors.protocol import Simulator
@@ -23,20 +23,21 @@ STALE = Report("cancelled", reason="it grew stale before it could be sent")
 SHORT_OF_CASH = Report("cancelled", reason="the cash that it was sized on is not there")
 
 
-def place(tx: Transaction, snapshot: AccountSnapshot, order: Order) -> TrackedOrder:
-    account = tx.ledger.accounts[snapshot.name]
-    expected = borrowed = account.lendable(order) if order.replaces else ZERO
-    for sell in order.funded_by:
-        if tx.orders[sell].is_working:
-            expected += snapshot.proceeds[sell]
-    account.portfolio.require_backing(order, expected)
-    name, signature = snapshot.name, snapshot.signatures.get(order.id)
-    tx.emit(
-        OrderPlaced(name, order, snapshot.decision_id, snapshot.bot, signature, expected, snapshot.exit_id, borrowed)
-    )
-    if snapshot.settings.is_paper and (quote := snapshot.market.quote(order.ticker)):
-        match(tx, tx.orders[order.id], quote)
-    return tx.orders[order.id]
+def place(tx: Transaction, snapshot: AccountSnapshot, orders: Mapping[int, Order]) -> dict[int, OrderView]:
+    """Place a batch's orders, in the sequence in which they were admitted."""
+    name, awaited, views = snapshot.name, ZERO, {}
+    for index, order in orders.items():
+        lendable = snapshot.lendable.get(order.id, ZERO)
+        expected = lendable + awaited if order.side == "buy" else lendable
+        tx.ledger.accounts[name].portfolio.require_backing(order, expected)
+        origin = snapshot.decision_id, snapshot.bot, snapshot.signatures.get(order.id)
+        tx.emit(OrderPlaced(name, order, *origin, expected, snapshot.exit_id, min(lendable, order.needs)))
+        if snapshot.settings.is_paper and (quote := snapshot.market.quote(order.ticker)):
+            match(tx, tx.orders[order.id], quote)
+        if order.id in snapshot.proceeds and tx.orders[order.id].is_working:
+            awaited += snapshot.proceeds[order.id]
+        views[index] = tx.orders[order.id].view()
+    return views
 
 
 def match(tx: Transaction, tracked: TrackedOrder, quote: Quote) -> None:
@@ -69,8 +70,7 @@ def book(tx: Transaction, tracked: TrackedOrder, report: Report) -> TrackedOrder
     tx.emit(OrderReported(name, order.id, report))
     after = tx.orders[order.id]
     if after.cancel_reason is not None and after.filled_quantity > tracked.filled_quantity:
-        why = f"order {order.id}, which it replaces, filled before its cancel"
-        cancel_each(tx, name, lambda it: order.id in it.order.replaces and it.order.side == order.side, why)
+        _cancel_replacements(tx, name, order)
     if order.side == "sell":
         if after.filled_quantity > tracked.filled_quantity:
             _start_cooldown(tx, name, order.ticker)
@@ -118,10 +118,17 @@ def cancel(tx: Transaction, account: str, order_id: str, why: str) -> TrackedOrd
 
 def is_backed(account: Account, buy: TrackedOrder) -> bool:
     """Whether the cash is really there, leaving aside what other buys hope to get from their sells."""
+    if account.portfolio.available_cash() >= 0:
+        return True
     unstarted = (it for it in account.orders.values() if it.status == "new" and it.order.funded_by and it is not buy)
     return (
         sum((account.portfolio.outstanding(it.order.id) for it in unstarted), account.portfolio.available_cash()) >= 0
     )
+
+
+def _cancel_replacements(tx: Transaction, account: str, filled: Order) -> None:
+    why = f"order {filled.id}, which it replaces, filled before its cancel"
+    cancel_each(tx, account, lambda it: it.order.side == filled.side and filled.id in it.order.replaces, why)
 
 
 def _follow_sell(tx: Transaction, buy: TrackedOrder, sell: TrackedOrder) -> None:

@@ -79,7 +79,7 @@ def execute(tx: Transaction, context: Context, request: Request) -> tuple[Contex
         tx.emit(LevelsSet(name, id, ticker, levels, snapshot.bot))
     if doomed := {id for it in admission.verdicts for id in it.cancels}:
         cancel_each(tx, name, lambda it: it.order.id in doomed, f"decision {context.id} cancelled it")
-    decision = judged.decision({index: place(tx, snapshot, it).view() for index, it in admission.orders.items()})
+    decision = judged.decision(place(tx, snapshot, admission.orders))
     if answered and any(it.decision_id == answered.decision_id for it in snapshot.account.questions.values()):
         for placed in admission.proposals:
             tx.emit(RungPlaced(name, answered.decision_id, placed.order.ticker, placed.notional))

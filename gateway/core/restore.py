@@ -139,8 +139,12 @@ def _sold_by(missed: Iterable[PastOrder], account: Account) -> dict[str, Decimal
     sells = [it for it in missed if it.side == "sell"]
     for order in sorted(sells, key=lambda it: tag_in(it.id) not in tagged):
         armed = tagged.get(tag_in(order.id)) or next((it for it in by_precedence if fits(it, order)), None)
-        if armed and (sold := order.quantity if order.is_open else order.filled_quantity):
-            spent[armed.id] = spent.get(armed.id, ZERO) + sold
+        sold = order.quantity if order.is_open else min(order.quantity, order.filled_quantity)
+        # An exit that sold more than it had has grown since, perhaps by taking in the ticker's other exits.
+        for it in (armed, *(it for it in by_precedence if it.ticker == order.ticker)) if armed else ():
+            if (part := min(sold, it.quantity - spent.get(it.id, ZERO))) > 0:
+                spent[it.id] = spent.get(it.id, ZERO) + part
+                sold -= part
     return spent
 
 

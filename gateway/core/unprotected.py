@@ -144,7 +144,8 @@ def _live(account: Account, ticker: str | None) -> Iterator[str]:
     """Describe an account's positions, stops and working orders in `ticker`, or in any."""
     for it in account.exits.values():
         if ticker in (None, it.ticker):
-            kind, level = ("a stop", it.stop_loss) if it.stop_loss else ("a take-profit", it.take_profit)
+            stop = max(filter(None, (it.stop_loss, it.trailing_price)), default=None)
+            kind, level = ("a stop", stop) if stop else ("a take-profit", it.take_profit)
             yield f"{kind} on {plain(it.quantity)} {it.ticker}" + (f" at {plain(level)}" if level else "")
     for held, position in account.portfolio.positions.items():
         if ticker in (None, held):

@@ -31,7 +31,7 @@ from gateway.core.transaction import Transaction
 from gateway.core.transfers import apart_from_pnl, move_cash
 from gateway.history.replay_decision import decide_again
 from gateway.history.replay_prices import Prices
-from gateway.history.whatif_exits import fire_unmatched_exits, prepare_exit
+from gateway.history.whatif_exits import fire_unmatched_exits, prepare_exit, raise_unmatched_peaks
 from gateway.history.whatif_matching import LedgerMatcher, on_same_terms
 from gateway.risk.market import Market
 from portfolio.orders import TrackedOrder
@@ -146,6 +146,7 @@ class WhatIf:
         if side != "buy":
             with self._prices.as_recorded(quotes):
                 for name in self._accounts():
+                    raise_unmatched_peaks(self._tx, self._real, name, quotes)
                     self.own_exits[name] += fire_unmatched_exits(self._tx, self._real, name, quotes)
             self._check_breakers()
 

@@ -5,10 +5,17 @@ from contracts.market import Quote
 from gateway.config import Policy
 from gateway.core.exits import cancel_blocking_orders, consider, obstacle_to, trigger_of
 from gateway.core.ledger import Ledger
+from gateway.core.levels import raise_peaks
 from gateway.core.orders import match
 from gateway.core.transaction import Transaction
 
 _BLOCKING_LIMITS = ("restricted", "trading_hours", "max_quote_age", "rules", "shadow")
+
+
+def raise_unmatched_peaks(tx: Transaction, real: Ledger, name: str, quotes: dict[str, Quote]) -> None:
+    """The journal has the peaks of real trailing stops only. Any other follows the recorded quotes."""
+    trailing = {it.ticker for it in real.accounts[name].exits.values() if it.peak}
+    raise_peaks(tx, name, {ticker: quote for ticker, quote in quotes.items() if ticker not in trailing})
 
 
 def fire_unmatched_exits(tx: Transaction, real: Ledger, name: str, quotes: dict[str, Quote]) -> int:

@@ -46,8 +46,8 @@ class LedgerMatcher:
     def _can_follow(self, tracked: TrackedOrder, real: TrackedOrder, now: datetime) -> bool:
         if tracked.sent_at:
             return True
-        funders = (self._ours.accounts[tracked.account].orders.get(id) for id in tracked.order.funded_by)
-        return tracked.status == real.status == "new" and all(self.has_real_match(it, now) for it in funders if it)
+        awaited = map(self._ours.accounts[tracked.account].orders.get, tracked.order.funded_by + tracked.order.replaces)
+        return tracked.status == real.status == "new" and all(self.has_real_match(it, now) for it in awaited if it)
 
 
 def on_same_terms(one: TrackedOrder, other: TrackedOrder) -> bool:

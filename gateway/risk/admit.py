@@ -15,9 +15,9 @@ from contracts.findings import Finding, finding
 from contracts.limits import Breach
 from contracts.loop import UNRESTRAINED, Restraint, Shown
 from contracts.orders import Order
-from gateway.risk.amendments import judge_cancel, judge_set_exits, setters_by_ticker
+from gateway.risk.amendments import judge_cancels, judge_set_exits, setters_by_ticker
 from gateway.risk.approvals import beyond, capped, most_of, shown_of
-from gateway.risk.cancels import replacement_objection
+from gateway.risk.cancels import levels_left_behind, replacement_objection
 from gateway.risk.exit_checks import with_levels_of, with_usable_exits
 from gateway.risk.halts import stopped_by
 from gateway.risk.limits import Ruling, rule_on
@@ -72,7 +72,7 @@ def _verdicts(
     entries: Sequence[Action | Verdict], snapshot: AccountSnapshot, collector: QuestionCollector, approved: Decimal
 ) -> list[Verdict]:
     """Cancels come first, since they free what orders need. Levels come last, since they cover what is bought."""
-    judged = {at: judge_cancel(it, snapshot, collector) for at, it in enumerate(entries) if it.action == "cancel"}
+    judged = judge_cancels(entries, snapshot, collector)
     setters = setters_by_ticker(entries)
     for at, action, leg in plan(entries, snapshot):
         if action.ticker in setters and isinstance(leg, Leg) and leg.side == "buy":
@@ -140,8 +140,10 @@ def _propose(action: Action, leg: Leg, snapshot: AccountSnapshot, most: Decimal 
         action = _noting(action, growth)
     if type(order := size(sized, side, terms, quote, snapshot, most)) is Finding:
         return order
-    if snapshot.replaced and (objection := replacement_objection(action, order, snapshot)):
-        return objection
+    if ticker in snapshot.cancelled:
+        if objection := replacement_objection(action, order, snapshot):
+            return objection
+        action = _noting(action, *levels_left_behind(order, snapshot))
     # A sell that is priced under the bid trades at the bid, so a low limit never makes it look small.
     notional = order.quantity * (quote.bid if side == "sell" and order.price < quote.bid else order.price)
     earlier_rungs = snapshot.notionals.get(ticker, ZERO)

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from contracts.action_table import LEVELS
 from contracts.actions import Action
 from contracts.amounts import ZERO
 from contracts.decisions import Verdict, verdict_on
 from contracts.exits import Levels
 from contracts.findings import Finding, finding
 from contracts.limits import Breach
-from gateway.risk.cancels import orders_to_cancel, own_orders
+from gateway.risk.cancels import NOT_CANCELLED, OwnOrders
 from gateway.risk.exit_checks import exit_room, levels_for, loosened
 from gateway.risk.halts import stopped_by
 from gateway.risk.questions import QuestionCollector
@@ -18,30 +19,39 @@ from gateway.risk.snapshot import AccountSnapshot
 from gateway.risk.terms import instrument_of
 
 _TIGHTEN_ONLY = "tighten_only"
-_NOT_CANCELLED = "the cancel beside it was not admitted"
 
 
-def judge_cancel(entry: Action | Verdict, snapshot: AccountSnapshot, collector: QuestionCollector) -> Verdict:
+def judge_cancels(
+    entries: Sequence[Action | Verdict], snapshot: AccountSnapshot, collector: QuestionCollector
+) -> dict[int, Verdict]:
     """No halt or limit holds up a cancel. One that fails keeps the batch from adding to what it was to end."""
-    if isinstance(entry, Verdict):
-        if entry.ticker is None:
-            for ticker in {it.order.ticker for it in snapshot.account.orders.values()}:
-                if own_orders(ticker, snapshot):
-                    snapshot.replace(ticker, [], _NOT_CANCELLED)
-        return entry
-    ticker = entry.ticker
+    if not (cancels := {at: it for at, it in enumerate(entries) if it.action == "cancel"}):
+        return {}
+    own, listings = OwnOrders(snapshot, collector.restraint.cancels), snapshot.policy.listings
+    for named in {it.ticker for it in cancels.values() if isinstance(it, Verdict) and it.code != "duplicate_action"}:
+        for ticker in own.by_ticker if named is None else (named, *listings.get(named, ())):
+            if ticker in own.by_ticker:
+                snapshot.cancel(ticker, doubt=NOT_CANCELLED)
+    return {at: it if isinstance(it, Verdict) else _cancel(it, own, snapshot, collector) for at, it in cancels.items()}
+
+
+def _cancel(action: Action, own: OwnOrders, snapshot: AccountSnapshot, collector: QuestionCollector) -> Verdict:
+    ticker, wanted = action.ticker, action.order_id
     if listings := snapshot.policy.listings.get(ticker):
         for listing in (ticker, *listings):
-            snapshot.replace(listing, [], _NOT_CANCELLED)
-        return collector.which_listing(entry, listings)
-    if why := collector.restraint.objection(entry.index, "admitted"):
-        snapshot.replace(ticker, [], _NOT_CANCELLED)
-        return verdict_on(entry, why)
-    if isinstance(orders := orders_to_cancel(entry, snapshot, collector.restraint.cancels), Finding):
-        snapshot.replace(ticker, [], entry.order_id and f"order {entry.order_id} is not working, and may have filled")
-        return verdict_on(entry, orders)
-    snapshot.replace(ticker, orders)
-    return replace(verdict_on(entry), cancels=tuple(it.order.id for it in orders))
+            snapshot.cancel(listing, doubt=NOT_CANCELLED)
+        return collector.which_listing(action, listings)
+    if why := collector.restraint.objection(action.index, "admitted"):
+        snapshot.cancel(ticker, doubt=NOT_CANCELLED)
+        return verdict_on(action, why)
+    if isinstance(orders := own.ended_by(action), Finding):
+        snapshot.cancel(ticker, doubt=wanted and f"order {wanted} is not working, and may have filled")
+        if wanted and (elsewhere := snapshot.account.find(wanted)):
+            snapshot.cancel(elsewhere.order.ticker, doubt=NOT_CANCELLED)
+        return verdict_on(action, orders)
+    for tracked in orders:
+        snapshot.cancel(tracked.order.ticker, [tracked])
+    return replace(verdict_on(action), cancels=tuple(it.order.id for it in orders))
 
 
 def judge_set_exits(action: Action, snapshot: AccountSnapshot, collector: QuestionCollector) -> Verdict:
@@ -53,9 +63,10 @@ def judge_set_exits(action: Action, snapshot: AccountSnapshot, collector: Questi
         return collector.which_listing(action, listings)
     if isinstance(instrument := instrument_of(ticker, snapshot), Finding):
         return verdict_on(action, instrument)
-    if snapshot.portfolio.quantity(ticker) <= ZERO and snapshot.placed(ticker, "buy"):
-        return verdict_on(action, collector.restraint.objection(action.index, "admitted"))  # The buy has its levels.
-    moved = snapshot.exits_on(ticker)
+    if ZERO <= -snapshot.portfolio.quantity(ticker) < snapshot.placed.get((ticker, "buy"), ZERO):
+        # There is no position yet, and the batch's buy has taken the levels.
+        return verdict_on(_noting_buys(action, snapshot), collector.restraint.objection(action.index, "admitted"))
+    moved = list(snapshot.exits_on(ticker).values())
     if isinstance(checked := levels_for(action, moved, snapshot), Finding):
         return verdict_on(action, checked)
     action, levels = checked
@@ -85,7 +96,16 @@ def setters_by_ticker(entries: Sequence[Action | Verdict]) -> dict[str, list[Act
 def _set(action: Action, levels: Levels, snapshot: AccountSnapshot) -> Verdict:
     ticker = action.ticker
     snapshot.set_levels(f"{snapshot.decision_id}-{action.index}", ticker, levels)
-    if buying := snapshot.unfilled(ticker, "buy"):
-        note = finding("buys_working", quantity=buying, ticker=ticker, effect="keep the levels that they came with")
-        action = replace(action, notes=(*action.notes, note))
-    return replace(verdict_on(action), exits=tuple(snapshot.exits_on(ticker)))
+    return replace(verdict_on(_noting_buys(action, snapshot)), exits=tuple(snapshot.exits_on(ticker).values()))
+
+
+def _noting_buys(action: Action, snapshot: AccountSnapshot) -> Action:
+    """Name the buys that it does not reach: those already working, and the batch's own that state another level."""
+    ticker, named = action.ticker, {key: level for key in LEVELS if (level := getattr(action, key))}
+    placed = snapshot.orders.values() if (ticker, "buy") in snapshot.placed else ()
+    buys = (it for it in placed if it.ticker == ticker and it.side == "buy")
+    unlike = (it.quantity for it in buys if any(getattr(it, key) not in (None, level) for key, level in named.items()))
+    if not (quantity := sum(unlike, snapshot.unfilled(ticker, "buy"))):
+        return action
+    note = finding("buys_working", quantity=quantity, ticker=ticker, effect="keep the levels that they came with")
+    return replace(action, notes=(*action.notes, note))

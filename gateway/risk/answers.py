@@ -10,6 +10,7 @@ from contracts.findings import finding
 from contracts.loop import UNRESTRAINED, Restraint, Shown
 from gateway.parsing.conflicts import settle_conflicts
 from gateway.risk.admit import Admission, admit
+from gateway.risk.cancels import NOT_CANCELLED
 from gateway.risk.questions import DECLINE, SIGN_OFFS
 from gateway.risk.snapshot import AccountSnapshot
 from portfolio.account import OpenQuestion
@@ -34,13 +35,16 @@ def admit_answer(asked: OpenQuestion, option: str, snapshot: AccountSnapshot) ->
 
 def _recall_cancels(asked: OpenQuestion, ticker: str, snapshot: AccountSnapshot) -> None:
     """A replacement that waited for an answer still waits for the orders that its batch cancelled."""
-    olds = [it for id in asked.replaces if (it := snapshot.account.find(id)) and it.order.ticker == ticker]
+    found = [it for id in asked.replaces if (it := snapshot.account.find(id))]
+    olds = [it for it in found if it.order.ticker == ticker]
     if asked.is_unreplaceable:
-        snapshot.replace(ticker, [], "the cancel beside it was not admitted")
+        snapshot.cancel(ticker, doubt=NOT_CANCELLED)
+    elif len(found) < len(asked.replaces):
+        snapshot.cancel(ticker, doubt="the old order ended too long ago to tell whether it filled")
     elif any(it.filled_quantity > asked.replaces[it.order.id] for it in olds):
-        snapshot.replace(ticker, [], "the old order filled while this one waited for an answer")
-    if working := [it for it in olds if it.is_working]:
-        snapshot.replace(ticker, working)
+        snapshot.cancel(ticker, doubt="the old order filled while this one waited for an answer")
+    if olds:
+        snapshot.cancel(ticker, olds)
 
 
 def _settled(asked: OpenQuestion, option: str) -> Action | Verdict:

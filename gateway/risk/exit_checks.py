@@ -31,7 +31,7 @@ def with_usable_exits(
 
 
 def exit_room(snapshot: AccountSnapshot) -> Finding | None:
-    if len(snapshot.exits) + len(snapshot.orders) < MAX_EXITS:
+    if snapshot.exit_count + len(snapshot.orders) < MAX_EXITS:
         return None
     return finding("too_many_open", limit=MAX_EXITS, what="protective exits")
 

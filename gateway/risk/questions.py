@@ -14,6 +14,7 @@ from contracts.limits import Breach
 from contracts.loop import Restraint, Shown
 from contracts.orders import Order
 from gateway.risk.approvals import shown_of
+from gateway.risk.cancels import doubt_about
 from gateway.risk.limits.proposal import Proposal
 from gateway.risk.snapshot import AccountSnapshot
 from portfolio.account import OpenQuestion
@@ -100,10 +101,12 @@ class QuestionCollector:
         if shown:
             self.shown[action.index] = shown
             asked = replace(asked, quantity=shown.quantity, amount=shown.amount, side=shown.side)
-        for replaced in filter(None, map(snapshot.replaced.get, _tickers_of(asked))):
-            filled = {id: it.filled_quantity for id, it in replaced.orders.items()}
-            is_barred = asked.is_unreplaceable or replaced.doubt is not None
-            asked = replace(asked, replaces=asked.replaces | filled, is_unreplaceable=is_barred)
+        for ticker in filter(snapshot.cancelled.__contains__, _tickers_of(asked) if WORDS[action.action].sides else ()):
+            filled = {id: it.filled_quantity for id, it in snapshot.replacement(ticker).orders.items() if it.sent_at}
+            is_barred = any(doubt_about(ticker, side, snapshot) for side in WORDS[action.action].sides)
+            asked = replace(
+                asked, replaces=asked.replaces | filled, is_unreplaceable=asked.is_unreplaceable or is_barred
+            )
         self.questions.append(asked)
         return verdict_on(action, why, question)
 

@@ -57,7 +57,7 @@ def size(
         action.take_profit,
         None,
         action.trailing_stop,
-        snapshot.waited_for(action.ticker),
+        snapshot.replacement(action.ticker).ids if action.ticker in snapshot.cancelled else (),
     )
 
 
@@ -92,7 +92,7 @@ def _to_buy(action: Action, instrument: Instrument, price: Decimal, snapshot: Ac
 def _to_sell(action: Action, terms: Terms, price: Decimal, snapshot: AccountSnapshot) -> Decimal | Finding:
     ticker = action.ticker
     free = snapshot.free_quantity(ticker)
-    left = free - snapshot.selling.get(ticker, ZERO)
+    left = free - snapshot.placed.get((ticker, "sell"), ZERO)
     if action.quantity is not None:
         wanted = action.quantity
     else:

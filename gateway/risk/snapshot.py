@@ -1,9 +1,8 @@
 """One batch's view of an account."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from decimal import Decimal
-
-from msgspec import Struct
 
 from contracts.action_table import Side
 from contracts.actions import Action
@@ -12,7 +11,9 @@ from contracts.controls import QUARANTINE, STRICTNESS, Control, keys_over
 from contracts.exits import Exit, Levels
 from contracts.orders import Order
 from gateway.config.limits import Limits
+from gateway.risk.funding import Funding
 from gateway.risk.market import Market
+from gateway.risk.replacement import Freed, Replacement
 from gateway.risk.state import TradingState
 from portfolio.armed_exits import covering
 from portfolio.days import Day
@@ -20,21 +21,6 @@ from portfolio.marks import Marks
 from portfolio.orders import TrackedOrder
 
 _MOST_FUNDING_SELLS = 100
-
-
-class Replaced(Struct):
-    """The orders that a batch cancels on one ticker. Only its new orders on that ticker can use what they hold."""
-
-    orders: dict[str, TrackedOrder] = {}
-    doubt: str | None = None
-    """Why no new order may take their place."""
-    shares: Decimal = ZERO
-    cash: Decimal = ZERO
-    value: Decimal = ZERO
-    """The cash and the exposure of its buys, less what replacements have taken."""
-
-
-_NOTHING_REPLACED = Replaced()
 
 
 class AccountSnapshot:
@@ -70,14 +56,22 @@ class AccountSnapshot:
         """Where sells pay for buys: the least that each of the batch's sells brings in, by order id."""
         self.notionals: dict[str, Decimal] = {}
         """Of those orders, by ticker."""
-        self.selling: dict[str, Decimal] = {}
-        """The quantity of its sells, by ticker."""
+        self.placed: dict[tuple[str, Side], Decimal] = {}
+        """Their quantity, by ticker and side."""
+        self.lendable: dict[str, Decimal] = {}
+        """For each replacement, what it can count on from the orders that it waits for."""
         self.signatures: dict[str, str] = {}
         """By order id, for the orders that a `duplicate_window` must remember."""
         self.is_rebalancing = False
         """Whether the batch has a target, so that its sells pay for its buys."""
-        self.replaced: dict[str, Replaced] = {}
+        self.cash_floor = ZERO
+        """The cash that its buys leave alone, unless they wait for sells."""
+        self.cancelled: dict[str, dict[str, TrackedOrder]] = {}
+        """By ticker and id, for each ticker on which the batch has a cancel."""
+        self.doubts: dict[str, str] = {}
+        """By ticker, why no new order may follow those cancels."""
         self.exits = self.account.exits
+        self.exit_count = len(self.exits)
         self.levels: list[tuple[str, str, Levels]] = []
         """For each admitted `set_exits`: the id of a new exit, the ticker and the levels."""
         self.equity: Decimal | None = None
@@ -88,6 +82,10 @@ class AccountSnapshot:
         self._buying: dict[str, Decimal] | None = None
         self._today: Day | None = None
         self._working: dict[str, list[TrackedOrder]] | None = None
+        self._exits: dict[str, dict[str, Exit]] | None = None
+        self._unfilled: dict[tuple[str, Side], Decimal] = {}
+        self._replacements: dict[str, Replacement] = {}
+        self._funding: Funding | None = None
 
     def control(self, ticker: str | None) -> Control | None:
         """The strictest halt on this account, bot or ticker. Of equals, one that a person set."""
@@ -116,87 +114,92 @@ class AccountSnapshot:
                 self._working.setdefault(tracked.order.ticker, []).append(tracked)
         return self._working.get(ticker, [])
 
-    def unfilled(self, ticker: str, side: Side) -> Decimal:
-        """What working orders have yet to trade. Of an order and its replacement, only one can fill."""
+    def being_replaced(self, ticker: str) -> list[TrackedOrder]:
+        """The working orders that another on the same side waits for. Only one of the two can fill."""
         working = self.working(ticker)
-        going = {*self.replaced_on(ticker).orders, *(id for it in working for id in it.order.replaces)}
-        return sum((it.unfilled for it in working if it.order.side == side and it.order.id not in going), ZERO)
+        awaited = {(id, it.order.side) for it in working for id in it.order.replaces}
+        return [it for it in working if (it.order.id, it.order.side) in awaited]
+
+    def unfilled(self, ticker: str, side: Side) -> Decimal:
+        """What working orders have yet to trade, less those that are cancelled or being replaced."""
+        if (ticker, side) not in self._unfilled:
+            going = {*self.cancelled.get(ticker, ()), *(it.order.id for it in self.being_replaced(ticker))}
+            staying = (it for it in self.working(ticker) if it.order.side == side and it.order.id not in going)
+            self._unfilled[ticker, side] = sum((it.unfilled for it in staying), ZERO)
+        return self._unfilled[ticker, side]
 
     def quantity_once_filled(self, ticker: str) -> Decimal:
         return self.portfolio.quantity(ticker) + self.unfilled(ticker, "buy") - self.unfilled(ticker, "sell")
 
-    def placed(self, ticker: str, side: Side) -> Decimal:
-        """The quantity of the batch's own orders so far."""
-        return sum((it.quantity for it in self.orders.values() if (it.side, it.ticker) == (side, ticker)), ZERO)
+    def cancel(self, ticker: str, orders: Iterable[TrackedOrder] = (), doubt: str | None = None) -> None:
+        """Count orders as cancelled. Call it before the batch's first order on `ticker` is sized."""
+        self.cancelled.setdefault(ticker, {}).update((it.order.id, it) for it in orders)
+        if doubt:
+            self.doubts.setdefault(ticker, doubt)
 
-    def replaced_on(self, ticker: str) -> Replaced:
-        return self.replaced.get(ticker, _NOTHING_REPLACED)
+    def replacement(self, ticker: str) -> Replacement:
+        if ticker not in self._replacements:
+            cancelled = self.cancelled[ticker].values()
+            self._replacements[ticker] = Replacement(self.account, cancelled, self.working(ticker))
+        return self._replacements[ticker]
 
-    def replace(self, ticker: str, orders: list[TrackedOrder], doubt: str | None = None) -> None:
-        replaced = self.replaced.setdefault(ticker, Replaced())
-        replaced.doubt = replaced.doubt or doubt
-        for it in (it for it in orders if it.order.id not in replaced.orders):
-            replaced.orders[it.order.id] = it
-            if it.order.side == "sell":
-                replaced.shares += self.portfolio.outstanding(it.order.id)
-            else:
-                replaced.cash += self.portfolio.outstanding(it.order.id)
-                replaced.value += it.unfilled * it.order.price
+    def freed(self, ticker: str, side: Side) -> Freed | None:
+        return self.replacement(ticker).freed[side] if ticker in self.cancelled else None
 
-    def waited_for(self, ticker: str) -> tuple[str, ...]:
-        """The orders that a new one replaces: those cancelled, and any that one of those was still waiting for."""
-        if not (orders := self.replaced_on(ticker).orders):
-            return ()
-        earlier = (id for it in orders.values() for id in it.order.replaces if id in self.account.orders)
-        return tuple(dict.fromkeys((*orders, *earlier)))
-
-    def exits_on(self, ticker: str) -> list[Exit]:
-        return [it for it in self.exits.values() if it.ticker == ticker]
+    def exits_on(self, ticker: str) -> dict[str, Exit]:
+        if self._exits is None:
+            self._exits = {}
+            for id, armed in self.exits.items():
+                self._exits.setdefault(armed.ticker, {})[id] = armed
+        return self._exits.setdefault(ticker, {})
 
     def set_levels(self, id: str, ticker: str, levels: Levels) -> None:
-        position = Exit(id, ticker, self.portfolio.quantity(ticker), bot=self.bot)
-        self.exits = covering(self.exits, position, levels, self.account.orders)
+        position, exits = Exit(id, ticker, self.portfolio.quantity(ticker), bot=self.bot), self.exits_on(ticker)
+        after = covering(exits, position, levels, self.account.orders)
+        self.exit_count += len(after) - len(exits)
+        exits.clear()
+        exits.update(after)
         self.levels.append((id, ticker, levels))
 
     def cash_for(self, ticker: str) -> Decimal:
         """What a buy of `ticker` can still spend."""
-        return self.cash_left + self.replaced[ticker].cash if ticker in self.replaced else self.cash_left
+        return self.cash_left + freed.left if (freed := self.freed(ticker, "buy")) else self.cash_left
 
     def cash_base(self, action: Action) -> Decimal:
         """What a buy's `pct` is a share of."""
         if self.settings.cash_basis == "arrival":
-            freed = self.replaced_on(action.ticker).orders.values()
-            buys = (self.portfolio.outstanding(it.order.id) for it in freed if it.order.side == "buy")
-            return sum(buys, self.cash_at_arrival) if freed else self.cash_at_arrival
+            freed = self.freed(action.ticker, "buy")
+            return self.cash_at_arrival + freed.total if freed else self.cash_at_arrival
         # A rebalance judges its sells first, but a sell that is listed later is still no part of the base.
-        later = (it.id for index, it in self.orders.items() if index > action.index) if self.is_rebalancing else ()
-        return self.cash_for(action.ticker) - sum(self.proceeds.get(id, ZERO) for id in later)
+        later = self.funding().listed_after(action.index) if self.is_rebalancing else ZERO
+        return self.cash_for(action.ticker) - later
+
+    def funding(self) -> Funding:
+        """For a rebalance's buys, which are judged after all its sells."""
+        if self._funding is None:
+            self._funding = Funding(self.orders, self.proceeds)
+        return self._funding
 
     def funders(self, ticker: str, cost: Decimal) -> tuple[str, ...]:
-        """The sells that a buy waits for. In a rebalance: as few as cover what cash does not, market orders first."""
-        if not self.is_rebalancing:
-            return tuple(self.proceeds)
-        missing, found = cost - self.cash_for(ticker) + sum(self.proceeds.values()), []
-        sells = (it for it in self.orders.values() if it.side == "sell") if missing > 0 else ()
-        for sell in sorted(sells, key=lambda it: (it.limit_price is not None, -self.proceeds[it.id])):
-            if missing > 0:
-                found.append(sell.id)
-                missing -= self.proceeds[sell.id]
-        return tuple(found)
+        """The sells that a buy waits for. In a rebalance, only those that pay what cash does not."""
+        return self.funding().sells_for(self._lacking(ticker, cost)) if self.is_rebalancing else tuple(self.proceeds)
+
+    def _lacking(self, ticker: str, cost: Decimal) -> Decimal:
+        return cost - (self.cash_for(ticker) - self.funding().undrawn - self.cash_floor)
 
     def free_quantity(self, ticker: str) -> Decimal:
         """The shares that no order holds, once the batch's cancels are done."""
         free = self.portfolio.free_quantity(ticker)
-        return free + self.replaced[ticker].shares if ticker in self.replaced else free
+        return free + freed.total if (freed := self.freed(ticker, "sell")) else free
 
     def quantity_left(self, ticker: str) -> Decimal:
-        return self.free_quantity(ticker) - self.selling.get(ticker, ZERO)
+        return self.free_quantity(ticker) - self.placed.get((ticker, "sell"), ZERO)
 
     def short_left(self, ticker: str) -> Decimal:
         """How much of a short position no buy is covering yet. The gateway opens none, but can adopt one."""
         if (held := self.portfolio.quantity(ticker)) >= ZERO:
             return ZERO
-        return -held - self.unfilled(ticker, "buy") - self.placed(ticker, "buy")
+        return -held - self.unfilled(ticker, "buy") - self.placed.get((ticker, "buy"), ZERO)
 
     def can_deliver(self, ticker: str, more: Decimal = ZERO) -> bool:
         """Whether every sell of `ticker` is covered, at the broker too where its count is known to differ."""
@@ -210,22 +213,31 @@ class AccountSnapshot:
         return spare >= 0
 
     def take(self, action: Action, order: Order, notional: Decimal, limits: Limits) -> None:
+        ticker, side = order.ticker, order.side
+        freed = self.freed(ticker, side)
+        if side == "buy":
+            self._take_cash(order, notional, freed)
+        elif self.is_rebalancing or (
+            self.settings.cash_basis == "running" and len(self.proceeds) < _MOST_FUNDING_SELLS
+        ):
+            costs = self.settings.costs
+            value = order.quantity * (order.limit_price or costs.slipped(order.price, "sell"))
+            self.proceeds[order.id] = value - costs.fee(value)
+            self.cash_left += self.proceeds[order.id]
+        if freed:
+            self.lendable[order.id] = freed.lendable
+            freed.take(order, notional)
         self.orders[action.index] = order
-        self.notionals[order.ticker] = self.notionals.get(order.ticker, ZERO) + notional
+        self.notionals[ticker] = self.notionals.get(ticker, ZERO) + notional
+        self.placed[ticker, side] = self.placed.get((ticker, side), ZERO) + order.quantity
         if limits.duplicate_window and not self.exit_id:
             self.signatures[order.id] = action.signature
-        if order.side == "buy":
-            buying, cost = self.buying(), order.reserved_cash
-            if replaced := self.replaced.get(order.ticker):
-                cost, replaced.cash = max(ZERO, cost - replaced.cash), max(ZERO, replaced.cash - cost)
-                notional, replaced.value = max(ZERO, notional - replaced.value), max(ZERO, replaced.value - notional)
-            buying[order.ticker] = buying.get(order.ticker, ZERO) + notional
-            self.cash_left -= cost
-        else:
-            self.selling[order.ticker] = self.selling.get(order.ticker, ZERO) + order.quantity
-            is_running = self.settings.cash_basis == "running" and len(self.proceeds) < _MOST_FUNDING_SELLS
-            if is_running or self.is_rebalancing:
-                costs = self.settings.costs
-                value = order.quantity * (order.limit_price or costs.slipped(order.price, "sell"))
-                self.proceeds[order.id] = value - costs.fee(value)
-                self.cash_left += self.proceeds[order.id]
+
+    def _take_cash(self, order: Order, notional: Decimal, freed: Freed | None) -> None:
+        buying, cost = self.buying(), order.reserved_cash
+        if self.is_rebalancing:
+            self.funding().draw(self._lacking(order.ticker, cost))
+        if freed:
+            cost, notional = max(ZERO, cost - freed.left), max(ZERO, notional - freed.exposure)
+        buying[order.ticker] = buying.get(order.ticker, ZERO) + notional
+        self.cash_left -= cost

@@ -49,7 +49,8 @@ def place(gateway, account, action):
 
 
 def status(gateway, id):
-    return gateway.get(f"/v1/decisions/{id.rpartition('-')[0]}")["verdicts"][0]["order"]["status"]
+    decision, _, index = id.rpartition("-")
+    return gateway.get(f"/v1/decisions/{decision}")["verdicts"][int(index)]["order"]["status"]
 
 
 def books(gateway, account):
@@ -181,3 +182,64 @@ def test_a_paper_account_gets_a_quote_from_its_feed_for_an_unlisted_ticker_that_
             real, unknown = gateway.submit(buy("NVDA", notional=500), buy("NOPE", notional=100))["verdicts"]
         assert (dry["order"]["quantity"], real["order"]["filled_quantity"], unknown["code"]) == ("5", "4", "no_quote")
         assert alpaca.posts == []
+
+
+@pytest.mark.parametrize(("kind", "store"), [(Alpaca, "sqlite"), (Binance, "postgres")])
+def test_a_bot_reprices_rebalances_and_trails_through_a_kill(tmp_path, request, kind, store):
+    pytest.importorskip("ccxt")
+    db = str(tmp_path / "gateway.db") if store == "sqlite" else request.getfixturevalue("postgres_url")
+    cancel, bid = {"ticker": "BTC-USD", "action": "cancel"}, buy("BTC-USD", quantity="1.5", limit_price=48000)
+    with kind() as venue:
+        config = INSTRUMENTS + venue.account(settings='quotes_every = "0.2s"')
+        with Gateway(tmp_path, config, db, env=NO_KEYS | KEYS) as gateway:
+
+            def send(*actions):
+                return gateway.submit(*actions, account="main", key=uuid4().hex)["verdicts"]
+
+            def portfolio():
+                return gateway.get("/v1/accounts/main/portfolio")
+
+            old = place(gateway, "main", bid)
+            eventually(lambda: status(gateway, old) == "open")
+            # The stand-in has the cash for only one of the two.
+            new = send(cancel, bid | {"limit_price": 48500})[1]["order"]["id"]
+            eventually(lambda: status(gateway, new) == "open")
+            assert [it.is_open for it in venue.orders] == [False, True]
+
+            with venue.lock:
+                venue.fill(venue.orders[1], Decimal("1.5"), Decimal(48500))
+            late = send(cancel, bid | {"limit_price": 49000})[1]
+            eventually(lambda: status(gateway, new) == "filled")
+            assert late.get("code") == "not_replaced" or status(gateway, late["order"]["id"]) == "cancelled"
+
+            half = {"ticker": "BTC-USD", "action": "rebalance", "target_pct": 50}
+            sold = send(half)[0]["order"]["id"]
+            assert "order" not in send(half)[0]
+            eventually(lambda: status(gateway, sold) == "filled")
+            assert abs(venue.positions["BTC/USD"] * 50000 - venue.cash) < 1
+
+            send({"ticker": "BTC-USD", "action": "set_exits", "trailing_stop": "5%"})
+            venue.prices["BTC/USD"] = Decimal(60000), Decimal(60001)
+            eventually(lambda: portfolio()["exits"][0]["peak"] == "60000")
+            gateway.kill()
+            venue.prices["BTC/USD"] = Decimal(57000), Decimal(57001)
+            gateway.start()
+            eventually(lambda: not portfolio()["exits"])
+            assert [it.side for it in venue.orders] == ["buy", "buy", "sell", "sell"]
+            assert venue.positions["BTC/USD"] < Decimal("0.0001")
+    for command in ["audit", "verify"], ["replay"], ["replay", "--config", gateway.config, "--json"]:
+        result = ordergate(*command, "--db", db)
+        assert result.exit_code == 0, result.output
+    assert '"changed":0' in result.stdout
+
+
+def test_at_alpaca_a_rebalance_buys_with_what_it_sold(tmp_path, alpaca):
+    with Gateway(tmp_path, INSTRUMENTS + alpaca.account(), env=NO_KEYS | KEYS) as gateway:
+        first = place(gateway, "main", buy("SPY", quantity=1))
+        eventually(lambda: status(gateway, first) == "filled")
+        targets = {"SPY": 100, "BTC-USD": 0}
+        actions = [{"ticker": ticker, "action": "rebalance", "target_pct": it} for ticker, it in targets.items()]
+        bought, sold = (it["order"] for it in gateway.submit(*actions, account="main", key="k")["verdicts"])
+        assert bought["funded_by"] == [sold["id"]]
+        eventually(lambda: status(gateway, bought["id"]) == "filled")
+        assert (alpaca.positions["BTC/USD"], 0 <= alpaca.cash < 1) == (0, True)

@@ -27,7 +27,7 @@ LIMITS = [
     *("max_orders_per_minute = 4", "max_orders_per_day = 12", 'min_hold = "1m"', 'reentry_cooldown = "2h"'),
     *('duplicate_window = "1h"', "max_daily_loss_pct = 2", "max_drawdown_pct = 4", "price_collar_pct = 6"),
     *('max_quote_age = "1d"', "review_above_notional = 9000", 'quarantine = { rejections = 5, window = "1h" }'),
-    *('restricted = ["TLT"]', 'shadow = ["max_drawdown_pct", "min_cash_pct"]'),
+    *("tighten_only = true", 'restricted = ["TLT"]', 'shadow = ["max_drawdown_pct", "min_cash_pct"]'),
 ]
 PRICES = {"SPY": 500, "GLD": 200, "TLT": 100, "AAPL": 250, "IWM": 150, "SAN": 80}
 TARGETS = [("all", ""), ("account", "paper"), ("account", "other"), ("bot", "a"), ("ticker", "SPY")]
@@ -44,6 +44,7 @@ class Day:
     def live(self, steps):
         moves = {self.submit: 8, self.quote: 8, self.wait: 4, self.answer: 3, self.resume: 2}
         moves |= {self.cancel: 1, self.move_cash: 1, self.halt: 0.4, self.babble: 0.4}
+        moves |= {self.rebalance: 1.5, self.reprice: 1.5, self.set_exits: 1.5}
         for move in self.random.choices(list(moves), moves.values(), k=steps):
             with suppress(Problem):
                 move(self.random.choice(["paper", "other"]))
@@ -58,6 +59,30 @@ class Day:
                 action |= {"limit_price": str(price), "time_in_force": pick(["day", "gtc"])}
             actions.append(action)
         self.core.submit(*actions, account=account, bot=pick(["a", "b", None]), atomic=self.random.random() < 0.1)
+
+    def rebalance(self, account):
+        pick, actions = self.random.choice, []
+        for ticker in self.random.sample(list(PRICES), pick([1, 2, 4])):
+            aim = {"action": pick(["rebalance"] * 3 + ["buy", "sell"]), "target_pct": pick([0, 0, 5, 20, 60, 101])}
+            actions.append({"ticker": ticker, **aim, "limit_price": pick([None, None, self.near(ticker)])})
+        self.core.submit(*actions, account=account, bot=pick(["a", "b", None]), atomic=self.random.random() < 0.1)
+
+    def reprice(self, account):
+        pick = self.random.choice
+        for old in list(self.core.ledger.accounts[account].orders.values())[-1:]:
+            ticker, named = old.order.ticker, pick([{}, {}, {"order_id": old.order.id}, {"order_id": "gone"}])
+            size = pick([{"quantity": str(old.order.quantity)}, {"pct": 100}, {"target_pct": 10}])
+            new = {"ticker": ticker, "action": old.order.side, **size, "limit_price": self.near(ticker)}
+            self.core.submit({"ticker": ticker, "action": "cancel", **named}, new, account=account, bot=old.bot)
+
+    def set_exits(self, account):
+        pick = self.random.choice
+        ticker = pick([*self.core.portfolio(account).positions, "SAN"])
+        levels = {key: pick([None, self.near(ticker), "4%"]) for key in ("stop_loss", "take_profit", "trailing_stop")}
+        self.core.submit({"ticker": ticker, "action": "set_exits", **levels}, account=account, bot=pick(["a", None]))
+
+    def near(self, ticker):
+        return f"{self.prices.get(ticker, 80) * self.random.uniform(0.95, 1.05):.2f}"
 
     def babble(self, account):
         self.core.run(decide, Submission(account, b"no idea", Labels("a")))
@@ -106,6 +131,7 @@ def assert_unchanged(core, policy, **options):
 
 
 SEEDS = range(60)
+IN_JOURNALS = b"LevelsSet", b"PeaksRaised", b'"replaces"', b'"trigger":"trailing_stop'
 
 
 def test_the_same_policy_changes_no_verdict_and_no_equity():
@@ -118,6 +144,8 @@ def test_the_same_policy_changes_no_verdict_and_no_equity():
         for word in (b"max_drawdown_pct", b"max_daily_loss_pct", b"quarantine"):
             seen[word] += any(b'"tripped":"' + word in link.body for link in core.links)
         seen["late fill"] += any(b'"filled"' in it.body and b'"Decided"' not in it.body for it in core.links)
+        seen.update(word for word in IN_JOURNALS for link in core.links if word in link.body)
+    assert all(seen[it] > 3 for it in (*IN_JOURNALS, "not_replaced", "target_conflict")), seen
     wanted = {"admitted", "answer", "late fill", "reduce_only", "halted", "stale_quote", "max_total_exposure"}
     assert all(seen[it] > 3 for it in wanted | {b"max_drawdown_pct", b"max_daily_loss_pct", b"quarantine"}), seen
 

@@ -4,6 +4,7 @@ from decimal import Decimal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from contracts.action_table import LEVELS
 from gateway.core.decide import Submission, decide, dry_run
 from tests.harness import Core, batch
 from tests.risk.histories import ACCOUNT, PaperAccount, tickers
@@ -12,14 +13,18 @@ TestPaperAccount = PaperAccount.TestCase
 TestPaperAccount.settings = settings(max_examples=settings().max_examples // 3, stateful_step_count=30)
 
 numbers = st.decimals(0, 100, places=18) | st.decimals(0, 10**17) | st.floats() | st.integers()
-actions = st.builds(
+orders = st.builds(
     lambda ticker, side, key, size, limit: {"ticker": ticker, "action": side, key: str(size), "limit_price": limit},
     tickers,
-    st.sampled_from(["buy", "sell"]),
-    st.sampled_from(["pct", "quantity", "notional"]),
+    st.sampled_from(["buy", "sell", "buy", "sell", "rebalance"]),
+    st.sampled_from(["pct", "quantity", "notional", "target_pct"]),
     numbers,
     st.none() | numbers.map(str),
 )
+levels = st.dictionaries(st.sampled_from(LEVELS), numbers.map(str) | numbers.map("{}%".format), max_size=2)
+cancels = st.builds(dict, ticker=tickers, action=st.just("cancel"))
+setters = st.builds(lambda ticker, levels: {"ticker": ticker, "action": "set_exits", **levels}, tickers, levels)
+actions = st.one_of(orders, orders, orders, cancels, setters)
 
 
 @given(st.lists(st.lists(actions, max_size=4), max_size=4))

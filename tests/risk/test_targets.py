@@ -168,3 +168,46 @@ def test_a_bot_that_ignored_a_field_called_target_pct_still_does():
     core = limited(account='ignore_fields = ["target_pct"]')
     decision = json.loads(core.run(decide, Submission("paper", batch(buy("SPY", quantity=2, target_pct=8)))).body)
     assert trades(decision) == ["buy 2 SPY"]
+
+
+@pytest.mark.parametrize("costs", ["", "fee_bps = 10\nslippage_bps = 5\nfee_per_order = 1"])
+def test_targets_that_add_up_to_everything_fit_after_what_the_sells_lose(costs):
+    core = limited(account=costs)
+    core.quote("GLD", "199.9", "200.3")
+    actions = [rebalance(*it) for it in {"SPY": 60, "QQQ": 33, "GLD": 7, "TLT": 0, "AAPL": 0}.items()]
+    decision = core.submit(*actions)
+    assert (outcomes(decision), notes(decision["verdicts"][0])) == (["admitted"] * 5, ["target_after_costs"])
+    assert 0 <= core.portfolio().cash < 1
+    assert trades(core.submit(*actions)) == []
+
+
+def test_buys_are_never_cut_to_make_up_for_a_sell_that_was_rejected():
+    core = limited('restricted = ["GLD"]', account="slippage_bps = 5")
+    decision = core.submit(rebalance("SPY", 100), *(rebalance(it, 0) for it in ("GLD", "TLT", "AAPL")))
+    assert outcomes(decision) == ["insufficient_cash", "restricted", "admitted", "admitted"]
+
+
+def test_a_sell_that_has_not_filled_does_not_meet_min_cash_pct():
+    core = limited("min_cash_pct = 60")
+    core.submit(rebalance("GLD", 0, limit_price=210), rebalance("SPY", 20))
+    assert (working(core), core.portfolio().cash) == (["sell GLD", "buy SPY"], 100_000)
+    core.quote("GLD", 210)
+    assert (working(core), core.portfolio().cash) == ([], 91_000)
+
+
+def test_each_buy_waits_only_for_the_sells_that_pay_for_it():
+    core = Core()
+    sells = rebalance("GLD", 0, limit_price=210), rebalance("TLT", 0, limit_price=101)
+    decision = core.submit(*sells, buy("SPY", notional=121_000), buy("QQQ", notional=20_000))
+    gld, tlt, spy, qqq = (it["order"] for it in decision["verdicts"])
+    assert (spy["funded_by"], qqq["funded_by"]) == ([gld["id"]], [tlt["id"]])
+    core.quote("TLT", 101)
+    core.quote("GLD", 210)
+    assert (working(core), core.portfolio().cash) == ([], 200)
+
+
+def test_a_position_that_its_siblings_costs_would_push_off_target_is_not_sold_the_second_time():
+    core = limited(account="slippage_bps = 30")
+    actions = rebalance("GLD", "13.22"), rebalance("SPY", 60), rebalance("TLT", 0)
+    assert trades(core.submit(actions[0])) == []
+    assert (len(trades(core.submit(*actions))), trades(core.submit(*actions))) == (3, [])

@@ -55,7 +55,7 @@ class Faults:
         glitch(ticker)
         self.seen[glitch.__name__.replace("_", " ")] += 1
         await self.market.until_quoted(ticker)
-        await self.history.buy(key, ticker)
+        await self.history.bots.buy(key, ticker)
 
     async def _move_price(self, _):
         kind, factor = self.random.choice([("fall", "0.92")] * 3 + [("rise", "1.1"), ("crash", "0.4")])

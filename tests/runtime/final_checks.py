@@ -43,7 +43,7 @@ async def check_stops(history):
         return
     await history.lift_halt()
     for ticker in PRICES:
-        levels = [it.stop_loss for it in history.model.orders.values() if it.ticker == ticker and it.stop_loss]
+        levels = [_lowest_level(history, id, it) for id, it in history.model.stops.items() if it.ticker == ticker]
         price = history.market.prices[ticker]
         history.market.move(ticker, min([price, *levels]) / price * history.random.choice([97, 97, 40]) / 100)
     for second in range(_SECONDS_TO_SELL):
@@ -60,6 +60,11 @@ async def check_stops(history):
     assert not left, f"a stop never sold, and nothing stood in its way: {left}"
     history.seen["stops that sold at the end"] += armed - len(stops)
     history.seen.update(f"stops held at the end: {it.held_by}" for it in stops)
+
+
+def _lowest_level(history, id, stop):
+    buy = history.model.orders.get(id)
+    return stop.level or stop.trail * (buy.value / buy.quantity if buy and buy.quantity else stop.start)
 
 
 def _is_clock_fast(history):
@@ -95,7 +100,7 @@ def _check_fate(history, id, order):
     booked, real = (order.quantity, order.value), (ticket.now.filled_quantity, ticket.now.filled_value)
     # An operator who steps in may settle a fill by adoption.
     # A restored store sends no cancel yet, so it can only name an order that an operator wrongly declared absent.
-    if history.model.awaits_resume and id in history.send_checks.resolved and ticket.is_open:
+    if history.model.awaits_resume and id in history.send_checks.resolved and order.ending and ticket.is_open:
         assert id in [it.name for it in history.account.broker.drift.differences], f"order {id} works unseen"
     elif history.model.adoptions == 1:
         assert (booked, not order.ending) == (real, ticket.is_open), f"order {id} is not as the broker has it"

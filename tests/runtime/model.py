@@ -2,11 +2,33 @@
 
 import json
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import timedelta
 from decimal import Decimal
 
 ENDED = {"filled", "cancelled", "expired", "rejected"}
 RESUMED = "checked after the restore"
+
+
+@dataclass
+class Stop:
+    """The levels of one buy, or those that were set for a whole position."""
+
+    ticker: str
+    level: Decimal | None
+    trail: Decimal | None
+    """The share of the peak at which it sells."""
+    start: Decimal
+    """The price that it was set at."""
+    covers: Decimal = Decimal(0)
+    booked: dict[str, Decimal] = field(default_factory=dict)
+    """For a whole position: its shares, and what each order had filled by then."""
+
+
+def _stop(ticker, levels, start):
+    level, distance = levels.get("stop_loss", "%"), levels.get("trailing_stop")
+    trail = distance and 1 - Decimal(distance[:-1]) / 100
+    return Stop(ticker, None if level[-1] == "%" else Decimal(level), trail, Decimal(start))
 
 
 @dataclass
@@ -18,9 +40,13 @@ class Placed:
     size: Decimal
     decision_id: str
     has_limit: bool
-    stop_loss: Decimal | None
     stop_id: str | None
-    """For a stop's sell: the buy that carried the stop."""
+    """For a stop's sell: the buy that carried the stop, or the `set_exits` that made it."""
+    replaces: list[str]
+    beside: dict[str, Decimal]
+    """The orders that were working on its ticker when it was placed, and what each had filled."""
+    moves: list[str]
+    """The `set_exits` that its ticker had had by then."""
     is_sent: bool = False
     ending: str | None = None
     reason: str = ""
@@ -44,6 +70,7 @@ class Model:
         self.cash, self.positions, self.orders, self.states, self.sent = 0, Counter(), {}, {}, set()
         self.protected = Counter()
         """By ticker, the fewest shares that must be under a stop."""
+        self.stops, self.moves, self._highs = {}, {}, {}
         self.listed, self.is_configured = set(), False
         self.awaits_resume, self._statements = False, []
 
@@ -64,6 +91,12 @@ class Model:
         replies = [json.loads(reply) for (reply,) in self.disk.execute("SELECT reply FROM decisions")]
         return {it["order"]["id"]: it["order"] for reply in replies for it in reply["verdicts"] if "order" in it}
 
+    def cancelled_with(self, order):
+        """The orders on its ticker that its own decision told the bot it was cancelling."""
+        replies = (json.loads(reply) for (reply,) in self.disk.execute("SELECT reply FROM decisions"))
+        verdicts = next(it["verdicts"] for it in replies if it["id"] == order.decision_id)
+        return {id for it in verdicts for id in it.get("cancels", ()) if self.orders[id].ticker == order.ticker}
+
     def check_send(self, order):
         self.catch_up()
         assert order.id not in self.sent, f"duplicate order {order.id}"
@@ -75,16 +108,40 @@ class Model:
 
     def check_books(self, ledger, account):
         self.catch_up()
-        books, reserved = ledger.accounts[account].portfolio, Counter()
-        for order in self.orders.values():
-            reserved["" if order.side == "buy" else order.ticker] += order.outstanding
+        books = ledger.accounts[account].portfolio
         assert ledger.seq == self.seq, "the ledger is not the one that is stored"
-        assert books.reserved == nonzero(reserved), "reservations do not add up"
+        self._check_reservations(books.reserved)
         assert books.cash == self.cash, "cash is not what the fills add up to"
         assert {ticker: it.quantity for ticker, it in books.positions.items()} == nonzero(self.positions)
         for ticker, shares in self.protected.items():
             stops = ledger.accounts[account].exits.values()
             assert sum(it.quantity for it in stops if it.ticker == ticker) >= shares, "a stop vanished"
+
+    def _check_reservations(self, reserved):
+        """An order and the replacement that waits for it share one reservation, which must do for either."""
+        working = {id: it for id, it in self.orders.items() if not it.ending}
+        pairs = [(old, new) for new, it in working.items() for old in it.replaces if old in working]
+        olds, news = {old for old, _ in pairs}, {new for _, new in pairs}
+        beaten = {new for old, new in pairs if working[old].quantity > working[new].beside[old]}
+
+        def total(asset, without=()):
+            orders = (it for id, it in working.items() if id not in without)
+            return sum(it.outstanding for it in orders if asset == ("" if it.side == "buy" else it.ticker))
+
+        for asset in {"", *reserved, *(it.ticker for it in working.values())}:
+            least = max(total(asset, news), total(asset, olds | beaten))
+            assert least <= reserved.get(asset, 0) <= total(asset), "reservations do not add up"
+
+    def check_peaks(self, tx):
+        """A trailing stop remembers each good bid that was ever committed while it stood, whatever crashed since."""
+        accounts = (it.accounts.get(self.account) for it in (tx.published, tx.ledger))
+        before, after = (it.exits if it else {} for it in accounts)
+        self._highs = {id: high for id, high in self._highs.items() if id in before and id in after}
+        for id in (id for id, it in before.items() if it.trailing_stop and id in after):
+            quote, last = tx.quotes.get(after[id].ticker), tx.published.quotes.get(after[id].ticker)
+            if quote and last and quote.bid != last.bid and abs(tx.now - quote.time) < timedelta(minutes=1):
+                self._highs[id] = max(self._highs.get(id, 0), 0 if quote.suspect else quote.bid)
+            assert after[id].peak >= self._highs.get(id, 0), "a trailing stop lost its peak"
 
     def catch_up(self):
         for seq, body in self.disk.execute("SELECT seq, body FROM journal WHERE seq > ? ORDER BY seq", (self.seq,)):
@@ -118,19 +175,32 @@ class Model:
                     assert books in self._statements, "a restored store was resumed before it was reconciled"
             case {"type": "ExitsSpent", "quantities": quantities}:
                 for id, sold in quantities.items():
-                    self.protected[self.orders[id].ticker] -= Decimal(sold)
+                    self.protected[self.stops[id].ticker] -= Decimal(sold)
+            case {"type": "LevelsSet", "id": id, "ticker": ticker, "levels": levels}:
+                stop = self.stops[id] = _stop(ticker, levels, levels["bid"])
+                stop.booked = {id: it.quantity for id, it in self.orders.items()}
+                self.protected[ticker] = stop.covers = self.positions[ticker]
+                self.moves[ticker] = [*self.moves.get(ticker, ()), id]
             case {"type": "OrderPlaced", "order": order}:
-                holds = Decimal(order["reserved_cash" if order["side"] == "buy" else "quantity"])
-                funders, size = order.get("funded_by", []), Decimal(order["quantity"])
-                level = Decimal(order["stop_loss"]) if order.get("stop_loss", "%")[-1] != "%" else None
-                origin = event["decision_id"], "limit_price" in order, level, event.get("exit_id")
-                self.orders[order["id"]] = Placed(order["side"], order["ticker"], holds, funders, size, *origin)
+                self._place(order, event)
             case {"type": "OrderReported", "order_id": id, "report": {"status": "sent"}} if is_restore:
                 self.orders[id].is_sent = True  # It may have been, after the backup.
             case {"type": "OrderReported", "order_id": id, "report": {"status": "sent"}}:
                 self._claim(self.orders[id])
             case {"type": "OrderReported", "order_id": id, "report": report}:
-                self._report(self.orders[id], report)
+                self._report(self.orders[id], report, id in self.stops)
+
+    def _place(self, order, event):
+        ticker, size = order["ticker"], Decimal(order["quantity"])
+        if (stop := _stop(ticker, order, order["price"])).level or stop.trail:
+            self.stops[order["id"]] = stop
+        holds = Decimal(order["reserved_cash"]) if order["side"] == "buy" else size
+        beside = {id: it.quantity for id, it in self.orders.items() if it.ticker == ticker and not it.ending}
+        origin = event["decision_id"], "limit_price" in order, event.get("exit_id")
+        others = order.get("replaces", []), beside, self.moves.get(ticker, [])
+        self.orders[order["id"]] = Placed(
+            order["side"], ticker, holds, order.get("funded_by", []), size, *origin, *others
+        )
 
     def _claim(self, order):
         assert not order.is_sent and not order.ending, "duplicate order: it was claimed twice, or after it ended"
@@ -146,12 +216,12 @@ class Model:
     def only_covers(self, order):
         return order.size <= -self.positions[order.ticker]
 
-    def _report(self, order, report):
+    def _report(self, order, report, has_stop):
         quantity, value, fees = (Decimal(report.get(key, 0)) for key in ("filled_quantity", "filled_value", "fees"))
         sign = 1 if order.side == "buy" else -1
         if quantity > order.quantity:
             self.positions[order.ticker] += sign * (quantity - order.quantity)
-            if order.stop_loss or order.stop_id:
+            if has_stop or order.stop_id:
                 self.protected[order.ticker] += sign * (quantity - order.quantity)
             self.cash -= sign * (value - order.value)
             order.quantity, order.value = quantity, value

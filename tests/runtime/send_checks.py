@@ -9,8 +9,8 @@ _LONGEST_WAIT = 3 + 4 + 1
 
 
 class SendChecks:
-    def __init__(self, venue, market):
-        self.venue, self.market = venue, market
+    def __init__(self, venue, market, seen):
+        self.venue, self.market, self.seen, self.protected_buys = venue, market, seen, {}
         self.admitted_at, self.prices, self.orders_of_key, self.sells, self.resolved = {}, {}, {}, {}, set()
 
     def forget_what_was_sent(self):
@@ -30,9 +30,12 @@ class SendChecks:
         is_sound = price in self.market.believable[order.ticker]
         if placed.stop_id:
             assert is_sound, f"a stop sold on an unconfirmed glitch, at {price}"
-            assert price <= model.orders[placed.stop_id].stop_loss, "a stop sold above its level"
-            self._check_stop(order, placed.stop_id)
+            self._check_level(placed, price, model)
+            self._check_stop(order, placed, model)
             return
+        if order.id in model.stops:
+            self.protected_buys[order.id] = order.ticker
+        self._check_replacement(placed, model)
         assert is_sound or placed.has_limit, f"order {order.id} was sized on an unconfirmed glitch, at {price}"
         earlier = self.orders_of_key.setdefault(key := model.key_of(placed.decision_id), {})
         traded = {decision for id, decision in earlier.items() if self.venue.ticket(id)}
@@ -45,13 +48,45 @@ class SendChecks:
                 most = ticket.now.filled_quantity * self.prices[ticket.order.id] * _MARGIN
                 assert ticket.now.filled_value <= most, f"buy {ticket.order.id} cost more than its margin allows"
 
-    def _check_stop(self, order, stop_id):
-        earlier = self.sells.setdefault(stop_id, [])
+    def _check_replacement(self, placed, model):
+        olds = (model.cancelled_with(placed) | set(placed.replaces)) & placed.beside.keys()
+        self.seen["replacements sent"] += bool(olds)
+        for id in olds:
+            assert model.orders[id].ending, "a replacement was sent before the old order was known to be gone"
+            if id not in self.resolved and (ticket := self.venue.ticket(id)) and ticket.order.side == placed.side:
+                most = placed.beside[id]
+                assert not ticket.is_open and _committed(ticket) <= most, "an order and its replacement could both fill"
+
+    def _check_level(self, placed, price, model):
+        stops = [model.stops[id] for id in (placed.stop_id, *placed.moves)]
+        # The broker's overpriced fills can start a peak too.
+        is_overcharged = any(it.is_overcharged and it.order.ticker == placed.ticker for it in self.venue.tickets)
+        highest = max(self.market.believable[placed.ticker]) * (Decimal("1.3") if is_overcharged else 1)
+        is_fixed = any(it.level and price <= it.level for it in stops)
+        assert is_fixed or any(it.trail and price <= highest * it.trail for it in stops), "a stop sold above its level"
+        self.seen["sells by a trailing stop"] += not is_fixed
+        self.seen["sells by a moved stop"] += bool(placed.moves)
+
+    def _check_stop(self, order, placed, model):
+        """A buy's stop sells what it bought. After a `set_exits`, stops sell the position and later protected buys."""
+        if placed.moves:
+            key, stop = placed.moves[-1], model.stops[placed.moves[-1]]
+            later = (id for id, ticker in self.protected_buys.items() if ticker == order.ticker)
+            most = stop.covers + sum(self._filled(id) - stop.booked.get(id, 0) for id in later)
+        else:
+            key, most = placed.stop_id, self._filled(placed.stop_id)
         # One that an operator declared absent, and that arrived later, is the operator's mistake.
-        tickets = [ticket for id in earlier if id not in self.resolved and (ticket := self.venue.ticket(id))]
-        bought = self.venue.ticket(stop_id).now.filled_quantity
-        assert sum(map(_committed, tickets)) + order.quantity <= bought, f"the stop of {stop_id} sold twice"
-        earlier.append(order.id)
+        earlier = [(self.venue.ticket(id), part) for id, part in self.sells.get(key, ()) if id not in self.resolved]
+        sold = sum(min(part, _committed(ticket)) for ticket, part in earlier if ticket)
+        assert sold + order.quantity <= most, f"the stop of {key} sold twice"
+        self.sells.setdefault(key, []).append((order.id, order.quantity))
+        # A restore may bring back the buy's stop as it was before it was moved.
+        if placed.moves and (buy := model.orders.get(placed.stop_id)):
+            before = sum(part for _, part in self.sells.get(placed.stop_id, ()))
+            self.sells.setdefault(placed.stop_id, []).append((order.id, max(0, buy.quantity - before)))
+
+    def _filled(self, id):
+        return ticket.now.filled_quantity if (ticket := self.venue.ticket(id)) else 0
 
 
 def _committed(ticket):

@@ -6,7 +6,6 @@ import sqlite3
 from collections import Counter
 from contextlib import suppress
 from datetime import datetime, timedelta
-from decimal import Decimal
 from random import Random
 
 from structlog.testing import capture_logs
@@ -20,16 +19,18 @@ from gateway.core.orders import cancel
 from gateway.core.reconcile import adopt
 from gateway.core.restore import Copy
 from tests.harness import batch
+from tests.runtime.bots import Bots
 from tests.runtime.faults import Faults
 from tests.runtime.final_checks import check_orders_and_books, check_stops
-from tests.runtime.market import Market, cents
+from tests.runtime.market import Market
 from tests.runtime.model import RESUMED, Model
 from tests.runtime.node import ACCOUNT, CRASHES, STORE_FAULTS, Node, clock, new_disk, on_fake_time, policy
 from tests.runtime.send_checks import SendChecks
-from tests.runtime.venue import FAULTS, PRICES, Venue
+from tests.runtime.venue import FAULTS, Venue
 
 CHANCES = FAULTS | STORE_FAULTS | CRASHES | {"two dispatchers": 0.25, "lost reply": 0.1}
 _SETTINGS = 'cash_tolerance = 0\nfee_per_order = "0.05"\ncash_basis = "{}"'
+_COUNTED = "rebalance", "set_exits", "cancel"
 _MOVES = 14
 _CALM_SECONDS = 14
 # Longer than the broker takes to accept an order late and then to show it.
@@ -58,7 +59,7 @@ class History:
         self.file = self.policy = policy(self.settings)
         self.venue, self.model = Venue(self.happens, self.random), Model(self.disk, ACCOUNT)
         self.is_calm, self.node, self.acknowledged, self.broken = False, None, {}, []
-        self.market = self.send_checks = self._copy = self._backup = None
+        self.market = self.bots = self.send_checks = self._copy = self._backup = None
         self.clock_error, self.is_account_in_file, self._submissions = timedelta(0), True, {}
 
     def happens(self, fault):
@@ -73,13 +74,14 @@ class History:
 
     async def live(self):
         self.market = self.venue.market = Market(self.random)
-        self.send_checks, faults = SendChecks(self.venue, self.market), Faults(self)
+        self.send_checks = SendChecks(self.venue, self.market, self.seen)
+        self.bots, faults = Bots(self), Faults(self)
         work = self._keep_a_node_up(), self._keep_the_account(faults), self._keep_trading()
         background = [asyncio.create_task(it) for it in work]
         await asyncio.sleep(1)
-        moves = {self._bot: 6, self._cancel: 2, self._halt: 0.6, self._operate: 0.6} | faults.moves
+        moves = {self._cancel: 1.5, self._halt: 0.6, self._operate: 0.6} | self.bots.moves | faults.moves
         started = []
-        for number, move in enumerate([self.buy] * 2 + self.random.choices(list(moves), moves.values(), k=_MOVES)):
+        for number, move in enumerate([self.bots.buy] * 2 + self.random.choices(list(moves), moves.values(), k=_MOVES)):
             started.append(asyncio.create_task(move(f"key-{number}")))
             await asyncio.sleep(self.random.choice([0, 0.1, 0.6, 1.5]))
         await asyncio.sleep(2)
@@ -172,6 +174,7 @@ class History:
 
     def _check_commit(self, tx):
         self.model.check_books(tx.ledger, ACCOUNT)
+        self.model.check_peaks(tx)
         if self.send_checks:
             self.send_checks.note_admissions(self.model)
 
@@ -198,28 +201,15 @@ class History:
             if self.node and ACCOUNT not in self.node.engine.ledger.policy.accounts:
                 await faults.mend_file("force")  # The name that took its place may have a halt.
 
-    async def buy(self, key, ticker=None):
-        ticker = ticker or self.random.choice(list(PRICES))
-        size = self.random.choice([{"notional": 3000}, {"quantity": 7}])
-        await self._send(key, {"ticker": ticker, "action": "buy", **size, **self._stop(ticker, 0.7)})
-
-    def _stop(self, ticker, chance):
-        level = cents(self.market.prices[ticker] * Decimal(self.random.choice(["0.95", "0.95", "0.85"])))
-        return {"stop_loss": str(level)} if self.random.random() < chance else {}
-
-    async def _bot(self, key):
-        actions = []
-        for ticker in self.random.sample(list(PRICES), self.random.choice([1, 2, 2, 3])):
-            side = self.random.choice(["buy", "buy", "sell"] if actions or ticker == "SPY" else ["buy", "sell", "sell"])
-            terms = self._stop(ticker, 0.3) if side == "buy" else {}
-            if self.random.random() < 0.4:
-                terms |= {"limit_price": str(self.market.prices[ticker]), "time_in_force": "gtc"}
-            actions.append({"ticker": ticker, "action": side, "pct": self.random.choice([10, 30, 50, 100]), **terms})
-        await self._send(key, *actions)
-
-    async def _send(self, key, *actions):
+    async def send(self, key, *actions):
+        """The ids of the orders that were admitted."""
         self._submissions[key] = Submission(ACCOUNT, batch(*actions), key=key)
         await self._submit(self._submissions[key])
+        verdicts = json.loads(self.acknowledged.get(key, "{}")).get("verdicts", ())
+        for it in verdicts:
+            if it.get("code") == "not_replaced" or (it["status"] == "admitted" and it["action"] in _COUNTED):
+                self.seen[it.get("code", f"{it['action']} admitted")] += 1
+        return [it["order"]["id"] for it in verdicts if "order" in it]
 
     async def _submit(self, submission):
         for _ in range(300):

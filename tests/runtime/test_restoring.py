@@ -120,6 +120,20 @@ async def test_the_brokers_records_tell_a_stop_from_another_sale(rig):
 
 
 @rigged()
+async def test_stops_that_were_merged_and_spent_unseen_are_all_gone(rig):
+    await protect(rig, 180, 185)
+    backup = backed_up(rig)
+    await rig.decide({"ticker": "GLD", "action": "set_exits", "stop_loss": 190})
+    await rig.place(buy("GLD", quantity=40))
+    await fill_all(rig)
+    await quote(rig, 189)
+    await fill_all(rig)
+    await restore(rig, backup)
+    await recover(rig)
+    assert (rig.venue.positions["GLD"], stops(rig)) == (40, [])
+
+
+@rigged()
 async def test_a_stop_that_was_armed_and_spent_unseen_is_gone(rig):
     await rig.place(buy("GLD", quantity=10, stop_loss=190))
     backup = backed_up(rig)

@@ -5,14 +5,17 @@ from collections import Counter
 from contextlib import nullcontext
 
 import pytest
+from msgspec.structs import replace
 
 from contracts.orders import Report
-from gateway.core import decide, quotes, restore
+from gateway.core import decide, exit_events, orders, quotes, restore
 from gateway.core import policy as policies
 from gateway.core import quote_checks as believing
 from gateway.runtime.broker_connection import BrokerConnection
 from gateway.runtime.reconciler import Reconciler
 from portfolio import Portfolio
+from portfolio.account import Account
+from portfolio.armed_exits import moved
 from portfolio.orders import TrackedOrder
 from tests.runtime import node
 from tests.runtime.faults import EDITS
@@ -37,6 +40,8 @@ def test_every_fault_occurs_and_most_histories_end_matched(histories):
     wanted += ["clock step back", "clock step forward", "feed ahead"]
     wanted += ["reload with a wrong file", "restart with a wrong file", *(f"file that {edit}" for edit in EDITS)]
     wanted += ["restore", "restore without the broker's history", "key refused after a restore"]
+    wanted += ["rebalance admitted", "set_exits admitted", "cancel admitted", "not_replaced", "replacements sent"]
+    wanted += ["sells by a trailing stop", "sells by a moved stop"]
     wanted += [f"ended stopped: {cause}" for cause in ("drift", "order_unknown", "restored")]
     assert [it for it in wanted if not seen[it]] == []
     assert seen[MATCHED] > HISTORIES * 0.6
@@ -48,7 +53,7 @@ def test_a_seed_gives_one_history(histories):
 
 
 _UNCOMPARED = "nothing stopped|not as the broker has it|could not bring the books back|was lost|never sold"
-_refresh, _added_by = BrokerConnection.refresh, TrackedOrder._added_by
+_refresh, _added_by, _sold_by = BrokerConnection.refresh, TrackedOrder._added_by, restore._sold_by
 
 
 async def _send_again(connection, order):
@@ -71,25 +76,48 @@ def _wait_for_the_clock(reconciler, now):
     return now >= reconciler._due
 
 
+def _wait_for_sells_only(account, tracked):
+    return not account.orders.keys().isdisjoint(tracked.order.funded_by)
+
+
+def _keep_peaks_in_memory(tx, name, given):
+    bids = {ticker: it.bid for ticker, it in given.items() if not it.suspect}
+    exit_events.PeaksRaised(name, bids).apply(tx.ledger, tx.now)
+
+
+def _move_without_covering(exits, position, levels, working):
+    return {id: moved(it, levels) if it.ticker == position.ticker else it for id, it in exits.items()}
+
+
+def _overlook_moved_stops(missed, account):
+    return _sold_by(missed, replace(account, exits={id: it for id, it in account.exits.items() if not it.is_moved}))
+
+
 @pytest.mark.parametrize(
     ("owner", "name", "broken", "complaint", "first"),
     [
-        (BrokerConnection, "refresh", _send_again, "duplicate order", 2),
-        (BrokerConnection, "refresh", _give_up, "given up|not as the broker has it", 6),
+        (BrokerConnection, "refresh", _send_again, "duplicate order", 1),
+        (BrokerConnection, "refresh", _give_up, "given up|not as the broker has it", 8),
         (TrackedOrder, "_added_by", _count_again, "do not add up|not what the fills add up to", 0),
         (Portfolio, "release", lambda *_: None, "reservations do not add up", 0),
-        (Reconciler, "is_due", lambda self, now: not self.has_run, _UNCOMPARED, 3),
-        (TrackedOrder, "as_sent", property(lambda it: it.order), "cost more than its margin", 22),
-        (believing, "_agree", lambda *_: True, "on an unconfirmed glitch", 6),
-        (believing, "_CONFIRMATIONS", 1000, "neither sold nor said why|never sold", 4),
-        (quotes, "is_outdated", _drop_what_is_ahead, "neither sold|never sold", 6),
-        (Reconciler, "is_due", _wait_for_the_clock, _UNCOMPARED, 55),
-        (policies, "_refuse", lambda _: None, "a file shed", 2),
+        (Reconciler, "is_due", lambda self, now: not self.has_run, _UNCOMPARED, 16),
+        (TrackedOrder, "as_sent", property(lambda it: it.order), "cost more than its margin", 6),
+        (believing, "_agree", lambda *_: True, "on an unconfirmed glitch", 2),
+        (believing, "_CONFIRMATIONS", 1000, "neither sold nor said why|never sold", 2),
+        (quotes, "is_outdated", _drop_what_is_ahead, "neither sold|never sold", 8),
+        (Reconciler, "is_due", _wait_for_the_clock, _UNCOMPARED, 127),
+        (policies, "_refuse", lambda _: None, "a file shed", 0),
         (policies, "keeping", lambda file, *_: file, "a file shed", 0),
-        (node, "restoring", lambda *_: nullcontext(), "before it was re", 0),
-        (restore, "_why_unreconciled", lambda _: None, "before it was reconciled", 0),
-        (restore, "_sold_by", lambda *_: {}, "sold twice", 21),
+        (node, "restoring", lambda *_: nullcontext(), "before it was re", 1),
+        (restore, "_why_unreconciled", lambda _: None, "before it was reconciled", 4),
+        (restore, "_sold_by", lambda *_: {}, "sold twice", 38),
         (decide, "refuse_missed_key", lambda *_: None, "traded twice", 32),
+        (Account, "is_waiting", _wait_for_sells_only, "before the old order was known to be gone", 9),
+        (orders, "_cancel_replacements", lambda *_: None, "could both fill", 21),
+        (Account, "_hand_over", lambda *_: None, "reservations do not add up", 2),
+        (quotes, "raise_peaks", _keep_peaks_in_memory, "lost its peak", 18),
+        (exit_events, "covering", _move_without_covering, "a stop vanished", 1),
+        (restore, "_sold_by", _overlook_moved_stops, "sold twice", 79),
     ],
 )
 def test_broken_code_is_caught(monkeypatch, owner, name, broken, complaint, first):

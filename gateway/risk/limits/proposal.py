@@ -6,6 +6,7 @@ from typing import final
 from msgspec import Struct
 
 from contracts.actions import Action
+from contracts.amounts import ZERO
 from contracts.findings import Finding
 from contracts.limits import Breach
 from contracts.market import Quote
@@ -36,7 +37,7 @@ class Proposal(Struct, frozen=True):
     @property
     def replaced_value(self) -> Decimal:
         """The exposure of the working buys whose place it takes."""
-        return self.snapshot.replaced_on(self.order.ticker).value
+        return freed.exposure if (freed := self.snapshot.freed(self.order.ticker, "buy")) else ZERO
 
     @property
     def is_cover(self) -> bool:

@@ -19,12 +19,16 @@ class ProtectedDay(Day):
         pick = self.random.choice
         price = self.prices[ticker := pick(["SPY", "SPY", "AAPL", "TLT"])]
         fields = {"stop_loss": pick(["3%", f"{price * 0.95:.2f}", None]), "take_profit": pick(["4%", None])}
+        fields["trailing_stop"] = pick([None, None, "3%"])
         actions = [buy(ticker, quantity=pick([3, 10]), limit_price=pick([None, None, f"{price * 0.98:.2f}"]), **fields)]
         if self.random.random() < 0.4:
             actions.append({"ticker": ticker, "action": "sell", "pct": 100, "limit_price": f"{price * 1.055:.2f}"})
         for action in actions:
             self.core.submit(action, account=account, bot=pick(["a", "b", None]))
         return None
+
+    def halt(self, account):
+        put(self.core, "halted", name=account)
 
     def babble(self, account):
         with suppress(Problem):
@@ -45,13 +49,14 @@ def test_exits_never_cover_or_sell_more_than_there_is_and_always_replay():
     seen = Counter()
     for seed in range(25):
         core = (day := ProtectedDay(seed)).core
-        for _ in range(150):
+        for _ in range(180):
             for account in day.live(1).core.ledger.accounts.values():
                 assert_covered(account)
         orders = {it.order.id: it.order for record in core.records for it in record.decision.verdicts if it.order}
         fired = [(it.context.exit_id, it.decision.verdicts[0].order) for it in core.records if it.context.exit_id]
         assert len(dict(fired)) == len(fired), seed
-        assert all(order.quantity <= orders[id].quantity for id, order in fired), seed
+        moved = {it.id for record in core.records for verdict in record.decision.verdicts for it in verdict.exits}
+        assert all(id in moved or order.quantity <= orders[id].quantity for id, order in fired), seed
         for same in (None, core.ledger.policy):
             assert assert_unchanged(core, same).decisions == len(core.records), seed
         assert replayed(core, Day(seed + 1000).core.ledger.policy)[1].decisions == len(core.records)

@@ -13,7 +13,7 @@ from gateway.core.levels import move_exit
 from tests.core.test_cancels import AtBroker
 from tests.harness import Core, batch, buy, outcomes, sell
 from tests.history.cores import replayed
-from tests.risk.limits.shorthand import limited, outcome, put, verdict
+from tests.risk.limits.shorthand import limited, outcome, policy, put, verdict
 
 
 def set_exits(ticker="GLD", **levels):
@@ -180,3 +180,24 @@ def test_nofx_moves_levels_and_closes_a_part():
 )
 def test_nofx_never_guesses(item, code):
     assert nofx(Core(), item) == [code]
+
+
+@pytest.mark.parametrize(("ticker", "own", "level"), [("GLD", 170, 190), ("SPY", 450, 480)])
+def test_it_names_a_buy_of_its_own_batch_that_keeps_another_level(ticker, own, level):
+    decision = Core().submit(set_exits(ticker, stop_loss=level), buy(ticker, quantity=10, stop_loss=own))
+    assert [it["code"] for it in decision["verdicts"][0]["notes"]] == ["buys_working"]
+
+
+def test_a_buy_that_only_covers_a_short_gives_it_no_position():
+    core = AtBroker()
+    core.report(core.open(sell("GLD", pct=100)), "filled", 110)
+    assert outcomes(core.submit(set_exits(stop_loss=190), buy("GLD", quantity=10))) == ["no_position", "admitted"]
+
+
+def test_a_trailing_stop_that_only_a_what_if_has_follows_the_recorded_quotes():
+    core = limited("max_order_notional = 100")
+    core.submit(buy("SPY", quantity=10, trailing_stop="5%"))
+    for bid in (600, 560):
+        core.quote("SPY", bid)
+        core.submit(buy("SPY", quantity="0.0001"))
+    assert replayed(core, policy())[1].notes == ["paper: protective exits that sold where no real one did: 1"]

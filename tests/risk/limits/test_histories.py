@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import invariant, precondition, rule, run_state_machine_as_test
 
 from gateway.core.ledger import Ledger
-from tests.risk.histories import ACCOUNT, PaperAccount, tickers
+from tests.risk.histories import ACCOUNT, PaperAccount, targets, tickers
 from tests.risk.limits.shorthand import deposit, put, state
 
 LIMITS = """
@@ -54,8 +54,11 @@ class LimitedAccount(PaperAccount):
     def __init__(self):
         super().__init__()
         self.state, self.tripped, self.is_quote = "active", False, False
-        self.placed, self.fills, self.quoted_at, self.rungs = [], {}, {}, Counter()
+        self.placed, self.quoted_at, self.rungs = [], {}, Counter()
         self.day, self.day_start, self.peak = self.today(), self.equity(), self.equity()
+
+    # As rules of their own they would crowd out the others, so `trade` makes these moves.
+    aim = aim_at_a_price = rebalance = cancel_and_replace = None
 
     @rule(data=st.data(), count=st.integers(2, 6))
     def trade(self, data, count):
@@ -63,7 +66,14 @@ class LimitedAccount(PaperAccount):
         for _ in range(count):
             ticker, side = data.draw(tickers), data.draw(st.sampled_from(["buy", "buy", "sell"]))
             notional = data.draw(st.sampled_from(["20", "150", "600", "1500", "2400"]))
-            self.submit([(ticker, side, ("notional", notional), data.draw(st.sampled_from([None, None, 90])))], False)
+            intent = ticker, side, ("notional", notional), data.draw(st.sampled_from([None, None, 90]))
+            kind = data.draw(st.sampled_from(["order", "order", "order", "targets", "replacement"]))
+            if kind == "order":
+                self.submit([intent], False)
+            elif kind == "targets":
+                PaperAccount.aim(self, data.draw(st.dictionaries(tickers, targets, min_size=1)))
+            else:
+                PaperAccount.cancel_and_replace(self, data, intent, False, False)
             self.wait(data.draw(st.sampled_from([0, 25, 7200])))
 
     @rule(seconds=st.sampled_from([1, 59, 60, 7199, 7200, 14 * 3600, 86400, 3 * 86400]))
@@ -126,14 +136,13 @@ class LimitedAccount(PaperAccount):
         assert exposure[ticker] <= equity * (5 if ticker == "C" else 25) / 100
         assert ticker == "C" or exposure["A"] + exposure["B"] <= equity * 35 / 100
         assert sum(exposure.values()) <= 6000
-        assert self.cash - self.reserved_cash() - self.most_it_costs(order) >= equity * 60 / 100
+        assert self.cash + self.proceeds - self.reserved_cash() - self.most_it_costs(order) >= equity * 60 / 100
 
     def quoted(self, ticker):
         self.quoted_at[ticker], self.is_quote = self.core.now, True
         self.check_breakers()
 
     def filled(self, ticker, side):
-        self.fills[ticker, side] = self.core.now
         if side == "sell":
             self.resting = {id: order for id, order in self.resting.items() if order[:2] != (ticker, "buy")}
         if self.is_quote:
@@ -167,12 +176,6 @@ class LimitedAccount(PaperAccount):
 
     def is_fresh(self, ticker):
         return self.core.now - self.quoted_at.get(ticker, self.core.now) <= timedelta(days=2)
-
-    def mid(self, ticker):
-        return sum(self.quotes[ticker]) / 2
-
-    def equity(self):
-        return self.cash + sum(held * self.mid(ticker) for ticker, held in self.held.items())
 
     def lost(self, mark):
         return (mark - self.equity()) * 100 / mark

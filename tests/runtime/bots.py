@@ -1,0 +1,66 @@
+"""What the bots of a history send."""
+
+import asyncio
+from decimal import Decimal
+
+from tests.runtime.market import cents
+from tests.runtime.venue import PRICES
+
+
+class Bots:
+    def __init__(self, history):
+        self.send, self.random, self.market = history.send, history.random, history.market
+        self.moves = {self._trade: 4, self._reprice: 2, self._rebalance: 1, self._move_exits: 1.5}
+
+    async def buy(self, key, ticker=None):
+        ticker = ticker or self.random.choice(list(PRICES))
+        size = self.random.choice([{"notional": 3000}, {"quantity": 7}])
+        await self.send(key, {"ticker": ticker, "action": "buy", **size, **self._stop(ticker, 0.7)})
+
+    def _stop(self, ticker, chance):
+        level = cents(self.market.prices[ticker] * Decimal(self.random.choice(["0.95", "0.95", "0.85"])))
+        stop = self.random.choice([{"stop_loss": str(level)}] * 2 + [{"trailing_stop": "6%"}])
+        return stop if self.random.random() < chance else {}
+
+    def _limit(self, ticker, chance=1):
+        resting = {"limit_price": str(self.market.prices[ticker]), "time_in_force": "gtc"}
+        return resting if self.random.random() < chance else {}
+
+    async def _trade(self, key):
+        actions = []
+        for ticker in self.random.sample(list(PRICES), self.random.choice([1, 2, 2, 3])):
+            side = self.random.choice(["buy", "buy", "sell"] if actions or ticker == "SPY" else ["buy", "sell", "sell"])
+            terms = (self._stop(ticker, 0.3) if side == "buy" else {}) | self._limit(ticker, 0.4)
+            actions.append({"ticker": ticker, "action": side, "pct": self.random.choice([10, 30, 50, 100]), **terms})
+        await self.send(key, *actions)
+
+    async def _reprice(self, key):
+        """It never looks at what has filled, and may name an order that it has replaced already."""
+        pick, ticker = self.random.choice, self.random.choice(list(PRICES))
+        side = "buy" if ticker == "SPY" else pick(["buy", "sell"])
+        sizes = [{"quantity": 20}, {"quantity": 20}, {"quantity": 8}, {"pct": 100}]
+        order = {"ticker": ticker, "action": side} | (self._stop(ticker, 0.3) if side == "buy" else {})
+        ids = await self.send(key, order | pick(sizes) | self._limit(ticker))
+        for turn in range(pick([1, 2, 3])):
+            await asyncio.sleep(pick([0.05, 0.5, 0.8, 1.3]))
+            cancel = {"ticker": ticker, "action": "cancel"} | ({"order_id": pick(ids)} if ids and pick([0, 1]) else {})
+            new = order | pick([*sizes, {"target_pct": 15}]) | self._limit(ticker, 0.8)
+            ids += await self.send(f"{key}.{turn}", *pick([[cancel, new], [new, cancel]] * 3 + [[cancel]]))
+
+    async def _rebalance(self, key):
+        weights = self.random.choice([(80, 0, 20), (70, 10, 10), (30, 30, 30), (0, 60, 5)])
+        for turn in range(self.random.choice([1, 2])):
+            actions = [
+                {"ticker": ticker, "action": "rebalance", "target_pct": weight} | self._limit(ticker, 0.2)
+                for ticker, weight in zip(PRICES, weights, strict=True)
+            ]
+            cancels = [{"ticker": ticker, "action": "cancel"} for ticker in PRICES if self.random.random() < 0.3]
+            await self.send(f"{key}.{turn}", *actions, *cancels)
+            await asyncio.sleep(self.random.choice([0.05, 1]))
+
+    async def _move_exits(self, key):
+        ticker = self.random.choice(list(PRICES))
+        await self.send(key, {"ticker": ticker, "action": "set_exits", **self._stop(ticker, 1)})
+        if self.random.random() < 0.6:
+            # Shares that the stop does not cover, which it could sell if it fired twice.
+            await self.send(f"{key}.more", {"ticker": ticker, "action": "buy", "quantity": 30})
