@@ -133,10 +133,11 @@ def _live_account(summary):
 
 
 def test_a_history_verifies_and_replays(histories):
-    for seed, history in enumerate(histories[:30]):
+    for seed, history in enumerate(histories[:50]):
         ((stored,),) = history.disk.execute("SELECT count(*) FROM decisions")
         assert asyncio.run(verified(history.disk)).decisions == stored
-        for other in (None, history.policy):
+        is_one_policy = not any("wrong file" in it for it in history.seen)
+        for other in (None, history.policy) if is_one_policy else (None,):
             changes, summary = asyncio.run(replayed(history.disk, other))
             it = _live_account(summary)
             assert (changes, summary.decisions, it.equity_after) == ([], stored, it.equity_before), seed

@@ -76,6 +76,16 @@ class LimitedAccount(PaperAccount):
                 PaperAccount.cancel_and_replace(self, data, intent, False, False)
             self.wait(data.draw(st.sampled_from([0, 25, 7200])))
 
+    @rule()
+    def slide(self):
+        """A fall that is too slow for the daily limit."""
+        for move in (100, 88, 76):
+            self.wait(86400)
+            self.quote("A", move, 0)
+            self.wait(86400)
+            self.quote("B", move, 0)
+        self.submit([("C", "buy", ("notional", "20"), None)], False)
+
     @rule(seconds=st.sampled_from([1, 59, 60, 7199, 7200, 14 * 3600, 86400, 3 * 86400]))
     def wait(self, seconds):
         self.core.wait(seconds=seconds)
