@@ -23,7 +23,7 @@ stated_sizes = attrgetter(*SIZES)
 
 
 @final
-class Action(Struct, frozen=True, omit_defaults=True):
+class Action(Struct, frozen=True, omit_defaults=True, gc=False):
     """Holds only what the model stated. A buy or a sell has exactly one size."""
 
     index: int

@@ -27,7 +27,7 @@ class Question(Struct, frozen=True):
     expires_at: datetime
 
 
-class Verdict(Struct, frozen=True, omit_defaults=True):
+class Verdict(Struct, frozen=True, omit_defaults=True, gc=False):
     """What became of one action. A rejected one shows its ticker and action only where they could be read."""
 
     index: int
@@ -59,7 +59,7 @@ class Verdict(Struct, frozen=True, omit_defaults=True):
     """The ticker's exits, as a `set_exits` leaves them."""
 
 
-class Decision(Struct, frozen=True, omit_defaults=True, kw_only=True):
+class Decision(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
     """The answer to one response. A refused one has a `code` and a `reason`, and no verdicts."""
 
     id: str | None = None

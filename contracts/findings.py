@@ -12,7 +12,7 @@ _LONGEST_DETAIL = 240
 
 
 @final
-class Finding(Struct, frozen=True, omit_defaults=True):
+class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     """A note on an admitted action, or the reason why an action or a response went no further."""
 
     code: str

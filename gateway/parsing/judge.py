@@ -47,7 +47,7 @@ def judge_ordinary(index: int, item: Any, rules: ContractRules) -> Action | Verd
     if type(size) is int:
         if action and key == "pct" and 1 < size <= 100:
             return Action(index, ticker, action, _WHOLE_PCTS[size])
-        size = Decimal(size)
+        size = _WHOLE_PCTS[size] if 0 <= size <= 100 else Decimal(size)
     elif type(size) is not Decimal or not size.is_finite():
         return None
     elif action and key == "pct" and ONE < size <= HUNDRED:
