@@ -29,7 +29,8 @@ _ESCAPE = re.compile(r"""\\(?:u([0-9a-fA-F]{4})|[nrtf]|([\\/"']))""")
 _AROUND_A_VALUE = re.compile(r"""\A(?:<\|"\|>|<escape>|[\s"'“”„‘’$])+|(?:<\|"\|>|<escape>|[\s"'“”„‘’%])+\Z""")
 # What stands inside a value that a provider split over two chunks or blocks.
 _SEAM = re.compile(
-    r"""(?<!\\)"(?:(?=\s*[,}]).*?"(?:content|arguments|text|partial_json|response)"\s*:|\s*,)\s*"(?!\s*\Z)""", re.DOTALL
+    r"""(?<!\\)"(?:(?=\s*[,}]).*?"(?:content|arguments|text|partial_json|response|input)"\s*:|\s*,)\s*"(?!\s*\Z)""",
+    re.DOTALL,
 )
 _UNIT = re.compile(r"\A(?:us ?\$|usd)|(?:\$|per ?cent|股|[a-z]{3,10}) *\Z", re.IGNORECASE)
 # A comma or a point may part thousands or decimals.

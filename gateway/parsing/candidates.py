@@ -4,15 +4,24 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from contracts.action_table import SIZES
 from contracts.actions import ContractRules
 from contracts.dialects import folded
 from contracts.findings import Finding, finding
 from contracts.reading import MAX_ACTIONS, Garbled, Layout, Reading, Repeated
 from gateway.parsing.qualifiers import refuse_qualifiers
 from gateway.parsing.refusal import Budget, Refusal, ambiguous, no_decision
+from gateway.parsing.synonyms import names_orders, synonym
 from gateway.parsing.tool_calls import Call
 from gateway.parsing.vetoes import Vetoes
-from gateway.parsing.vocabulary import ACTIONS_KEY, is_reasoning_key, is_set_aside, makes_an_order, vocabulary_of
+from gateway.parsing.vocabulary import (
+    ACTION_KEY,
+    ACTIONS_KEY,
+    is_reasoning_key,
+    is_set_aside,
+    makes_an_order,
+    vocabulary_of,
+)
 
 _REVISION = re.compile(
     r"(?:final|revis(?:ed|ion)|correct(?:ed|ion)|updated|amend(?:ed|ment)|additional)(?:_?(?:actions|orders|trades))?"
@@ -138,7 +147,8 @@ class Collector:
             if _REVISION.fullmatch(key) and not _same(given, items):
                 revises = any(self._is_decision(part) or self._is_fragment(part) for part in self._parts(given))
             else:
-                revises = bool(items and given) and self._keys.is_size(key) and self._counts(key)
+                is_term = self._keys.is_size(key) or (wrapper and self._changes_wrapped(key, given, items, wrapper))
+                revises = bool(items and given and is_term) and self._counts(key)
             if revises:
                 raise ambiguous(f"{key[:40]!r} beside the actions may revise them")
 
@@ -163,6 +173,14 @@ class Collector:
         for holders, is_ruling in ((self.beside, True), (self.other_objects, False)):
             if path := next((it for holder in holders for it in vetoes.within(holder, is_ruling=is_ruling)), None):
                 raise Refusal(finding("not_representable", what=f"the veto in {path[:80]!r} beside the actions"))
+
+    def _changes_wrapped(self, key: str, given: Any, items: list[Any], wrapper: str) -> bool:
+        """Whether a key beside a wrapper reads as a field of the orders under it, which they would go without."""
+        if (field := synonym(key, given)) == ACTION_KEY:
+            stated = (it[own] for it in items if isinstance(it, dict) for own in self._keys.word_keys(it))
+            words = {folded(it) for it in stated if isinstance(it, str)}
+            return folded(given) in ("buy", "sell", "cancel") and folded(given) not in words
+        return field in SIZES or (names_orders(wrapper) and folded(key) in ("price", "limit", "amount", "size"))
 
     def _holds_an_order(self, value: Any) -> bool:
         return any(

@@ -1,6 +1,6 @@
 """The contract: which actions of a response are well formed. No account, no clock, no I/O, and no exceptions."""
 
-from typing import Any, cast
+from typing import Any
 
 from msgspec import Struct
 
@@ -8,12 +8,12 @@ from contracts.actions import Action, ContractRules
 from contracts.decisions import Decision, Verdict, decision_of, refusal, verdict_on
 from contracts.findings import Finding
 from contracts.reading import Reading
+from gateway.parsing.batch_units import reject_fractions
 from gateway.parsing.conflicts import reject_replacements, settle_conflicts
 from gateway.parsing.dialect_hints import refusal_with_hint, with_hints
 from gateway.parsing.dialects import fields_in, judge_in_dialect
 from gateway.parsing.judge import judge, judge_ordinary
 from gateway.parsing.reader import read
-from gateway.parsing.units import reject_fractions
 from gateway.parsing.words import changes_an_order
 
 _DEFAULT_RULES = ContractRules()
@@ -35,15 +35,24 @@ def apply_contract(
 
     `commentary` stood beside the items. `body` is their response, which a hint at another dialect is checked against.
     """
-    if rules.dialect is not None:
-        entries = with_hints([judge_in_dialect(at, it, rules) for at, it in enumerate(items)], items, body, rules)
-    elif all(ordinary := [judge_ordinary(at, it, rules) for at, it in enumerate(items)]):
-        entries = cast("list[Action | Verdict]", ordinary)
-    else:
-        entries = with_hints([it or judge(at, items[at], rules) for at, it in enumerate(ordinary)], items, body, rules)
-    entries = reject_fractions(entries, items, commentary) if commentary else entries
-    if len({entry.ticker for entry in entries}) == len(entries):
-        return entries
+    entries: list[Action | Verdict] = []
+    tickers: set[str | None] = set()
+    judge_fully = judge if rules.dialect is None else judge_in_dialect
+    may_hint = False
+    for at, item in enumerate(items):
+        if rules.dialect is not None or (entry := judge_ordinary(at, item, rules)) is None:
+            entry, may_hint = judge_fully(at, item, rules), True
+        entries.append(entry)
+        tickers.add(entry.ticker)
+    if may_hint:
+        entries = with_hints(entries, items, body, rules)
+    if commentary:
+        entries = reject_fractions(entries, items, commentary, rules)
+    return entries if len(tickers) == len(entries) else _settled(entries, items, rules)
+
+
+def _settled(entries: list[Action | Verdict], items: list[Any], rules: ContractRules) -> list[Action | Verdict]:
+    """`entries`, with the rules applied that hold between actions on one ticker."""
     failed = {it.ticker for it, item in zip(entries, items, strict=True) if _is_failed_cancel(it, item, rules)}
     return settle_conflicts(reject_replacements(entries, failed))
 

@@ -6,13 +6,14 @@ from typing import Any
 from contracts.actions import ContractRules
 from contracts.findings import Finding, finding
 from contracts.reading import UNLISTED_TOOL, Garbled, Layout, Reading
-from gateway.parsing import disowning, shapes, streams, surroundings, turns, vocabulary
+from gateway.parsing import disowning, records, shapes, streams, surroundings, turns, vocabulary
 from gateway.parsing.candidates import Candidate, Collector
 from gateway.parsing.envelopes import AnswerChoice, Envelope, open_envelope
 from gateway.parsing.prose import Scan, scan
 from gateway.parsing.qualifiers import refuse_qualifiers
 from gateway.parsing.refusal import Budget, Refusal, ambiguous, malformed, no_decision, truncated
 from gateway.parsing.stop_reasons import refuse_cut_off
+from gateway.parsing.synonyms import names_orders
 from gateway.parsing.tool_calls import Call, action_of, as_call, flat_call, orders_argument, tool_named_in
 
 _MAX_TEXTS_IN_TEXTS = 6
@@ -66,7 +67,11 @@ class Reader:
         return decisions
 
     def _turn(self, scanned: Scan) -> list[Candidate]:
-        found = [(run, self._run(run)) for run in surroundings.runs(scanned, self._budget)]
+        runs = list(surroundings.runs(scanned, self._budget))
+        plan = next((at for at, run in enumerate(runs) if any(map(self._lists_actions, run.values))), 0)
+        found = [
+            (run, [] if at < plan and self._skip_lookalike(run) else self._run(run)) for at, run in enumerate(runs)
+        ]
         stating = [at for at, (_, decisions) in enumerate(found) if decisions]
         if not stating:
             if scanned.had_reasoning:
@@ -87,6 +92,14 @@ class Reader:
             if prose.strip(" \t\r\n,…"):
                 self._found.note("took the decision out of the text around it")
         return decisions
+
+    def _skip_lookalike(self, run: surroundings.Run) -> bool:
+        """Leave out `{"trades": [{"side": ...}]}` before a plan under `actions`: its writer spells orders otherwise."""
+        are_wrapped = all(
+            isinstance(it, dict) and shapes.wrapper_keys(it, self._keys, self._budget) and not self._keys.is_action(it)
+            for it in run.values
+        )
+        return are_wrapped and self._found.skip_data(run.values, of_orders=True)
 
     def _stands_in_prose(self, scanned: Scan, found: list[_Group]) -> bool:
         if surroundings.has_prose(scanned, self._rules.dialect.tag if self._rules.dialect else None):
@@ -130,13 +143,17 @@ class Reader:
             return []
         if (heading := run.heading()) and self._found.skip_data(run.values, of_orders=heading == "orders"):
             return []
+        is_record = records.introduces_a_record(run.before) and not any(map(self._is_explicit, run.values))
+        if is_record and self._found.skip_data(run.values, of_orders=True):
+            self._found.why_no_decision = "the words before its orders make them a record"
+            return []
         if not (decisions := self._values(run.values)):
             return []
-        if run.is_example and not self._reads_prose:
+        if (run.is_example or is_record) and not self._reads_prose:
             raise Refusal(finding("prose_refused"))
-        if run.is_example:
+        if run.is_example or is_record:
             self._found.is_ambiguous = True
-            self._found.why_no_decision = "its actions stand in an example, a comment or a tool's result"
+            self._found.why_no_decision = "its actions stand in an example, a comment, a record or a tool's result"
             return []
         if not all(decision.wrapped or decision.called for decision in decisions):
             run.require_whole()
@@ -222,9 +239,22 @@ class Reader:
         if shapes.is_ticker_map(value, self._keys):
             return self._ticker_map(value, under_key=False)
         if wrappers := shapes.wrapper_keys(value, self._keys, self._budget):
-            return self._under_actions_key(value, wrappers, wrappers[0])
+            return self._under_wrapper(value, wrappers)
         self._found.check_unread(value)
         self._found.other_objects.append(value)
+        return []
+
+    def _under_wrapper(self, value: dict[str, Any], wrappers: list[str]) -> list[Candidate]:
+        """Reads the actions under a key such as `orders`, unless the object is a record of orders that exist."""
+        if not all(map(names_orders, wrappers)) or (mark := records.record_key(value, wrappers)) is None:
+            return self._under_actions_key(value, wrappers, wrappers[0])
+        # After a decision, it could be a correction of it.
+        if self._found.has_actions or not self._found.skip_data([value], of_orders=True):
+            self._found.check_unread(value)
+            self._found.other_objects.append(value)
+        self._found.why_no_decision = (
+            f"{mark[:40]!r} shows {wrappers[0][:40]!r} to be a record; new orders go under {vocabulary.ACTIONS_KEY}"
+        )
         return []
 
     def _under_actions_key(self, value: dict[str, Any], keys: list[str], wrapper: str | None = None) -> list[Candidate]:
@@ -339,6 +369,13 @@ class Reader:
             return True
         self._found.why_no_decision = f"it calls {tool[:80]!r}, which {UNLISTED_TOOL}"
         return False
+
+    def _is_explicit(self, value: Any) -> bool:
+        """Whether `value` is a call or has the actions key, which no broker's record has."""
+        return isinstance(value, Call) or (isinstance(value, dict) and bool(self._keys.actions_keys(value)))
+
+    def _lists_actions(self, value: Any) -> bool:
+        return isinstance(value, dict) and any(value[key] for key in self._keys.actions_keys(value))
 
     def _is_bare_action(self, value: Any) -> bool:
         if not self._keys.is_action(value):

@@ -68,6 +68,7 @@ _INTRODUCES_AS_OTHER = _any(
     rf"\b{_TURNED_DOWN} (?:it|this|these)(?: {_NOUN})?\W*\Z|\A\W*(?:i|we) (?:{_NOT}|refuse|decline)\W*\Z",
     r"\b(?:under no circumstances|on no account)\b[^,]*\Z",
     rf"(?:\A\W*|\(|\b{_EXECUTE}(?: {_THIS})? )only (?:if|when|once|after)\b[^,]*\Z",
+    r"\A\W*orders? to (?:be )?cancel(?:l?ed)?\W*\Z",
     rf"\b{_DROP}(?: {_THIS}| {_BELOW}){_STOP}|\A\W*(?:ignore|disregard)\W*\Z|\bwhat not to \w+",
     rf"\bnot (?:for execution|to be \w+|active|(?:an? |my )?(?:real|live|actual|final)\b(?: {_NOUN})?{_STOP})",
     rf"\b(?:{_THIS}|{_BELOW})(?: that| which)?(?:{_IS}| would be) (?:{_UNREAL}|{_VOID})[^,]*\Z",
@@ -98,7 +99,8 @@ _INTRODUCES_AS_OTHER = _any(
     rf"(?:\A\W*|\b(?:is|was|were|are) )(?:(?:my|the|our|your) )?{_PAST} (?:\w+ )?(?:{_NOUN}|recommendation|submission)"
     r"(?: (?:was|were|is|read|said))?(?: as follows| this)?(?: \([^()]*\))?\W*\Z",
     r"\b(?:yesterday|last \w+|earlier|previously|already|originally|initially),? (?:(?:i|we) )?(?:had )?"
-    r"(?:sent|submitted|placed|executed|filled|answered|returned|proposed|wrote|said|decided)(?: this| on)?\W*\Z",
+    r"(?:sent|submitted|placed|executed|filled|answered|returned|proposed|wrote|said|decided)"
+    rf"(?: this| on| (?:this|these|the following) {_NOUN})?\W*\Z",
     rf"\A\W*(?:an?|the|my) {_PAST} version(?: of the {_NOUN})?\W*\Z",
     r"\A\W*(?:here are )?(?:(?:my|the|our|your|current) )*"
     r"(?:(?:open|working|resting|existing|filled|recent) (?:orders|trades|fills)|(?:order|trade) history)\W*\Z",

@@ -91,6 +91,8 @@ class _ReplyParser:
             reason = field(candidate, str, "finishReason", "finish_reason")
             self._require_complete(reason and reason.removeprefix("FinishReason."))
             content = inner(candidate, "content")
+            if field(content, str, "role") not in (None, "", "model", "assistant"):
+                raise no_decision("the message is not the model's")
             parts = [part for part in self._objects(content, "parts") if not field(part, bool, "thought")]
             calls = [field(part, dict, "functionCall", "function_call") for part in parts]
             text = joined([field(part, str, "text") or "" for part in parts])
@@ -114,7 +116,7 @@ class _ReplyParser:
         The model's own text shows both. But that text is stale if the bot has edited `tool_calls`.
         """
         kind, message = _langchain_kind(reply), inner(reply, "kwargs", "data") or reply
-        if kind not in _LANGCHAIN_REPLIES:
+        if kind not in _LANGCHAIN_REPLIES or message.get("example") is True:
             raise no_decision("the message is not the model's")
         extras = inner(message, "additional_kwargs")
         if not self._langchain_stop_reason(message) and kind == "AIMessageChunk":
@@ -122,10 +124,14 @@ class _ReplyParser:
         content = field(message, str | list, "content")
         if isinstance(content, list):
             content = [{"text": block} if isinstance(block, str) else block for block in content]
-        texts = self._message({"content": content, "refusal": extras.get("refusal")}).texts
+        texts, in_blocks = self._message({"content": content, "refusal": extras.get("refusal")})
         parsed = [*self._objects(message, "tool_calls"), *self._objects(message, "invalid_tool_calls")]
-        written = self._objects(message, "tool_call_chunks") or self._objects(extras, "tool_calls")
-        return [AnswerChoice(texts, list(map(_call, calls))) for calls in ([written, parsed] if written else [parsed])]
+        # Beside `tool_calls`, Gemini's `function_call` holds only the last of them.
+        if not parsed and (legacy := inner(extras, "function_call")):
+            parsed = [legacy]
+        raw = self._objects(message, "tool_call_chunks") or self._objects(extras, "tool_calls")
+        written = list(map(_call, raw)) or [it for it in in_blocks if isinstance(it.arguments, str)]
+        return [AnswerChoice(texts, calls) for calls in (*filter(None, [written]), list(map(_call, parsed)))]
 
     def _langchain_stop_reason(self, message: Json) -> bool:
         """Checks the provider's stop reason, wherever LangChain put it. Returns whether the message is known to end."""
@@ -186,7 +192,8 @@ class _ReplyParser:
 def _call(value: Json) -> Call:
     call = as_call(value)
     if call is not None:
-        return call
+        # LangChain leaves the text of a streamed Anthropic call beside an empty `input`.
+        return call._replace(arguments=field(value, str, "partial_json") or call.arguments)
     # A call without arguments may leave their key out.
     name = field(field(value, dict, "function", "toolUse") or value, str, "name")
     if name is None:

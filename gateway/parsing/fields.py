@@ -125,7 +125,9 @@ def sort_fields(
         if field in TARGETS and written.lower() in rules.ignore_fields:
             field = None  # The bot had a field of that name before the contract did.
         name = field or folded(written)
-        if name in seen or type(value) is Repeated:
+        if field == "ticker" and field in stated and _is_same(stated[field], value):
+            notes.append(finding("filler_dropped", key=quoted(written), given=quoted(value), why="it repeats ticker"))
+        elif name in seen or type(value) is Repeated:
             duplicate = duplicate or finding("duplicate_key", key=field or quoted(written))
             stated.pop(name, None)
         elif field is None:

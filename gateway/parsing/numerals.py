@@ -38,7 +38,7 @@ def number_in(value: object, unit: Unit) -> Decimal | None:
         return Decimal(value)
     if type(value) is Decimal:
         return value if value.is_finite() else None
-    if type(value) is not str or len(value) > _LONGEST_TEXT:
+    if not isinstance(value, str) or len(value) > _LONGEST_TEXT:
         return None
     text = value.translate(_TO_ASCII).strip().lower()
     follows_sign = unit == "$" and text.startswith(("$", "us$"))

@@ -21,6 +21,7 @@ _NOT_LIVE = re.compile(
     r"schedul|defer|delay|cancel|abort|reject|donot|dont|noexec|onhold|propos|later|tomorrow|(at|on)(market)?(open|close)"
     r"|^(already|partially)?(filled|executed)$"
 )
+_OTHER_TYPES = frozenset({"example", "draft", "backtest", "simulation", "dryrun", "test", "limit", "stop", "stoplimit"})
 _SETTINGS = re.compile(
     r"options?|settings|config|meta(data)?|flags|param(eter)?s|constraints|controls?"
     r"|execution(plan|options|settings|policy|rules)?|risk(management|controls?)"
@@ -56,6 +57,7 @@ _TERMS: _Table = (
         r"(is)?(simulated?|simulation|paper(trade|trading)?|test(run|net)?|sandbox|demo|preview|hypothetical"
         r"|draft|example|whatif|mock|illustrative)(only|mode)?|cancel(l?ed)?|abort(ed)?|halt(ed)?|paused?|disabled"
         r"|(for)?(validate|check|read|analysis|advisory|info|illustration|proposal|recommendation|suggestion)only"
+        r"|cancel(all|open)*orders?(ids?)?|orders?(ids)?tocancel|cancel(lation)?s"
         r"|onhold|skip|pending|noop|alreadyexecuted|(choose|pick)one|atomic|allor(none|nothing)"
         r"|(stoploss|trailingstop|takeprofit)(pct|percent|price|level|at)?|stop(price|at)?|limitprice|usemargin",
         _NOTHING.__contains__,
@@ -63,7 +65,7 @@ _TERMS: _Table = (
     # `short=20` is a moving average.
     (r"short", lambda word: word in _NOTHING or (word.isdigit() and word != "1")),
     (r"margin|backtest|ignore|executed", lambda word: word not in _YES),
-    (r"type|kind|action", lambda word: word not in ("example", "draft", "backtest", "simulation", "dryrun", "test")),
+    (r"type|kind|action", lambda word: word not in _OTHER_TYPES),
     (
         r"(pre|entry|execution|trigger|order|trade)?conditions?(toexecute)?|conditional(on)?|contingent(on)?"
         rf"|provided(that)?|subjectto|dependson|prerequisites?|(only)?(trade|run|apply|valid|hold)?{_WHEN}"

@@ -9,7 +9,7 @@ from typing import Any
 
 from gateway.parsing.refusal import Budget, Refusal, malformed, truncated
 from gateway.parsing.reply_fields import Json, field, has_list, inner, objects
-from gateway.parsing.stop_reasons import refuse_cut_off, refuse_error
+from gateway.parsing.stop_reasons import excerpt, refuse_cut_off, refuse_error, refused
 from gateway.parsing.strict_json import NOT_STRICT, parse_strict
 from gateway.parsing.tolerant_json import Parser, SyntaxFault
 from gateway.parsing.tracing import TracedText, joined, sliced
@@ -19,6 +19,7 @@ _STARTS_EVENTS = re.compile(rf"\s*+(?>{_OTHER_LINE}\s*+)*+data: ?\{{")
 _LINE = re.compile(rf"\s*+(?:data: ?(?P<data>[^\r\n]*+)|{_OTHER_LINE}|(?P<stray>[^\r\n]++)|\Z)")
 _DONE = "[DONE]"
 _ANTHROPIC_EVENTS = ("message_start", "content_block_start", "content_block_delta", "ping")
+_BEDROCK_EVENTS = ("messageStart", "contentBlockStart", "contentBlockDelta")
 _STEPS_AN_EVENT = 3
 
 
@@ -107,10 +108,12 @@ def _ollama(chunks: list[Json], budget: Budget) -> Json:
 def _gemini(chunks: list[Json], budget: Budget) -> Json:
     candidates = []
     for pieces in _by_index(chunks, "candidates", budget):
-        parts = [objects(inner(piece, "content"), "parts", budget) for piece in pieces]
+        contents = [inner(piece, "content") for piece in pieces]
+        parts = [objects(content, "parts", budget) for content in contents]
         has_output = [any(any(part.values()) for part in own) for own in parts]
         reason = _stop_reason(pieces, has_output, "finishReason", "finish_reason")
-        candidates.append({"content": {"parts": [part for own in parts for part in own]}, "finishReason": reason})
+        content = {"role": _other_role(contents, "model"), "parts": [part for own in parts for part in own]}
+        candidates.append({"content": content, "finishReason": reason})
     return {"candidates": candidates}
 
 
@@ -137,7 +140,32 @@ def _anthropic(events: list[Json], budget: Budget) -> Json:
         start | {"text": _text([start, *deltas], "text"), "input": _text(deltas, "partial_json") or start.get("input")}
         for start, deltas in blocks.values()
     ]
-    return {"stop_reason": reason, "content": content}
+    start = next(event for event in events if event.get("type") == "message_start")
+    return {"role": field(inner(start, "message"), str, "role"), "stop_reason": reason, "content": content}
+
+
+def _bedrock(events: list[Json], budget: Budget) -> Json:
+    """Each event is an object with one key, which names its kind."""
+    kinds = [kind for event in events for kind in event if kind != "metadata"]
+    if failure := next((kind for kind in kinds if kind.endswith("Exception")), None):
+        raise refused(f"the provider reports an error: {excerpt(failure)}")
+    if kinds[0] != "messageStart" or "messageStop" not in kinds:
+        raise truncated("the stream does not run from messageStart to messageStop")
+    if not all(kind.startswith("contentBlock") for kind in kinds[1:-1]):
+        raise malformed("the stream goes on after its stop reason")
+    blocks: dict[int | None, list[Json]] = {}
+    for event in events:
+        if piece := inner(event, "contentBlockStart", "contentBlockDelta"):
+            blocks.setdefault(field(piece, int, "contentBlockIndex"), []).append(inner(piece, "start", "delta"))
+    content: list[Json] = []
+    for pieces in blocks.values():
+        uses = [use for piece in pieces if (use := inner(piece, "toolUse"))]
+        content.append(
+            {"toolUse": uses[0] | {"input": _text(uses, "input")}} if uses else {"text": _text(pieces, "text")}
+        )
+    start, stop = (next(inner(it, kind) for it in events if kind in it) for kind in ("messageStart", "messageStop"))
+    message = {"role": field(start, str, "role"), "content": content}
+    return {"output": {"message": message}, "stopReason": field(stop, str, "stopReason")}
 
 
 def _openai_responses(events: list[Json], budget: Budget) -> Json:
@@ -188,13 +216,16 @@ def _message(deltas: list[Json], budget: Budget) -> Json:
             index = field(piece, int, "index")
             ids[index] = field(piece, str, "id") or ids.get(index)
             calls.setdefault((index, ids[index]), []).append(inner(piece, "function"))
-    roles = (field(delta, str, "role") for delta in deltas)
     return {
-        "role": next((role for role in roles if role and role != "assistant"), None),
+        "role": _other_role(deltas, "assistant"),
         "content": blocks,
         "refusal": _text(deltas, "refusal"),
         "tool_calls": [{"name": _name(it), "arguments": _text(it, "arguments")} for it in calls.values()],
     }
+
+
+def _other_role(pieces: list[Json], own: str) -> str | None:
+    return next((role for piece in pieces if (role := field(piece, str, "role")) and role != own), None)
 
 
 def _name(pieces: list[Json]) -> str | None:
@@ -226,6 +257,7 @@ _STREAMS: tuple[tuple[Callable[[Json], bool], _Join], ...] = (
     (_is_chat_chunk, _openai_chat),
     (lambda event: isinstance(kind := event.get("type"), str) and kind.startswith("response."), _openai_responses),
     (lambda event: event.get("type") in _ANTHROPIC_EVENTS, _anthropic),
+    (lambda event: not event.keys().isdisjoint(_BEDROCK_EVENTS), _bedrock),
     (_is_gemini_chunk, _gemini),
     (lambda event: event.get("done") is False and ("message" in event or "response" in event), _ollama),
 )

@@ -34,8 +34,16 @@ def _is_price(value: object) -> bool:
     return bool(number_in(value, "$"))
 
 
-# A field, the values with which these names mean it, and the names. `amount`, `size`, `price`, `weight` and
-# `allocation` are missing on purpose: each could be two different fields.
+def _is_in_dollars(value: object) -> bool:
+    return _is_price(value) and number_in(value, "") is None
+
+
+def _is_in_shares(value: object) -> bool:
+    return means_all(value) or (isinstance(value, str) and folded(value).endswith(("share", "shares")))
+
+
+# A field, the values with which these names mean it, and the names. `size`, `price`, `weight`, `allocation` and an
+# `amount` with no unit are missing on purpose: each could be two different fields.
 _FIELDS: tuple[tuple[ContractField, Callable[[object], bool], str], ...] = (
     ("ticker", _anything, "ticker_symbol stock_symbol stock_ticker asset_symbol trading_symbol"),
     ("ticker", _is_symbol, "asset stock instrument security pair"),
@@ -48,6 +56,8 @@ _FIELDS: tuple[tuple[ContractField, Callable[[object], bool], str], ...] = (
     ("pct", _anything, "percent percentage"),
     ("quantity", _anything, "qty shares units num_shares number_of_shares share_count order_qty order_quantity"),
     ("notional", _anything, "notional_value notional_amount notional_usd amount_usd usd_amount dollar_amount dollars"),
+    ("notional", _is_in_dollars, "amount"),
+    ("quantity", _is_in_shares, "amount"),
     ("order_type", _is_order_type, "type"),
     ("time_in_force", _anything, "tif"),
     ("stop_loss", _is_price, "stop_loss_price"),
@@ -90,3 +100,8 @@ def wrapper_kind(key: str) -> Literal["list", "one", "generic"] | None:
     """Whether `key` names several actions (`orders`), one (`decision`), or any answer at all (`result`)."""
     found = _WRAPPER.fullmatch(folded(key))
     return found and ("list" if found["list"] else "generic" if found["generic"] else "one")
+
+
+def names_orders(wrapper: str) -> bool:
+    """Whether a wrapper is `orders` or `trades`, under which a broker would list them too. `decisions` is not."""
+    return folded(wrapper) in ("order", "orders", "orderlist", "trade", "trades", "tradelist")

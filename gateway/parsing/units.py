@@ -1,15 +1,11 @@
-"""Rejects a `pct` such as 0.15 whose reasoning speaks of 15%. It is never converted."""
+"""Objects to a `pct` such as 0.15 whose reasoning speaks of 15%. It is never converted."""
 
 import re
 from decimal import Decimal
 from itertools import chain, islice
 from typing import Any
 
-from msgspec.structs import replace
-
-from contracts.actions import Action
-from contracts.amounts import HUNDRED, ONE, plain
-from contracts.decisions import Verdict
+from contracts.amounts import HUNDRED, plain
 from contracts.dialects import folded
 from contracts.findings import Finding, finding
 from gateway.parsing.fields import is_commentary
@@ -43,11 +39,7 @@ _MARKET_AFTER = re.compile(
     r"|dip|retrace\w*|fib\w*|drawdown|returns?|growth|yield|margins?|discount|premium|volatility|chance|probability|odds"
     r"|confiden\w+|sure|stop|ytd|yoy|higher|lower)\b| (?:above|below|off (?:its|the) (?:high|low|peak)|this year)"
 )
-_CLAUSE_END = re.compile(r"[.,;!?](?!\d)\s|\n| and |[。，；]")
-_WORD = re.compile(r"[a-z\d]++(?>[./-][a-z\d]++)*+")
 _NEAR = 40
-_MOST_KEYS = 64
-_LONGEST_CLAUSES = 400
 _MOST_MENTIONS = 8
 _LONGEST_REASON = 4000
 
@@ -56,7 +48,7 @@ def unit_objection(pct: Decimal, written: object, others: dict[str, Any], field:
     """`unit_ambiguous` if a reason among the action's `others` shows `pct` to be a fraction. "0.15%" passes."""
     if pct > 1 or (isinstance(written, str) and written.rstrip().endswith(("%", "％"))):
         return None
-    reasons = {key: _text(value) for key, value in others.items() if _is_a_reason(key)}
+    reasons = reasons_in(others)
     meant = pct * HUNDRED
     key = next((key for key, text in reasons.items() if _gives_as_size(text, meant)), None)
     if key is None or any(_gives_as_size(text, pct) for text in reasons.values()):
@@ -65,44 +57,9 @@ def unit_objection(pct: Decimal, written: object, others: dict[str, Any], field:
     return finding("unit_ambiguous", key=field, given=plain(pct), why=why)
 
 
-def reject_fractions(
-    entries: list[Action | Verdict], items: list[Any], commentary: dict[str, Any]
-) -> list[Action | Verdict]:
-    """`entries`, with each `pct` rejected that the batch's own reasoning shows to be a fraction."""
-    small = [
-        it
-        for it in entries
-        if type(it) is Action and (pct := it.pct or it.target_pct) and pct <= ONE and it.action != "hold"
-    ]
-    if not small:
-        return entries
-    texts = {key: _text(value) for key, value in islice(commentary.items(), _MOST_KEYS) if _is_a_reason(key)}
-    judged, is_alone = entries.copy(), sum(it.action != "hold" for it in entries) == 1
-    clauses = {} if is_alone else _clauses_by_word(texts)
-    for action in small:
-        item = items[action.index]
-        reasons = texts if is_alone else clauses.get(action.ticker.lower())
-        field = "target_pct" if "target_pct" in item else "pct"
-        if (
-            reasons
-            and (pct := getattr(action, field))
-            and (why := unit_objection(pct, item.get(field), item | reasons, field))
-        ):
-            named = Verdict(action.index, "rejected", action.notes, action.ticker, action.action)
-            judged[action.index] = replace(named, code=why.code, disposition=why.disposition, reason=why.message)
-    return judged
-
-
-def _clauses_by_word(texts: dict[str, str]) -> dict[str, dict[str, str]]:
-    """Indexes the clauses of each text by the words in them, to look up what is said about one ticker."""
-    found: dict[str, dict[str, str]] = {}
-    for key, text in texts.items():
-        for clause in _CLAUSE_END.split(text):
-            for word in set(_WORD.findall(clause)):
-                said = found.setdefault(word, {})
-                if sum(map(len, said.values())) < _LONGEST_CLAUSES:
-                    said[key] = f"{said.get(key, '')}{clause[:_LONGEST_CLAUSES]}\n"
-    return found
+def reasons_in(fields: dict[str, Any]) -> dict[str, str]:
+    """The text of each field that gives a reason, in lower case."""
+    return {key: _text(value) for key, value in fields.items() if _is_a_reason(key)}
 
 
 def _is_a_reason(key: str) -> bool:

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from contracts.action_table import SIZES
+from contracts.action_table import KIND_OF, SIZES
 from contracts.actions import ContractRules
 from contracts.dialects import folded
 from contracts.reading import Repeated
@@ -70,11 +70,16 @@ class Vocabulary:
             return False
         if self.has_action_word(value):
             return True
-        return bool(self.ticker_keys(value)) and (any(map(_marks_an_order, value.items())) or self.has_side(value))
+        if not self.ticker_keys(value):
+            return False
+        needs_no_size = any(value[key].strip().lower() in KIND_OF for key in _synonyms(value, ACTION_KEY))
+        return needs_no_size or any(map(_marks_an_order, value.items())) or self.has_side(value)
 
     def has_side(self, value: dict[str, Any]) -> bool:
         """Whether `value` has a size, and an action word under another name, as in `{"side": "buy", "qty": 5}`."""
-        return bool(_synonyms(value, ACTION_KEY)) and any(map(self.is_size, value))
+        return bool(_synonyms(value, ACTION_KEY)) and any(
+            self.is_size(key) or synonym(key, given) in SIZES for key, given in value.items()
+        )
 
     def holds_actions(self, value: Any) -> bool:
         """Whether `value` is an action, or has the actions key."""

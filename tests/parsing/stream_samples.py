@@ -77,6 +77,26 @@ def ollama_text(text, size=9, stop="stop"):
     return [*events, {"message": {"role": "assistant", "content": ""}, "done": True, "done_reason": stop}]
 
 
+def _bedrock(start, deltas, stop):
+    return [
+        {"messageStart": {"role": "assistant"}},
+        {"contentBlockDelta": {"delta": {"reasoningContent": {"text": "Hm."}}, "contentBlockIndex": 0}},
+        *([{"contentBlockStart": {"start": start, "contentBlockIndex": 1}}] if start else []),
+        *({"contentBlockDelta": {"delta": it, "contentBlockIndex": 1}} for it in deltas),
+        {"contentBlockStop": {"contentBlockIndex": 1}},
+        {"messageStop": {"stopReason": stop}},
+    ]
+
+
+def bedrock_text(text, size=9, stop="end_turn"):
+    return _bedrock(None, [{"text": it} for it in pieces(text, size)], stop)
+
+
+def bedrock_call(text, size=9, stop="tool_use", name="submit_actions"):
+    deltas = [{"toolUse": {"input": it}} for it in pieces(text, size)]
+    return _bedrock({"toolUse": {"toolUseId": "t1", "name": name}}, deltas, stop)
+
+
 # Each with its provider's stop reason for a length limit.
 STREAMS = {
     chat_text: "length",
@@ -86,5 +106,7 @@ STREAMS = {
     responses_text: "incomplete",
     gemini_text: "MAX_TOKENS",
     ollama_text: "length",
+    bedrock_text: "max_tokens",
+    bedrock_call: "max_tokens",
 }
 FRAMINGS = (sse, lines, json.dumps)

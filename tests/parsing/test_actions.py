@@ -219,7 +219,7 @@ def test_canonical_key(written, key):
 
 @pytest.mark.parametrize(
     "fields",
-    [{"symbol": "SPY"}, {"PCT": 5}, {"pct": Repeated((5, 5))}, {"why": Repeated((1, 2))}, {"why": "a", "WHY": "b"}],
+    [{"symbol": "QQQ"}, {"PCT": 5}, {"pct": Repeated((5, 5))}, {"why": Repeated((1, 2))}, {"why": "a", "WHY": "b"}],
 )
 def test_a_key_given_twice(fields):
     assert outcome(**{"pct": 5} | fields) == "duplicate_key"

@@ -58,6 +58,10 @@ READ = [
     *((SELL | {"shares": text}, SELL | {"pct": 100}) for text in ("ALL", "all shares", "entire position")),
     (SELL | {"notional": "everything"}, SELL | {"pct": 100}),
     (SELL | {"quantity": "all", "pct": 100}, SELL | {"pct": 100}),
+    (SELL | {"amount": "all"}, SELL | {"pct": 100}),
+    (BUY | {"amount": "10 shares"}, TEN),
+    *((BUY | {"amount": text}, BUY | {"notional": 5000}) for text in ("$5,000", "5000 USD")),
+    (TEN | {"symbol": "SPY"}, TEN),
     *(
         (TEN | more, TEN)
         for more in (

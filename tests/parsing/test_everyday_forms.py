@@ -24,10 +24,13 @@ from tests.parsing.samples import (
 from tests.parsing.stream_samples import (
     anthropic_call,
     anthropic_text,
+    bedrock_call,
+    bedrock_text,
     call_chunks,
     chat_call,
     chat_text,
     chunk,
+    gemini_text,
     responses_text,
     sse,
 )
@@ -47,6 +50,10 @@ def used(name, given, **more):
     return {"toolUse": {"toolUseId": "t1", "name": name, "input": given, **more}}
 
 
+def streamed_use(text):
+    return {"type": "tool_use", "id": "c1", "name": "submit_actions", "input": {}, "partial_json": text}
+
+
 def merged(arguments, args, **message):
     raw = [{"name": "submit_actions", "args": arguments, "id": "c1", "index": 0, "type": "tool_call_chunk"}]
     return langchain(type="AIMessageChunk", tool_calls=[parsed(args)], tool_call_chunks=raw, **message)
@@ -62,6 +69,8 @@ WRAPPED = [
     {"decision": "TRADE", "orders": [BUY], "date": "2026-03-02"},
     {"orders": [BUY], "rejected_orders": [SELL], "previous_trades": [SELL]},
     {"orders": [BUY], "trades": [BUY]},
+    {"decision": "BUY", "order": BUY, "cancel_orders": []},
+    {"ticker": "SPY", "price": 500, "decision": BUY},
     {"actions": {"orders": [BUY]}},
     f'Here is my decision:\n```json\n{{"trades": [{buy}],}}\n```',
     chat(json.dumps({"orders": [BUY]})),
@@ -112,6 +121,8 @@ REPLIES = [
     langchain([{"type": "tool_use", "name": "submit_actions", "input": BUY}], tool_calls=[parsed(BUY)]),
     langchain(tool_calls=[parsed(BUY)], additional_kwargs={"tool_calls": [call("submit_actions", buy)]}),
     langchain(invalid_tool_calls=[parsed(PLAN[:-1] + ",}") | {"type": "invalid_tool_call", "error": "Bad JSON"}]),
+    langchain(additional_kwargs={"function_call": {"name": "submit_actions", "arguments": buy}}),
+    langchain([streamed_use(buy)], tool_calls=[parsed(BUY)]),
     {"type": "ai", "data": langchain(PLAN)},
     constructed({"content": PLAN, "response_metadata": {"stopReason": "end_turn"}}),
     merged(buy, BUY, finish="tool_callstool_calls"),
@@ -129,6 +140,7 @@ STREAMED = [
     sse([chunk(content=PLAN), chunk(index=1, content=PLAN), chunk("stop"), chunk("stop", 1)]),
     sse([chunk("stop", role="assistant", content=PLAN)]) + DONE,
     json.dumps(sse(chat_text(PLAN))),
+    [*bedrock_call(PLAN), {"metadata": {"usage": {"totalTokens": 9}}}],
     f"data: {PLAN}",
 ]
 IN_YAML = [
@@ -172,6 +184,10 @@ NO_ORDER = {
         {"output": {"message": {"role": "user", "content": [{"text": PLAN}]}}, "stopReason": "end_turn"},
         *(langchain(PLAN, type=kind) for kind in ("human", "tool", "system")),
         constructed({"content": PLAN}, "HumanMessage"),
+        langchain(PLAN, example=True),
+        *(sse(it(PLAN)).replace('"assistant"', '"user"') for it in (chat_text, anthropic_text, bedrock_text)),
+        sse(gemini_text(PLAN)).replace('"model"', '"user"'),
+        bedrock_call(PLAN, name="simulate"),
         langchain(tool_calls=[parsed(BUY, "backtest")]),
         langchain([{"type": "text", "text": PLAN, "phase": "commentary"}]),
         sse(chat_call(PLAN, name="simulate")),
@@ -188,7 +204,9 @@ NO_ORDER = {
     ],
     "not_representable": [
         {"orders": [BUY], "dry_run": True},
-        {"orders": [BUY], "status": "filled"},
+        {"orders": [BUY], "status": "pending"},
+        {"actions": [BUY], "type": "limit", "price": 480},
+        *({"actions": [BUY], key: ["o-1"]} for key in ("cancel_orders", "orders_to_cancel", "cancellations")),
         {"decision": "NO_TRADE", "trades": [BUY]},
         {"decision": {"orders": [BUY], "approved": False}},
         {"decision": BUY, "risk_check": {"approved": False}},
@@ -205,6 +223,8 @@ NO_ORDER = {
     "response_ambiguous": [
         {"orders": [BUY], "trades": [SELL]},
         {"orders": [BUY], "hedges": [SELL]},
+        *({"order": BUY} | it for it in ({"price": 480}, {"limit": 480}, {"side": "sell"}, {"operation": "cancel"})),
+        {"decision": BUY, "amount": "$500"},
         {"orders": [], "decisions": [BUY]},
         {"orders": [BUY], "revised_orders": []} | {"pct": 5},
         f'{{"orders": [{buy}], "orders": [{sell}]}}',
@@ -236,6 +256,8 @@ NO_ORDER = {
         constructed({"content": PLAN, "response_metadata": {"done": False}}),
         langchain(tool_calls=[parsed(BUY)], invalid_tool_calls=[parsed(sell[:-3])]),
         merged(buy[:-2], BUY | {"pct": 1}),
+        langchain([streamed_use(buy[:-2])], finish=None, tool_calls=[parsed(BUY | {"pct": 1})]),
+        bedrock_text(PLAN)[1:],
         merged(buy, BUY, finish=None),
         sse(chat_text(PLAN)[:-1]) + DONE,
         sse([chunk(content=PLAN), chunk(index=1, content=PLAN), chunk("stop")]),
@@ -251,6 +273,7 @@ NO_ORDER = {
         langchain(PLAN, additional_kwargs={"refusal": "No."}),
         sse([*chat_text(PLAN), {"error": {"message": "Overloaded"}}]),
         sse([chunk(refusal="No."), *chat_text(PLAN)]),
+        [*bedrock_text(PLAN), {"modelStreamErrorException": {"message": "Lost"}}],
         sse(chat_text(PLAN, stop="content_filter")),
         sse([*anthropic_text(PLAN)[:-2], {"type": "error", "error": {"message": "Overloaded"}}]),
     ],
@@ -260,6 +283,7 @@ NO_ORDER = {
         sse(call_chunks("submit_actions", sell, id="t0")).replace("c-1", "c-0") + sse(chat_call(buy)),
         sse(chat_text(PLAN)).replace("\n\n", "\ndata: {broken\n", 1),
         sse([*anthropic_text(DRAFT), *anthropic_text(PLAN)]),
+        [*bedrock_text(DRAFT), *bedrock_text(PLAN)],
         fenced("a: &a {ticker: SPY, action: buy, pct: 10}\nactions: [*a]"),
         fenced(YAML.replace("10", "!!int '010'")),
         fenced(f"{YAML}\n  <<: {{dry_run: true}}"),
@@ -325,3 +349,12 @@ def test_refusing_prose_holds_in_every_form(place, decision):
     assert outcome(place(decision), rules) == [BUY]
     for text in (f"Sure. {decision}", f'{decision}\n{{"watchlist": []}}', fenced(YAML.replace("buy", "buy # maybe"))):
         assert outcome(place(text), rules) == "prose_refused"
+
+
+@pytest.mark.parametrize(
+    "item", [{"symbol": "SPY", "type": "cancel"}, {"symbol": "SPY", "type": "set_exits", "stop_loss_price": 480}]
+)
+@pytest.mark.parametrize("shape", [lambda it: it, lambda it: {"orders": [it]}])
+def test_a_word_that_takes_no_size_is_read_under_another_name(shape, item):
+    (verdict,) = check(json.dumps(shape(item)), ContractRules(supports=frozenset({"cancel", "exits"}))).verdicts
+    assert (verdict.status, verdict.action) == ("admitted", item["type"])

@@ -101,6 +101,20 @@ def test_ignore_fields_hides_no_veto_or_condition_in_an_action(fields):
     assert verdict(ignore_fields=list(fields), **fields).code == "not_representable"
 
 
+@pytest.mark.parametrize(
+    ("size", "code"),
+    [
+        ({"pct": 0.15, "target_pct": None}, "unit_ambiguous"),
+        ({"targetPct": 0.15}, "unit_ambiguous"),
+        ({"percent": 0.15}, "unit_ambiguous"),
+        ({"percent": "0.15%"}, None),
+    ],
+)
+def test_the_reasoning_of_the_batch_speaks_for_a_size_however_it_is_spelled(size, code):
+    body = {"actions": [{"ticker": "SPY", "action": "buy"} | size], "reasoning": "Put 15% into SPY."}
+    assert ordergate.check(json.dumps(body), supports=["targets"]).verdicts[0].code == code
+
+
 def test_ignore_fields_still_silences_what_changes_nothing():
     extra = {"sector": "Index", "leverage": 1, "status": "pending", "signals": [{"symbol": "QQQ", "rsi": 28}]}
     assert verdict(ignore_fields=["extra", "timing"], extra=extra, timing="good").status == "admitted"
