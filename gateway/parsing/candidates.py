@@ -138,6 +138,7 @@ class Collector:
         Beside a `wrapper` that only stands for `actions`, an order under any key could be part of the decision.
         """
         is_idle = bool(beside) and not any(makes_an_order(item, self._rules) for item in items)
+        words = self._words_of(items) if wrapper and beside else set()
         for key, given in beside.items():
             may_compete = (is_idle or wrapper) and not is_reasoning_key(key) and not is_set_aside(key)
             if may_compete and self._holds_an_order(given):
@@ -147,7 +148,7 @@ class Collector:
             if _REVISION.fullmatch(key) and not _same(given, items):
                 revises = any(self._is_decision(part) or self._is_fragment(part) for part in self._parts(given))
             else:
-                is_term = self._keys.is_size(key) or (wrapper and self._changes_wrapped(key, given, items, wrapper))
+                is_term = self._keys.is_size(key) or (wrapper and _changes_wrapped(key, given, words, wrapper))
                 revises = bool(items and given and is_term) and self._counts(key)
             if revises:
                 raise ambiguous(f"{key[:40]!r} beside the actions may revise them")
@@ -174,13 +175,9 @@ class Collector:
             if path := next((it for holder in holders for it in vetoes.within(holder, is_ruling=is_ruling)), None):
                 raise Refusal(finding("not_representable", what=f"the veto in {path[:80]!r} beside the actions"))
 
-    def _changes_wrapped(self, key: str, given: Any, items: list[Any], wrapper: str) -> bool:
-        """Whether a key beside a wrapper reads as a field of the orders under it, which they would go without."""
-        if (field := synonym(key, given)) == ACTION_KEY:
-            stated = (it[own] for it in items if isinstance(it, dict) for own in self._keys.word_keys(it))
-            words = {folded(it) for it in stated if isinstance(it, str)}
-            return folded(given) in ("buy", "sell", "cancel") and folded(given) not in words
-        return field in SIZES or (names_orders(wrapper) and folded(key) in ("price", "limit", "amount", "size"))
+    def _words_of(self, items: list[Any]) -> set[str]:
+        stated = (it[key] for it in items if isinstance(it, dict) for key in self._keys.word_keys(it))
+        return {folded(it) for it in stated if isinstance(it, str)}
 
     def _holds_an_order(self, value: Any) -> bool:
         return any(
@@ -229,6 +226,13 @@ class Collector:
 
     def _counts(self, key: str) -> bool:
         return key.lower() not in self._rules.ignore_fields
+
+
+def _changes_wrapped(key: str, given: Any, words: set[str], wrapper: str) -> bool:
+    """Whether a key beside a wrapper reads as a field of the orders under it, whose action words are `words`."""
+    if (field := synonym(key, given)) == ACTION_KEY:
+        return folded(given) in {"buy", "sell", "cancel"} - words
+    return field in SIZES or (names_orders(wrapper) and folded(key) in ("price", "limit", "amount", "size"))
 
 
 def _unparsed(part: Any) -> str:
