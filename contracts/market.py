@@ -3,7 +3,7 @@
 from datetime import datetime
 from decimal import Decimal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from contracts.action_table import Side
 from contracts.amounts import ONE, ZERO
@@ -29,7 +29,8 @@ class Suspect(Struct, frozen=True):
 class Quote(Struct, frozen=True, omit_defaults=True):
     bid: Decimal
     ask: Decimal
-    time: datetime | None = None
+    # A factory, unlike a default, is written even when it gives None, and clients read `"time": null`.
+    time: datetime | None = field(default_factory=lambda: None)
     """None for a price that the configuration fixes, which never grows stale."""
     feed_time: datetime | None = None
     """The feed's own time, where that lay ahead of the gateway's clock. `time` is then when the quote arrived."""

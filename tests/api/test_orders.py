@@ -34,6 +34,10 @@ def test_any_ticker_trades_once_it_has_a_quote(sample):
     assert sample.get(PORTFOLIO)["positions"]["NVDA"]["value"] == "200"
 
 
+def test_a_configured_price_has_a_time_of_null(gateway):
+    assert gateway.get("/v1/quotes")["SPY"] == {"bid": "500", "ask": "500", "time": None}
+
+
 def test_a_late_quote_does_not_replace_a_newer_one(sample):
     quote(sample, LATE="10")
     assert quote(sample, LATE={"bid": 1, "ask": 1, "time": "2020-01-01T00:00:00Z"})["outdated"] == ["LATE"]
