@@ -28,6 +28,8 @@ _EVICT = """WITH
 
 
 class Sample(Struct, frozen=True):
+    """One check that is kept, with its raw response."""
+
     context: Context
     decision: Decision
     response: bytes

@@ -18,7 +18,9 @@ Progress = Callable[[int], AbstractContextManager[Callable[[int], None]]]
 _HEAD = "SELECT seq, hash FROM journal ORDER BY seq DESC LIMIT 1"
 
 
-class Moved(Struct, frozen=True):
+class Migration(Struct, frozen=True):
+    """What was copied: the count of rows, and the place and hash of the journal's last entry."""
+
     rows: int
     seq: int
     hash: bytes
@@ -26,7 +28,7 @@ class Moved(Struct, frozen=True):
     """The names of the files that hold its archived responses."""
 
 
-async def move_store(path: Path, url: str, progress: Progress) -> Moved:
+async def move_store(path: Path, url: str, progress: Progress) -> Migration:
     """Copy the store, while no gateway can open it. The source is only read, and a failure leaves no copy."""
     async with AsyncExitStack() as stack:
         source = await stack.enter_async_context(sole_snapshot(path))
@@ -45,7 +47,7 @@ async def move_store(path: Path, url: str, progress: Progress) -> Moved:
         if name := await source.copy_name():
             await target.execute(f"COMMENT ON TABLE journal IS '{name}'")
         await target.execute(f"ANALYZE {', '.join(counts)}; COMMIT")
-        return Moved(done, seq, hash, [name for (name,) in await source.fetch(FILE_NAMES)])
+        return Migration(done, seq, hash, [name for (name,) in await source.fetch(FILE_NAMES)])
 
 
 async def _prepare(target: Session, names: set[str]) -> None:
