@@ -34,4 +34,4 @@ def test_a_stored_order_is_read_although_it_could_not_be_placed_today():
 def test_an_order_that_the_books_cannot_back_is_still_never_placed():
     core = Core()
     with pytest.raises(InsufficientPosition):
-        core.run(place, AccountSnapshot(core.ledger, "paper", core.now, "x"), OVERSOLD)
+        core.run(place, AccountSnapshot(core.ledger, "paper", core.now, "x"), {0: OVERSOLD})
