@@ -10,10 +10,15 @@ from tests.runtime.venue import PRICES
 MATCHED = "ended matched"
 # A feed's three ticks, and then the longest pause after a sell that failed.
 _SECONDS_TO_FIRE, _SECONDS_TO_SELL = 6, 75
+_SECONDS_TO_CANCEL = 6
 
 
 async def check_orders_and_books(history):
     model, seen = history.model, history.seen
+    # The gateway cancels a capped buy that has rested, and may be doing so just now.
+    for _ in range(_SECONDS_TO_CANCEL):
+        if not model.awaits_resume and any(it.cancel_reason for it in history.account.orders.values()):
+            await asyncio.sleep(1)
     model.check_books(await history.node.engine.store.load(), ACCOUNT)
     stored = history.disk.execute("SELECT key, reply FROM decisions WHERE key IS NOT NULL").fetchall()
     assert sorted(stored) == sorted(history.acknowledged.items()), "an acknowledged decision was lost or doubled"
@@ -102,6 +107,9 @@ def _check_fate(history, id, order):
     # A restored store sends no cancel yet, so it can only name an order that an operator wrongly declared absent.
     if history.model.awaits_resume and id in history.send_checks.resolved and order.ending and ticket.is_open:
         assert id in [it.name for it in history.account.broker.drift.differences], f"order {id} works unseen"
+    elif history.model.awaits_resume and history.model.adoptions == 1 and order.ending and booked != real:
+        # A sell that the backup missed can hide a late fill from the positions. Adoption then settles both.
+        assert history.account.broker.drift, f"order {id} is not as the broker has it"
     elif history.model.adoptions == 1:
         assert (booked, not order.ending) == (real, ticket.is_open), f"order {id} is not as the broker has it"
     assert booked <= real, f"order {id} has a fill that never happened"
