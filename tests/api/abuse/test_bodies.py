@@ -27,7 +27,7 @@ from tests.api.abuse.abusers import (
 )
 from tests.harness import DECISIONS, eventually
 
-JSON_ROUTES = [(it.method, re.sub("{.*}", "paper", it.path)) for it in ROUTES if it.body not in (None, bytes)]
+JSON_ROUTES = [(it.method, re.sub("{.*?}", "paper", it.path)) for it in ROUTES if it.body not in (None, bytes)]
 BOMB = "gzip of 8 MiB"
 
 
