@@ -30,7 +30,7 @@ _NAMERS = 16
 # Four statuses for each caller within the cap, and for the overflow of `paper` and of `_check`.
 _MOST_CALLER_SERIES = 4 * (MOST_CALLERS + 2)
 _CONFIG = CONFIG + '\n[accounts.calm]\ncash = "100000000"\n'
-_JSON_ROUTES = [(it.method, re.sub("{.*}", "paper", it.path)) for it in ROUTES if it.body not in (None, bytes)]
+_JSON_ROUTES = [(it.method, re.sub("{.*?}", "paper", it.path)) for it in ROUTES if it.body not in (None, bytes)]
 _ALL_ROUTES = [*(("POST", path) for path in VERDICT_ROUTES), *_JSON_ROUTES]
 _Table = tuple[list[str], list[list[object]], bool]
 """The headings, the rows, and whether every target was met."""

@@ -6,7 +6,7 @@ from typing import Any
 from contracts.actions import ContractRules
 from contracts.findings import Finding, finding
 from contracts.reading import UNLISTED_TOOL, Garbled, Layout, Reading
-from gateway.parsing import disowning, records, shapes, streams, surroundings, turns, vocabulary
+from gateway.parsing import records, shapes, streams, surroundings, turns, vocabulary
 from gateway.parsing.candidates import Candidate, Collector
 from gateway.parsing.envelopes import AnswerChoice, Envelope, open_envelope
 from gateway.parsing.prose import Scan, scan
@@ -112,6 +112,9 @@ class Reader:
 
     def _refuse_disowned(self, found: list[_Group], stating: list[int]) -> None:
         """Raise if the prose takes a decision back. Doubts between two copies of the same decision do not count."""
+        # Its patterns take 90 ms to compile, which a command that meets no prose should not pay.
+        from gateway.parsing import disowning
+
         for at in stating:
             (run, decisions), is_last = found[at], at == stating[-1]
             after = "\n".join(later.after for later, _ in found[at:]) if is_last else run.after
