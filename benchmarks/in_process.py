@@ -70,8 +70,9 @@ def repair() -> Iterator[Row]:
 
 
 def guardrails(python: Path) -> Iterator[Row]:
-    argv = [str(python), "-m", "benchmarks.peers.guardrails_parse"]
-    theirs = float(subprocess.run(argv, input=batch.BATCH, stdout=subprocess.PIPE, check=True).stdout)
+    # From inside this package, whose own imports the peer's environment lacks.
+    argv, here = [str(python.absolute()), "-m", "peers.guardrails_parse"], Path(__file__).parent
+    theirs = float(subprocess.run(argv, cwd=here, input=batch.BATCH, stdout=subprocess.PIPE, check=True).stdout)
     (ours,) = in_turns(lambda: check(batch.BATCH))
     yield Row("`gateway.check`", duration(ours), "Guardrails: `Guard.parse`", duration(theirs), f"{theirs / ours:.0f}x")
 

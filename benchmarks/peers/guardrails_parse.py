@@ -9,7 +9,7 @@ from timeit import repeat
 
 from pydantic import BaseModel
 
-from benchmarks.peers.pydantic_check import Action
+from peers.pydantic_check import Action
 
 
 class Decision(BaseModel):
