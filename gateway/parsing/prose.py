@@ -9,7 +9,7 @@ from contracts.actions import ContractRules
 from contracts.findings import Finding
 from gateway.parsing import json_tokens as tokens
 from gateway.parsing.fenced_yaml import closing_fence, parse_yaml
-from gateway.parsing.refusal import Budget, Refusal, truncated
+from gateway.parsing.refusal import CHARACTERS_A_STEP, Budget, Refusal, truncated
 from gateway.parsing.strict_json import NOT_STRICT, parse_strict
 from gateway.parsing.text_calls import OPENS_A_CALL, WrittenCall, parse_call
 from gateway.parsing.tolerant_json import Parser, SyntaxFault
@@ -50,7 +50,6 @@ _ENDS_A_TURN = re.compile(tokens.ENDS_A_TURN)
 _IN_A_SENTENCE = re.compile(r"[\w:][ `]++\Z")
 _LINE_SO_FAR = re.compile(r"(?:\A|[\n\[.(]|\), ?)\Z")
 _REST_OF_LINE = re.compile(r"[ ,\])]*+(?:[\r\n]|\Z)")
-_CHARACTERS_A_STEP = 128
 _STEPS_AN_EVENT = 3
 
 
@@ -162,7 +161,7 @@ class _Scanner:
         dropped = "".join([*(piece.before for piece in self._pieces), self._prose_up_to(closing_tag)])
         if _ENDS_A_TURN.search(dropped):
             # The tag belongs to a later turn, so the answer stands before it.
-            self._budget.spend(len(dropped) // _CHARACTERS_A_STEP)
+            self._budget.spend(len(dropped) // CHARACTERS_A_STEP)
             self._prose.append(self._text[self._prose_start : closing_tag])
         else:
             self._pieces, self._prose, self._fault = [], [], None
@@ -232,7 +231,7 @@ class _Scanner:
         return not (starts_a_line and _REST_OF_LINE.match(text, end) and (call.complete or "\n" not in text[start:]))
 
     def _take_fault(self, start: int, fault: SyntaxFault) -> None:
-        self._budget.spend((fault.at - start) // _CHARACTERS_A_STEP)
+        self._budget.spend((fault.at - start) // CHARACTERS_A_STEP)
         if not self._open_tags:
             self._at = max(fault.at, start + 1)
             self._fault = self._fault or (start, fault.finding)

@@ -7,6 +7,7 @@ from contracts.reading import MAX_ACTIONS
 
 # A step is about one value. The largest batch, with twenty fields an action and given twice, fits.
 STEPS = 60_000
+CHARACTERS_A_STEP = 128
 _LEAST_STRICT_CHARACTERS = 64 * 1024
 _STRICT_CHARACTERS_A_BYTE = 8
 

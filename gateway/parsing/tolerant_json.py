@@ -9,7 +9,7 @@ from contracts.findings import Finding, finding
 from contracts.reading import MAX_DEPTH, Garbled, Repeated, Span
 from gateway.parsing import json_tokens as tokens
 from gateway.parsing.json_tokens import CLOSE_ARRAY, CLOSE_OBJECT, COMMAS, OPEN_ARRAY, OPEN_OBJECT, QUOTES
-from gateway.parsing.refusal import Budget
+from gateway.parsing.refusal import CHARACTERS_A_STEP, Budget
 from gateway.parsing.strict_json import NOT_STRICT, parse_strict_at
 from gateway.parsing.tracing import TracedObject, TracedText, sliced
 
@@ -287,5 +287,9 @@ class Parser:
         return SyntaxFault(finding("response_truncated", detail="a string is never closed"), len(self._text))
 
     def _unexpected(self) -> SyntaxFault:
+        if self._text[self.at] in QUOTES:
+            # The end of this string was searched for, and the caller goes on from its start.
+            string = _STRING.match(self._text, self.at)
+            self._budget.spend(((string.end() if string else len(self._text)) - self.at) // CHARACTERS_A_STEP)
         before, after = self._text[max(0, self.at - 30) : self.at], self._text[self.at : self.at + 15]
         return SyntaxFault(finding("response_malformed", detail=f"unexpected {after!r} after {before!r}"), self.at)

@@ -4,6 +4,7 @@ from decimal import Decimal
 
 import pytest
 
+import ordergate
 from contracts.reading import MAX_BYTES, Garbled, Repeated
 from gateway.parsing.encoding import decode
 from gateway.parsing.reader import read
@@ -154,6 +155,14 @@ def test_a_member_after_an_early_brace_is_not_lost(rest):
 @pytest.mark.parametrize("unit", ["{", "[", "<think>", '"', "'", "9", "`", '{"a":1}', "[„", "[x\n/*", '<think>{"a":"'])
 def test_a_megabyte_of_junk_is_refused(unit):
     assert isinstance(outcome(unit * (MAX_BYTES // len(unit.encode()))), str)
+
+
+@pytest.mark.parametrize("end", ["", '"'])
+@pytest.mark.parametrize("unit", ['[[a\\"', '{a:\\"//:'])
+def test_the_search_for_the_end_of_a_stray_string_counts_as_work(unit, end):
+    """Each escaped quote opens a string that runs to the end, so few pieces can cost a great deal."""
+    body = unit * 500 + " " * 100_000 + end
+    assert "too many separate pieces" in ordergate.check(body).reason
 
 
 def test_a_group_that_repeats_possessively_is_atomic():

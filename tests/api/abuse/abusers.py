@@ -26,6 +26,7 @@ BODIES = {
     "1 MiB of {": (filled(b"{"), {}),
     "1 MiB of <think>": (filled(b"<think>"), {}),
     "1 MiB of quotes": (filled(b'"'), {}),
+    "1 MiB of escaped quotes": (filled(b'[[a\\"'), {}),
     "1 MiB of digits": (filled(b"7"), {}),
     "1 MiB of digits in pct": (_SIZED % filled(b"7", MAX_BYTES - 100), {}),
     "1 MiB of small objects": (filled(b'{"a":1}'), {}),
