@@ -4,7 +4,7 @@ import json
 from decimal import Decimal
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from contracts.actions import STATED_FIELDS, ContractRules
@@ -139,6 +139,7 @@ def test_two_readings_are_rejected_by_name(code, item):
 
 
 @given(st.sampled_from(READ), st.sampled_from(["bare", "orders", "map", "yaml", *SYNTAXES]))
+@example((TEN | {"name": "iShares Core S&P 500"}, TEN), "elements")
 def test_a_name_means_the_same_in_every_form(case, form):
     item, expected = case
     if form in SYNTAXES:
