@@ -19,8 +19,11 @@ _BEYOND_THE_SCHEMA = re.compile(
             # It depends on what is configured or stored.
             r'"code": ?"(?:invalid_policy|invalid_option)"|there is no dialect|must be a time zone',
             r"the other policy has no account",
+            # Only the configuration file may set it.
+            r"must be a URL|must be the name of an environment variable",
             # It relates two values.
-            r"since must be earlier|the bid is above|give fill_price|give config or policy|in two spellings",
+            r"since must be earlier|the bid is above|give fill_price|give config or policy",
+            r"in two spellings|names no level",
             # It bounds what a text means, or counts decimals.
             r"must be (?:above|0 or more|from 0|a whole number from|in the years)[^']*, not '",
             r"with at most 18 decimals|must be a duration above zero|must be a ticker such as",

@@ -7,9 +7,8 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from timeit import repeat
 
-from pydantic import BaseModel
-
 from peers.pydantic_check import Action
+from pydantic import BaseModel
 
 
 class Decision(BaseModel):

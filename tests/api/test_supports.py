@@ -47,6 +47,9 @@ class OldVerdict(msgspec.Struct, forbid_unknown_fields=True):
     disposition: str | None = None
     reason: str | None = None
     order: Any = None
+    question: Any = None
+    breach: Any = None
+    shadow: Any = None
 
 
 def assert_old(decision):

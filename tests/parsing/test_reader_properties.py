@@ -63,7 +63,7 @@ WRAPPERS = [
     (lambda text: json.dumps(ollama(text)), 1),
     (lambda text: json.dumps(converse({"text": text})), 1),
     (lambda text: json.dumps(constructed(langchain([text]))), 1),
-    (lambda text: sse(chat_text(text, len(text))), 1),
+    (lambda text: sse(chat_text(text, len(text) or 1)), 1),
     (lambda text: f'{{"result": {text}}}', 0),
     (lambda text: json.dumps(chat(tool_calls=[call("submit_actions", json.dumps({"actions": text}))])), 2),
 ]
@@ -151,7 +151,8 @@ def test_a_stream_that_is_cut_anywhere_is_refused(stream, framing):
 
 yaml_scalars = st.none() | st.booleans() | st.integers() | st.decimals(-1000, 1000, places=3).map(float)
 yaml_texts = (texts | st.sampled_from(["NO", "on", "010", "1:30", "1_000", "10", "null", "# x", "a: b", "```"])).filter(
-    lambda text: text != "None"
+    # PyYAML writes these line breaks raw, and then reads another text back.
+    lambda text: text != "None" and not set(text) & set("\x85\u2028\u2029")
 )
 yaml_actions = st.fixed_dictionaries(
     {"ticker": st.sampled_from(["SPY", "NO", "7203.T"]), "action": st.just("buy"), "pct": yaml_scalars | yaml_texts},

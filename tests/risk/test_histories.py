@@ -1,12 +1,12 @@
 import json
 from decimal import Decimal
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from contracts.action_table import LEVELS
 from gateway.core.decide import Submission, decide, dry_run
-from tests.harness import Core, batch
+from tests.harness import Core, batch, buy
 from tests.risk.histories import ACCOUNT, PaperAccount, tickers
 
 TestPaperAccount = PaperAccount.TestCase
@@ -28,11 +28,18 @@ actions = st.one_of(orders, orders, orders, cancels, setters)
 
 
 @given(st.lists(st.lists(actions, max_size=4), max_size=4))
+@example([[{"ticker": "B", "action": "sell", "target_pct": 0, "limit_price": 40}, buy("A", quantity=100)]])
 def test_nothing_admitted_is_impossible_for_the_portfolio(batches):
     core = Core(ACCOUNT)
     for actions in batches:
         core.submit(*actions)
-        assert core.portfolio().available_cash() >= 0
+        books, working = core.portfolio(), core.ledger.accounts["paper"].orders.values()
+        waiting = [it.order for it in working if it.order.funded_by and it.status == "new"]
+        sells = [it.order for it in working if any(it.order.id in order.funded_by for order in waiting)]
+        # Only a buy that still waits for its sells may count on cash that is not there, and only on theirs.
+        assert books.available_cash() + sum(books.outstanding(it.id) for it in waiting) >= 0
+        assert books.available_cash() + sum(it.quantity * it.price for it in sells) >= 0
+        assert books.cash >= 0
         assert all(core.portfolio().free_quantity(ticker) >= 0 for ticker in "ABC")
 
 
