@@ -1,4 +1,5 @@
 import json
+import re
 import textwrap
 from decimal import Decimal
 
@@ -151,8 +152,8 @@ def test_a_stream_that_is_cut_anywhere_is_refused(stream, framing):
 
 yaml_scalars = st.none() | st.booleans() | st.integers() | st.decimals(-1000, 1000, places=3).map(float)
 yaml_texts = (texts | st.sampled_from(["NO", "on", "010", "1:30", "1_000", "10", "null", "# x", "a: b", "```"])).filter(
-    # PyYAML writes these line breaks raw, and then reads another text back.
-    lambda text: text != "None" and not set(text) & set("\x85\u2028\u2029")
+    # PyYAML writes these line breaks raw, and leaves the text 1e9 bare, which makes it a number in YAML 1.2.
+    lambda text: text != "None" and not re.search(r"[\x85\u2028\u2029]|^[-\d.]+[eE][-+]?\d+$", text)
 )
 yaml_actions = st.fixed_dictionaries(
     {"ticker": st.sampled_from(["SPY", "NO", "7203.T"]), "action": st.just("buy"), "pct": yaml_scalars | yaml_texts},
