@@ -74,7 +74,7 @@ def _verdicts(
     """Cancels come first, since they free what orders need. Levels come last, since they cover what is bought."""
     judged = judge_cancels(entries, snapshot, collector)
     setters = setters_by_ticker(entries)
-    for at, action, leg in plan(entries, snapshot):
+    for at, action, leg in plan(entries, snapshot, judged):
         if action.ticker in setters and isinstance(leg, Leg) and leg.side == "buy":
             action = with_levels_of(action, setters[action.ticker])
         judged[at] = _judge(action, leg, snapshot, collector, approved)

@@ -1,6 +1,6 @@
 """Turns each target into a side and a quantity, and puts a batch's orders in the sequence in which they are judged."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 
 from msgspec import Struct
@@ -41,12 +41,14 @@ Step = tuple[int, Action, Leg | Finding]
 _AS_STATED: dict[str, Leg] = {"buy": Leg("buy"), "sell": Leg("sell")}
 
 
-def plan(entries: Sequence[Action | Verdict], snapshot: AccountSnapshot) -> Iterable[Step]:
-    """Judge each step before taking the next: the buys of a rebalance depend on what its sells bring in."""
+def plan(
+    entries: Sequence[Action | Verdict], snapshot: AccountSnapshot, judged: Mapping[int, Verdict]
+) -> Iterable[Step]:
+    """Add each step's verdict to `judged` before taking the next: the buys of a rebalance depend on its sells."""
     orders = [(place, it) for place, it in enumerate(entries) if type(it) is Action and WORDS[it.action].sides]
     if all(it.target_pct is None for _, it in orders):
         return [(place, it, _AS_STATED[it.action]) for place, it in orders]
-    return _Rebalance(orders, snapshot).steps()
+    return _Rebalance(orders, snapshot).steps(judged)
 
 
 class _Rebalance:
@@ -57,12 +59,12 @@ class _Rebalance:
         self._targets: dict[int, _Target] = {}
         """By the index of their action, those that came to an order or are met."""
 
-    def steps(self) -> Iterator[Step]:
+    def steps(self, judged: Mapping[int, Verdict]) -> Iterator[Step]:
         snapshot = self._snapshot
         snapshot.is_rebalancing, snapshot.cash_floor = True, _cash_floor(snapshot)
         steps = self._trimming([(place, it, self._leg(it)) for place, it in self._orders])
         yield from (step for step in steps if _is_on("sell", step[2]))
-        whole = self._equity_left_to_buys(steps)
+        whole = self._equity_left_to_buys(steps, judged)
         for place, action, leg in steps:
             if whole is not None and _is_on("buy", leg) and action.index in self._targets:
                 yield place, *self._within(whole, action, leg)
@@ -139,21 +141,26 @@ class _Rebalance:
         quantity = self._costs.quantity_within(gap, self._costs.slipped(quote.ask, "buy"))
         return Leg("buy", round_down(trimmed(quantity), target.step))
 
-    def _equity_left_to_buys(self, steps: list[Step]) -> Decimal | None:
+    def _equity_left_to_buys(self, steps: list[Step], judged: Mapping[int, Verdict]) -> Decimal | None:
         """The most equity at which the buys fit, if all that they lack is what the sells lose to costs and steps."""
         snapshot, whole = self._snapshot, self._snapshot.equity
         if whole is None:
             return None
         cash, lost, buys = snapshot.cash_left - snapshot.cash_floor, ZERO, []
-        for _, action, leg in steps:
+        for place, action, leg in steps:
             target, sold = self._targets.get(action.index), snapshot.orders.get(action.index)
+            # What is too small to sell at market is lost to rounding, as less than a step is.
+            is_dust = _is_on("sell", leg) and judged[place].code == "order_too_small" and action.limit_price is None
             if target and (excess := target.value - whole * target.share) < 0:
                 freed = snapshot.freed(action.ticker, "buy")
                 buys.append((target.value + (freed.left if freed else ZERO), target.share))
-            elif target and (sold or not isinstance(leg, Leg)):
+            elif target and (sold or is_dust or not isinstance(leg, Leg)):
                 lost += excess - (snapshot.proceeds[sold.id] if sold else ZERO)
-            elif sold and action.target_pct == 0 and (quote := snapshot.market.quote(action.ticker)):
-                lost += sold.quantity * quote.mid - snapshot.proceeds[sold.id]
+            elif action.target_pct == 0 and (quote := snapshot.market.quote(action.ticker)):
+                if sold:
+                    lost += sold.quantity * quote.mid - snapshot.proceeds[sold.id]
+                elif is_dust:
+                    lost += snapshot.portfolio.free_quantity(action.ticker) * quote.mid
         needed = sum(max(ZERO, whole * share - paid_for) for paid_for, share in buys)
         return min(_equities_that_spend(cash, buys)) if buys and cash < needed <= cash + lost else None
 

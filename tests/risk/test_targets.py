@@ -187,6 +187,32 @@ def test_buys_are_never_cut_to_make_up_for_a_sell_that_was_rejected():
     assert outcomes(decision) == ["insufficient_cash", "restricted", "admitted", "admitted"]
 
 
+DUST = """
+[instruments]
+SPY = { step = "0.0001", price = "100" }
+GLD = { step = "0.0001", price = "100" }
+
+[accounts.paper]
+cash = "1001"
+fee_per_order = "1"
+positions = { GLD = { quantity = "%s", avg_price = "100" } }
+"""
+
+
+@pytest.mark.parametrize("target", [0, 0.01])
+def test_a_holding_too_small_to_sell_does_not_cost_the_batch_its_buy(target):
+    core = Core(DUST % "0.009")
+    decision = core.submit(rebalance("SPY", 100 - target), rebalance("GLD", target))
+    assert notes(decision["verdicts"][0]) == ["target_after_costs"]
+    assert core.portfolio().quantity("GLD") == Decimal("0.009")
+    assert 0 <= core.portfolio().cash <= Decimal("0.01")  # one step of SPY
+
+
+def test_a_holding_is_not_dust_because_its_limit_is_tiny():
+    decision = Core(DUST % "5").submit(rebalance("SPY", 100), rebalance("GLD", 0, limit_price=0.01))
+    assert outcomes(decision) == ["insufficient_cash", "order_too_small"]
+
+
 def test_a_sell_that_has_not_filled_does_not_meet_min_cash_pct():
     core = limited("min_cash_pct = 60")
     core.submit(rebalance("GLD", 0, limit_price=210), rebalance("SPY", 20))
