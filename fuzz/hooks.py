@@ -18,7 +18,7 @@ _BEYOND_THE_SCHEMA = re.compile(
         (
             # It depends on what is configured or stored.
             r'"code": ?"(?:invalid_policy|invalid_option)"|there is no dialect|must be a time zone',
-            r"the other policy has no account",
+            r"the other policy has no account|the account holds no|exits cover all of",
             # Only the configuration file may set it.
             r"must be a URL|must be the name of an environment variable",
             # It relates two values.
