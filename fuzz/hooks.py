@@ -26,7 +26,7 @@ _BEYOND_THE_SCHEMA = re.compile(
             r"in two spellings|names no level",
             # It bounds what a text means, or counts decimals.
             r"must be (?:above|0 or more|from 0|a whole number from|in the years)[^']*, not '",
-            r"with at most 18 decimals|must be a duration above zero|must be a ticker such as",
+            r"with at most 18 decimals|must be a duration above zero|must be a ticker such as|field's name",
             r"but not taken off|is not one (?:positive price|distance)|a percentage or an amount|be one price",
         )
     )
