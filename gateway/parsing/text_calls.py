@@ -48,10 +48,10 @@ _CLOSERS = [re.compile(closer) for _, closer in _SYNTAXES]
 
 _NAME_BEFORE = re.compile(rf"(?<![\w.\-]){_NAME}\Z")
 _LONGEST_NAME = 80
+_ARGUMENTS_TAG = r"(?:tool_name|arguments|args|parameters|params|input)"
 # The opener has taken a `<name>` that names the tool, so a later one is a parameter.
-_ARGUMENTS_TAG = r"(?:(?<=/)name|tool_name|arguments|args|parameters|params|input)"
 _FILLER = re.compile(
-    rf"(?>[\s,]++|```\w*+|</?{_ARGUMENTS_TAG}>|\[ARGS\]|<｜tool▁sep｜>|<\|channel\|>\w++|(?:json|code)\b"
+    rf"(?>[\s,]++|```\w*+|</name>|</?{_ARGUMENTS_TAG}>|\[ARGS\]|<｜tool▁sep｜>|<\|channel\|>\w++|(?:json|code)\b"
     r"|<\|(?:constrain|message|tool_call_argument_begin)\|>)*+"
 )
 _KEY = r"([\w.\- ]{1,80}+)"
