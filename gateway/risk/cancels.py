@@ -47,8 +47,8 @@ class OwnOrders:
 
 def doubt_about(ticker: str, side: Side, snapshot: AccountSnapshot) -> str | None:
     """Why no order of any size may follow the batch's cancels."""
-    if (cancelled := snapshot.cancelled.get(ticker)) is None or ticker in snapshot.doubts:
-        return snapshot.doubts.get(ticker)
+    if (cancelled := snapshot.cancelled.get(ticker)) is None or ticker in snapshot.why_not_replaced:
+        return snapshot.why_not_replaced.get(ticker)
     last = snapshot.account.activity.last_fill(side, ticker)
     if not cancelled and last and abs(snapshot.now - last) < _RECENT:
         return f"nothing was working, and a {side} filled at {last:%Y-%m-%d %H:%M:%S}Z"

@@ -68,7 +68,7 @@ class AccountSnapshot:
         """The cash that its buys leave alone, unless they wait for sells."""
         self.cancelled: dict[str, dict[str, TrackedOrder]] = {}
         """By ticker and id, for each ticker on which the batch has a cancel."""
-        self.doubts: dict[str, str] = {}
+        self.why_not_replaced: dict[str, str] = {}
         """By ticker, why no new order may follow those cancels."""
         self.exits = self.account.exits
         self.exit_count = len(self.exits)
@@ -135,7 +135,7 @@ class AccountSnapshot:
         """Count orders as cancelled. Call it before the batch's first order on `ticker` is sized."""
         self.cancelled.setdefault(ticker, {}).update((it.order.id, it) for it in orders)
         if doubt:
-            self.doubts.setdefault(ticker, doubt)
+            self.why_not_replaced.setdefault(ticker, doubt)
 
     def replacement(self, ticker: str) -> Replacement:
         if ticker not in self._replacements:
