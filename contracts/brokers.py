@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from decimal import Decimal
+from typing import Literal
 
 from msgspec import Struct
 
@@ -30,6 +31,12 @@ class AssetRules(Struct, frozen=True, omit_defaults=True):
     maintenance_margin_pct: Decimal | None = None
     short_maintenance_margin_pct: Decimal | None = None
     """Where a short's differs."""
+    stop_orders: Literal["stop", "stop_limit"] | None = None
+    """The kind of `gtc` stop order that the broker holds, if any."""
+    has_oco: bool = False
+    """Whether it also holds a stop and a take-profit as one order, which `buys_block_sells` does not bind."""
+    max_market_quantity: Decimal | None = None
+    """Where a market or stop order's largest quantity is below `max_quantity`."""
 
     def tick(self, price: Decimal) -> Decimal | None:
         return next((tick for start, tick in reversed(self.ticks) if price >= start), None)
@@ -62,6 +69,24 @@ class Payment(Struct, frozen=True):
     ticker: str
     amount: Decimal
     """Negative when the account received it."""
+
+
+class Obstacle(Struct, frozen=True):
+    """Something about a broker's account or key that a person has to put right."""
+
+    what: str
+    fix: str
+    blocks_trading: bool = True
+
+
+class Inspection(Struct, frozen=True):
+    """What a broker says of an account beyond its holdings. None where it does not say."""
+
+    is_live: bool | None
+    time: datetime | None
+    """By the broker's clock, from the last request of the inspection."""
+    obstacles: tuple[Obstacle, ...] = ()
+    has_checked_permissions: bool = False
 
 
 class PastOrder(Struct, frozen=True):

@@ -64,6 +64,10 @@ class Order(Struct, frozen=True, omit_defaults=True):
     """Whether it is for a short position: a sell then opens one, and a buy covers it."""
     leverage: Decimal | None = None
     """Of a perpetual's entry. Its executor sets it, and isolated margin, before sending."""
+    stop_price: Decimal | None = None
+    """Makes a close a stop order, and with a `limit_price` a stop-limit. Only where `AssetRules.stop_orders` is set."""
+    target_price: Decimal | None = None
+    """Makes a stop order an OCO, whose other leg is a limit at this price. Only where `AssetRules.has_oco` is set."""
 
     @property
     def opens(self) -> bool:
@@ -76,8 +80,8 @@ class Order(Struct, frozen=True, omit_defaults=True):
 
     @property
     def needs(self) -> Decimal:
-        """What it reserves: cash for an entry, and its part of the position for a close."""
-        return self.reserved_cash if self.opens else self.quantity
+        """What it reserves: cash for an entry, its part of the position for a close, and nothing for a stop order."""
+        return self.reserved_cash if self.opens or self.stop_price else self.quantity
 
     def __post_init__(self) -> None:
         limit = self.limit_price
@@ -155,6 +159,8 @@ class OrderView(Struct, frozen=True, omit_defaults=True):
     short: bool = False
     """Whether it is for a short position: a sell then opens one, and a buy covers it."""
     leverage: Decimal | None = None
+    stop_price: Decimal | None = None
+    target_price: Decimal | None = None
 
     @property
     def intent(self) -> Intent:

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Protocol, runtime_checkable
 
 from contracts.bars import Bar
-from contracts.brokers import AssetRules, Holdings, PastOrder, Payment
+from contracts.brokers import AssetRules, Holdings, Inspection, PastOrder, Payment
 from contracts.market import Quote
 from contracts.orders import Order, Report
 
@@ -81,6 +81,14 @@ class BarHistory(Protocol):
 
         Each page has its own deadline, and may be empty. A listing that may have a gap must raise.
         """
+
+
+@runtime_checkable
+class Inspectable(Protocol):
+    """Optional for a `Broker`: tells `ordergate doctor` about the account and its key."""
+
+    async def inspect(self) -> Inspection:
+        """It only reads."""
 
 
 @runtime_checkable

@@ -118,6 +118,8 @@ class TrackedOrder(Struct, frozen=True, omit_defaults=True):
             order.replaces,
             order.short,
             order.leverage,
+            order.stop_price,
+            order.target_price,
         )
 
     def _added_by(self, report: Report) -> Fill | None:

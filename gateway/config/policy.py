@@ -104,6 +104,10 @@ class AccountSettings(Struct, frozen=True, omit_defaults=True, dict=True):
     kind: AccountKindName = "cash"
     funding_interval: Duration = timedelta(hours=8)
     """For a paper account's perpetuals, counted from midnight UTC."""
+    exits_at: Literal["gateway", "broker"] = "gateway"
+    """With "broker", stops rest there as orders, where it can hold them."""
+    stop_limit_margin_pct: Percent = Decimal(5)
+    """How far past its stop the limit lies, at a broker that holds only stop-limit orders."""
 
     @cached_property
     def accounting(self) -> "AccountKind":
