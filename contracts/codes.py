@@ -202,6 +202,11 @@ _ACCOUNT = {
         "{ticker} was last quoted at {price}, too far from {believed} to be believed yet",
         "Check the feed. If the move is real, wait for two more quotes or confirm it with PUT /v1/quotes?confirm=true.",
     ),
+    "one_sided_quote": Code(
+        "block",
+        "the latest quote of {ticker} has no {side}, which this order would trade at",
+        "Try again when the market is quoted on both sides.",
+    ),
     "no_position": Code("block", "the account holds no {ticker}", "Sell only a long, and cover only a short."),
     "opposite_position": Code(
         "block",

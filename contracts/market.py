@@ -1,9 +1,12 @@
 """Prices, and what it costs to trade at them."""
 
-from datetime import datetime
+from collections.abc import Callable
+from datetime import datetime, timedelta
 from decimal import Decimal
+from typing import Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from contracts.action_table import Side
 from contracts.amounts import ONE, ZERO
@@ -26,6 +29,19 @@ class Suspect(Struct, frozen=True):
         return max((self.bid, believed.bid), (self.ask, believed.ask), key=lambda pair: max(pair) / min(pair))
 
 
+class Wide(Struct, frozen=True):
+    """What is known of the price while quotes are too wide, or too one-sided, for any one of them to say."""
+
+    price: Decimal
+    """The mid before they widened, or else one that has lasted since."""
+    low: Decimal
+    high: Decimal
+    """Of the mids since `price` was last set."""
+    waited: timedelta = timedelta(0)
+    has_lasted: bool = False
+    """Whether `price` comes from the wide quotes themselves."""
+
+
 class Quote(Struct, frozen=True, omit_defaults=True):
     bid: Decimal
     ask: Decimal
@@ -38,10 +54,47 @@ class Quote(Struct, frozen=True, omit_defaults=True):
     """While it is set, nothing trades on this ticker."""
     funding_rate_pct: Decimal | None = None
     """The latest that a feed gave for a perpetual: what longs pay shorts at each interval."""
+    missing: Literal["bid", "ask"] | None = None
+    """The side that the feed left out. Its figure only stands in, and sizes and fills no order."""
+    wide: Wide | None = None
+    """Set by the gateway, never by a feed."""
+
+    @classmethod
+    def of_sides(cls, bid: Decimal | None, ask: Decimal | None, time: datetime | None) -> "Quote | None":
+        """From a feed that gives 0 or None for an empty side. None when both are empty."""
+        if bid and ask:
+            return cls(bid, ask, time)
+        return cls(only, only, time, missing="ask" if bid else "bid") if (only := bid or ask) else None
 
     @property
     def mid(self) -> Decimal:
+        """Of a wide quote, the price between its sides that is nearest to the one last believed."""
+        if self.wide:
+            return min(max(self.wide.price, self.bid), self.ask)
         return self.bid if self.bid == self.ask else (self.bid + self.ask) * _HALF
+
+    def lacks(self, side: Side) -> bool:
+        """Whether the side that such an order would trade at is missing."""
+        return self.missing == ("ask" if side == "buy" else "bid")
+
+    def peak_price(self, short: bool) -> Decimal | None:
+        """The price that a trailing stop may follow. None when this quote is no evidence of one."""
+        side: Side = "buy" if short else "sell"
+        if not self.wide:
+            return self.price(side)
+        is_evidence = self.wide.has_lasted and not self.lacks(side)
+        return (max if short else min)(self.price(side), self.wide.price) if is_evidence else None
+
+    def repriced(self, new: Callable[[Decimal], Decimal]) -> "Quote":
+        """With `new` applied to every price in it."""
+        suspect, wide = self.suspect, self.wide
+        return replace(
+            self,
+            bid=new(self.bid),
+            ask=new(self.ask),
+            suspect=suspect and replace(suspect, bid=new(suspect.bid), ask=new(suspect.ask)),
+            wide=wide and replace(wide, price=new(wide.price), low=new(wide.low), high=new(wide.high)),
+        )
 
     def price(self, side: Side) -> Decimal:
         return self.ask if side == "buy" else self.bid

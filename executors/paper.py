@@ -21,6 +21,8 @@ class PaperExecutor(Struct, frozen=True):
 
     def match(self, order: Order, quote: Quote) -> Report:
         buying, limit = order.side == "buy", order.limit_price
+        if quote.lacks(order.side):
+            return _RESTING
         touch = quote.price(order.side)
         price = self.costs.slipped(touch, order.side)
         if limit is not None:

@@ -60,6 +60,8 @@ class Instrument(Struct, frozen=True, omit_defaults=True):
     """On paper: what a perpetual's longs pay its shorts at each interval, until a quote gives a rate."""
     borrow_rate_pct: NonNegative = ZERO
     """On paper: what a margin account pays in a year for a short."""
+    max_spread_pct: Positive | None = None
+    """In place of the policy's."""
 
 
 class OpeningPosition(Struct, frozen=True, omit_defaults=True):
@@ -147,6 +149,10 @@ class Policy(Struct, frozen=True, omit_defaults=True, dict=True):
     max_quote_jump_pct: Positive = Decimal(50)
     approval_tolerance_pct: Percent = Decimal("0.5")
     """The amount that a person is asked to approve allows for this rise in the price."""
+    max_spread_pct: Positive = Decimal(5)
+    """Of the mid. A quote with a wider spread fires no stop and moves no mark by itself."""
+    wide_quote_wait: Duration = timedelta(seconds=60)
+    """How long the mid of wide quotes must last to be believed."""
 
     def instrument(self, ticker: str) -> Instrument | None:
         return self.instruments.get(ticker) or self._unlisted

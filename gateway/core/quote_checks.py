@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from msgspec.structs import replace
 
-from contracts.amounts import HUNDRED
+from contracts.amounts import HUNDRED, ZERO
 from contracts.market import Quote, Suspect
 
 CLOCK_SKEW = timedelta(seconds=5)
@@ -33,7 +33,7 @@ def taken(given: Quote, held: Quote | None, now: datetime, band: Decimal | None)
     """What to hold once `given` has arrived. With no `band`, it is believed wherever it lies."""
     feed_time = given.time if is_ahead(given.time, now) else None
     rate = held.funding_rate_pct if held and given.funding_rate_pct is None else given.funding_rate_pct
-    fresh = Quote(given.bid, given.ask, min(given.time or now, now), feed_time, None, rate)
+    fresh = Quote(given.bid, given.ask, min(given.time or now, now), feed_time, None, rate, given.missing)
     if held is None or band is None:
         return fresh
     if _agree(given, held, band):
@@ -49,10 +49,11 @@ def taken(given: Quote, held: Quote | None, now: datetime, band: Decimal | None)
 
 def _agree(one: Quote, other: Quote | Suspect, band: Decimal) -> bool:
     """Whether the bids and the asks are each within `band`. The mid alone would hide a glitch in one side."""
-    sides = (one.bid, other.bid), (one.ask, other.ask)
-    return all(max(pair) * HUNDRED <= min(pair) * (HUNDRED + band) for pair in sides)
+    sides = {"bid": (one.bid, other.bid), "ask": (one.ask, other.ask)}
+    missing = one.missing or (other.missing if isinstance(other, Quote) else None)
+    return all(max(it) * HUNDRED <= min(it) * (HUNDRED + band) for side, it in sides.items() if side != missing)
 
 
 def _repeats(given: Quote, earlier: Quote | Suspect) -> bool:
     """Whether the feed was only asked again. The same tick twice is no second quote."""
-    return given.time is not None and (given.bid, given.ask, given.time) == (earlier.bid, earlier.ask, earlier.time)
+    return given.time is not None and given.time == earlier.time and _agree(given, earlier, ZERO)

@@ -11,6 +11,7 @@ from gateway.core.levels import raise_peaks
 from gateway.core.orders import match
 from gateway.core.quote_checks import aged, is_ahead, is_outdated, taken
 from gateway.core.transaction import Transaction
+from gateway.core.wide_quotes import with_width
 
 MAX_QUOTES = 50_000
 
@@ -41,7 +42,9 @@ def _take(tx: Transaction, given: dict[str, Quote], band: Decimal | None) -> Quo
         if is_outdated(quote, held, tx.now):
             outdated[ticker] = quote
         else:
-            quotes[ticker] = taken(quote, held, tx.now, band)
+            new = taken(quote, held, tx.now, band)
+            is_settled = new is held or new.suspect or (band is None and not new.missing)
+            quotes[ticker] = new if is_settled else with_width(ticker, new, held, ledger.policy, tx.now)
     # Before, so that a new day starts from the old prices. After, so that a trip cancels buys before they can fill.
     check_all_breakers(tx)
     for ticker, quote in quotes.items():

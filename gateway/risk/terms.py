@@ -51,6 +51,8 @@ def terms_of(action: Action, intent: Intent, instrument: Instrument, snapshot: A
     leverage = action.leverage or ONE if snapshot.portfolio.accounting.is_isolated and intent in ENTRIES else None
     if intent == "short" and not instrument.shortable:
         return finding("not_shortable", ticker=ticker, where="")
+    if why := _missing_side(ticker, side, snapshot):
+        return why
     if snapshot.settings.is_paper:
         return Terms(instrument, action.time_in_force or usual, action.limit_price, None, leverage)
     broker = snapshot.account.broker
@@ -78,6 +80,15 @@ def terms_of(action: Action, intent: Intent, instrument: Instrument, snapshot: A
         min_notional=max(instrument.min_notional, least),
     )
     return Terms(narrowed, in_force, limit, rules, leverage)
+
+
+def _missing_side(ticker: str, side: Side, snapshot: AccountSnapshot) -> Finding | None:
+    """A protective exit at a broker needs no price: its quantity is known, and the broker has its own market."""
+    quote = snapshot.ledger.quotes.get(ticker)
+    if not (quote and quote.lacks(side)) or quote.suspect or (snapshot.exit_id and not snapshot.settings.is_paper):
+        return None
+    snapshot.market.quote(ticker)  # The decision records the quote that blocked it.
+    return finding("one_sided_quote", ticker=ticker, side=quote.missing)
 
 
 def _leverage_objection(ticker: str, leverage: Decimal, rules: AssetRules) -> Finding | None:
