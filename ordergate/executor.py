@@ -5,10 +5,19 @@ from ordergate._name_clashes import check_names as _check_names
 _check_names("executors")
 
 from contracts.bars import Bar
-from contracts.brokers import AssetRules, Holding, Holdings, PastOrder, Payment
+from contracts.brokers import AssetRules, Holding, Holdings, Inspection, Obstacle, PastOrder, Payment
 from contracts.market import Quote
 from contracts.orders import Order, Report
-from executors.protocol import BarHistory, Broker, BrokerError, BulkLookup, Financing, OrderHistory, is_protective
+from executors.protocol import (
+    BarHistory,
+    Broker,
+    BrokerError,
+    BulkLookup,
+    Financing,
+    Inspectable,
+    OrderHistory,
+    is_protective,
+)
 
 __all__ = [
     "AssetRules",
@@ -20,6 +29,9 @@ __all__ = [
     "Financing",
     "Holding",
     "Holdings",
+    "Inspectable",
+    "Inspection",
+    "Obstacle",
     "Order",
     "OrderHistory",
     "PastOrder",

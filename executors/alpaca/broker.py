@@ -14,15 +14,16 @@ from urllib.parse import quote
 from msgspec import Raw
 
 from contracts.bars import Bar
-from contracts.brokers import AssetRules, Holdings, PastOrder, Payment
+from contracts.brokers import AssetRules, Holdings, Inspection, PastOrder, Payment
 from contracts.market import Quote
 from contracts.orders import Order, Report
 from executors.alpaca import wire
 from executors.alpaca.bars import bar_pages
 from executors.alpaca.client import Client, Refused, decoded
+from executors.alpaca.inspection import inspect
 from executors.alpaca.margin import with_margin
+from executors.alpaca.orders import Leg, PlacedOrder, first_stop_legs, past_order, report_of, request_for, with_legs
 from executors.alpaca.rate_limit import Budget
-from executors.alpaca.wire import ListedOrder, PlacedOrder
 from executors.protocol import BrokerError
 from executors.symbols import Symbols
 
@@ -32,6 +33,7 @@ _ACCOUNT = "/v2/account"
 _ORDERS = "/v2/orders"
 _ASSETS = "/v2/assets"
 _MOST_ASSETS_ASKED_SINGLY = 30
+_NESTED = {"nested": "true"}
 _DUPLICATE = "client_order_id must be unique"
 _MOST_REPLACEMENTS = 10
 _ORDERS_A_PAGE = 500
@@ -75,7 +77,7 @@ class AlpacaBroker:
         if (symbol := self._symbols.symbol(order.ticker)) is None:
             return Report("rejected", reason=f"not sent: {order.ticker} has no symbol at Alpaca")
         self._unconfirmed.append(order.id)
-        request = wire.request_for(order, symbol, with_intent=self._has_margin)
+        request = request_for(order, symbol, with_intent=self._has_margin)
         try:
             placed = await self._trading.post(_ORDERS, PlacedOrder, request)
         except Refused as refusal:
@@ -85,32 +87,30 @@ class AlpacaBroker:
             if (report := await self.lookup(order)) is None:
                 raise BrokerError("Alpaca says that the order exists, and cannot find it") from None
             return report
-        return self._report(order, [_require_same_id(placed, order)])
+        return self._report(order, _as_listed(_require_same_id(placed, order)))
 
     async def lookup(self, order: Order) -> Report | None:
-        versions = await self._versions(order, Budget.ORDERS if order.id in self._unconfirmed else Budget.READS)
-        return self._report(order, versions) if versions else None
+        legs = await self._legs(order, Budget.ORDERS if order.id in self._unconfirmed else Budget.READS)
+        return self._report(order, legs) if legs else None
 
     async def lookup_many(self, orders: Collection[Order]) -> dict[str, Report]:
         """Finds orders in the list of open ones, then of recently closed ones. A replaced order is left out."""
         listed = {it.client_order_id: it for it in await self._orders("open", Budget.ORDERS)}
         if any(order.id not in listed for order in orders):
-            query = {"status": "closed", "limit": str(_ORDERS_A_PAGE), "direction": "desc"}
             with suppress(BrokerError):
-                ended = await self._trading.get(_ORDERS, list[ListedOrder], query, Budget.ORDERS)
-                listed |= {it.client_order_id: it for it in ended}
+                listed |= {it.client_order_id: it for it in await self._latest_ended(Budget.ORDERS)}
         reports = {}
         for order in orders:
-            if (placed := listed.get(order.id)) and placed.status != "replaced":
+            if (placed := listed.get(order.id)) and all(it.status != "replaced" for it in with_legs([placed])):
                 with suppress(BrokerError):  # Its own lookup names the fault.
-                    reports[order.id] = self._report(order, [placed])
+                    reports[order.id] = self._report(order, _as_listed(placed))
         return reports
 
     async def cancel(self, order: Order) -> None:
         if (known := self._cancellable.pop(order.id, None)) and await self._delete(known):
             return
-        if (versions := await self._versions(order, Budget.ORDERS)) and versions[-1].is_cancellable:
-            await self._delete(versions[-1].id)
+        if cancellable := _cancellable_id(await self._legs(order, Budget.ORDERS)):
+            await self._delete(cancellable)
 
     async def holdings(self) -> Holdings:
         symbols = self._symbols
@@ -121,19 +121,26 @@ class AlpacaBroker:
         return Holdings(
             account.cash,
             {symbols.ticker(it.order_symbol(symbols.currency)): it.holding() for it in positions},
-            frozenset([await self._first_client_id(placed) for placed in await self._orders("open", Budget.READS)]),
+            await self._open_client_ids(),
         )
 
     async def history(self, since: datetime) -> list[PastOrder]:
-        """Lists the orders since `since`. A replacement has its own client id, so it is merged into the original."""
-        listed = {it.id: it for it in await self._orders("all", Budget.READS, since) if not it.is_before(since)}
+        """Lists the orders since `since`. A leg or a replacement has its own client id, and joins the original."""
+        orders = with_legs(await self._orders("all", Budget.READS, since))
+        listed = {it.id: it for it in orders if not it.is_before(since)}
+
+        def versions(first: PlacedOrder) -> Leg:
+            leg = [first]
+            while len(leg) <= _MOST_REPLACEMENTS and (successor := listed.get(leg[-1].replaced_by or "")):
+                leg.append(successor)
+            return leg
+
         past = []
         for first in listed.values():
-            if first.symbol and first.side in ("buy", "sell") and not first.replaces:
-                versions = [first]
-                while len(versions) <= _MOST_REPLACEMENTS and (successor := listed.get(versions[-1].replaced_by or "")):
-                    versions.append(successor)
-                past.append(wire.past_order(versions, self._symbols.ticker(first.symbol)))
+            if first.symbol and first.side in ("buy", "sell") and not (first.replaces or first.is_stop_leg):
+                main = versions(first)
+                legs = [main, *map(versions, first_stop_legs(main))]
+                past.append(past_order(legs, self._symbols.ticker(first.symbol)))
         return past
 
     async def payments(self, since: datetime) -> list[Payment]:
@@ -179,6 +186,9 @@ class AlpacaBroker:
             raise BrokerError(f"{ticker} has no symbol at Alpaca")
         return bar_pages(self._data, symbol, timeframe, since, until, self._bar_feed)
 
+    async def inspect(self) -> Inspection:
+        return await inspect(self._trading, has_margin=self._has_margin)
+
     async def close(self) -> None:
         await self._trading.close()
         await self._data.close()
@@ -193,12 +203,12 @@ class AlpacaBroker:
             return False
         return True
 
-    def _report(self, order: Order, versions: list[PlacedOrder]) -> Report:
-        report = wire.report_of(versions)
+    def _report(self, order: Order, legs: list[Leg]) -> Report:
+        report = report_of(legs)
         self._mark_confirmed(order)
         self._cancellable.pop(order.id, None)
-        if versions[-1].is_cancellable:
-            self._cancellable[order.id] = versions[-1].id
+        if cancellable := _cancellable_id(legs):
+            self._cancellable[order.id] = cancellable
         if len(self._cancellable) > _MOST_IDS_KEPT:
             del self._cancellable[next(iter(self._cancellable))]
         return report
@@ -243,8 +253,8 @@ class AlpacaBroker:
         listed = await self._trading.get(_ASSETS, list[Raw], {"status": "active", "asset_class": kind})
         return [decoded(bytes(it), shape) for it in listed if decoded(bytes(it), wire.AssetSymbol).symbol in symbols]
 
-    async def _versions(self, order: Order, budget: Budget) -> list[PlacedOrder]:
-        """The order, and then each order that replaced it. Empty when Alpaca does not know it."""
+    async def _legs(self, order: Order, budget: Budget) -> list[Leg]:
+        """The order, and for an OCO also its stop. Empty when Alpaca does not know it."""
         try:
             query = {"client_order_id": order.id}
             first = await self._trading.get(f"{_ORDERS}:by_client_order_id", PlacedOrder, query, budget)
@@ -252,28 +262,54 @@ class AlpacaBroker:
             if refusal.status == HTTPStatus.NOT_FOUND:
                 return []
             raise
-        versions = [_require_same_id(first, order)]
+        if _require_same_id(first, order).order_class == "oco" and not first.legs:
+            first = await self._order(first.id, budget)  # That route cannot be asked for legs.
+        main = await self._versions(first, budget)
+        return [main, *[await self._versions(leg, budget) for leg in first_stop_legs(main)]]
+
+    async def _versions(self, first: PlacedOrder, budget: Budget) -> Leg:
+        versions = [first]
         for _ in range(_MOST_REPLACEMENTS):
             if versions[-1].status != "replaced" or not (successor := versions[-1].replaced_by):
                 return versions
-            versions.append(await self._trading.get(f"{_ORDERS}/{successor}", PlacedOrder, budget=budget))
+            versions.append(await self._order(successor, budget))
         raise BrokerError("the order was replaced too many times to follow")
 
-    async def _first_client_id(self, placed: PlacedOrder) -> str:
-        """Follows replacements back to the original order's client id, the only one that the gateway knows."""
+    async def _order(self, placed_id: str, budget: Budget = Budget.READS) -> PlacedOrder:
+        return await self._trading.get(f"{_ORDERS}/{placed_id}", PlacedOrder, _NESTED, budget)
+
+    async def _open_client_ids(self) -> frozenset[str]:
+        """Each under the client id of the order that it began as, the only one that the gateway knows."""
+        listed = await self._orders("open", Budget.READS)
+        # A stop that has begun to fill outlives the take-profit that it is listed under.
+        ended = await self._latest_ended(Budget.READS) if any(it.is_stop_leg for it in listed) else []
+        parents = {leg.id: it for it in (*ended, *listed) for leg in it.stop_legs}
+        ids = set()
+        for placed in with_legs(listed):
+            if placed.is_open and placed.status != "replaced" and (placed.status != "held" or placed.id in parents):
+                first = await self._original(placed)
+                parent = parents.get(placed.id) or parents.get(first.id)
+                ids.add((await self._original(parent) if parent else first).client_order_id)
+        return frozenset(ids)
+
+    async def _original(self, placed: PlacedOrder) -> PlacedOrder:
         for _ in range(_MOST_REPLACEMENTS):
             if not placed.replaces:
                 break
-            placed = await self._trading.get(f"{_ORDERS}/{placed.replaces}", PlacedOrder)
-        return placed.client_order_id
+            placed = await self._order(placed.replaces)
+        return placed
 
-    async def _orders(self, status: str, budget: Budget, since: datetime | None = None) -> list[ListedOrder]:
+    async def _latest_ended(self, budget: Budget) -> list[PlacedOrder]:
+        return await self._trading.get(_ORDERS, list[PlacedOrder], _listing("closed"), budget)
+
+    async def _orders(self, status: str, budget: Budget, since: datetime | None = None) -> list[PlacedOrder]:
         """Lists orders, newest first, back to `since` at least. Alpaca cannot combine a time filter with paging."""
-        orders: list[ListedOrder] = []
-        query = {"status": status, "limit": str(_ORDERS_A_PAGE), "direction": "desc"}
+        orders: list[PlacedOrder] = []
+        query = _listing(status)
         for _ in range(_MOST_PAGES):
-            orders += (page := await self._trading.get(_ORDERS, list[ListedOrder], query, budget))
-            if len(page) < _ORDERS_A_PAGE or (since and page[-1].is_before(since)):
+            orders += (page := await self._trading.get(_ORDERS, list[PlacedOrder], query, budget))
+            # Whether legs count towards a page is not documented.
+            if len(list(with_legs(page))) < _ORDERS_A_PAGE or (since and page[-1].is_before(since)):
                 return orders
             query["before_order_id"] = page[-1].id
         raise BrokerError(f"the account has {len(orders)} orders or more to list, which is too many")
@@ -291,6 +327,19 @@ class AlpacaBroker:
                 self._unquoted |= named
                 symbols = [symbol for symbol in symbols if symbol not in named]
         return {}
+
+
+def _listing(status: str) -> dict[str, str]:
+    return {"status": status, "limit": str(_ORDERS_A_PAGE), "direction": "desc", **_NESTED}
+
+
+def _as_listed(placed: PlacedOrder) -> list[Leg]:
+    return [[placed], *([leg] for leg in first_stop_legs([placed]))]
+
+
+def _cancellable_id(legs: list[Leg]) -> str | None:
+    """Cancelling either leg of an OCO cancels both."""
+    return next((leg[-1].id for leg in legs if leg[-1].is_cancellable), None)
 
 
 def _require_same_id(placed: PlacedOrder, order: Order) -> PlacedOrder:

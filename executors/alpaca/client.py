@@ -35,18 +35,18 @@ class Refused(BrokerError):
 
 class Client:
     def __init__(self, url: str, key_id: str, secret_key: str, timeout: float) -> None:
-        self._url = url.rstrip("/")
+        self.url = url.rstrip("/")
         self._keys = {"APCA-API-KEY-ID": key_id, "APCA-API-SECRET-KEY": secret_key}
         # Connecting gives up before the caller's deadline, while it is still known that nothing was sent.
         self._timeout = aiohttp.ClientTimeout(total=None, connect=timeout / 2)
-        self._limiter = _LIMITERS.setdefault((self._url, key_id), RateLimiter())
+        self._limiter = _LIMITERS.setdefault((self.url, key_id), RateLimiter())
         self._session: aiohttp.ClientSession | None = None
 
     async def get(self, path: str, kind: type[_T], query: Mapping[str, str] = {}, budget: Budget = Budget.READS) -> _T:
         await self._take_slot(budget)
         return decoded(await self._request("GET", path, query), kind)
 
-    async def post(self, path: str, kind: type[_T], body: Mapping[str, str]) -> _T:
+    async def post(self, path: str, kind: type[_T], body: Mapping[str, object]) -> _T:
         """Fails at once at the rate limit: a timeout while waiting would make an unsent order look unknown."""
         _require_slot(self._limiter.take(Budget.PROTECTIVE_SELLS if is_protective() else Budget.ORDERS))
         return decoded(await self._request("POST", path, body=body), kind)
@@ -63,10 +63,10 @@ class Client:
         _require_slot(await self._limiter.wait(Budget.PROTECTION if is_protective() else budget, _LONGEST_WAIT_SECONDS))
 
     async def _request(
-        self, method: str, path: str, query: Mapping[str, str] = {}, body: Mapping[str, str] | None = None
+        self, method: str, path: str, query: Mapping[str, str] = {}, body: Mapping[str, object] | None = None
     ) -> bytes:
         self._session = self._session or aiohttp.ClientSession(headers=self._keys, timeout=self._timeout)
-        request = self._session.request(method, self._url + path, params=query, json=body, allow_redirects=False)
+        request = self._session.request(method, self.url + path, params=query, json=body, allow_redirects=False)
         try:
             async with request as response:
                 self._read_limit_headers(response)

@@ -8,7 +8,7 @@ from contracts.amounts import HUNDRED, ONE
 from contracts.brokers import AssetRules
 from executors.alpaca.wire import MarginAccount, MarginAsset
 
-_LEAST_EQUITY = Decimal(2000)
+LEAST_EQUITY = Decimal(2000)
 # From each price upwards: the percentage of a position's value, and the dollars a share if that is more.
 _LONG = (("0", "100", "0"), ("2.5", "50", "0"), ("6.01", "30", "0"))
 _SHORT = (("0", "100", "2.5"), ("5", "30", "5"))
@@ -17,7 +17,7 @@ _SHORT = (("0", "100", "2.5"), ("5", "30", "5"))
 def with_margin(rules: AssetRules, asset: MarginAsset, account: MarginAccount, price: Decimal | None) -> AssetRules:
     if asset.kind != "us_equity":
         return replace(rules, maintenance_margin_pct=HUNDRED)
-    may_short = account.shorting_enabled and (account.equity or 0) >= _LEAST_EQUITY
+    may_short = account.shorting_enabled and (account.equity or 0) >= LEAST_EQUITY
     long = _maintenance(asset.margin_requirement_long, _LONG, price)
     return replace(
         rules,

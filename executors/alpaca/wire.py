@@ -1,4 +1,4 @@
-"""Alpaca's JSON messages, and their conversion to and from the gateway's types."""
+"""Alpaca's JSON for accounts, assets and quotes, and its conversion to the gateway's types."""
 
 from datetime import datetime
 from decimal import Decimal
@@ -6,69 +6,17 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from contracts.action_table import Intent, Side
 from contracts.actions import TimeInForce
-from contracts.amounts import EXACT, ONE, ZERO, plain
-from contracts.brokers import AssetRules, Holding, PastOrder, Payment
-from contracts.orders import Order, OrderStatus, Report
-from executors.protocol import BrokerError
-
-_NOT_FINAL = (
-    *("new", "accepted", "pending_new", "accepted_for_bidding", "partially_filled", "done_for_day", "held"),
-    *("pending_cancel", "pending_replace", "pending_review", "stopped", "suspended", "calculated"),
-)
-STATUSES: dict[str, OrderStatus] = {
-    **dict.fromkeys(_NOT_FINAL, "open"),
-    "filled": "filled",
-    "canceled": "cancelled",
-    "expired": "expired",
-    "rejected": "rejected",
-    "replaced": "open",  # It lives on in the order that replaced it.
-}
-
-_POSITION_INTENTS: dict[Intent, str] = {
-    "buy": "buy_to_open",
-    "sell": "sell_to_close",
-    "short": "sell_to_open",
-    "cover": "buy_to_close",
-}
+from contracts.amounts import ONE, ZERO
+from contracts.brokers import AssetRules, Holding, Payment
 
 _FRACTION = Decimal("1e-9")
 _STOCK_TICKS = ((ZERO, Decimal("0.0001")), (ONE, Decimal("0.01")))
 _SMALLEST_BUY = ONE
 
-# These go into a request's path.
-_Id = Annotated[str, Meta(pattern=r"^[0-9a-fA-F-]{36}\Z")]
-
 
 class ErrorBody(Struct, frozen=True):
     message: str
-
-
-class PlacedOrder(Struct, frozen=True):
-    id: _Id
-    client_order_id: str
-    status: str
-    filled_qty: Decimal
-    filled_avg_price: Decimal | None = None
-    replaced_by: _Id | None = None
-    replaces: _Id | None = None
-
-    @property
-    def is_cancellable(self) -> bool:
-        return self.status not in ("pending_cancel", "replaced") and STATUSES.get(self.status, "open") == "open"
-
-
-class ListedOrder(PlacedOrder, frozen=True):
-    """An order in a listing, perhaps not ours. A notional one has no `qty`, and a multi-leg one no symbol or side."""
-
-    submitted_at: Annotated[datetime, Meta(tz=True)] | None = None
-    symbol: str | None = None
-    side: str | None = None
-    qty: Decimal | None = None
-
-    def is_before(self, time: datetime) -> bool:
-        return self.submitted_at is not None and self.submitted_at < time
 
 
 class Account(Struct, frozen=True):
@@ -131,11 +79,20 @@ class Asset(Struct, frozen=True):
             return None
         if self.kind == "us_equity":
             steps: dict[TimeInForce, Decimal] = {"day": _FRACTION if self.fractionable else ONE, "gtc": ONE}
-            return AssetRules(steps, _STOCK_TICKS, min_buy_notional=_SMALLEST_BUY, buys_block_sells=True)
+            return AssetRules(
+                steps,
+                _STOCK_TICKS,
+                min_buy_notional=_SMALLEST_BUY,
+                buys_block_sells=True,
+                stop_orders="stop",
+                has_oco=True,
+            )
         if self.kind == "crypto" and self.min_trade_increment and self.price_increment:
             ticks = ((ZERO, self.price_increment),)
             steps = {"gtc": self.min_trade_increment}
-            return AssetRules(steps, ticks, self.min_order_size, None, _SMALLEST_BUY, buys_block_sells=True)
+            return AssetRules(
+                steps, ticks, self.min_order_size, None, _SMALLEST_BUY, buys_block_sells=True, stop_orders="stop_limit"
+            )
         return None
 
 
@@ -165,46 +122,3 @@ class LatestQuote(Struct, frozen=True):
 
 class LatestQuotes(Struct, frozen=True):
     quotes: dict[str, LatestQuote]
-
-
-def request_for(order: Order, symbol: str, *, with_intent: bool) -> dict[str, str]:
-    request = {
-        "client_order_id": order.id,
-        "symbol": symbol,
-        "side": order.side,
-        "qty": plain(order.quantity),
-        "type": "market",
-        "time_in_force": order.time_in_force,
-    }
-    if order.limit_price is not None:
-        request |= {"type": "limit", "limit_price": plain(order.limit_price)}
-    # Alpaca refuses an order that would do anything else, so a close cannot open a position. Crypto has no shorts.
-    if with_intent and "/" not in symbol:
-        request["position_intent"] = _POSITION_INTENTS[order.intent]
-    return request
-
-
-def past_order(versions: list[ListedOrder], ticker: str) -> PastOrder:
-    """Merges an order and its replacements into one `PastOrder`. An unknown status counts as open."""
-    first, filled = versions[0], max(it.filled_qty for it in versions)
-    side: Side = "buy" if first.side == "buy" else "sell"
-    is_open = STATUSES.get(versions[-1].status, "open") == "open"
-    return PastOrder(first.client_order_id, ticker, side, versions[-1].qty or filled, filled, is_open)
-
-
-def report_of(versions: list[PlacedOrder]) -> Report:
-    """Merges an order and its replacements, oldest first, into one `Report`."""
-    latest = versions[-1]
-    if (status := STATUSES.get(latest.status)) is None:
-        raise BrokerError(f"Alpaca gave an order the unknown status {latest.status[:40]!a}")
-    # Whether a replacement counts earlier fills is not documented. The largest total is true either way.
-    most_filled = max(reversed(versions), key=lambda version: version.filled_qty)
-    quantity = most_filled.filled_qty
-    if quantity and not most_filled.filled_avg_price:
-        raise BrokerError("Alpaca reported a fill without its price")
-    return Report(
-        "partially_filled" if status == "open" and quantity else status,
-        quantity,
-        EXACT.multiply(quantity, most_filled.filled_avg_price or ZERO),
-        reason="Alpaca rejected it after taking it" if status == "rejected" else None,
-    )

@@ -2,7 +2,7 @@
 
 import json
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from urllib.parse import unquote
 from uuid import uuid4
@@ -27,10 +27,23 @@ def is_trading(call):
     return not call.path.endswith(("/quotes/latest", "/latest/quotes", "/bars"))
 
 
+def _is_leg(placed):
+    return placed.oco not in (None, placed.id)
+
+
+def _reaches(placed, price):
+    return placed.limit is None or (placed.limit >= price if placed.side == "buy" else placed.limit <= price)
+
+
 def _could_cross(one, other):
+    """A stop counts as a market order, and a stop-limit as a limit order. An OCO is exempt."""
     buy, sell = (one, other) if one.side == "buy" else (other, one)
     is_opposite = one.symbol == other.symbol and one.side != other.side
-    return is_opposite and (buy.limit is None or sell.limit is None or buy.limit >= sell.limit)
+    return (
+        is_opposite
+        and not (one.oco or other.oco)
+        and (buy.limit is None or sell.limit is None or buy.limit >= sell.limit)
+    )
 
 
 class Alpaca(StandIn):
@@ -49,6 +62,8 @@ class Alpaca(StandIn):
         """By symbol, the fields in which an asset is unusual, with None for one that is left out."""
         self.cancel_status = "canceled"
         """A 204 only says that the cancel was asked for: with "pending_cancel", the order stays open."""
+        self.standing, self.skew = {}, timedelta()
+        """The fields in which the account is unusual, and how far Alpaca's clock is ahead."""
 
     def account(self, name="main", executor="alpaca", settings="", table=""):
         urls = f'base_url = "{self.url}"\ndata_url = "{self.url}"'
@@ -76,6 +91,48 @@ class Alpaca(StandIn):
             }
         )
 
+    def trade(self, symbol, price, size=None):
+        """A trade on the tape, which becomes the quote. It triggers stops, and fills up to `size` of each order."""
+        price = Decimal(price)
+        with self.lock:
+            self.prices[symbol] = price, price
+            for it in [it for it in self.orders if it.symbol == symbol]:
+                if it.is_open and it.stop and (price >= it.stop if it.side == "buy" else price <= it.stop):
+                    self._trigger(it)
+                if it.is_open and not it.stop and _reaches(it, price):
+                    self._fill_more(it, min(it.quantity - it.filled, Decimal(size or it.quantity)), price)
+
+    def age(self, days):
+        """Makes every order that much older. One that is good till cancelled ends after 90 days."""
+        with self.lock:
+            for it in self.orders:
+                it.time -= days * 86400
+                if it.is_open and datetime.now(UTC).timestamp() - it.time >= 90 * 86400:
+                    it.status = "canceled" if _is_leg(it) else "expired"
+
+    def _trigger(self, placed):
+        """A stop-market buy becomes a limit order above its stop."""
+        if placed.side == "buy" and placed.limit is None:
+            placed.limit = placed.stop * Decimal("1.04" if placed.stop < 50 else "1.025")
+        placed.stop, placed.status = None, "new"
+        for other in self._other_legs(placed):
+            other.status = "canceled"
+
+    def _fill_more(self, placed, quantity, price):
+        filled, value, fee = placed.filled, placed.filled * placed.price, placed.fee
+        self.fill(placed, quantity, price)
+        placed.filled, placed.fee = filled + quantity, fee + placed.fee
+        placed.price = (value + quantity * price) / placed.filled
+        placed.status = "filled" if placed.filled == placed.quantity else "partially_filled"
+        for other in self._other_legs(placed):
+            if placed.status == "filled":
+                other.status = "canceled"
+            else:
+                other.quantity -= quantity
+
+    def _other_legs(self, placed):
+        return [it for it in self.orders if it.is_open and it is not placed and placed.oco and it.oco == placed.oco]
+
     def answer(self, call):
         if (call.headers["APCA-API-KEY-ID"], call.headers["APCA-API-SECRET-KEY"]) != (KEY, SECRET):
             return 403, {"message": "forbidden."}
@@ -85,17 +142,21 @@ class Alpaca(StandIn):
             case "POST", "orders":
                 return self._submit(json.loads(call.body))
             case "GET", "orders":
-                return 200, [self._order(it)[1] for it in self._listed(call.query)]
+                return 200, [self._order(it, call.query.get("nested"))[1] for it in self._listed(call.query)]
             case "GET", "orders:by_client_order_id":
                 return self._order(self.find(client_id=call.query["client_order_id"]))
             case "GET", "orders", id:
-                return self._order(self.find(id=id))
+                return self._order(self.find(id=id), call.query.get("nested"))
             case "DELETE", "orders", id:
                 return self._cancel(self.find(id=id))
             case "GET", "account":
                 figures = {"cash": f"{self.cash:f}", "buying_power": f"{self.cash * 4:f}", "currency": "USD"}
                 margin = {"equity": f"{self.equity:f}", "shorting_enabled": self.shorting_enabled}
-                return 200, {"id": str(uuid4()), "status": "ACTIVE", **figures, **margin}
+                statuses = {"status": "ACTIVE", "crypto_status": "ACTIVE"}
+                return 200, {"id": str(uuid4()), **statuses, **figures, **margin, **self.standing}
+            case "GET", "clock":
+                now = (datetime.now(UTC) + self.skew).isoformat()
+                return 200, {"timestamp": now, "is_open": True, "next_open": now, "next_close": now}
             case "GET", "account", "activities":
                 return 200, self._activities(call.query)
             case "GET", "positions":
@@ -141,7 +202,12 @@ class Alpaca(StandIn):
         if before := query.get("before_order_id"):
             assert "after" not in query, "Alpaca's specification forbids the two together"
             latest_first = latest_first[[it.id for it in latest_first].index(before) + 1 :]
-        return [it for it in latest_first if it.is_open in wanted][: int(query.get("limit", 50))]
+        found = [it for it in latest_first if it.is_open in wanted]
+        if query.get("nested"):
+            # The status picks the orders, and then a leg is rolled up if its parent is among them.
+            ids = {it.id for it in found}
+            found = [it for it in found if not (_is_leg(it) and it.oco in ids)]
+        return found[: int(query.get("limit", 50))]
 
     def _activities(self, query):
         after, types = datetime.fromisoformat(query["after"]), query["activity_types"].split(",")
@@ -158,19 +224,57 @@ class Alpaca(StandIn):
     def _submit(self, body):
         if self.find(client_id=body["client_order_id"]):
             return 422, {"code": 40010001, "message": "client_order_id must be unique"}
-        limit = Decimal(body["limit_price"]) if body["type"] == "limit" else None
-        placed = Placed(body["client_order_id"], body["symbol"], body["side"], Decimal(body["qty"]), limit)
-        placed.extra = {"time_in_force": body["time_in_force"]}
+        placed, *legs = self._parsed(body)
         is_crypto, is_day = _class(placed.symbol) == "crypto", body["time_in_force"] == "day"
         if is_day if is_crypto else placed.quantity % 1 and not is_day:
             return 422, {"code": 42210000, "message": "invalid time_in_force"}
+        if why := self._stop_refusal(placed, *legs) or self._value_refusal(placed):
+            return why
         if any(it.is_open and _could_cross(it, placed) for it in self.orders):
             return 403, {"code": 40310000, "message": "potential wash trade detected. use complex orders"}
         if refusal := self._position_refusal(placed, body.get("position_intent")):
             return refusal[0], {"code": {403: 40310000, 422: 42210000}[refusal[0]], "message": refusal[1]}
-        if not self.place(placed):
+        if placed.stop or legs:
+            self.orders += [placed, *legs]
+            bid, ask = self.prices[placed.symbol]
+            if legs and _reaches(placed, price := ask if placed.side == "buy" else bid):
+                self._fill_more(placed, placed.quantity, price)
+        elif not self.place(placed):
             return 403, {"code": 40310000, "message": "insufficient buying power"}
-        return self._order(placed)
+        return self._order(placed, nested=True)
+
+    def _parsed(self, body):
+        """The order, and for an OCO then its stop, which gets a client id from Alpaca."""
+
+        def one(client_id, kind, prices):
+            limit, stop = (Decimal(prices[f"{it}_price"]) if it in kind else None for it in ("limit", "stop"))
+            extra = {"time_in_force": body["time_in_force"], "type": kind}
+            return Placed(client_id, body["symbol"], body["side"], Decimal(body["qty"]), limit, extra=extra, stop=stop)
+
+        if body.get("order_class") != "oco":
+            return [one(body["client_order_id"], body["type"], body)]
+        target = one(body["client_order_id"], body["type"], body["take_profit"])
+        stop = one(str(uuid4()), "stop_limit" if "limit_price" in body["stop_loss"] else "stop", body["stop_loss"])
+        target.oco, stop.oco, stop.status = target.id, target.id, "held"
+        return [target, stop]
+
+    def _stop_refusal(self, placed, leg=None):
+        if not (stop := (leg or placed).stop):
+            return None
+        is_crypto, (bid, ask) = _class(placed.symbol) == "crypto", self.prices[placed.symbol]
+        bounds = [ask if placed.side == "buy" else bid, *([placed.limit] if leg else [])]
+        room = stop - max(bounds) if placed.side == "buy" else min(bounds) - stop
+        faults = {
+            "invalid order type for crypto order": is_crypto and (leg or placed.limit is None),
+            "fractional orders must be simple orders": leg and placed.quantity % 1,
+            "oco orders must be exit orders": leg and self._closable(placed) <= 0,
+            "sub-penny increment does not fulfill minimum pricing criteria": stop >= 1 and stop * 100 % 1,
+            "stop price must be at least 0.01 from the base price": room < Decimal("0.01"),
+        }
+        return next(((422, {"code": 42210000, "message": why}) for why, is_so in faults.items() if is_so), None)
+
+    def _value_refusal(self, placed):
+        return None
 
     def _closable(self, placed):
         return self.positions.get(placed.symbol, 0) * (-1 if placed.side == "buy" else 1)
@@ -187,7 +291,8 @@ class Alpaca(StandIn):
         if specified not in (None, inferred):
             return 422, f"position intent mismatch, inferred: {inferred}, specified: {specified}"
         if closable > 0:
-            free = closable - sum(it.quantity - it.filled for it in working if it.side == placed.side)
+            holding = {it.oco or it.id: it for it in working if it.side == placed.side}.values()
+            free = closable - sum(it.quantity - it.filled for it in holding)
             why = f"insufficient qty available for order (requested: {placed.quantity}, available: {free})"
             return (403, why) if placed.quantity > free else None
         if not closable and any(it.side != placed.side for it in working):
@@ -219,12 +324,14 @@ class Alpaca(StandIn):
     def _cancel(self, placed):
         if placed is None or not placed.is_open:
             return 422, {"code": 42210000, "message": "order is not cancelable"}
-        placed.status = self.cancel_status
+        for it in placed, *self._other_legs(placed):
+            it.status = self.cancel_status
         return 204, None
 
-    def _order(self, placed):
+    def _order(self, placed, nested=False):
         if placed is None:
             return _MISSING
+        legs = nested and placed.oco and [it for it in self.orders if _is_leg(it) and it.oco == placed.id]
         return 200, {
             "id": placed.id,
             "client_order_id": placed.client_id,
@@ -238,6 +345,8 @@ class Alpaca(StandIn):
             "status": placed.status,
             "filled_qty": f"{placed.filled:f}",
             "filled_avg_price": f"{placed.price:f}" if placed.filled else None,
+            "order_class": "oco" if placed.oco else "",
+            **({"legs": [self._order(it)[1] for it in legs]} if legs else {}),
             **placed.extra,
         }
 

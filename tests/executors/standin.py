@@ -38,10 +38,13 @@ class Placed:
     id: str = field(default_factory=lambda: str(uuid4()))
     extra: dict = field(default_factory=dict)
     time: float = field(default_factory=time.time)
+    stop: Decimal | None = None
+    oco: str | None = None
+    """The id of the take-profit, on both legs."""
 
     @property
     def is_open(self):
-        return self.status in ("new", "partially_filled", "pending_cancel")
+        return self.status in ("new", "partially_filled", "pending_cancel", "held")
 
 
 @dataclass
@@ -107,7 +110,8 @@ class StandIn(ThreadingHTTPServer):
     @property
     def held(self):
         """The cash that open buys hold, each at its limit."""
-        return sum(it.limit * (it.quantity - it.filled) for it in self.orders if it.is_open and it.side == "buy")
+        buys = [it for it in self.orders if it.is_open and it.side == "buy" and it.limit]
+        return sum(it.limit * (it.quantity - it.filled) for it in buys)
 
     def candles(self, symbol, seconds, start, end=None):
         """Those that have begun, so the last may be unfinished."""

@@ -11,7 +11,7 @@ import pytest
 from msgspec.structs import replace
 from openapi_schema_validator import OAS30Validator, oas30_format_checker
 
-from executors.alpaca.wire import STATUSES
+from executors.alpaca.orders import STATUSES
 from tests.executors.standin import order
 
 FOLDER = Path(os.environ.get("ORDERGATE_ALPACA_SPECS", ""))
@@ -46,7 +46,9 @@ def check(call, spec, operation):
     assert {name for name, it in parameters.items() if it.get("required")} <= call.query.keys() <= parameters.keys()
     for name, value in call.query.items():
         schema = parameters[name]["schema"]
-        parse = {"integer": int, "array": lambda text: text.split(",")}.get(schema.get("type"), str)
+        parse = {"integer": int, "boolean": json.loads, "array": lambda text: text.split(",")}.get(
+            schema.get("type"), str
+        )
         validate(parse(value), schema, spec)
     if call.body:
         schema = operation["requestBody"]["content"]["application/json"]["schema"]
@@ -61,6 +63,14 @@ def test_every_kind_of_call_fits_the_specification(alpaca, connected, specs):
     alpaca.positions["BRK.B"] = Decimal(-1)
     for sent in resting, resting, order("sell"), order(quantity="100"), order(ticker="SPY", in_force="day"):
         broker.submit(sent)
+    alpaca.positions["SPY"] = Decimal(2)
+    stop = replace(order("sell", "1", ticker="SPY"), stop_price=Decimal(480))
+    oco = replace(stop, id="oco-0", target_price=Decimal(550))
+    for sent in stop, oco, replace(order("sell", limit="39000"), stop_price=Decimal(40000)):
+        assert broker.submit(sent).status == "open"
+    broker.lookup(oco)
+    broker.inspect()
+    alpaca.trade("SPY", 470)
     del alpaca.positions["SPY"]
     broker.holdings()
     broker.cancel(resting)
@@ -87,7 +97,7 @@ def test_every_kind_of_call_fits_the_specification(alpaca, connected, specs):
         spec, operation = operation_of(call, specs)
         check(call, spec, operation)
         operations.add(operation["operationId"])
-    assert len(operations) == 13
+    assert len(operations) == 15
 
 
 def test_every_status_has_a_meaning(specs):
