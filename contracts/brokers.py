@@ -37,6 +37,8 @@ class AssetRules(Struct, frozen=True, omit_defaults=True):
     """Whether it also holds a stop and a take-profit as one order, which `buys_block_sells` does not bind."""
     max_market_quantity: Decimal | None = None
     """Where a market or stop order's largest quantity is below `max_quantity`."""
+    max_notional: Decimal | None = None
+    """The most that one order may be worth."""
 
     def tick(self, price: Decimal) -> Decimal | None:
         return next((tick for start, tick in reversed(self.ticks) if price >= start), None)
