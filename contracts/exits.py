@@ -1,4 +1,4 @@
-"""A stop or a take-profit that the gateway holds."""
+"""A stop or a take-profit, and the order that holds it at a broker."""
 
 from datetime import datetime
 from decimal import Decimal
@@ -20,6 +20,37 @@ class Levels(Struct, frozen=True, omit_defaults=True):
     stop_loss: Decimal | None = None
     take_profit: Decimal | None = None
     trailing_stop: str | None = None
+
+
+class StopOrder(Struct, frozen=True, omit_defaults=True):
+    """The terms on which a broker holds an exit. `Order` explains the prices."""
+
+    quantity: Decimal
+    stop_price: Decimal
+    target_price: Decimal | None = None
+    limit_price: Decimal | None = None
+
+
+class StopOrderState(Struct, frozen=True, omit_defaults=True):
+    order_id: str | None = None
+    """While it is working."""
+    reached_at: datetime | None = None
+    """When the gateway's own quote reached a level that it holds."""
+    failures: int = 0
+    """The orders in a row that were refused, or that the broker ended unasked."""
+    failed_at: datetime | None = None
+    reason: str | None = None
+    """These two are of the last of those."""
+
+
+Holder = Literal["gateway", "broker", "both"]
+"""With `both`, the broker holds a part of the quantity, such as the whole shares."""
+
+
+class Holders(Struct, frozen=True, omit_defaults=True):
+    stop_loss: Holder | None = None
+    take_profit: Holder | None = None
+    trailing_stop: Holder | None = None
 
 
 class Exit(Struct, frozen=True, omit_defaults=True):
@@ -49,6 +80,9 @@ class Exit(Struct, frozen=True, omit_defaults=True):
     is_moved: bool = False
     """Whether its levels were set after its entry's, whose further fills then keep them."""
     short: bool = False
+    stop_order: StopOrderState | None = None
+    holders: Holders | None = None
+    """Who holds each level. Only the portfolio's view sets it, and only where a broker may hold one."""
 
     @property
     def sign(self) -> int:

@@ -1,15 +1,18 @@
 """Arms, moves and shrinks protective exits. Arming and shrinking follow from fills, and need no event."""
 
 from collections.abc import Container
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 from msgspec.structs import replace
 
 from contracts.amounts import HUNDRED, ZERO, trimmed
-from contracts.exits import Exit, Levels, Trigger
-from contracts.orders import Fill
+from contracts.exits import Exit, Levels, StopOrderState, Trigger
+from contracts.orders import Fill, Order
 from portfolio.orders import TrackedOrder
+
+# A stop order that lasted this long was not refused, so the next one need not wait for longer.
+_SETTLED_AFTER = timedelta(minutes=5)
 
 
 def price_of(level: str | None, trigger: Trigger, entry: Decimal, short: bool) -> Decimal | None:
@@ -76,11 +79,18 @@ def covering(exits: dict[str, Exit], position: Exit, levels: Levels, working: Co
     result = {id: it for id, it in exits.items() if it.ticker != position.ticker}
     firsts: dict[Exit, str] = {}
     for armed in (moved(it, levels) for it in (*held, rest) if it.quantity > 0):
-        is_apart = armed.order_id or armed.id in working
+        is_apart = armed.order_id or armed.stop_order or armed.id in working
         first = armed.id if is_apart else firsts.setdefault(replace(armed, id="", quantity=ZERO), armed.id)
         before = result[first].quantity if first in result else ZERO
         result[first] = replace(armed, id=first, quantity=before + armed.quantity)
     return result
+
+
+def with_order(armed: Exit, order: Order) -> Exit:
+    """Link an exit to its close, or to its stop order."""
+    if order.stop_price is None:
+        return replace(armed, order_id=order.id)
+    return replace(armed, stop_order=replace(armed.stop_order or StopOrderState(), order_id=order.id))
 
 
 def after_own_close(
@@ -93,7 +103,20 @@ def after_own_close(
     left = replace(held, quantity=held.quantity - sold, sold=held.sold + sold)
     if held.order_id == tracked.order.id and not tracked.is_working:
         left = replace(left, order_id=None, attempts=held.attempts + 1, failed_at=time)
+    if held.stop_order and held.stop_order.order_id == tracked.order.id and not tracked.is_working:
+        left = replace(left, stop_order=_after_stop_order(held.stop_order, tracked, time))
     return _with(exits, left)
+
+
+def after_failure(state: StopOrderState | None, reason: str, time: datetime) -> StopOrderState:
+    return StopOrderState(failures=(state.failures if state else 0) + 1, failed_at=time, reason=reason)
+
+
+def _after_stop_order(state: StopOrderState, ended: TrackedOrder, time: datetime) -> StopOrderState | None:
+    if ended.status == "filled" or ended.sent_at is None or (ended.cancel_reason and ended.status != "rejected"):
+        return None
+    has_lasted = abs(time - ended.sent_at) >= _SETTLED_AFTER
+    return after_failure(None if has_lasted else state, ended.reason or f"it was {ended.status} at the broker", time)
 
 
 def within(exits: dict[str, Exit], ticker: str, position: Decimal, spared: Container[str] = ()) -> dict[str, Exit]:

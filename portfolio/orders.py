@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from contracts.amounts import ZERO, trimmed
+from contracts.exits import StopOrder, Trigger
 from contracts.orders import TRANSITIONS, WORKING, Execution, Fill, Order, OrderFlag, OrderStatus, OrderView, Report
 
 _MOST_FILLS_LISTED = 100
@@ -53,6 +54,22 @@ class TrackedOrder(Struct, frozen=True, omit_defaults=True):
     @property
     def is_in_doubt(self) -> bool:
         return self.status in ("sent", "unknown")
+
+    @property
+    def is_exit_close(self) -> bool:
+        """Whether an exit has fired with it."""
+        return self.exit_id is not None and self.order.stop_price is None
+
+    @property
+    def stop_order(self) -> StopOrder | None:
+        """What is left of it, if it is one."""
+        it = self.order
+        return StopOrder(self.unfilled, it.stop_price, it.target_price, it.limit_price) if it.stop_price else None
+
+    def holds(self, trigger: Trigger) -> bool:
+        """Whether the broker is known to have this stop order, and will act on that level of its exit."""
+        price = {"stop_loss": self.order.stop_price, "take_profit": self.order.target_price}.get(trigger)
+        return bool(price) and self.status in ("open", "partially_filled") and self.cancel_reason is None
 
     def flags(self) -> tuple[OrderFlag, ...]:
         order = self.order

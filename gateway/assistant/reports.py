@@ -80,6 +80,7 @@ def _working_order(tracked: TrackedOrder, bot: str | None) -> WorkingOrder:
 def _order_words(tracked: TrackedOrder) -> str:
     order = tracked.order
     price = f"limit {plain(order.limit_price)}" if order.limit_price else "at market"
+    price = f"on a stop at {plain(order.stop_price)}" if order.stop_price else price
     return f"{order.intent} {plain(order.quantity)} {order.ticker} {price}{_levered(order.leverage)}"
 
 
@@ -255,7 +256,7 @@ def _pnl(snapshot: AccountSnapshot) -> list[str]:
 
 def _orders(snapshot: AccountSnapshot) -> list[str]:
     orders = [tracked.view() for tracked in snapshot.account.orders.values()]
-    lines = [f"- {_priced(it, it.price)}: {it.status}" for it in orders]
+    lines = [f"- {_priced(it, it.price)}{', as a stop' * bool(it.stop_price)}: {it.status}" for it in orders]
     return lines or ["No order is working."]
 
 

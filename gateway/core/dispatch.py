@@ -9,6 +9,7 @@ from gateway.core.breakers import check_breakers, lift
 from gateway.core.orders import CROSSES_ZERO, EXPIRED, SHORT_OF_CASH, STALE, book, is_backed, is_stale
 from gateway.core.price_caps import price_cap
 from gateway.core.send_order import must_wait
+from gateway.core.stop_orders import cancel_outdated
 from gateway.core.transaction import Transaction
 from gateway.risk import AccountSnapshot, measures
 from portfolio.orders import TrackedOrder
@@ -17,6 +18,8 @@ from portfolio.orders import TrackedOrder
 def claim(tx: Transaction, name: str, order_id: str) -> Order | None:
     """Mark an order as sent, before it is. Only one caller gets the order back, whatever the number of nodes."""
     check_breakers(tx, name)
+    if (tracked := tx.ledger.accounts[name].orders.get(order_id)) and tracked.order.stop_price:
+        cancel_outdated(tx, name)
     account = tx.ledger.accounts[name]
     tracked = account.orders.get(order_id)
     if tracked is None or tracked.status != "new" or must_wait(account, tracked, tx.now):

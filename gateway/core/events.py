@@ -18,6 +18,7 @@ from gateway.config.policy import Policy
 from gateway.core.ledger import Ledger
 from portfolio import Portfolio, Position
 from portfolio.account import Account, OpenQuestion
+from portfolio.armed_exits import with_order
 from portfolio.orders import TrackedOrder
 
 
@@ -77,14 +78,14 @@ class OrderPlaced(Event, frozen=True, tag="OrderPlaced"):
     def apply(self, ledger: Ledger, time: datetime) -> TrackedOrder:
         account = ledger.edit(self.account)
         account.portfolio.reserve(self.order, self.borrowed)
-        account.activity.count_order(time)
+        if not self.order.stop_price:
+            account.activity.count_order(time)
         if self.signature:
             window = ledger.policy.account_limits[self.account].longest_duplicate_window
             account.activity.sign(self.signature, time, window)
         tracked = TrackedOrder(self.order, self.account, self.decision_id, time, self.bot, exit_id=self.exit_id)
         if self.exit_id:
-            firing = replace(account.exits[self.exit_id], order_id=self.order.id)
-            account.exits = account.exits | {self.exit_id: firing}
+            account.exits = account.exits | {self.exit_id: with_order(account.exits[self.exit_id], self.order)}
         account.orders[self.order.id] = tracked
         return tracked
 

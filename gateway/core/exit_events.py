@@ -9,7 +9,7 @@ from contracts.exits import Levels, Trigger
 from contracts.market import Quote
 from gateway.core.events import Event
 from gateway.core.ledger import Ledger
-from portfolio.armed_exits import covering, moved, trailed, unprotected, whole
+from portfolio.armed_exits import after_failure, covering, moved, trailed, unprotected, whole
 
 
 class ExitReached(Event, frozen=True, tag="ExitReached"):
@@ -34,6 +34,33 @@ class ExitHeld(Event, frozen=True, tag="ExitHeld"):
         if self.code is None:
             held = replace(held, attempts=0, failed_at=None)
         account.exits = account.exits | {self.id: held}
+
+
+class StopOrderReached(Event, frozen=True, tag="StopOrderReached"):
+    """A quote has reached a level that the broker holds; or, with `is_over`, the price has come back."""
+
+    account: str
+    id: str
+    is_over: bool = False
+
+    def apply(self, ledger: Ledger, time: datetime) -> None:
+        account = ledger.edit(self.account)
+        if state := (armed := account.exits[self.id]).stop_order:
+            reached = replace(state, reached_at=None if self.is_over else time)
+            account.exits = account.exits | {self.id: replace(armed, stop_order=reached)}
+
+
+class StopOrderRefused(Event, frozen=True, tag="StopOrderRefused"):
+    """Admission rejected an exit's stop order."""
+
+    account: str
+    id: str
+    code: str
+
+    def apply(self, ledger: Ledger, time: datetime) -> None:
+        account = ledger.edit(self.account)
+        state = after_failure((armed := account.exits[self.id]).stop_order, self.code, time)
+        account.exits = account.exits | {self.id: replace(armed, stop_order=state)}
 
 
 class ExitRemoved(Event, frozen=True, tag="ExitRemoved"):

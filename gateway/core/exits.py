@@ -1,6 +1,7 @@
 """Fires protective exits, through the same admission as any other close."""
 
 from datetime import datetime, timedelta
+from decimal import Decimal
 
 from msgspec.structs import replace
 
@@ -16,7 +17,8 @@ from gateway.core.exit_events import ExitHeld, ExitReached, ExitRemoved
 from gateway.core.orders import cancel_each
 from gateway.core.pipeline import judge, record
 from gateway.core.records import Context, Labels
-from gateway.core.send_order import SHARES_HELD, is_opposed, opposing_entries
+from gateway.core.send_order import SHARES_HELD, is_opposed, opposing_entries, stop_orders_in_the_way
+from gateway.core.stop_orders import is_brokers_turn
 from gateway.core.transaction import Transaction
 from gateway.risk.market import Market
 from portfolio.account import Account
@@ -66,12 +68,14 @@ def consider(tx: Transaction, name: str, armed: Exit) -> bool:
         _hold(tx, name, armed, _delay_of(tx.ledger.accounts[name], armed.order_id, tx.now) or armed.held_by)
         return False
     trigger = trigger_of(tx, name, armed)
+    if armed.stop_order and is_brokers_turn(tx, name, armed, trigger):
+        return False
     if not (trigger or armed.held_by or armed.attempts or _is_reached_if_believed(tx, armed)):
         return False
     obstacle = obstacle_to(tx, name, armed)
     if obstacle == "order_too_small" and armed.sold:
         tx.emit(ExitRemoved(name, armed.id, GATEWAY))  # Its sell left only what the market cannot trade.
-    elif obstacle or _is_pausing(armed, tx.now):
+    elif obstacle or _is_pausing(tx.ledger.accounts[name], armed, tx.now):
         # Even once the price is back, or one that wavers round the level would write an entry at every quote.
         _hold(tx, name, armed, obstacle or _UNFILLED)
     elif trigger is None:
@@ -93,16 +97,21 @@ def obstacle_to(tx: Transaction, name: str, armed: Exit) -> str | None:
 
 
 def cancel_blocking_orders(tx: Transaction, name: str, armed: Exit, trigger: Trigger) -> None:
-    """Cancel the rest of its entry, repriced or not, the resting closes in its way, and opposing entries."""
+    """Cancel its stop order, the rest of its entry, the resting closes in its way, and opposing entries."""
     account, market = tx.ledger.accounts[name], Market(tx.ledger, name)
-    wanted = [account.orders.get(id) for id in (armed.id, *_blocking_closes(account, armed))]
+    wanted = [account.stop_order_of(armed), *map(account.orders.get, (armed.id, *_blocking_closes(account, armed)))]
     wanted += (it for it in account.replacements_of(armed.id) if it.order.opens)
     wanted += opposing_entries(account, armed.ticker)
     doomed = {it.order.id for it in wanted if it and it.cancel_reason is None}
-    if doomed or account.portfolio.free_quantity(armed.ticker, armed.short) >= armed.quantity:
+    if doomed or not _awaits_cancels(account, armed):
         market.quote(armed.ticker)
         tx.emit(ExitReached(name, armed.id, trigger, market.seen))
         cancel_each(tx, name, lambda it: it.order.id in doomed, f"the {trigger} of order {armed.id} was reached")
+
+
+def _awaits_cancels(account: Account, armed: Exit) -> bool:
+    is_short_of_shares = account.portfolio.free_quantity(armed.ticker, armed.short) < armed.quantity
+    return is_short_of_shares or account.stop_order_of(armed) is not None
 
 
 def _blocking_closes(account: Account, armed: Exit) -> list[str]:
@@ -112,7 +121,7 @@ def _blocking_closes(account: Account, armed: Exit) -> list[str]:
         return []
     closes = [it for it in account.orders.values() if it.order.ticker == armed.ticker and not it.order.opens]
     for tracked in sorted(closes, key=lambda it: (it.cancel_reason is None, -armed.sign * it.order.price)):
-        if missing > 0 and tracked.order.limit_price:
+        if missing > 0 and _is_limit_close(tracked):
             found.append(tracked.order.id)
             missing -= account.portfolio.outstanding(tracked.order.id)
     # A limit order that waits to replace one of them would take the same quantity.
@@ -120,18 +129,19 @@ def _blocking_closes(account: Account, armed: Exit) -> list[str]:
 
 
 def _is_limit_close(tracked: TrackedOrder) -> bool:
-    return not tracked.order.opens and tracked.order.limit_price is not None
+    return not (tracked.order.opens or tracked.order.stop_price) and tracked.order.limit_price is not None
 
 
 def _fire(tx: Transaction, name: str, armed: Exit, trigger: Trigger) -> bool:
     cancel_blocking_orders(tx, name, armed, trigger)
-    if tx.ledger.accounts[name].portfolio.free_quantity(armed.ticker, armed.short) < armed.quantity:
-        _hold(tx, name, armed, SHARES_HELD)  # Until the broker confirms the cancels.
+    account = tx.ledger.accounts[name]
+    if _awaits_cancels(account, armed):
+        _hold(tx, name, armed, SHARES_HELD)
         return False
     # Through a retry it still counts as held up, so that the alert lasts as long as the trouble.
-    _hold(tx, name, armed, _UNFILLED if armed.attempts else None)
+    _hold(tx, name, armed, _UNFILLED if _has_failed(account, armed) else None)
     context = replace(tx.begin_decision(name, Labels(armed.bot), exit_tag(armed.id)), exit_id=armed.id)
-    record(tx, context, armed, _response(armed, trigger))
+    record(tx, context, armed, _response(armed, account.next_close(armed), trigger))
     return True
 
 
@@ -149,11 +159,19 @@ def _delay_of(account: Account, sell_id: str, now: datetime) -> str | None:
         return "order_unknown" if sell.is_in_doubt else _UNFILLED
     if account.broker.restored:
         return "restored"
+    if stop_orders_in_the_way(account, sell.order):
+        return SHARES_HELD
     return "opposing_order" if is_opposed(account, sell.order.ticker, now) else "order_not_sent"
 
 
-def _is_pausing(armed: Exit, now: datetime) -> bool:
-    return armed.failed_at is not None and abs(now - armed.failed_at) < _PAUSES[: armed.attempts][-1]
+def _is_pausing(account: Account, armed: Exit, now: datetime) -> bool:
+    return _has_failed(account, armed) and abs(now - (armed.failed_at or now)) < _PAUSES[: armed.attempts][-1]
+
+
+def _has_failed(account: Account, armed: Exit) -> bool:
+    """Whether its last close ended short. One that filled was a part of a large exit, or left a remainder."""
+    last = (it for it in reversed(account.closed.values()) if it.exit_id == armed.id and it.is_exit_close)
+    return armed.attempts > 0 and next((it.status for it in last), None) != "filled"
 
 
 def _hold(tx: Transaction, name: str, armed: Exit, code: str | None) -> None:
@@ -161,12 +179,12 @@ def _hold(tx: Transaction, name: str, armed: Exit, code: str | None) -> None:
         tx.emit(ExitHeld(name, armed.id, code))
 
 
-def _response(armed: Exit, trigger: Trigger) -> bytes:
+def _response(armed: Exit, quantity: Decimal, trigger: Trigger) -> bytes:
     """The text that is stored in place of a model's response, so that the record says why it sold."""
     why = f"the {trigger} of order {armed.id} was reached, at {plain(armed.level(trigger) or ZERO)}"
     return to_json(
         {
-            "actions": [{"ticker": armed.ticker, "action": CLOSES[armed.short], "quantity": armed.quantity}],
+            "actions": [{"ticker": armed.ticker, "action": CLOSES[armed.short], "quantity": quantity}],
             "reasoning": why,
         }
     )

@@ -26,7 +26,17 @@ from gateway.core.events import (
     QuestionClosed,
     RungPlaced,
 )
-from gateway.core.exit_events import ExitAdded, ExitHeld, ExitMoved, ExitReached, ExitRemoved, LevelsSet, PeaksRaised
+from gateway.core.exit_events import (
+    ExitAdded,
+    ExitHeld,
+    ExitMoved,
+    ExitReached,
+    ExitRemoved,
+    LevelsSet,
+    PeaksRaised,
+    StopOrderReached,
+    StopOrderRefused,
+)
 from gateway.core.ledger import Ledger
 from gateway.core.margin_events import Charged, Financed, Liquidated
 from gateway.core.restore_events import ExitsSpent, OrdersMissed, RecoveryBegan, RecoveryEnded, Restored
@@ -59,6 +69,8 @@ AnyEvent = (
     | ExitMoved
     | ExitAdded
     | PeaksRaised
+    | StopOrderReached
+    | StopOrderRefused
     | Restored
     | RecoveryBegan
     | OrdersMissed

@@ -50,7 +50,7 @@ def match(tx: Transaction, tracked: TrackedOrder, quote: Quote) -> None:
     """Offer a paper order this quote, if its market is open and the quote is good."""
     account, order = tx.ledger.accounts[tracked.account], tracked.order
     # An earlier fill may have ended this order, or set it going.
-    if account.orders.get(order.id) is not tracked or account.is_waiting(tracked):
+    if account.orders.get(order.id) is not tracked or account.is_waiting(tracked) or order.stop_price:
         return
     if tracked.is_overdue(tx.now):
         book(tx, tracked, EXPIRED)
@@ -119,6 +119,8 @@ def is_stale(tx: Transaction, tracked: TrackedOrder) -> bool:
     account = tx.ledger.accounts[tracked.account]
     if account.is_paper or tracked.status != "new" or not account.orders.keys().isdisjoint(tracked.order.funded_by):
         return False
+    if tracked.order.stop_price:
+        return False  # It is compared with its exit just before it is sent.
     funders = (account.closed.get(id) for id in tracked.order.funded_by)
     ready_at = max([tracked.placed_at, *(it.fills[-1].time for it in funders if it and it.fills)])
     return abs(tx.now - ready_at) > tx.ledger.settings(tracked.account).intent_ttl

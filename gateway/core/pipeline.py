@@ -24,6 +24,7 @@ from gateway.core.records import RULES, Context
 from gateway.core.transaction import Reply, Transaction
 from gateway.parsing.contract import Checked
 from gateway.risk import AccountSnapshot, Admission, admit, admit_answer
+from gateway.risk.stop_orders import admit_stop_order
 from portfolio.account import OpenQuestion
 
 
@@ -53,14 +54,19 @@ class Judged(Struct, frozen=True):
 def judge(ledger: Ledger, context: Context, request: Request) -> Judged:
     """Gives the verdicts, and changes nothing."""
     bot = request.asked.bot if isinstance(request, Answered) else context.labels.bot
-    snapshot = AccountSnapshot(ledger, context.account, context.time, context.id, bot, context.exit_id)
+    snapshot = AccountSnapshot(
+        ledger, context.account, context.time, context.id, bot, context.exit_id, context.stop_order
+    )
     match request:
         case Checked():
             admission = admit(request.entries, snapshot, atomic=context.atomic, restraint=context.restraint)
         case Answered():
             admission = admit_answer(request.asked, request.option, snapshot)
+        case Exit() if context.stop_order:
+            admission = admit_stop_order(request, context.stop_order, snapshot)
         case Exit():
-            admission = admit([Action(0, request.ticker, CLOSES[request.short], quantity=request.quantity)], snapshot)
+            quantity = snapshot.account.next_close(request)
+            admission = admit([Action(0, request.ticker, CLOSES[request.short], quantity=quantity)], snapshot)
         case Finding():
             admission = Admission([])
     return Judged(request, snapshot, admission)

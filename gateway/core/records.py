@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from contracts.action_table import Kind
 from contracts.decisions import Decision
+from contracts.exits import StopOrder
 from contracts.loop import UNRESTRAINED, Loop, Restraint
 from contracts.market import Quote
 from contracts.strategies import Signal
@@ -62,6 +63,8 @@ class Context(Struct, frozen=True, omit_defaults=True):
     """For a check: the kinds of action that its caller named, or its dialect did."""
     signal: Signal | None = None
     """For a strategy's decision, whose response is in the contract's own words whatever the account's dialect."""
+    stop_order: StopOrder | None = None
+    """With `exit_id`: the exit has not fired, and this order is to hold it at the broker."""
 
 
 class Record(Struct, frozen=True):

@@ -91,8 +91,12 @@ def spend_exits(tx: Transaction, name: str, holdings: Holdings | None = None) ->
         return
     if restore.uncounted:
         tx.emit(ExitsSpent(name, _sold_by(restore.missed[-restore.uncounted :], account)))
-    elif holdings and restore.history != "read" and (spent := _gone_from(holdings, account)):
-        tx.emit(ExitsSpent(name, spent))
+    elif holdings and restore.history != "read":
+        # An exit whose order is open at the broker, and is not in the books, is that order's to close.
+        tags = {tag_in(id) for id in holdings.open_orders.difference(account.orders, account.broker.foreign_orders)}
+        taken = {id: it.quantity for id, it in account.exits.items() if exit_tag(id) in tags}
+        if spent := _gone_from(holdings, account) | taken:
+            tx.emit(ExitsSpent(name, spent))
 
 
 def end_recovery(tx: Transaction, name: str) -> None:

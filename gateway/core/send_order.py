@@ -2,25 +2,37 @@
 
 from datetime import datetime, timedelta
 
+from contracts.amounts import ZERO
+from contracts.orders import Order
 from portfolio.account import Account
 from portfolio.orders import TrackedOrder
 
 SHARES_HELD = "insufficient_position"
-"""What holds up an exit until the broker confirms the cancel of a resting sell."""
+"""What holds up an exit until the broker confirms the cancel of a resting sell, or of its own stop order."""
 
 # After this, a buy in doubt may never have arrived, and it is left to the broker to refuse the sell or not.
 _WAIT_FOR_DOUBT = timedelta(seconds=1)
 
 
 def must_wait(account: Account, unsent: TrackedOrder, now: datetime) -> bool:
-    if account.broker.restored or account.is_waiting(unsent):
+    if account.broker.restored or account.is_waiting(unsent) or stop_orders_in_the_way(account, unsent.order):
         return True
     ticker = unsent.order.ticker
     if unsent.order.opens:
         return _buys_block_sells(account, ticker) and any(
             it.ticker == ticker and (it.order_id or it.held_by == SHARES_HELD) for it in account.exits.values()
         )
-    return unsent.exit_id is not None and is_opposed(account, ticker, now)
+    return unsent.is_exit_close and is_opposed(account, ticker, now)
+
+
+def stop_orders_in_the_way(account: Account, unsent: Order) -> list[TrackedOrder]:
+    """Those that would get an entry refused, or that could sell the same shares as a close."""
+    ticker = unsent.ticker
+    sent = [it for it in account.orders.values() if it.order.stop_price and it.order.ticker == ticker and it.sent_at]
+    if unsent.opens:
+        return [it for it in sent if not it.order.target_price] if _buys_block_sells(account, ticker) else []
+    needed = sum((it.unfilled for it in sent), unsent.quantity if unsent.stop_price else ZERO)
+    return sent if needed > account.portfolio.free_quantity(ticker, unsent.short) else []
 
 
 def is_opposed(account: Account, ticker: str, now: datetime) -> bool:
@@ -43,12 +55,12 @@ def opposing_entries(account: Account, ticker: str) -> list[TrackedOrder]:
 def holding_up_exits(account: Account) -> dict[str, list[TrackedOrder]]:
     """By ticker, the orders whose cancels a protective sell waits for."""
     short_of_shares = {it.ticker for it in account.exits.values() if it.held_by == SHARES_HELD}
-    unsent = {it.order.ticker for it in account.orders.values() if it.exit_id and it.status == "new"}
+    unsent = {it.order.ticker for it in account.orders.values() if it.is_exit_close and it.status == "new"}
     found = {}
     for ticker in sorted(short_of_shares | unsent):
         orders = opposing_entries(account, ticker)
-        if ticker in short_of_shares:
-            orders += [it for it in account.orders.values() if it.order.ticker == ticker and not it.order.opens]
+        closes = (it for it in account.orders.values() if it.order.ticker == ticker and not it.order.opens)
+        orders += [it for it in closes if ticker in short_of_shares or it.order.stop_price]
         if cancelled := [it for it in orders if it.cancel_reason is not None]:
             found[ticker] = cancelled
     return found

@@ -125,7 +125,7 @@ def _is_waiting(ledger: Ledger, record: StrategyRecord, now: datetime) -> bool:
     """For an order of its own, or for an operator to review one."""
     account, name = ledger.accounts[record.account], record.strategy.name
     is_asked = any(it.bot == name and now < it.question.expires_at for it in account.questions.values())
-    return is_asked or any(it.bot == name for it in account.orders.values())
+    return is_asked or any(it.bot == name and not it.order.stop_price for it in account.orders.values())
 
 
 def _submit(tx: Transaction, record: StrategyRecord, it: Evaluation, action: Action | Finding) -> bool:

@@ -103,7 +103,8 @@ class Replay:
         name = record.context.account
         # Accounts share limits and bots, so a what-if runs them all, whichever one it reports on.
         again = self._what_if.decide(record) if self._what_if else None
-        if self._account not in (None, name):
+        # A stop order is no verdict that a policy changes. It follows its exit, whose entry is compared.
+        if self._account not in (None, name) or (self._what_if and record.context.stop_order):
             return []
         if self._policy is None:
             again = self._under_its_own_policy(record)

@@ -34,7 +34,14 @@ from gateway.history.replay_decision import decide_again
 from gateway.history.replay_prices import Prices
 from gateway.history.replay_report import CannotReplay
 from gateway.history.whatif_adoption import adoption_for, cuts_a_position
-from gateway.history.whatif_exits import fire_unmatched_exits, follow_levels, prepare_exit, raise_unmatched_peaks
+from gateway.history.whatif_exits import (
+    drop_unmatched_stop_orders,
+    fire_unmatched_exits,
+    follow_levels,
+    has_same_exit,
+    prepare_exit,
+    raise_unmatched_peaks,
+)
 from gateway.history.whatif_margin import MarginFollower
 from gateway.history.whatif_matching import LedgerMatcher, on_same_terms
 from gateway.risk.market import Market
@@ -81,6 +88,9 @@ class WhatIf:
         for name in self._real.accounts.keys() - self.ledger.policy.accounts.keys():
             self.ledger.accounts[name] = self._real.accounts[name]
             self.ledger.owned.discard(name)
+        if context.stop_order:
+            is_alike = has_same_exit(self.ledger, self._real, context.account, context.exit_id)
+            return decide_again(self._tx, record) if is_alike else None
         with self._prices.as_recorded(context.quotes):
             is_due = context.exit_id is None or prepare_exit(self._tx, context.account, context.exit_id)
             decision = decide_again(self._tx, record) if is_due else None
@@ -92,6 +102,7 @@ class WhatIf:
         """Fills on paper the orders that no broker was sent. Call after the real ledger applied the decision."""
         name = record.context.account
         if name in self._accounts() and not self.ledger.accounts[name].is_paper:
+            drop_unmatched_stop_orders(self._tx, self._real, name)
             for tracked in list(self.ledger.accounts[name].orders.values()):
                 if (quote := record.context.quotes.get(tracked.order.ticker)) and not self._has_real_match(tracked):
                     match(self._tx, tracked, quote)
@@ -121,6 +132,7 @@ class WhatIf:
         elif isinstance(event, Adopted):
             self._adopt(event)
         elif isinstance(event, OrderReported | CancelRequested) and not self.ledger.accounts[name].is_paper:
+            drop_unmatched_stop_orders(self._tx, self._real, name)
             self._follow_broker(event, entry)
         elif isinstance(event, CashMoved):
             self._move_cash(event)

@@ -4,12 +4,13 @@ from msgspec.structs import replace
 
 from contracts.exits import Exit
 from contracts.market import Quote
+from contracts.orders import Report
 from gateway.config import Policy
 from gateway.core.exit_events import ExitAdded, ExitMoved, PeaksRaised
 from gateway.core.exits import cancel_blocking_orders, consider, obstacle_to, trigger_of
 from gateway.core.ledger import Ledger
 from gateway.core.levels import raise_peaks
-from gateway.core.orders import match
+from gateway.core.orders import book, match
 from gateway.core.transaction import Transaction
 
 _BLOCKING_LIMITS = ("restricted", "trading_hours", "max_quote_age", "rules", "shadow")
@@ -57,6 +58,20 @@ def prepare_exit(tx: Transaction, name: str, exit_id: str) -> bool:
     if obstacle_to(tx, name, armed) is None:
         cancel_blocking_orders(tx, name, armed, trigger)
     return True
+
+
+def has_same_exit(ours: Ledger, real: Ledger, name: str, exit_id: str | None) -> bool:
+    """Whether the real exit's stop order would serve this ledger's too."""
+    exits = (ledger.accounts[name].exits.get(exit_id or "") for ledger in (ours, real))
+    one, other = (it and (it.quantity, it.stop_loss, it.take_profit, it.order_id) for it in exits)
+    return one == other
+
+
+def drop_unmatched_stop_orders(tx: Transaction, real: Ledger, name: str) -> None:
+    """No broker would confirm their cancels. Their exits go on as ones that the gateway holds."""
+    for tracked in [it for it in tx.ledger.accounts[name].orders.values() if it.order.stop_price]:
+        if not has_same_exit(tx.ledger, real, name, tracked.exit_id):
+            book(tx, tracked, Report("cancelled", reason="its exit differs from the real one"))
 
 
 def _is_opposite(ours: Ledger, real: Ledger, name: str, ticker: str) -> bool:

@@ -2,8 +2,9 @@
 
 from contracts.amounts import plain
 from contracts.exits import Levels
+from contracts.orders import WORKING, Report
 from contracts.strategies import StrategyRecord
-from gateway.core.events import OrderPlaced, PolicyChanged
+from gateway.core.events import OrderPlaced, OrderReported, PolicyChanged
 from gateway.core.exit_events import ExitAdded, ExitHeld, ExitMoved, ExitReached, ExitRemoved
 from gateway.core.margin_events import Liquidated
 from gateway.core.restore_events import ExitsSpent
@@ -13,6 +14,7 @@ from gateway.core.transaction import Transaction
 from gateway.monitoring.logs import log
 from gateway.monitoring.quote_log import log_quotes
 from gateway.monitoring.rejection_log import log_all_rejections
+from portfolio.orders import TrackedOrder
 
 
 def log_commit(tx: Transaction) -> None:
@@ -37,7 +39,9 @@ def log_commit(tx: Transaction) -> None:
             log.warning("position_liquidated", account=event.account, **closed)
         elif type(event) is ExitReached:
             trigger = event.trigger
-        elif type(event) is OrderPlaced and event.exit_id:
+        elif type(event) is OrderReported and (tracked := tx.orders[event.order_id]).order.stop_price:
+            _log_stop_order(tracked, event.report)
+        elif type(event) is OrderPlaced and event.exit_id and not event.order.stop_price:
             order, fired = event.order, {"account": event.account, "exit": event.exit_id, "trigger": trigger}
             sell = {"decision": event.decision_id, "ticker": order.ticker, "quantity": plain(order.quantity)}
             log.info("exit_fired", **fired, **sell, bid=plain(order.price))
@@ -53,6 +57,14 @@ def log_commit(tx: Transaction) -> None:
         elif type(event) is ExitAdded:
             added = {"account": event.account, "exit": event.id, "ticker": event.ticker, "by": event.by}
             log.info("exit_added", **added, **_levels(event.levels))
+
+
+def _log_stop_order(it: TrackedOrder, report: Report) -> None:
+    fields = {"account": it.account, "exit": it.exit_id, "order": it.order.id, "ticker": it.order.ticker}
+    if report.filled_quantity:
+        log.info("stop_order_filled", **fields, quantity=plain(report.filled_quantity))
+    elif report.status == "rejected" or (it.sent_at and report.status not in WORKING and not it.cancel_reason):
+        log.warning("stop_order_failed", **fields, status=report.status, reason=report.reason)
 
 
 def _log_strategy(tx: Transaction, it: StrategyRecord, active: dict[str, bool]) -> None:

@@ -15,6 +15,7 @@ from contracts.exits import Levels
 from contracts.findings import Finding, finding
 from contracts.limits import Breach
 from contracts.loop import UNRESTRAINED, Restraint, Shown
+from contracts.market import Quote
 from contracts.orders import Order
 from gateway.risk.amendments import judge_cancels, judge_set_exits, setters_by_ticker
 from gateway.risk.approvals import beyond, capped, most_of, shown_of
@@ -132,9 +133,10 @@ def _propose(action: Action, leg: Leg, snapshot: AccountSnapshot, most: Decimal 
         return terms
     if misplaced:
         return misplaced
-    if type(quote := believed_quote(ticker, snapshot)) is Finding:
+    stop = snapshot.stop_order.stop_price if snapshot.stop_order else None
+    if type(quote := Quote(stop, stop) if stop else believed_quote(ticker, snapshot)) is Finding:
         return quote
-    if len(snapshot.account.orders) + len(snapshot.orders) >= MAX_OPEN_ORDERS and not snapshot.exit_id:
+    if not snapshot.exit_id and _is_full(snapshot):
         return finding("too_many_open", limit=MAX_OPEN_ORDERS, what="open orders")
     if action.stop_loss or action.take_profit or action.trailing_stop:
         if isinstance(protected := with_usable_exits(action, short, terms.limit_price, quote, snapshot), Finding):
@@ -160,6 +162,12 @@ def _propose(action: Action, leg: Leg, snapshot: AccountSnapshot, most: Decimal 
     return Proposal(
         action, order, terms.instrument, quote, snapshot.limits.of(ticker), snapshot, notional, earlier_rungs
     )
+
+
+def _is_full(snapshot: AccountSnapshot) -> bool:
+    """Stop orders do not count, or they could keep a bot from selling. The exits' own limit bounds them."""
+    working, room = snapshot.account.orders.values(), MAX_OPEN_ORDERS - len(snapshot.orders)
+    return len(working) >= room and sum(not it.order.stop_price for it in working) >= room
 
 
 def _conclude(proposal: Proposal, ruling: Ruling, collector: QuestionCollector, approved: Decimal) -> Verdict:

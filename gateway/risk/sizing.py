@@ -30,8 +30,9 @@ def size(
         quantity = most
     if why := too_small(quantity, price, instrument):
         return finding("order_too_small", ticker=action.ticker, why=why)
-    if terms.rules and terms.rules.max_quantity and quantity > terms.rules.max_quantity:
-        return finding("order_too_large", ticker=action.ticker, limit=terms.rules.max_quantity)
+    # A market entry reaches its broker with a limit.
+    if terms.rules and quantity > (largest := terms.rules.largest(is_market=not (opens or limit)) or quantity):
+        return finding("order_too_large", ticker=action.ticker, limit=largest)
 
     value = quantity * worst_price
     fee, kind = costs.fee(value), snapshot.portfolio.accounting

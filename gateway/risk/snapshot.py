@@ -8,7 +8,7 @@ from contracts.action_table import CLOSES, Intent
 from contracts.actions import Action
 from contracts.amounts import ZERO
 from contracts.controls import QUARANTINE, STRICTNESS, Control, keys_over
-from contracts.exits import Exit, Levels
+from contracts.exits import Exit, Levels, StopOrder
 from contracts.orders import Order
 from gateway.config.limits import Limits
 from gateway.risk.funding import MOST_FUNDING_SELLS, Funding
@@ -32,6 +32,7 @@ class AccountSnapshot:
         decision_id: str = "",
         bot: str | None = None,
         exit_id: str | None = None,
+        stop_order: StopOrder | None = None,
     ) -> None:
         self.ledger = ledger
         self.policy = ledger.policy
@@ -46,6 +47,8 @@ class AccountSnapshot:
         self.bot = bot
         self.exit_id = exit_id
         """Set for a protective exit, which pace limits, review and a quarantine do not hold up."""
+        self.stop_order = stop_order
+        """Set when that exit's order is to wait at the broker, so that the present price and hour do not matter."""
         self.cash_at_arrival = self.portfolio.available_cash()
         self.cash_left = self.cash_at_arrival
         self.orders: dict[int, Order] = {}
@@ -109,10 +112,12 @@ class AccountSnapshot:
         return self._entering
 
     def working(self, ticker: str) -> list[TrackedOrder]:
+        """Without stop orders, which give way to any other."""
         if self._working is None:
             self._working = {}
             for tracked in self.account.orders.values():
-                self._working.setdefault(tracked.order.ticker, []).append(tracked)
+                if not tracked.order.stop_price:
+                    self._working.setdefault(tracked.order.ticker, []).append(tracked)
         return self._working.get(ticker, [])
 
     def being_replaced(self, ticker: str) -> list[TrackedOrder]:
@@ -221,15 +226,19 @@ class AccountSnapshot:
         return -held - self.unfilled(ticker, "buy") - self.placed.get((ticker, "buy"), ZERO)
 
     def can_deliver(self, ticker: str, short: bool, more: Decimal = ZERO) -> bool:
-        """Whether the position is there for every close, at the broker too where its count is known to differ."""
-        spare = self.quantity_left(ticker, short) - more
+        """Whether the position is there for every close."""
+        return self.deliverable(ticker, short) >= more
+
+    def deliverable(self, ticker: str, short: bool) -> Decimal:
+        """What no order is closing, and the broker has too where its count is known to differ."""
+        spare = self.quantity_left(ticker, short)
         if drift := self.account.broker.drift:
             spare -= sum(
                 max(ZERO, it.broker - it.books if short else it.books - it.broker)
                 for it in drift.differences
                 if (it.kind, it.name) == ("position", ticker)
             )
-        return spare >= 0
+        return spare
 
     def take(self, action: Action, order: Order, notional: Decimal, limits: Limits) -> None:
         ticker, intent = order.ticker, order.intent

@@ -13,6 +13,7 @@ from gateway.runtime.broker_rules import BrokerRules
 from gateway.runtime.exit_sender import ExitSender
 from gateway.runtime.order_tracker import OrderTracker
 from gateway.runtime.reconciler import Reconciler
+from gateway.runtime.stop_orders import StopOrders
 from portfolio.orders import TrackedOrder
 
 _SWEEP_EVERY = timedelta(seconds=2)
@@ -25,6 +26,7 @@ class Dispatcher:
         self._reconciler = Reconciler(connection)
         self._rules = BrokerRules(connection)
         self._tracker = OrderTracker(connection)
+        self._stop_orders = StopOrders(connection)
         self._exit_sender = ExitSender(connection, self._reconciler, self._tracker)
         self._sweep_at = connection.engine.clock()
 
@@ -58,6 +60,8 @@ class Dispatcher:
         cancels = [it for it in sent if tracker.is_cancel_due(it, now)]
         if any(has_rested(connection.engine.ledger, it, now) for it in connection.account.orders.values()):
             await connection.engine.run(lambda tx: cancel_resting(tx, connection.name), urgent=True)
+        elif self._stop_orders.is_due(now):
+            await self._stop_orders.sync()
         elif unasked := next((it for it in cancels if it.order.id not in tracker.cancels), None):
             await self._cancel(unasked)
         elif not self._rules.has_asked:
@@ -87,14 +91,19 @@ class Dispatcher:
         if not self._reconciler.is_settled:
             return None
         account = self._connection.account
-        unsent = (it for it in account.orders.values() if it.status == "new" and it.exit_id is None)
+        new = [it for it in account.orders.values() if it.status == "new"]
+        unsent = [it for it in new if it.exit_id is None]
+        unsent += [it for it in new if it.order.stop_price] if self._stop_orders.may_send(now) else ()
         ready = (it for it in unsent if not (must_wait(account, it, now) or self._reconciler.may_open(it.order)))
         return next(ready, None)
 
     async def _send(self, tracked: TrackedOrder) -> None:
+        if tracked.order.stop_price:
+            self._stop_orders.count_send(self._connection.engine.clock())
         await self._tracker.send(tracked)
         after = self._connection.account.find(tracked.order.id)
-        if self._connection.has_bulk_lookup and after and after.order.limit_price and not after.is_in_doubt:
+        may_rest = tracked.order.limit_price or tracked.order.stop_price
+        if self._connection.has_bulk_lookup and may_rest and after and not after.is_in_doubt:
             self._tracker.lookups.postpone(tracked.order.id, self._connection.engine.clock(), _SWEEP_EVERY)
 
     async def _cancel(self, tracked: TrackedOrder) -> None:

@@ -52,7 +52,7 @@ class ExitSender:
 
     def _sells(self, now: datetime) -> Iterator[TrackedOrder]:
         account = self._connection.account
-        unsent = (it for it in account.orders.values() if it.exit_id and it.status == "new")
+        unsent = (it for it in account.orders.values() if it.is_exit_close and it.status == "new")
         return (it for it in unsent if not must_wait(account, it, now) and self._reconciler.allows_exit(it.order))
 
     async def _run(self, key: str, job: _Job) -> None:

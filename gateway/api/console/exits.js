@@ -1,4 +1,4 @@
-// The stops and take-profits that the gateway holds for an account, and the dialogs that change them.
+// The stops and take-profits of an account, and the dialogs that change them.
 
 import { mayShort } from "./accounts.js";
 import { ask } from "./actions.js";
@@ -38,12 +38,16 @@ export function exitColumns(exits, positions = {}) {
   const warning = (row, level) => isTooFar(row, level, positions) && h("p", { class: "loss" }, "past liquidation");
   return [
     ["Quantity", (row) => exact(row.quantity), "number"],
-    ["Stop", (row) => [price(row.stop_loss), warning(row, row.stop_loss)], "number"],
+    ["Stop", (row) => [price(row.stop_loss), holder(row, "stop_loss"), warning(row, row.stop_loss)], "number"],
     exits.some((it) => it.trailing_stop) &&
       ["Trailing stop", (row) => [trail(row) ?? NONE, warning(row, row.trailing_price)], "number"],
-    ["Take profit", (row) => price(row.take_profit), "number"],
+    ["Take profit", (row) => [price(row.take_profit), holder(row, "take_profit")], "number"],
   ];
 }
+
+const HOLDERS = { broker: "at the broker", both: "partly at the broker" };
+
+const holder = ({ holders }, level) => HOLDERS[holders?.[level]] && h("p", { class: "muted" }, HOLDERS[holders[level]]);
 
 function isTooFar({ ticker, short }, stop, positions) {
   const liquidation = positions[ticker]?.liquidation_price;
@@ -69,7 +73,7 @@ export function exitsPanel(books, headroom, caller) {
     ["State", state],
     mayTrade(caller) && ["Action", buttons, "number"],
   ];
-  const about = { title: "Protective exits", aside: "Held by the gateway, not the broker" };
+  const about = { title: "Protective exits", aside: "Held by the gateway, unless marked" };
   return exits.length > 0 && panel(about, table(columns, exits, { key: (row) => row.id }));
 }
 
@@ -82,7 +86,9 @@ export function protectButton(books, { ticker, quantity: held }) {
 
 function state(exit) {
   if (exit.held_by) return h("span", { class: "loss" }, "Reached, and held up by ", code(exit.held_by));
-  return badge(exit.order_id ? sideOf(exit).closing : "armed");
+  const { order_id: resting, reason } = exit.stop_order ?? {};
+  const failure = reason && !resting && h("p", { class: "loss" }, `Not at the broker: ${reason}`);
+  return [badge(exit.order_id ? sideOf(exit).closing : "armed"), failure];
 }
 
 function liquidation({ positions }, { ticker }) {

@@ -9,7 +9,10 @@ const ENDED = ["filled", "cancelled", "expired", "rejected"];
 
 export const hasEnded = (order) => ENDED.includes(order.status);
 
-export const limitOf = (order) => (order.limit_price ? exact(order.limit_price) : "market");
+export function limitOf({ limit_price: limit, stop_price: stop, target_price: target }) {
+  if (stop) return `stop ${exact(stop)}${limit ? `, limit ${exact(limit)}` : ""}${target ? `, or ${exact(target)}` : ""}`;
+  return limit ? exact(limit) : "market";
+}
 
 function progress({ cancel_requested: isCancelling, status, replaces, funded_by: closes }, known) {
   if (isCancelling) return "The broker has yet to confirm its cancel";

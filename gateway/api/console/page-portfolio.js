@@ -85,11 +85,14 @@ function orders(rows, caller) {
     ["Limit", limitOf, "number"],
     ["Filled", (row) => exact(row.filled_quantity), "number optional"],
     ["Status", (row) => [badge(row.status), muted(` ${row.time_in_force}`)], "optional"],
-    mayTrade(caller) && ["Action", (row) => h("button", { onclick: () => cancel(row) }, "Cancel"), "number"],
+    mayTrade(caller) && ["Action", cancelButton, "number"],
   ];
   const none = empty("No open orders", "An order stays here until it fills or ends.");
   return table(columns, rows, { key: (row) => row.id, none });
 }
+
+const cancelButton = (order) =>
+  (order.stop_price ? muted("Follows its exit") : h("button", { onclick: () => cancel(order) }, "Cancel"));
 
 function cancel(order) {
   const title = `Cancel the order to ${placed(order)}`;

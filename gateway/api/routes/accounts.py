@@ -12,6 +12,7 @@ from contracts.adjustments import Adjustments
 from contracts.amounts import to_json
 from contracts.decisions import Question
 from contracts.orders import OrderStatus
+from contracts.problems import Problem
 from contracts.views import Headroom, OrderPage, OrderRecord, PortfolioView
 from gateway.api.access import OPERATORS, READERS, TRADERS
 from gateway.api.routes.decisions import KEY, idempotency_key, stored
@@ -123,6 +124,9 @@ async def list_orders(call: Call, query: OrderQuery) -> OrderPage:
 async def cancel_order(call: Call) -> OrderRecord:
     """Cancel a working order."""
     tracked, why = await call.order(call.id), "cancelled on request"
+    if tracked.order.stop_price and tracked.is_working:
+        fix = f"remove or move the exit {tracked.exit_id} instead"
+        raise Problem("invalid_request", f"this stop order holds an exit, and would be placed again; {fix}")
     return order_record(await call.engine.run(lambda tx: cancel(tx, tracked.account, call.id, why), urgent=True))
 
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from contracts.amounts import ZERO
 from contracts.controls import State
+from contracts.exits import Exit, Holder, Holders, Trigger
 from contracts.market import Quote
 from contracts.views import AccountKindName, PortfolioView, PositionView
 from gateway.core.views.portfolio_text import portfolio_text
@@ -52,6 +53,7 @@ def portfolio_view(ledger: TradingState, name: str) -> PortfolioView:
     books = account.portfolio
     equity = market.equity(books)
     kind, marks = books.accounting, [market.mark(*it) for it in books.positions.items()]
+    is_shared = ledger.settings(name).exits_at == "broker"
     at_cost = valuation.equity(books, lambda _, position: position.cost)
     maintenance = sum((abs(it.value) * it.maintenance for it in marks), ZERO)
     return PortfolioView(
@@ -64,7 +66,7 @@ def portfolio_view(ledger: TradingState, name: str) -> PortfolioView:
         unrealised_pnl=None if equity is None else equity - at_cost,
         fees=books.fees,
         net_deposits=books.deposits,
-        exits=tuple(account.exits.values()),
+        exits=tuple(_with_holders(account, it) if is_shared or it.stop_order else it for it in account.exits.values()),
         positions={ticker: _position_view(account, ticker, market) for ticker in sorted(books.positions)},
         kind=books.kind,
         margin=books.margin,
@@ -77,7 +79,21 @@ def portfolio_view(ledger: TradingState, name: str) -> PortfolioView:
 def described_portfolio(ledger: TradingState, name: str, bot: str | None) -> PortfolioView:
     """`portfolio_view`, with its `text` for that bot."""
     view = portfolio_view(ledger, name)
-    return replace(view, text=portfolio_text(view, list(ledger.accounts[name].orders.values()), bot))
+    orders = [it for it in ledger.accounts[name].orders.values() if not it.order.stop_price]
+    return replace(view, text=portfolio_text(view, orders, bot))
+
+
+def _with_holders(account: Account, armed: Exit) -> Exit:
+    tracked = account.stop_order_of(armed)
+
+    def holder(trigger: Trigger) -> Holder | None:
+        if armed.level(trigger) is None:
+            return None
+        if tracked is None or not tracked.holds(trigger):
+            return "gateway"
+        return "broker" if tracked.unfilled >= armed.quantity else "both"
+
+    return replace(armed, holders=Holders(holder("stop_loss"), holder("take_profit"), holder("trailing_stop")))
 
 
 def _position_view(account: Account, ticker: str, market: Market) -> PositionView:

@@ -21,7 +21,7 @@ def restricted(it: Proposal, tickers: frozenset[str]) -> Objection | None:
 
 def trading_hours(it: Proposal, usual: str) -> Objection | None:
     calendar = it.instrument.calendar or usual
-    if is_open(calendar, it.snapshot.now):
+    if it.snapshot.stop_order or is_open(calendar, it.snapshot.now):
         return None
     if it.snapshot.now.date() <= (last := last_day(calendar, it.snapshot.now)):
         return Objection(finding("trading_hours", ticker=it.order.ticker, calendar=calendar))

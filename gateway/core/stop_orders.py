@@ -1,0 +1,115 @@
+"""Keeps the stop orders at a broker in step with an account's exits.
+
+An order is never amended. It is cancelled, and the next is placed once the broker has confirmed that.
+"""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from contracts.action_table import CLOSES
+from contracts.amounts import ZERO, plain, to_json
+from contracts.exits import Exit, StopOrder, Trigger
+from contracts.id_tags import exit_tag
+from gateway.core.exit_events import StopOrderReached, StopOrderRefused
+from gateway.core.orders import cancel
+from gateway.core.pipeline import record
+from gateway.core.records import Labels
+from gateway.core.send_order import SHARES_HELD
+from gateway.core.transaction import Transaction
+from gateway.risk import AccountSnapshot
+from gateway.risk.state import TradingState
+from gateway.risk.stop_orders import stop_orders_on
+
+# A broker triggers on trades and the gateway on quotes, so either may be first.
+_BROKERS_TURN = timedelta(seconds=10)
+_PAUSES = tuple(timedelta(seconds=it) for it in (5, 15, 60, 300))
+_MOST_UNSENT = 20
+
+
+class Changes(Struct, frozen=True):
+    to_cancel: list[str]
+    to_place: list[tuple[Exit, StopOrder]]
+
+    def __bool__(self) -> bool:
+        return bool(self.to_cancel or self.to_place)
+
+
+def changes_due(ledger: TradingState, name: str, now: datetime) -> Changes:
+    account, changes = ledger.accounts[name], Changes([], [])
+    resting = [it for it in account.orders.values() if it.order.stop_price]
+    if account.broker.restored or not (resting or ledger.settings(name).exits_at == "broker"):
+        return changes
+    snapshot = AccountSnapshot(ledger, name, now)
+    wanted = {armed.id: order for armed, order in _wanted(snapshot)}
+    taken = dict.fromkeys((it.ticker for it in account.exits.values()), ZERO)
+    for it in resting:
+        taken[it.order.ticker] = taken.get(it.order.ticker, ZERO) + it.unfilled
+        if wanted.pop(it.exit_id or "", None) != it.stop_order and it.cancel_reason is None:
+            changes.to_cancel.append(it.order.id)
+    room = _MOST_UNSENT - sum(it.status == "new" for it in resting)
+    for id, order in wanted.items():
+        armed = account.exits[id]
+        fits = taken[armed.ticker] + order.quantity <= snapshot.deliverable(armed.ticker, armed.short)
+        if fits and len(changes.to_place) < room and not _is_pausing(armed, now):
+            taken[armed.ticker] += order.quantity
+            changes.to_place.append((armed, order))
+    return changes
+
+
+def sync_stop_orders(tx: Transaction, name: str) -> None:
+    cancel_outdated(tx, name)
+    for armed, order in changes_due(tx.ledger, name, tx.now).to_place:
+        begun = tx.begin_decision(name, Labels(armed.bot), exit_tag(armed.id))
+        context = replace(begun, exit_id=armed.id, stop_order=order)
+        if why := record(tx, context, armed, _response(armed, order))[1].verdicts[0].code:
+            tx.emit(StopOrderRefused(name, armed.id, why))
+
+
+def cancel_outdated(tx: Transaction, name: str) -> None:
+    for order_id in changes_due(tx.ledger, name, tx.now).to_cancel:
+        tx.end_entry()
+        cancel(tx, name, order_id, "its exit, or the position behind it, changed")
+        tx.end_entry()  # A replay follows a cancel that stands alone.
+
+
+def is_brokers_turn(tx: Transaction, name: str, armed: Exit, trigger: Trigger | None) -> bool:
+    """Whether a level that was reached is left to the broker for now. Its stop may fail, as a stop-limit in a gap."""
+    state, tracked = armed.stop_order, tx.ledger.accounts[name].stop_order_of(armed)
+    if state is None or tracked is None:
+        return False
+    is_brokers = trigger is not None and tracked.holds(trigger)
+    if state.reached_at is None:
+        if is_brokers:
+            tx.emit(StopOrderReached(name, armed.id))
+        return is_brokers
+    if abs(tx.now - state.reached_at) < _BROKERS_TURN:
+        return is_brokers
+    if trigger is None:
+        tx.emit(StopOrderReached(name, armed.id, is_over=True))
+    return False
+
+
+def _wanted(snapshot: AccountSnapshot) -> Iterator[tuple[Exit, StopOrder]]:
+    for ticker in dict.fromkeys(it.ticker for it in snapshot.exits.values()):
+        # One that the gateway is about to sell itself must not get another.
+        yield from (it for it in stop_orders_on(ticker, snapshot) if it[0].held_by != SHARES_HELD)
+
+
+def _is_pausing(armed: Exit, now: datetime) -> bool:
+    state = armed.stop_order
+    return bool(state and state.failed_at and abs(now - state.failed_at) < _PAUSES[: state.failures][-1])
+
+
+def _response(armed: Exit, order: StopOrder) -> bytes:
+    """The text that is stored in place of a model's response."""
+    why = f"the stop_loss of order {armed.id} is to rest at the broker, at {plain(order.stop_price)}"
+    why += f", with its take_profit at {plain(order.target_price)}" if order.target_price else ""
+    return to_json(
+        {
+            "actions": [{"ticker": armed.ticker, "action": CLOSES[armed.short], "quantity": order.quantity}],
+            "reasoning": why,
+        }
+    )

@@ -1,0 +1,74 @@
+"""Works out the stop order that a broker should hold for each exit, and admits it."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+
+from msgspec.structs import replace
+
+from contracts.action_table import CLOSES
+from contracts.actions import Action
+from contracts.amounts import ONE, PERCENT, ZERO, round_down
+from contracts.brokers import AssetRules
+from contracts.exits import Exit, StopOrder
+from contracts.findings import Finding
+from gateway.risk.admit import Admission, admit
+from gateway.risk.sizing import too_small
+from gateway.risk.snapshot import AccountSnapshot
+from gateway.risk.terms import instrument_of, terms_of
+
+
+def stop_orders_on(ticker: str, snapshot: AccountSnapshot) -> Iterator[tuple[Exit, StopOrder]]:
+    """The exits that the broker can hold now. With the ticker's other closes, they never exceed the position."""
+    rules, instrument = snapshot.account.broker.rules.get(ticker), instrument_of(ticker, snapshot)
+    if snapshot.settings.exits_at != "broker" or not (rules and rules.stop_orders) or isinstance(instrument, Finding):
+        return
+    exits = list(snapshot.exits_on(ticker).values())
+    close = _close(exits[0], ONE)
+    if isinstance(terms := terms_of(close, CLOSES[exits[0].short], instrument, snapshot), Finding):
+        return
+    is_opposed = rules.buys_block_sells and any(it.order.opens for it in snapshot.working(ticker))
+    free = snapshot.deliverable(ticker, exits[0].short)
+    # A bot's sell shrinks the oldest exit, so the newest come first.
+    for armed in reversed(exits):
+        if armed.stop_loss is None or armed.order_id or _is_halted(armed, snapshot):
+            continue
+        most = min(armed.quantity, max(free, ZERO), rules.largest(is_market=True) or armed.quantity)
+        order = _priced(armed, armed.stop_loss, round_down(most, terms.instrument.step), rules, snapshot)
+        is_blocked = is_opposed and order.target_price is None
+        if not (is_blocked or too_small(order.quantity, order.limit_price or order.stop_price, terms.instrument)):
+            free -= order.quantity
+            yield armed, order
+
+
+def admit_stop_order(armed: Exit, wanted: StopOrder, snapshot: AccountSnapshot) -> Admission:
+    """It is judged as the close that it will become."""
+    admission = admit([_close(armed, wanted.quantity)], snapshot)
+    prices = {"stop_price": wanted.stop_price, "target_price": wanted.target_price, "limit_price": wanted.limit_price}
+    return replace(admission, orders={index: replace(it, **prices) for index, it in admission.orders.items()})
+
+
+def _close(armed: Exit, quantity: Decimal) -> Action:
+    return Action(0, armed.ticker, CLOSES[armed.short], quantity=quantity, time_in_force="gtc")
+
+
+def _is_halted(armed: Exit, snapshot: AccountSnapshot) -> bool:
+    own = AccountSnapshot(snapshot.ledger, snapshot.name, snapshot.now, bot=armed.bot, exit_id=armed.id)
+    return (control := own.control(armed.ticker)) is not None and control.state == "halted"
+
+
+def _priced(armed: Exit, stop: Decimal, quantity: Decimal, rules: AssetRules, snapshot: AccountSnapshot) -> StopOrder:
+    """Each level moves away from the market to a tick. No price on a tick lies between, so it means the same."""
+    target = armed.take_profit if rules.has_oco else None
+    limit = stop * (ONE - armed.sign * snapshot.settings.stop_limit_margin_pct * PERCENT)
+    return StopOrder(
+        quantity,
+        _on_tick(stop, rules, up=armed.short),
+        target and _on_tick(target, rules, up=not armed.short),
+        _on_tick(limit, rules, up=armed.short) if rules.stop_orders == "stop_limit" else None,
+    )
+
+
+def _on_tick(price: Decimal, rules: AssetRules, *, up: bool) -> Decimal:
+    if (tick := rules.tick(price)) is None:
+        return price
+    return max(tick, round_down(price, tick) + (tick if up and price % tick else ZERO))
