@@ -12,6 +12,7 @@ from contracts.decisions import Decision
 from contracts.findings import Finding
 from contracts.loop import Ending, Proposed
 from gateway.llm.chat_message import Json, other_calls_only, other_tools, rebuild
+from gateway.llm.chat_reasoning import with_reasoning
 from gateway.llm.chat_request import ChatRequest
 from gateway.llm.chat_shapes import as_stated
 from gateway.llm.task import Outcome
@@ -54,6 +55,8 @@ def answer(outcome: Outcome, request: ChatRequest, rules: ContractRules, model: 
     if isinstance(message, Finding):
         return _error(outcome, 422, message.code, message.message)
     finish_reason = next((key for key in ("tool_calls", "function_call") if key in message), "stop")
+    if request.uses_tools or finish_reason != "stop":
+        message = with_reasoning(message, written)
     prompt, completion = loop.tokens.prompt, loop.tokens.completion
     body = {"id": f"chatcmpl-{uuid4().hex}", "object": "chat.completion", "created": created, "model": model}
     body |= {key: reply[key] for key in _CARRIED_OVER if reply.get(key) is not None}

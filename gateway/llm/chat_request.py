@@ -7,6 +7,7 @@ from msgspec import Struct
 from gateway.config.convert import InvalidInput, convert
 from gateway.config.model import BudgetRequest
 from gateway.config.values import Label
+from gateway.llm.chat_reasoning import as_issued
 
 _NOT_PARAMETERS = ("messages", "budget")
 
@@ -26,6 +27,11 @@ class ChatRequest(Struct, frozen=True):
     required: frozenset[str]
     """Every key that the bot's own schemas require."""
 
+    @property
+    def uses_tools(self) -> bool:
+        offered = self.parameters.get("tools") or self.parameters.get("functions")
+        return bool(offered) or any(it.get("tool_calls") for it in self.messages)
+
 
 def parse_request(body: dict[str, Any]) -> ChatRequest:
     messages, stream, options = body.get("messages"), body.get("stream"), body.get("stream_options") or {}
@@ -38,7 +44,8 @@ def parse_request(body: dict[str, Any]) -> ChatRequest:
     own = convert({name: body[name] for name in _Own.__struct_fields__ if body.get(name) is not None}, _Own)
     parameters = {name: value for name, value in body.items() if name not in _NOT_PARAMETERS}
     usage = options.get("include_usage") is True
-    return ChatRequest(messages, parameters, own.model, own.budget, bool(stream), usage, _required_keys(body))
+    required = _required_keys(body)
+    return ChatRequest(as_issued(messages), parameters, own.model, own.budget, bool(stream), usage, required)
 
 
 def _required_keys(body: dict[str, Any]) -> frozenset[str]:

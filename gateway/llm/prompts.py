@@ -64,9 +64,10 @@ def after_veto(messages: list[Message], reply: bytes, why: str) -> list[Message]
 
 
 def following(messages: list[Message], reply: bytes, words: str) -> list[Message]:
-    # As plain text, since a turn with tool calls would need a result for each of them.
+    # As plain text, since a turn with tool calls would need a result for each of them, and their signatures.
     said = shortened(replies.transcript_of(reply), _LONGEST_ECHO) or "(no answer)"
-    return [*messages, {"role": "assistant", "content": said}, {"role": "user", "content": words}]
+    turn = {"role": "assistant", "content": said} | replies.required_reasoning(reply)
+    return [*messages, turn, {"role": "user", "content": words}]
 
 
 def _asking(instructions: str, data: dict[str, object]) -> list[Message]:

@@ -26,12 +26,21 @@ def tokens_in(body: bytes) -> Tokens:
 
 
 def error_in(body: bytes) -> str:
-    error = _at(_loaded(body), "error")
-    return _text(error) or _text(_at(error, "message"))
+    error = _error(body)
+    # OpenRouter's own message says only that the provider failed.
+    return _text(error) or ": ".join(filter(None, (_text(_at(error, "message")), _text(_at(error, "metadata", "raw")))))
+
+
+def flags_in(body: bytes) -> list[str] | None:
+    """Why OpenRouter's moderation refused the input. None for any other error."""
+    details = _at(_error(body), "metadata")
+    if isinstance(reasons := _at(details, "reasons"), list):
+        return [_text(it) for it in reasons]
+    return [] if _at(details, "flagged_input") or _at(details, "error_type") == "content_policy_violation" else None
 
 
 def is_out_of_quota(body: bytes) -> bool:
-    error = _at(_loaded(body), "error")
+    error = _error(body)
     return "insufficient_quota" in (_at(error, "code"), _at(error, "type"))
 
 
@@ -53,6 +62,16 @@ def transcript_of(body: bytes) -> str:
 def reasoning_in(body: bytes) -> str:
     message = _message(body)
     return _text(_at(message, "reasoning")) or _text(_at(message, "reasoning_content"))
+
+
+def required_reasoning(body: bytes) -> dict[str, str]:
+    """The field that DeepSeek requires back on each assistant message once tools are in play, calls or not."""
+    text = _at(_message(body), "reasoning_content")
+    return {"reasoning_content": _text(text)} if isinstance(text, str) else {}
+
+
+def may_hold_actions(text: str) -> bool:
+    return bool(_OPENS_AN_OBJECT.search(text))
 
 
 def only_calls_other_tools(body: bytes, rules: ContractRules) -> bool:
@@ -102,11 +121,13 @@ def _message_without_json(body: bytes) -> Any:
     """The only choice's message. None if its text holds an object: a bot might take that for unchecked actions."""
     choices = _at(_loaded(body), "choices")
     message = _at(choices, 0, "message")
-    return (
-        message
-        if message is not None and len(choices) == 1 and not _OPENS_AN_OBJECT.search(_content(message))
-        else None
-    )
+    return message if message is not None and len(choices) == 1 and not may_hold_actions(_content(message)) else None
+
+
+def _error(body: bytes) -> Any:
+    """Gemini puts its error in a list."""
+    reply = _loaded(body)
+    return _at(reply, "error") or _at(reply, 0, "error")
 
 
 def _loaded(body: bytes) -> Any:

@@ -102,6 +102,9 @@ class Transport:
         body = b""
         with suppress(RequestFailed):
             body = await _read(response)
+        if status == 403 and (flags := replies.flags_in(body)) is not None:
+            why = f" ({self._quoted(', '.join(flags))})" if flags else ""
+            raise RequestFailed(f"HTTP 403: moderation flagged the input{why}{self._error_detail(body)}")
         if status in (401, 403):
             # Providers quote part of the key here.
             raise RequestFailed(f"HTTP {status}: the server refused the credentials; check api_key_env")
@@ -110,10 +113,10 @@ class Transport:
         raise RequestFailed(f"HTTP {status}{self._error_detail(body)}", transient=transient, wait=wait)
 
     def _error_detail(self, body: bytes) -> str:
-        message = replies.error_in(body)
-        if self._key:
-            message = message.replace(self._key, "[key]")
-        return f": {printable(shortened(message, _LONGEST_ERROR))}" if message else ""
+        return f": {self._quoted(message)}" if (message := replies.error_in(body)) else ""
+
+    def _quoted(self, text: str) -> str:
+        return printable(shortened(text.replace(self._key, "[key]") if self._key else text, _LONGEST_ERROR))
 
 
 def _key_in(variable: str) -> str:

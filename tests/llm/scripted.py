@@ -75,8 +75,9 @@ class ScriptedModel:
         self._closing = threading.Event()
         self.script(*answers, **by_step)
 
-    def script(self, *answers, **by_step):
-        """Also forgets the requests so far."""
+    def script(self, *answers, provider=None, **by_step):
+        """Also forgets the requests so far. `provider` is one of `tests.llm.providers`."""
+        self._provider = provider
         self._queues = {None: list(answers)} | {
             step: [it] if isinstance(it, Answer) else list(it) for step, it in by_step.items()
         }
@@ -109,7 +110,8 @@ class ScriptedModel:
         with self._lock:
             self.requests.append(request)
             queue = self._queues.get(request.step) or self._queues[None] or [fails(400, message="not in the script")]
-            return queue.pop(0) if len(queue) > 1 else queue[0]
+            answer = queue.pop(0) if len(queue) > 1 else queue[0]
+            return self._provider.serve(request, answer) if self._provider else answer
 
 
 class _Server(ThreadingHTTPServer):

@@ -17,6 +17,7 @@ from gateway.config.model import Budget, BudgetRequest
 from gateway.llm.client import MOST_REQUESTS
 from gateway.llm.models import MOST_IN_FLIGHT, Models
 from gateway.llm.transport import MissingKey
+from tests.llm.providers import gemini_error, openrouter_error
 from tests.llm.scripted import HANG_UP, Answer, ScriptedModel, fails, says
 
 HELLO = says("hello")
@@ -81,6 +82,15 @@ def test_a_passing_fault_is_retried_within_one_call(model, fault):
         (fails(429, "insufficient_quota", "no credit"), "HTTP 429: no credit"),
         (fails(401), "check api_key_env"),
         (fails(403), "check api_key_env"),
+        (
+            openrouter_error(403, "flagged", reasons=["fraud", "spam"], flagged_input="..."),
+            "flagged the input (fraud, spam)",
+        ),
+        (openrouter_error(403, "blocked", error_type="content_policy_violation"), "flagged the input: blocked"),
+        (openrouter_error(403, "key disabled", provider_name="x"), "check api_key_env"),
+        (gemini_error(400, "INVALID_ARGUMENT", "no such model"), "HTTP 400: no such model"),
+        (gemini_error(200, "INTERNAL", "try later"), "not a chat completion: try later"),
+        (Answer(b"[]", 400), "HTTP 400"),
         (fails(400, message="no such\nmodel"), r"HTTP 400: no such\nmodel"),
         (Answer(b"", 307, {"Location": "/v1/elsewhere"}), "HTTP 307"),
         (Answer(b"<html>sign in</html>"), "not a chat completion"),
@@ -88,7 +98,7 @@ def test_a_passing_fault_is_retried_within_one_call(model, fault):
         (says("x" * MAX_BYTES), "larger than"),
         (fails(400, message="x" * 2 * MAX_BYTES), "HTTP 400"),
     ],
-    ids=range(9),
+    ids=range(15),
 )
 def test_a_lasting_fault_is_not_retried(model, fault, error):
     done = call(model.script(fault, HELLO))
@@ -164,7 +174,16 @@ def test_openai_variables_are_never_used(model, monkeypatch):
     assert "ambient" not in str(headers) and "Authorization" not in headers and not other.requests
 
 
-@pytest.mark.parametrize("echo", [fails(401, message=KEY), fails(400, message=f"bad {KEY}"), says(KEY)])
+@pytest.mark.parametrize(
+    "echo",
+    [
+        fails(401, message=KEY),
+        fails(400, message=f"bad {KEY}"),
+        says(KEY),
+        openrouter_error(403, KEY, reasons=[KEY], flagged_input=KEY),
+        gemini_error(400, "INVALID_ARGUMENT", KEY),
+    ],
+)
 def test_the_key_is_sent_and_never_kept(model, monkeypatch, echo):
     monkeypatch.setenv("MODEL_KEY", f"{KEY}\n")
     done = call(model.script(echo), 'api_key_env = "MODEL_KEY"')
