@@ -1,13 +1,15 @@
-"""A PostgreSQL cluster of the tests' own, in a temporary folder and on a free loopback port."""
+"""A PostgreSQL cluster of the tests' own, and a PgBouncer for it, each on a free loopback port."""
 
 import os
 import shutil
 import socket
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
+from tests.harness import eventually
 from tests.programs import program
 
 PASSWORD = "open-sesame"
@@ -23,8 +25,7 @@ class Cluster:
         self._user = "nobody" if os.geteuid() == 0 else None
         self._folder = Path(tempfile.mkdtemp(prefix="ordergate-postgres-"))
         self._names = count()
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+        self.port = _free_port()
 
     def __enter__(self):
         (self._folder / "password").write_text(PASSWORD)
@@ -67,6 +68,23 @@ class Cluster:
         self._run("pg_restore", "--dbname", copy := self.new_database(), "dump")
         return copy
 
+    @contextmanager
+    def pooled(self, url, **settings):
+        """`url`, by way of a PgBouncer with `settings`."""
+        port = _free_port()
+        own = {"listen_addr": "127.0.0.1", "listen_port": port, "unix_socket_dir": "", "auth_file": "users"}
+        lines = ["[databases]", f"* = host=127.0.0.1 port={self.port}", "[pgbouncer]"]
+        lines += (f"{name} = {value}" for name, value in (own | settings).items())
+        (self._folder / "users").write_text(f'"ordergate" "{PASSWORD}"\n')
+        (self._folder / f"{port}.ini").write_text("\n".join(lines) + "\n")
+        argv = [program("pgbouncer", "pgbouncer", "/usr/sbin"), "--quiet", f"{port}.ini"]
+        with subprocess.Popen(argv, cwd=self._folder, user=self._user, env={}) as process:
+            try:
+                eventually(lambda: _is_listening(port))
+                yield url.replace(f":{self.port}/", f":{port}/")
+            finally:
+                process.kill()
+
     def sql(self, url, statement):
         return self._run("psql", "--no-psqlrc", "--no-align", "--tuples-only", "--command", statement, url).strip()
 
@@ -75,3 +93,13 @@ class Cluster:
         done = subprocess.run(argv, cwd=self._folder, user=self._user, env={}, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
+
+
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+def _is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from functools import lru_cache
 from itertools import count
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import unquote_plus, urlsplit
 
 from contracts.extras import install_command
 from gateway.storage.database import Row, StoreError
@@ -23,8 +23,15 @@ _BAD_URL = (
     "the PostgreSQL URL cannot be used; write postgresql://USER:PASSWORD@HOST:PORT/DATABASE,"
     " and percent-encode any @ / ? # [ or ] in the password"
 )
+_SHARED_SESSIONS = (
+    "a pooler shares PostgreSQL's sessions among its clients, which breaks the gateway's locks, notifications and"
+    " settings; connect to PostgreSQL directly, or give this database pool_mode = session in PgBouncer"
+)
+_POOL_FULL = "the pooler had no connection to spare; raise PgBouncer's pool_size to 6 for each node, and 2 more"
+_SET_ON_ROLE = "take the setting out of the URL, and give it with ALTER ROLE ... SET"
+_SEARCH_PATH = re.compile(r"search_path=([^\s&]+)")
+_PROBES = 3
 _SETTINGS = {
-    "application_name": "ordergate",
     "synchronous_commit": "on",
     # A plan made while a table was small must not outlive its growth.
     "plan_cache_mode": "force_custom_plan",
@@ -47,23 +54,19 @@ class Session:
 
     @classmethod
     async def open(cls, url: str, settings: Mapping[str, str]) -> "Session":
+        session = cls(await _connect(url))
+        wanted = {**_SETTINGS, "statement_timeout": f"{STATEMENT_SECONDS}s", **settings}
         try:
-            import asyncpg
-        except ImportError:
-            raise StoreError(f"PostgreSQL needs its driver; run: {install_command('postgres')}") from None
-        limits = {"statement_timeout": f"{STATEMENT_SECONDS}s"}
-        try:
-            _check_url(url)
-            connection = await asyncpg.connect(
-                url, timeout=CONNECT_SECONDS, server_settings={**_SETTINGS, **limits, **settings}
-            )
-        except Exception as error:
-            # A parser's complaint quotes the piece that it choked on, which may be part of the password.
-            is_syntax = isinstance(error, ValueError | LookupError) and not isinstance(error, OSError)
-            raise StoreError(_BAD_URL if is_syntax else f"cannot connect to PostgreSQL: {_why(error)}") from None
-        session = cls(connection)
-        # No column is NUMERIC, but the sum of a BIGINT is.
-        await session.call(connection.set_type_codec("numeric", schema="pg_catalog", encoder=str, decoder=int))
+            # A pooler makes up the process id that it gives a client.
+            if await session._server_process() != session.driver.get_server_pid():
+                await session._check_pooler(url)
+            # Not as start-up parameters, which a pooler refuses or drops.
+            await session.execute("; ".join(f"SET {name} = '{value}'" for name, value in wanted.items()))
+            # No column is NUMERIC, but the sum of a BIGINT is.
+            await session.call(session.driver.set_type_codec("numeric", schema="pg_catalog", encoder=str, decoder=int))
+        except BaseException:
+            session.drop()
+            raise
         return session
 
     @property
@@ -98,6 +101,28 @@ class Session:
         with suppress(StoreError):
             await self.call(self.driver.close(timeout=_GRACE_SECONDS))
         self.drop()
+
+    async def _server_process(self) -> int:
+        # Unnamed, so that nothing is left on a server connection that other clients share.
+        statement = await self.call(self.driver.prepare("SELECT pg_backend_pid()", name=""))
+        return int(await self.call(statement.fetchval()))
+
+    async def _check_pooler(self, url: str) -> None:
+        """In session mode two clients keep a server process each. In any other they share one, or move among them."""
+        other = Session(await _connect(url))
+        try:
+            async with asyncio.timeout(CONNECT_SECONDS):
+                own, others = [{await it._server_process() for _ in range(_PROBES)} for it in (self, other)]
+                own.add(await self._server_process())
+        except TimeoutError:
+            raise StoreError(_POOL_FULL) from None
+        finally:
+            await other.close()
+        if len(own) > 1 or len(others) > 1 or own == others:
+            raise StoreError(_SHARED_SESSIONS)
+        asked = _SEARCH_PATH.findall(unquote_plus(urlsplit(url).query))
+        if asked and asked[-1] != (await self.fetch("SHOW search_path"))[0][0].replace(" ", ""):
+            raise StoreError(f"the pooler dropped the URL's search_path; {_SET_ON_ROLE}")
 
 
 class SessionPool:
@@ -140,6 +165,22 @@ class SessionPool:
             if isinstance(error, TimeoutError):
                 raise StoreError("PostgreSQL: no connection came free in time") from None
             raise
+
+
+async def _connect(url: str) -> Any:
+    try:
+        import asyncpg
+    except ImportError:
+        raise StoreError(f"PostgreSQL needs its driver; run: {install_command('postgres')}") from None
+    try:
+        _check_url(url)
+        return await asyncpg.connect(url, timeout=CONNECT_SECONDS, server_settings={"application_name": "ordergate"})
+    except Exception as error:
+        # A parser's complaint quotes the piece that it choked on, which may be part of the password.
+        if isinstance(error, ValueError | LookupError) and not isinstance(error, OSError):
+            raise StoreError(_BAD_URL) from None
+        fix = f"; {_SET_ON_ROLE}" if "unsupported startup parameter" in str(error) else ""
+        raise StoreError(f"cannot connect to PostgreSQL: {_why(error)}{fix}") from None
 
 
 def _check_url(url: str) -> None:
