@@ -101,7 +101,18 @@ class Exit(Struct, frozen=True, omit_defaults=True):
         return self.trailing_price if trigger == "trailing_stop" else getattr(self, trigger)
 
     def trigger_at(self, quote: Quote | Suspect) -> Trigger | None:
-        return self.trigger(self.price_in(quote))
+        """The level that a quote has reached. A wide one reaches a stop only if its believed price does too."""
+        trigger = self.trigger(self.price_in(quote))
+        if trigger is None or isinstance(quote, Suspect) or not quote.wide:
+            return trigger
+        if trigger == "take_profit":
+            return None if quote.lacks("buy" if self.short else "sell") else trigger
+        return None if (believed := self.trigger(quote.mid)) == "take_profit" else believed
+
+    def doubts(self, quote: Quote) -> bool:
+        """Whether a stop would have fired on this quote, had it not been wide."""
+        near = self.trigger(self.price_in(quote)) if quote.wide else None
+        return near not in (None, "take_profit") and self.trigger_at(quote) is None
 
     def trigger(self, bid: Decimal) -> Trigger | None:
         """The level that a bid has reached. For a short, give the ask."""

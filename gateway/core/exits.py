@@ -27,6 +27,7 @@ from portfolio.orders import TrackedOrder
 # After each sell that ends short: time for a late fill to show, and no flood at a broker that keeps refusing.
 _PAUSES = tuple(timedelta(seconds=it) for it in (5, 10, 20, 40, 60))
 _UNFILLED = "order_not_filled"
+_WIDE = "wide_spread"
 # A sell that has not filled by then counts as held up.
 _PATIENCE = timedelta(seconds=3)
 
@@ -70,9 +71,10 @@ def consider(tx: Transaction, name: str, armed: Exit) -> bool:
     trigger = trigger_of(tx, name, armed)
     if armed.stop_order and is_brokers_turn(tx, name, armed, trigger):
         return False
-    if not (trigger or armed.held_by or armed.attempts or _is_reached_if_believed(tx, armed)):
+    wide = _WIDE if (quote := tx.ledger.quotes.get(armed.ticker)) and armed.doubts(quote) else None
+    if not (trigger or wide or armed.held_by or armed.attempts or _is_reached_if_believed(tx, armed)):
         return False
-    obstacle = obstacle_to(tx, name, armed)
+    obstacle = obstacle_to(tx, name, armed) or wide
     if obstacle == "order_too_small" and armed.sold:
         tx.emit(ExitRemoved(name, armed.id, GATEWAY))  # Its sell left only what the market cannot trade.
     elif obstacle or _is_pausing(tx.ledger.accounts[name], armed, tx.now):

@@ -26,7 +26,8 @@ def raise_peaks(tx: Transaction, name: str, quotes: Mapping[str, Quote]) -> None
     for armed in tx.ledger.accounts[name].exits.values():
         if not armed.peak or (quote := quotes.get(ticker := armed.ticker)) is None or quote.suspect:
             continue
-        price = armed.price_in(quote)
+        if (price := quote.peak_price(armed.short)) is None:
+            continue
         if armed.sign * (price - armed.peak) > 0 and not staleness(ticker, quote, limits.of(ticker), tx.now):
             peaks[ticker] = price
     if peaks:
