@@ -9,13 +9,26 @@ DEVELOPMENT := $(VENV)/.installed
 UV := $(BIN)/uv --quiet
 GUARDRAILS := $(VENV)/guardrails
 BACKTESTERS := $(VENV)/backtesters
+LOWEST := $(VENV)/lowest
+# The quick tests. Between them they drive every dependency and extra.
+QUICK := $(addprefix tests/, \
+	api/test_decisions.py api/test_monitoring.py api/test_problems.py api/test_wire.py \
+	cli/test_check.py cli/test_control.py clients/test_calls.py clients/test_mcp.py \
+	executors/test_ccxt*.py executors/perpetuals/test_account.py executors/perpetuals/test_orders.py \
+	llm/test_completions.py llm/test_transport.py monitoring/test_logs.py parsing/test_actions.py parsing/test_syntax.py \
+	risk/limits/test_calendar_ends.py risk/limits/test_days.py risk/limits/test_market.py \
+	storage/test_pooler.py storage/test_postgres.py storage/test_samples.py \
+	strategies/test_served.py strategies/test_signals.py \
+	cli/test_demo.py::test_each_example_shows_what_its_title_promises \
+	history/test_replay_served.py::test_a_terminal_shows_progress)
 
-.PHONY: help demo test test-core lint bench bench-backtests fuzz pin install same-python
+.PHONY: help demo test test-core test-lowest lint bench bench-backtests fuzz pin install same-python
 
 help:
 	@echo "make demo       run a gateway with its console, and send it traffic (ARGS='--port 9000')"
 	@echo "make test       run the tests (ARGS='-k parsing')"
 	@echo "make test-core  run only the pure core's tests: no server, browser or database"
+	@echo "make test-lowest  run the quick tests on the lowest versions that pyproject.toml allows"
 	@echo "make lint       check style, formatting, types and the import rules"
 	@echo "make bench      measure the gateway beside its peers; needs wrk and PostgreSQL (ARGS=--help)"
 	@echo "make bench-backtests  measure a backtest beside backtesting.py and backtrader"
@@ -37,6 +50,16 @@ test-core: install
 		$(addprefix tests/,contracts portfolio parsing config risk core) \
 		$(foreach kind,served histories faults,--ignore-glob '*/test_*$(kind).py') \
 		-k 'not megabyte and not large_valid' $(ARGS)
+
+# An empty PYTHONTZPATH hides the system's time zones, so that tzdata's are used.
+test-lowest: $(BIN)/uv
+	$(UV) venv --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/python scripts/pin_floors.py > $(LOWEST)/floors.txt
+	$(UV) pip install --python $(LOWEST) --resolution lowest-direct --constraint $(LOWEST)/floors.txt \
+		--build-constraint $(LOWEST)/floors.txt --all-extras --requirement pyproject.toml --editable .
+	$(UV) pip install --python $(LOWEST) --constraint requirements.txt hypothesis pip pytest pytest-xdist
+	PYTHONDONTWRITEBYTECODE= PYTHONTZPATH= HYPOTHESIS_PROFILE=brief $(LOWEST)/bin/python -m pytest -q \
+		--disable-warnings -n auto --maxprocesses 8 --dist loadfile $(QUICK) $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

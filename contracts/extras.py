@@ -7,8 +7,8 @@ from importlib.util import find_spec
 from contracts.problems import Problem
 
 EXTRAS = {
-    "calendars": "exchange-calendars>=4.11",
-    "ccxt": "ccxt>=4.5",
+    "calendars": "exchange-calendars>=4.13.3",
+    "ccxt": "ccxt>=4.5.98",
     "mcp": "mcp>=2.4",
     "postgres": "asyncpg>=0.30",
     "strategies": "ta-lib>=0.8",

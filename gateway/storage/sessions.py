@@ -117,7 +117,7 @@ class Session:
         except TimeoutError:
             raise StoreError(_POOL_FULL) from None
         finally:
-            await other.close()
+            other.drop()
         if len(own) > 1 or len(others) > 1 or own == others:
             raise StoreError(_SHARED_SESSIONS)
         asked = _SEARCH_PATH.findall(unquote_plus(urlsplit(url).query))
