@@ -39,6 +39,8 @@ class AssetRules(Struct, frozen=True, omit_defaults=True):
     """Where a market or stop order's largest quantity is below `max_quantity`."""
     max_notional: Decimal | None = None
     """The most that one order may be worth."""
+    unreported_fee_pct: Decimal | None = None
+    """The most that the broker takes from what a fill delivers, where its orders show no fees."""
 
     def largest(self, *, is_market: bool) -> Decimal | None:
         """The most that one order may be for."""

@@ -35,6 +35,13 @@ class Drift(Struct, frozen=True):
     differences: tuple[Difference, ...]
     is_current: bool = True
     """False once the books have moved, after which these holdings must not be adopted."""
+    explained: tuple[str, ...] = ()
+    """The names of the differences that a blocked ticker's corporate action accounts for."""
+
+    @property
+    def restricts(self) -> list[Difference]:
+        """The differences that put the whole account in doubt."""
+        return [it for it in self.differences if it.name not in self.explained]
 
 
 History = Literal["unread", "read", "unavailable"]
@@ -83,6 +90,8 @@ class BrokerState(Struct, frozen=True, omit_defaults=True):
     payments: dict[str, datetime] = {}
     """The later ones that the books include, by id."""
     liquidation_prices: dict[str, LiquidationPrice] = {}
+    read_at: datetime | None = None
+    """When the books were last taken from the broker. They include the fee of each fill up to then."""
 
     def liquidation_price(self, ticker: str, position: Position) -> Decimal | None:
         reported = self.liquidation_prices.get(ticker)

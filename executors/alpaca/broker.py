@@ -43,8 +43,9 @@ _SYMBOLS_A_REQUEST = 200
 _MOST_UNQUOTED = 1000
 _MOST_UNCONFIRMED = 100
 _MOST_IDS_KEPT = 10_000
+_STOCK_QUOTES = "/v2/stocks/quotes/latest"
 _QUOTE_PATHS = {
-    "/v2/stocks/quotes/latest": re.compile(r"[A-Z]+(\.[A-Z]+)?"),
+    _STOCK_QUOTES: re.compile(r"[A-Z]+(\.[A-Z]+)?"),
     "/v1beta3/crypto/us/latest/quotes": re.compile(r"[A-Z0-9]+/[A-Z]+"),
 }
 
@@ -63,11 +64,12 @@ class AlpacaBroker:
         timeout: float,
         has_margin: bool = False,
         bar_feed: str = "iex",
+        feed: str | None = None,
     ) -> None:
         self._trading = Client(base_url, key_id, secret_key, timeout)
         self._data = Client(data_url, key_id, secret_key, timeout)
         self._symbols, self._timeout = symbols, timeout
-        self._has_margin, self._bar_feed = has_margin, bar_feed
+        self._has_margin, self._bar_feed, self._feed = has_margin, bar_feed, feed
         self._unquoted: set[str] = set()
         self._unconfirmed: deque[str] = deque(maxlen=_MOST_UNCONFIRMED)
         self._cancellable: dict[str, str] = {}
@@ -174,11 +176,8 @@ class AlpacaBroker:
             symbols = [symbol for symbol in wanted if shape.fullmatch(symbol) and symbol not in self._unquoted]
             for start in range(0, len(symbols), _SYMBOLS_A_REQUEST):
                 latest.update(await self._latest_quotes(path, symbols[start : start + _SYMBOLS_A_REQUEST]))
-        return {
-            wanted[symbol]: Quote(it.bid, it.ask, it.time)
-            for symbol, it in latest.items()
-            if symbol in wanted and it.bid and it.ask
-        }
+        quotes = {symbol: Quote.of_sides(it.bid, it.ask, it.time) for symbol, it in latest.items()}
+        return {wanted[symbol]: it for symbol, it in quotes.items() if it and symbol in wanted}
 
     def bars(self, ticker: str, timeframe: str, since: datetime, until: datetime) -> AsyncIterator[list[Bar]]:
         symbol = self._symbols.symbol(ticker)
@@ -221,7 +220,8 @@ class AlpacaBroker:
         """Empty if the host for quotes fails, since quotes may reach the gateway some other way."""
         with suppress(BrokerError, TimeoutError):
             async with asyncio.timeout(self._timeout / 4):
-                return {ticker: it.bid for ticker, it in (await self.quotes(tickers)).items() if it.bid > 0}
+                quotes = await self.quotes(tickers)
+                return {ticker: it.bid for ticker, it in quotes.items() if it.bid > 0 and not it.lacks("sell")}
         return {}
 
     async def _assets(self, symbols: Collection[str], shape: type[_Asset]) -> list[_Asset]:
@@ -316,9 +316,10 @@ class AlpacaBroker:
 
     async def _latest_quotes(self, path: str, symbols: list[str]) -> dict[str, wire.LatestQuote]:
         """Fetches quotes. An invalid symbol fails the whole request, so it is left out from then on."""
+        feed = {"feed": self._feed} if self._feed and path == _STOCK_QUOTES else {}
         while symbols:
             try:
-                query = {"symbols": ",".join(symbols)}
+                query = {"symbols": ",".join(symbols), **feed}
                 return (await self._data.get(path, wire.LatestQuotes, query, Budget.PROTECTION)).quotes
             except Refused as refusal:
                 named = set(re.findall(r"invalid symbol: ([\w./]+)", str(refusal))).intersection(symbols)

@@ -13,6 +13,9 @@ from contracts.brokers import AssetRules, Holding, Payment
 _FRACTION = Decimal("1e-9")
 _STOCK_TICKS = ((ZERO, Decimal("0.0001")), (ONE, Decimal("0.01")))
 _SMALLEST_BUY = ONE
+_SMALLEST_CRYPTO_BUY, _LARGEST_CRYPTO_ORDER = Decimal(10), Decimal(200_000)
+# The first tier's taker fee, and room for each execution's to be rounded up.
+_LARGEST_CRYPTO_FEE_PCT = Decimal("0.26")
 
 
 class ErrorBody(Struct, frozen=True):
@@ -88,10 +91,15 @@ class Asset(Struct, frozen=True):
                 has_oco=True,
             )
         if self.kind == "crypto" and self.min_trade_increment and self.price_increment:
-            ticks = ((ZERO, self.price_increment),)
-            steps = {"gtc": self.min_trade_increment}
             return AssetRules(
-                steps, ticks, self.min_order_size, None, _SMALLEST_BUY, buys_block_sells=True, stop_orders="stop_limit"
+                {"gtc": self.min_trade_increment},
+                ((ZERO, self.price_increment),),
+                self.min_order_size,
+                min_buy_notional=_SMALLEST_CRYPTO_BUY,
+                buys_block_sells=True,
+                stop_orders="stop_limit",
+                max_notional=_LARGEST_CRYPTO_ORDER,
+                unreported_fee_pct=_LARGEST_CRYPTO_FEE_PCT,
             )
         return None
 

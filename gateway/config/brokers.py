@@ -29,6 +29,8 @@ class AlpacaSettings(Struct, frozen=True, omit_defaults=True):
     """Alpaca's name for a ticker, where it differs."""
     bar_feed: Literal["iex", "sip"] = "iex"
     """For stocks. The last 15 minutes of `sip` need a subscription."""
+    feed: Literal["iex", "sip", "delayed_sip", "boats", "overnight", "otc"] | None = None
+    """For stocks' quotes. Left out, it is `sip` for a key with a subscription, and else `iex`."""
 
     def faults(self) -> Iterator[str]:
         yield from _url_faults("base_url", self.base_url, self.live, _ALPACA_PAPER)

@@ -79,6 +79,7 @@ class Adopted(Event, frozen=True, tag="Adopted"):
     foreign_orders: frozenset[str]
     by: str
     reason: str
+    read_at: datetime | None = None
 
     def apply(self, ledger: Ledger, time: datetime) -> None:
         account = ledger.edit(self.account)
@@ -86,5 +87,5 @@ class Adopted(Event, frozen=True, tag="Adopted"):
         traded = {it.strategy.ticker for it in account.strategies.values()}
         for ticker in traded.union(it.ticker for it in account.exits.values()):
             account.shrink_exits(ticker)
-        broker = account.broker.compared(True)
+        broker = replace(account.broker.compared(True), read_at=self.read_at)
         account.broker = replace(broker, opened=True, drift=None, deposited=ZERO, foreign_orders=self.foreign_orders)

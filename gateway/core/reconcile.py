@@ -143,7 +143,7 @@ def _adoption(tx: Transaction, name: str, holdings: Holdings, by: str, reason: s
     }
     cash = holdings.cash - sum(it.margin for it in positions.values())
     foreign = holdings.open_orders.difference(tx.ledger.accounts[name].orders)
-    return Adopted(name, cash, positions, foreign, by, reason)
+    return Adopted(name, cash, positions, foreign, by, reason, tx.now)
 
 
 def _position(ledger: Ledger, name: str, ticker: str, holding: Holding) -> Position:

@@ -196,7 +196,7 @@ async def _checked_rules(broker: Broker, tickers: Collection[str]) -> dict[str, 
     for it in rules.values():
         steps = [*it.steps.values(), *(tick for _, tick in it.ticks), *_given(it.short_step)]
         _check_amounts([*steps, it.min_quantity, it.min_buy_notional, it.min_sell_notional])
-        _check_amounts(_given(it.max_quantity, it.max_market_quantity))
+        _check_amounts(_given(it.max_quantity, it.max_market_quantity, it.max_notional, it.unreported_fee_pct))
         _check_amounts(_given(it.max_leverage, it.maintenance_margin_pct, it.short_maintenance_margin_pct))
         if not it.steps or not all(steps):
             raise BrokerError("the broker gave a market no step, or a step of 0")

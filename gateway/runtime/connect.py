@@ -58,6 +58,7 @@ def _alpaca(settings: AccountSettings) -> Broker:
         timeout=settings.broker_timeout.total_seconds(),
         has_margin=settings.accounting.carries_shorts,
         bar_feed=alpaca.bar_feed,
+        feed=alpaca.feed,
     )
 
 

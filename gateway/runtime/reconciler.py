@@ -6,9 +6,11 @@ from contracts.amounts import ZERO
 from contracts.brokers import Holdings
 from contracts.orders import Order
 from executors.protocol import BrokerError
+from gateway.core.fill_fees import book_fees, fees_shown
 from gateway.core.liquidation_prices import are_news, learn_prices, reported_prices
 from gateway.core.reconcile import differences, is_owed_to_doubt, reconcile, steadied
 from gateway.runtime.broker_connection import BrokerConnection
+from gateway.runtime.fill_fees import FillFees
 from gateway.runtime.payments import Payments
 from gateway.runtime.recovery import Recovery
 from portfolio import Portfolio
@@ -26,6 +28,7 @@ class Reconciler:
         self._connection = connection
         self._recovery = Recovery(connection)
         self._payments = Payments(connection)
+        self._fees = FillFees(connection)
         self._ran_at = self._due = connection.engine.clock()
         self._unconfirmed: Holdings | None = None
         self._suspected: tuple[Difference, ...] = ()
@@ -41,6 +44,8 @@ class Reconciler:
 
     def allows_exit(self, close: Order) -> bool:
         """Whether a protective close may go: it waits only if the broker may lack its position."""
+        if self._fees.hold_back(close):
+            return False
         if self.is_settled or self._unconfirmed is None:
             return self.is_settled and not self.may_open(close)
         books, held = self._connection.account.portfolio, self._unconfirmed.positions.get(close.ticker)
@@ -63,7 +68,9 @@ class Reconciler:
         return self._unconfirmed is not None and self._rechecks >= _MOST_RECHECKS
 
     def is_due(self, now: datetime) -> bool:
-        """Whether it is time to compare, or an unknown order that explained a difference has been resolved."""
+        """Whether it is time to compare, a fill's fee is to be read, or an order that was in doubt is no longer."""
+        if self._fees.want_look(now):
+            return True
         # A clock that is set back must not put off the look that sending waits for.
         return not self._ran_at <= now < self._due or not self._explaining_orders <= self._in_doubt()
 
@@ -72,10 +79,12 @@ class Reconciler:
 
     async def run(self) -> None:
         connection, self._explaining_orders = self._connection, set()
+        unbilled = self._fees.unbilled
         try:
             is_done = await self._compare()
         except BrokerError:
             is_done, self.has_failed = False, True
+        self._fees.note_look(unbilled)
         self._rechecks = 0 if is_done else self._rechecks + 1
         self._unconfirmed = None if is_done else self._unconfirmed
         self.has_run |= is_done or self._keeps_changing
@@ -98,6 +107,7 @@ class Reconciler:
         if not connection.account.broker.opened and await self._payments.run():
             return False  # There is no telling whether the balance includes it.
         await self._learn_liquidation_prices(before, reported)
+        await self._book_fees(before, reported)
         ledger, broker = connection.engine.ledger, connection.account.broker
         earlier = self._unconfirmed or (broker.drift.holdings if broker.drift else None)
         holdings = steadied(ledger, connection.name, reported, earlier)
@@ -121,6 +131,16 @@ class Reconciler:
         if found or broker.drift or broker.restored or not broker.opened:
             await connection.engine.run(lambda tx: reconcile(tx, connection.name, holdings, found), urgent=True)
         return True
+
+    async def _book_fees(self, before: Portfolio, holdings: Holdings) -> None:
+        """Take a shortfall for a fee only once no fill that the books lack can be part of it."""
+        connection, name = self._connection, self._connection.name
+        if connection.account.broker.restored or not fees_shown(connection.engine.ledger, name, holdings):
+            return
+        await self._look_up([it for it in connection.account.orders.values() if it.sent_at], holdings)
+        books, reports = connection.account.portfolio, fees_shown(connection.engine.ledger, name, holdings)
+        if (books.cash, books.positions) == (before.cash, before.positions):
+            await connection.engine.run(lambda tx: book_fees(tx, name, holdings, reports), urgent=True)
 
     async def _learn_liquidation_prices(self, before: Portfolio, reported: Holdings) -> None:
         """Pair them with the positions from `before` the call, so a fill during it makes them stale, not wrong."""

@@ -3,7 +3,7 @@
 import json
 import re
 from datetime import UTC, datetime, timedelta
-from decimal import Decimal
+from decimal import ROUND_UP, Decimal
 from urllib.parse import unquote
 from uuid import uuid4
 
@@ -64,6 +64,7 @@ class Alpaca(StandIn):
         """A 204 only says that the cancel was asked for: with "pending_cancel", the order stays open."""
         self.standing, self.skew = {}, timedelta()
         """The fields in which the account is unusual, and how far Alpaca's clock is ahead."""
+        self._unposted = []
 
     def account(self, name="main", executor="alpaca", settings="", table=""):
         urls = f'base_url = "{self.url}"\ndata_url = "{self.url}"'
@@ -77,19 +78,18 @@ class Alpaca(StandIn):
         return [held * sum(self.prices[it]) / 2 for it, held in self.positions.items() if it in self.prices]
 
     def post_interest(self, amount, sub_type="MGN", **fields):
+        self.post("INT", amount, activity_sub_type=sub_type, **fields)
+
+    def post(self, kind, amount, **fields):
+        """Moves cash, and lists the activity."""
+        with self.lock:
+            self.cash += Decimal(amount)
+            self._list(kind, net_amount=amount, **fields)
+
+    def _list(self, kind, **fields):
         now = datetime.now(UTC)
-        self.cash += Decimal(amount)
-        self.activities.append(
-            {
-                "id": f"{now:%Y%m%d%H%M%S}000::{uuid4()}",
-                "activity_type": "INT",
-                "activity_sub_type": sub_type,
-                "created_at": now.isoformat(),
-                "net_amount": amount,
-                "status": "executed",
-                **fields,
-            }
-        )
+        row = {"id": f"{now:%Y%m%d%H%M%S}000::{uuid4()}", "activity_type": kind, "created_at": now.isoformat()}
+        self.activities.append(row | {"status": "executed", **fields})
 
     def trade(self, symbol, price, size=None):
         """A trade on the tape, which becomes the quote. It triggers stops, and fills up to `size` of each order."""
@@ -166,6 +166,8 @@ class Alpaca(StandIn):
             case "GET", "assets", symbol:
                 return self._asset(unquote(symbol))
             case ("GET", "stocks", "quotes", "latest") | ("GET", "crypto", "us", "latest", "quotes"):
+                if call.query.get("feed") == "sip" and not self.has_subscription:
+                    return 403, {"message": "subscription does not permit querying recent SIP data"}
                 return 200, {
                     "quotes": {it: self._quote(it) for it in call.query["symbols"].split(",") if it in self.prices}
                 }
@@ -274,7 +276,36 @@ class Alpaca(StandIn):
         return next(((422, {"code": 42210000, "message": why}) for why, is_so in faults.items() if is_so), None)
 
     def _value_refusal(self, placed):
+        bid, ask = self.prices[placed.symbol]
+        value = placed.quantity * (placed.limit or (ask if placed.side == "buy" else bid))
+        if _class(placed.symbol) == "crypto" and placed.side == "buy" and value < 10:
+            return 403, {"code": 40310000, "message": "cost basis must be >= minimal amount of order 10"}
+        if _class(placed.symbol) == "crypto" and value > 200_000 and (placed.side == "sell" or value <= self.cash):
+            return 403, {"code": 40310000, "message": "order notional exceeds max notional per order 200000"}
         return None
+
+    def fill(self, placed, quantity, price):
+        """Only crypto pays `fee_rate`: rounded up, at once, and with no word of it until `end_day`."""
+        rate, self.fee_rate = self.fee_rate, 0
+        super().fill(placed, quantity, price)
+        self.fee_rate = rate
+        if not rate or _class(placed.symbol) != "crypto":
+            return
+        if placed.side == "buy":
+            placed.fee = (quantity * rate).quantize(Decimal("1e-9"), ROUND_UP)
+            self.positions[placed.symbol] -= placed.fee
+            row = {"symbol": placed.symbol.replace("/", ""), "qty": f"{-placed.fee:f}", "net_amount": "0"}
+            self._unposted.append(row | {"description": "Coin Pair Transaction Fee (Non USD)"})
+        else:
+            placed.fee = (quantity * price * rate).quantize(Decimal("0.01"), ROUND_UP)
+            self.cash -= placed.fee
+            self._unposted.append({"net_amount": f"{-placed.fee:f}", "description": "Coin Pair Transaction Fee (USD)"})
+
+    def end_day(self, cash_fees_as="CFEE"):
+        with self.lock:
+            for row in self._unposted:
+                self._list("CFEE" if "qty" in row else cash_fees_as, **row)
+            self._unposted = []
 
     def _closable(self, placed):
         return self.positions.get(placed.symbol, 0) * (-1 if placed.side == "buy" else 1)

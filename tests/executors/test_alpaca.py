@@ -37,7 +37,7 @@ def test_an_order_is_written_out_exactly(alpaca, broker):
 
 
 def test_statuses_end_an_order_only_when_they_are_final(alpaca, broker):
-    broker.submit(resting := order(limit="1"))
+    broker.submit(resting := order(limit="100"))
     meanings = {"done_for_day": "open", "pending_cancel": "open", "stopped": "open", "canceled": "cancelled"}
     for status, meaning in (meanings | {"expired": "expired", "rejected": "rejected"}).items():
         alpaca.orders[0].status = status
@@ -48,9 +48,9 @@ def test_statuses_end_an_order_only_when_they_are_final(alpaca, broker):
 
 
 def test_a_replaced_order_is_followed(alpaca, broker):
-    broker.submit(resting := order(limit="1"))
+    broker.submit(resting := order(limit="100"))
     first = alpaca.orders[0]
-    second = Placed("alpaca's own", "BTC/USD", "buy", resting.quantity, Decimal(2), extra={"replaces": first.id})
+    second = Placed("alpaca's own", "BTC/USD", "buy", resting.quantity, Decimal(200), extra={"replaces": first.id})
     alpaca.place(second)
     first.status, first.extra = "replaced", {"replaced_by": second.id}
     alpaca.fill(second, Decimal("0.1"), Decimal(2))
@@ -92,10 +92,30 @@ def test_fractions_need_a_day_order_and_a_fractionable_stock(broker):
     assert (rules["SPY"].min_buy_notional, rules["BTC-USD"].min_quantity) == (1, Decimal("0.0001"))
 
 
-def test_quotes_keep_their_own_time_and_0_is_no_price(alpaca, broker):
-    alpaca.quoted_at, alpaca.prices["BRK.B"] = "2026-03-02T15:00:00.000001001Z", (Decimal(400), Decimal(0))
-    moment = datetime(2026, 3, 2, 15, 0, 0, 1, UTC)
-    assert broker.quotes(["SPY", "BRK-B"]) == {"SPY": Quote(Decimal("499.99"), Decimal("500.01"), moment)}
+def test_quotes_keep_their_own_time_and_0_is_a_missing_side(alpaca, broker):
+    alpaca.quoted_at, moment = "2026-03-02T15:00:00.000001001Z", datetime(2026, 3, 2, 15, 0, 0, 1, UTC)
+    alpaca.prices |= {"BID": (400, 0), "ASK": (0, 7), "NONE": (0, 0)}
+    assert broker.quotes(["SPY", "BID", "ASK", "NONE"]) == {
+        "SPY": Quote(Decimal("499.99"), Decimal("500.01"), moment),
+        "BID": Quote(400, 400, moment, missing="ask"),
+        "ASK": Quote(7, 7, moment, missing="bid"),
+    }
+
+
+def test_the_feed_is_named_for_stocks_alone(alpaca, connected):
+    broker = connected(alpaca.account(table='feed = "sip"'))
+    with pytest.raises(BrokerError, match="subscription"):
+        broker.quotes(["SPY"])
+    alpaca.has_subscription = True
+    assert list(broker.quotes(["SPY", "BTC-USD"])) == ["SPY", "BTC-USD"]
+    assert [call.query.get("feed") for call in alpaca.calls] == ["sip", "sip", None]
+
+
+def test_the_rules_for_cryptos_smallest_buy_and_largest_order_are_where_alpaca_draws_them(alpaca, broker):
+    rules, alpaca.positions["BTC/USD"] = broker.rules(["BTC-USD"])["BTC-USD"], Decimal(10)
+    for side, bound, price, beyond in ("buy", rules.min_buy_notional, 1000, -1), ("sell", rules.max_notional, 10**5, 1):
+        quantities = bound / price, bound / price + beyond * Decimal("1e-9")
+        assert [broker.submit(order(side, it, price)).status for it in quantities] == ["open", "rejected"]
 
 
 def test_one_invalid_symbol_does_not_cost_the_other_quotes(alpaca, broker):
@@ -117,7 +137,7 @@ def test_until_the_reset_orders_are_rejected_unsent_and_reads_fail(alpaca, broke
 
 
 def test_polling_crowds_out_no_order_no_cancel_and_no_search_for_a_send_in_doubt(alpaca, broker):
-    broker.submit(resting := order(limit="1"))
+    broker.submit(resting := order(limit="100"))
     with pytest.raises(BrokerError, match="rate limit is used up"):
         for _ in range(Budget.READS):
             broker.lookup(resting)
@@ -157,7 +177,7 @@ def test_the_last_requests_that_another_program_leaves_are_kept_for_a_protective
 
 
 def test_a_bots_orders_leave_room_to_cancel_a_buy_confirm_it_and_sell(alpaca, broker):
-    broker.submit(resting := order(limit="1"))
+    broker.submit(resting := order(limit="100"))
     reports = [broker.submit(order(quantity="1", limit="1", ticker="SPY")) for _ in range(200)]
     assert reports[-1].reason.startswith("not sent")
     broker.protectively("cancel", resting)
@@ -167,7 +187,7 @@ def test_a_bots_orders_leave_room_to_cancel_a_buy_confirm_it_and_sell(alpaca, br
 
 
 def test_sixty_cancels_take_a_request_each_and_two_to_confirm(alpaca, broker):
-    orders = [order(limit="1") for _ in range(60)]
+    orders = [order(limit="100") for _ in range(60)]
     for it in orders:
         broker.submit(it)
     alpaca.calls.clear()
