@@ -4,20 +4,22 @@ import asyncio
 from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
+from decimal import Decimal
 
 from aiohttp import ClientSession
+from msgspec.structs import replace
 
 from contracts.amounts import ZERO, plain
 from contracts.bars import Bar
-from contracts.brokers import AssetRules, Holding, Holdings, PastOrder
+from contracts.brokers import AssetRules, Holding, Holdings, Inspection, Obstacle, PastOrder
 from contracts.market import Quote
 from contracts.orders import Order, Report
-from executors.ccxt import convert
+from executors.ccxt import convert, terms
 from executors.ccxt.bars import bar_pages
 from executors.ccxt.convert import Record, number
 from executors.ccxt.exchange import Exchange, build, open_session, recording
-from executors.ccxt.history import past_orders
-from executors.ccxt.lookups import BYBITS, find_at_bybit
+from executors.ccxt.lookups import Sought
+from executors.ccxt.quirks import Permissions, quirks_of
 from executors.keys import redacted
 from executors.protocol import BrokerError
 from executors.symbols import Symbols
@@ -27,7 +29,10 @@ _SHARE_OF_TIMEOUT = 0.9
 _MOST_IDS_KEPT = 10_000
 # One listing of every market can weigh as much as a dozen of one market.
 _MOST_MARKETS_LISTED_SINGLY = 5
-_LISTINGS = ("fetchOpenOrders", "fetchOrders", "fetchClosedOrders", "fetchCanceledOrders")
+_CANNOT_TRADE = Obstacle(
+    "the key may not trade this kind of market", "allow that in the key's settings at the exchange"
+)
+_CAN_WITHDRAW = Obstacle("the key can withdraw funds", "use a key that can only read and trade", blocks_trading=False)
 
 
 class CcxtBroker:
@@ -41,7 +46,8 @@ class CcxtBroker:
         self._name, self._keys, self._live, self._base_url = name, keys, live, base_url
         self._symbols = symbols
         self._timeout = timeout
-        self._ids = convert.ID_FORMATS.get(name, convert.IdFormat())
+        self._quirks = quirks_of(name)
+        self._ids = self._quirks.ids
         self._exchange: Exchange = None
         self._session: ClientSession | None = None
         self._loading = asyncio.Lock()
@@ -56,6 +62,7 @@ class CcxtBroker:
         if self._exchange is None:
             self._exchange = await asyncio.to_thread(self._build)
             self._exchange.timeout = self._timeout * 1000
+            self._quirks.adapt(self._exchange)
 
     async def submit(self, order: Order) -> Report:
         deadline = asyncio.get_running_loop().time() + self._timeout * _SHARE_OF_TIMEOUT
@@ -74,7 +81,8 @@ class CcxtBroker:
             except Exception as error:
                 if convert.is_duplicate(error) and (report := await self.lookup(order)):
                     return report
-                if convert.is_duplicate(error) or not convert.is_refusal(error, requests, self._REFUSALS):
+                is_refused = convert.is_refusal(error, requests, self._REFUSALS, self._quirks.refusal_mark)
+                if convert.is_duplicate(error) or not is_refused:
                     raise BrokerError(self._error_text(error)) from None
                 return Report("rejected", reason=("" if requests else "not sent: ") + self._error_text(error))
         self._store_exchange_id(order, placed)
@@ -83,7 +91,10 @@ class CcxtBroker:
     async def lookup(self, order: Order) -> Report | None:
         async with self._connected():
             placed = await self._find(order)
-            return await self._report(placed, order) if placed else None
+            if not placed:
+                return None
+            self._store_exchange_id(order, placed)
+            return await self._report(placed, order)
 
     async def lookup_many(self, orders: Collection[Order]) -> dict[str, Report]:
         """Finds orders in the list of open ones. One whose fees would need another request is left out."""
@@ -108,15 +119,21 @@ class CcxtBroker:
 
     async def cancel(self, order: Order) -> None:
         async with self._connected() as exchange:
-            from ccxt import OrderNotFound
+            from ccxt import ExchangeError, OrderNotFound
 
             if order.id not in self._exchange_ids:
-                if not (placed := await self._find(order)) or placed["status"] not in ("open", None):
+                if not (placed := await self._find(order)) or not convert.is_open(placed):
                     return
                 self._store_exchange_id(order, placed)
-            with suppress(OrderNotFound):  # Too late, as the next lookup will show.
+            try:
                 params = self._ids.cancel_params(order.id)
                 await exchange.cancel_order(self._exchange_ids[order.id], self._symbol(order), params)
+            except OrderNotFound:
+                pass  # Too late, as the next lookup will show.
+            except ExchangeError:
+                # Some exchanges have no error of its own for that.
+                if not (placed := await self._find(order)) or convert.is_open(placed):
+                    raise
 
     async def holdings(self) -> Holdings:
         async with self._connected() as exchange:
@@ -157,7 +174,7 @@ class CcxtBroker:
             asked_at = datetime.now(UTC)
             latest = await self._latest(list(listed))
             return {
-                listed[symbol]: Quote(number(it["bid"]), number(it["ask"]), _time(it) or asked_at)
+                listed[symbol]: Quote(number(it["bid"]), number(it["ask"]), _time(it["timestamp"]) or asked_at)
                 for symbol, it in latest.items()
                 if symbol in listed and number(it["bid"]) and number(it["ask"])
             }
@@ -168,6 +185,23 @@ class CcxtBroker:
                 raise BrokerError(f"{self._name} has no {self._MARKET} for {ticker}")
             async for page in bar_pages(exchange, next(iter(listed)), timeframe, since, until):
                 yield page
+
+    async def inspect(self) -> Inspection:
+        permissions, obstacles = None, []
+        try:
+            async with self._connected():
+                permissions = await self._permissions() if self._keys else None
+                obstacles = await self._obstacles() if self._keys else []
+        except BrokerError as error:
+            # The clock is still worth reading, since a wrong one fails every signed request.
+            obstacles = [Obstacle(f"the account could not be inspected: {error}", "check the key and the clock", False)]
+        if permissions:
+            obstacles += [_CANNOT_TRADE] * (not permissions.can_trade) + [_CAN_WITHDRAW] * permissions.can_withdraw
+        async with self._connected() as exchange:
+            time = _time(await exchange.fetch_time()) if exchange.has.get("fetchTime") else None
+        # Only its owner knows what is behind a `base_url`.
+        is_live = self._live or (None if self._base_url else False)
+        return Inspection(is_live, time, tuple(obstacles), permissions is not None)
 
     async def close(self) -> None:
         if self._session:
@@ -188,7 +222,7 @@ class CcxtBroker:
             raise BrokerError(self._error_text(error)) from None
 
     def _build(self) -> Exchange:
-        return build(self._name, self._keys, live=self._live, base_url=self._base_url)
+        return build(self._name, self._keys, live=self._live, base_url=self._base_url, options=self._quirks.options)
 
     def _error_text(self, error: Exception) -> str:
         text = str(error) if isinstance(error, BrokerError) else f"{type(error).__name__}: {error}"
@@ -208,38 +242,53 @@ class CcxtBroker:
 
     async def _rules(self, markets: list[Record]) -> dict[str, AssetRules]:
         """By symbol."""
-        return {it["symbol"]: rules for it in markets if (rules := convert.rules_of(self._exchange, it))}
+        return {it["symbol"]: rules for it in markets if (rules := terms.rules_of(self._exchange, it, self._quirks))}
 
     async def _latest(self, symbols: list[str]) -> dict[str, Record]:
-        exchange = self._exchange
-        if bulk := next((it for it in ("fetchBidsAsks", "fetchTickers") if exchange.has.get(it)), None):
-            return dict(await getattr(exchange, bulk)(symbols))
-        return {symbol: await exchange.fetch_ticker(symbol) for symbol in symbols}
+        return await self._quirks.tickers(self._exchange, symbols)
 
     async def _get_ready(self, order: Order, symbol: str) -> None:
         """All that comes before the send. If it raises, the order is certainly unsent."""
-        if why := convert.reason_not_to_send(self._exchange, order, symbol, self._ids):
+        if why := terms.reason_not_to_send(self._exchange, order, symbol, self._quirks):
             raise BrokerError(why)
 
     async def _create(self, order: Order, symbol: str) -> Record:
         """Places the order. A market order gets no price, so that CCXT cannot turn its quantity into a cost."""
-        kind, price = ("market", None) if order.limit_price is None else ("limit", plain(order.limit_price))
-        params = {"clientOrderId": self._ids.encode(order.id)}
-        placed: Record = await self._exchange.create_order(
-            symbol, kind, order.side, plain(order.quantity), price, params
+        params = {} if order.limit_price else self._quirks.market_params
+        stop = {"stopLossPrice": plain(order.stop_price)} if order.stop_price else {}
+        return await self._place(order, symbol, order.quantity, order.limit_price, {**params, **stop})
+
+    async def _place(self, order: Order, symbol: str, amount: Decimal, price: Decimal | None, params: Record) -> Record:
+        kind = "market" if order.limit_price is None else "limit"
+        params = {self._quirks.id_param: self._ids.encode(order.id), **params}
+        placed: Record | None = await self._exchange.create_order(
+            symbol, kind, order.side, plain(amount), price and plain(price), params
         )
+        if not placed or not placed["id"]:
+            raise BrokerError("the exchange gave an order no id")
         return placed
 
     async def _first_report(self, placed: Record, order: Order, deadline: float) -> Report:
-        async with self._connected():
-            return await self._report(placed, order)
+        """An id says that the order arrived. Its fills may take more requests, and a later lookup can make those."""
+        with suppress(BrokerError, TimeoutError):
+            async with asyncio.timeout_at(deadline), self._connected():
+                if found := placed if placed["status"] else await self._find(order):
+                    return await self._report(found, order)
+        return Report("open")
+
+    async def _permissions(self) -> Permissions | None:
+        return await self._quirks.permissions(self._exchange)
+
+    async def _obstacles(self) -> list[Obstacle]:
+        """The account's modes that rule out the gateway's orders."""
+        return await self._quirks.obstacles(self._exchange)
 
     async def _past_orders(self, symbols: list[str], since: int) -> list[Record]:
-        return [placed for symbol in symbols for placed in await past_orders(self._exchange, symbol, since)]
+        return [it for symbol in symbols for it in await self._quirks.past_orders(self._exchange, symbol, since)]
 
     def _past_order(self, placed: Record, ticker: str) -> PastOrder:
         quantity, filled = number(placed["amount"]), number(placed["filled"])
-        is_open = placed["status"] not in ("closed", "canceled", "expired", "rejected")
+        is_open = convert.is_open(placed)
         return PastOrder(self._ids.decode(placed["clientOrderId"]), ticker, placed["side"], quantity, filled, is_open)
 
     def _store_exchange_id(self, order: Order, placed: Record) -> None:
@@ -249,36 +298,19 @@ class CcxtBroker:
             del self._exchange_ids[next(iter(self._exchange_ids))]
 
     async def _find(self, order: Order) -> Record | None:
-        from ccxt import BaseError
-
-        exchange, symbol, client_id = self._exchange, self._symbol(order), self._ids.encode(order.id)
-        if self._name in BYBITS:
-            return await find_at_bybit(exchange, symbol, client_id)
-        placed_id = self._exchange_ids.get(order.id)
-
-        def is_ours(placed: Record) -> bool:
-            if placed_id:
-                return bool(placed["id"] == placed_id)
-            return placed["clientOrderId"] in (client_id, client_id + self._ids.cancelled)
-
-        # For some exchanges CCXT builds the request by client id wrongly, so only a match is believed.
-        with suppress(BaseError):
-            direct: Record = await (
-                exchange.fetch_order(placed_id, symbol)
-                if placed_id
-                else exchange.fetch_order_with_client_order_id(client_id, symbol)
-            )
-            if is_ours(direct):
-                return direct
-        for listing in _LISTINGS:
-            # An emulated listing only filters one of the others.
-            if exchange.has.get(listing) is True:
-                listed: list[Record] = await getattr(exchange, listing)(symbol)
-                if found := next(filter(is_ours, listed), None):
-                    return found
-        return None
+        client_id = self._ids.encode(order.id)
+        sought = Sought(
+            self._symbol(order), client_id, client_id + self._ids.cancelled, self._exchange_ids.get(order.id)
+        )
+        return await self._quirks.find(self._exchange, sought)
 
     async def _report(self, placed: Record, order: Order) -> Report:
+        report = await self._totals(placed, order)
+        if report.status == "rejected" and (why := placed["info"].get(self._quirks.reason_field)):
+            return replace(report, reason=self._error_text(BrokerError(why)))
+        return report
+
+    async def _totals(self, placed: Record, order: Order) -> Report:
         symbol, fees = self._symbol(order), convert.fees_of(placed)
         if not fees and (filled := number(placed["filled"])):
             trades = await self._trades(placed["id"], symbol)
@@ -299,13 +331,13 @@ class CcxtBroker:
         from ccxt import ArgumentsRequired
 
         try:
-            return list(await self._exchange.fetch_open_orders())
+            return await self._quirks.open_orders(self._exchange, None)
         except ArgumentsRequired:
             return await self._open_orders_in(symbols)
 
     async def _open_orders_in(self, symbols: list[str]) -> list[Record]:
-        return [placed for symbol in symbols for placed in await self._exchange.fetch_open_orders(symbol)]
+        return [placed for symbol in symbols for placed in await self._quirks.open_orders(self._exchange, symbol)]
 
 
-def _time(ticker: Record) -> datetime | None:
-    return datetime.fromtimestamp(int(ticker["timestamp"]) / 1000, UTC) if ticker["timestamp"] else None
+def _time(milliseconds: int | str | None) -> datetime | None:
+    return datetime.fromtimestamp(int(milliseconds) / 1000, UTC) if milliseconds else None

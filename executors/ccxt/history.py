@@ -1,18 +1,18 @@
 """Lists a market's past orders, at the exchanges where a listing can be proved complete."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from executors.ccxt.convert import Record
 from executors.ccxt.exchange import Exchange
-from executors.ccxt.lookups import BYBITS
 from executors.protocol import BrokerError
 
-_HOUR = 3_600_000
-_DAY = 24 * _HOUR
+HOUR = 3_600_000
+DAY = 24 * HOUR
 _MOST_REQUESTS = 200
 
 
-class _Listing(NamedTuple):
+class Listing(NamedTuple):
     """An exchange's limits on listing orders, from its own documents. CCXT's `features` overstate the spans."""
 
     methods: tuple[str, ...]
@@ -23,31 +23,24 @@ class _Listing(NamedTuple):
     """How far back an order with a fill is listed."""
     has_latest: bool = False
     """Whether a request without times gives the latest orders, open ones included, however old they are."""
+    params: Mapping[str, object] = {}
 
 
-_LISTINGS = {
-    **dict.fromkeys(("binance", "binanceus"), _Listing(("fetch_orders",), 1000, _DAY, 90 * _DAY, has_latest=True)),
-    "binanceusdm": _Listing(("fetch_orders",), 1000, 7 * _DAY, 90 * _DAY),
-    **dict.fromkeys(BYBITS, _Listing(("fetch_canceled_and_closed_orders",), 50, 7 * _DAY, 730 * _DAY)),
-    **dict.fromkeys(
-        ("okx", "okxus", "myokx"), _Listing(("fetch_closed_orders", "fetch_canceled_orders"), 100, 7 * _DAY, 7 * _DAY)
-    ),
-}
+async def unlisted(exchange: Exchange, symbol: str, since: int) -> list[Record]:
+    raise BrokerError(f"{exchange.id} is not known to list all past orders with their client ids")
 
 
-async def past_orders(exchange: Exchange, symbol: str, since: int) -> list[Record]:
+async def past_orders(listing: Listing, exchange: Exchange, symbol: str, since: int) -> list[Record]:
     """Every order placed from `since`, in milliseconds. Raises if the list may be incomplete."""
-    if (listing := _LISTINGS.get(exchange.id)) is None:
-        raise BrokerError(f"{exchange.id} is not known to list all past orders with their client ids")
     if since < exchange.milliseconds() - listing.kept:
-        raise BrokerError(f"{exchange.id} lists only the orders of the last {listing.kept // _DAY} days")
+        raise BrokerError(f"{exchange.id} lists only the orders of the last {listing.kept // DAY} days")
     found: list[Record]
     if listing.has_latest:
         found = await exchange.fetch_orders(symbol, None, listing.page)
         is_whole = len(found) < listing.page or min(it["timestamp"] for it in found) < since
     else:
         # First, so that one which ends meanwhile is listed twice rather than never.
-        found, is_whole = await exchange.fetch_open_orders(symbol, None, listing.page), False
+        found, is_whole = await exchange.fetch_open_orders(symbol, None, listing.page, {**listing.params}), False
         if len(found) >= listing.page:
             raise BrokerError(f"{symbol} has {listing.page} open orders or more, which is too many to list")
     for method in () if is_whole else listing.methods:
@@ -55,16 +48,16 @@ async def past_orders(exchange: Exchange, symbol: str, since: int) -> list[Recor
     return list({it["id"]: it for it in found if it["timestamp"] >= since}.values())
 
 
-async def _by_spans(exchange: Exchange, method: str, symbol: str, since: int, listing: _Listing) -> list[Record]:
+async def _by_spans(exchange: Exchange, method: str, symbol: str, since: int, listing: Listing) -> list[Record]:
     """Lists orders one time span at a time. A full page may be missing some, so its span is halved and asked again."""
-    end = exchange.milliseconds() + _HOUR  # The exchange's clock may be ahead.
-    step = listing.span - _HOUR
+    end = exchange.milliseconds() + HOUR  # The exchange's clock may be ahead.
+    step = listing.span - HOUR
     spans = [(start, min(start + step, end)) for start in range(since, max(end, since + 1), step)]
     found: list[Record] = []
     for _ in range(_MOST_REQUESTS):
         start, until = spans.pop()
         # They overlap, since an exchange may leave out an order that lies on a bound.
-        page = await getattr(exchange, method)(symbol, start - 1, listing.page, {"until": until})
+        page = await getattr(exchange, method)(symbol, start - 1, listing.page, {"until": until, **listing.params})
         if len(page) < listing.page:
             found += page
         elif until - start <= 1:

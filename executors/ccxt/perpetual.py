@@ -9,13 +9,15 @@ from decimal import Decimal
 from msgspec.structs import replace
 
 from contracts.amounts import EXACT, HUNDRED, ONE, ZERO, plain, round_down, trimmed
-from contracts.brokers import AssetRules, Holding, Holdings, PastOrder, Payment
+from contracts.brokers import AssetRules, Holding, Holdings, Obstacle, PastOrder, Payment
 from contracts.market import Quote
 from contracts.orders import Order, Report
-from executors.ccxt import convert
+from executors.ccxt import convert, terms
 from executors.ccxt.broker import CcxtBroker
 from executors.ccxt.convert import Record, number
 from executors.ccxt.exchange import Exchange, build
+from executors.ccxt.quirks import Permissions
+from executors.ccxt.quirks.fields import skip_currencies
 from executors.ccxt.venues import VENUES
 from executors.ccxt.venues.venue import Filled, Setting, Tier, Venue, VenuePosition, stated
 from executors.protocol import BrokerError
@@ -54,16 +56,31 @@ class PerpetualBroker(CcxtBroker):
     async def lookup_many(self, orders: Collection[Order]) -> dict[str, Report]:
         """Finds the orders that rest without a fill. Any other needs a request of its own."""
         async with self._connected():
-            symbols = sorted(self._markets({order.ticker for order in orders}))
             if len(orders) < self._venue.fewest_listed:
                 return {}
-            resting = {it["clientOrderId"]: it for it in await self._venue.open_orders(symbols)}
+            plain_in, stops_in = (
+                sorted(self._markets({it.ticker for it in orders if bool(it.stop_price) == is_stop}))
+                for is_stop in (False, True)
+            )
+            resting = {it["clientOrderId"]: it for it in await self._venue.open_orders_in(plain_in, stops_in)}
             reports = {}
             for order in orders:
                 if (placed := resting.get(self._ids.encode(order.id))) and not stated(placed["filled"]):
                     self._store_exchange_id(order, placed)
                     reports[order.id] = Report("open")
             return reports
+
+    async def cancel(self, order: Order) -> None:
+        if order.stop_price is None:
+            await super().cancel(order)
+            return
+        async with self._connected():
+            from ccxt import OrderNotFound
+
+            # Once it has triggered it may be another order, so the id that it was given is of no use.
+            if (placed := await self._find(order)) and convert.is_open(placed):
+                with suppress(OrderNotFound):  # It has triggered or ended since, and the cancel is repeated.
+                    await self._venue.cancel_stop(placed)
 
     async def holdings(self) -> Holdings:
         async with self._connected():
@@ -92,11 +109,11 @@ class PerpetualBroker(CcxtBroker):
 
     def _build(self) -> Exchange:
         kind = VENUES[self._name]
-        options = {"defaultType": "swap", **kind.options}
+        options = {"defaultType": "swap", **self._quirks.options, **kind.options}
         exchange = build(
             self._name, self._keys, live=self._live, base_url=self._base_url, options=options, burst=kind.burst
         )
-        exchange.has["fetchCurrencies"] = False  # They are for deposits, and need a key with more rights.
+        skip_currencies(exchange)
         self._venue = kind(exchange, self._symbols.currency)
         return exchange
 
@@ -106,7 +123,8 @@ class PerpetualBroker(CcxtBroker):
     async def _get_ready(self, order: Order, symbol: str) -> None:
         market = self._exchange.markets[symbol]
         contracts = _contracts(order.quantity, market)
-        if why := convert.reason_to_change(self._exchange, replace(order, quantity=contracts), symbol, self._ids):
+        sent = replace(order, quantity=contracts)
+        if why := terms.reason_to_change(self._exchange, sent, symbol, self._ids, "stop"):
             raise BrokerError(why)
         if order.opens:
             await self._isolate(market, order.leverage)
@@ -127,32 +145,27 @@ class PerpetualBroker(CcxtBroker):
 
     async def _create(self, order: Order, symbol: str) -> Record:
         contracts = _contracts(order.quantity, self._exchange.markets[symbol])
-        price = order.limit_price or (order.price if self._venue.needs_market_price else None)
-        params = {"clientOrderId": self._ids.encode(order.id), **({} if order.opens else {"reduceOnly": True})}
-        kind = "market" if order.limit_price is None else "limit"
-        placed: Record | None = await self._exchange.create_order(
-            symbol, kind, order.side, plain(contracts), price and plain(price), params
-        )
-        if not placed or not placed["id"]:
-            raise BrokerError("the exchange gave an order no id")
-        return placed
+        price = order.limit_price or ((order.stop_price or order.price) if self._venue.needs_market_price else None)
+        params: Record = {} if order.opens else {"reduceOnly": True}
+        if order.stop_price:
+            params |= {"triggerPrice": plain(order.stop_price), **self._venue.stop_params(order.side)}
+        return await self._place(order, symbol, contracts, price, params)
 
-    async def _first_report(self, placed: Record, order: Order, deadline: float) -> Report:
-        """An id says that the order arrived. Its fills take more requests, and a later lookup can make those."""
-        with suppress(BrokerError, TimeoutError):
-            async with asyncio.timeout_at(deadline), self._connected():
-                if found := placed if placed["status"] else await self._find(order):
-                    return await self._report(found, order)
-        return Report("open")
+    async def _permissions(self) -> Permissions | None:
+        return await self._venue.permissions()
+
+    async def _obstacles(self) -> list[Obstacle]:
+        return await self._venue.obstacles([self._exchange.markets[it] for it in self._markets(self._tickers)])
 
     async def _find(self, order: Order) -> Record | None:
         client_id = self._ids.encode(order.id)
-        placed = await self._venue.find(self._exchange.markets[self._symbol(order)], client_id)
+        find = self._venue.find_stop if order.stop_price else self._venue.find
+        placed = await find(self._exchange.markets[self._symbol(order)], client_id)
         if placed and placed["clientOrderId"] != client_id:
             raise BrokerError("the exchange answered with another order than the one that was asked for")
         return placed
 
-    async def _report(self, placed: Record, order: Order) -> Report:
+    async def _totals(self, placed: Record, order: Order) -> Report:
         market, shown = self._exchange.markets[self._symbol(order)], stated(placed["filled"])
         filled = await self._venue.filled(market, placed) if shown else Filled()
         # An order that has ended is not looked at again, so its fills have to be whole by then.
@@ -167,21 +180,20 @@ class PerpetualBroker(CcxtBroker):
         return {it["symbol"]: self._rules_of(it, tiers[it["symbol"]]) for it in active if it["symbol"] in tiers}
 
     def _rules_of(self, market: Record, tier: Tier) -> AssetRules:
-        step, limits = _coins(stated(market["precision"]["amount"]), market), market["limits"]
-        # A close goes as a market order, which may have narrower bounds.
-        bounds = [limits["amount"], self._venue.market_order_bounds(market)]
-        most = min((number(it["max"]) for it in bounds if number(it.get("max"))), default=None)
-        least_value = number(limits["cost"]["min"])
+        lot = terms.lot_of(market, stated(market["precision"]["amount"]), self._quirks)
+        step, least_value = _coins(lot.step, market), number(market["limits"]["cost"]["min"])
         return AssetRules(
             {"gtc": step},
             self._venue.ticks(market),
-            _coins(max(number(it.get("min")) for it in bounds), market),
-            most and _coins(most, market),
+            _coins(lot.least, market),
+            lot.most and _coins(lot.most, market),
             least_value,
             least_value,
             short_step=step,
             max_leverage=round_down(tier.max_leverage, ONE),
             maintenance_margin_pct=tier.maintenance_pct,
+            stop_orders="stop",
+            max_market_quantity=lot.most_at_market and _coins(lot.most_at_market, market),
         )
 
     async def _past_orders(self, symbols: list[str], since: int) -> list[Record]:

@@ -5,7 +5,8 @@ from decimal import Decimal
 from urllib.parse import parse_qsl
 from uuid import uuid4
 
-from tests.executors.standin import KEY, SECRET, Placed, StandIn, klines, milliseconds
+from tests.executors.spot import Spot
+from tests.executors.standin import KEY, SECRET, Placed, klines, milliseconds
 
 _MISSING = 400, {"code": -2013, "msg": "Order does not exist."}
 _MARKET = {
@@ -16,7 +17,6 @@ _MARKET = {
     "baseAssetPrecision": 8,
     "quotePrecision": 8,
     "isSpotTradingAllowed": True,
-    "orderTypes": ["LIMIT", "MARKET"],
     "permissions": ["SPOT"],
     "filters": [
         {"filterType": "PRICE_FILTER", "minPrice": "0.1", "maxPrice": "1000000", "tickSize": "0.10000000"},
@@ -26,19 +26,21 @@ _MARKET = {
 }
 
 
-class Binance(StandIn):
-    ORDERS = "/api/v3/order"
-    BALANCE = "/api/v3/account"
-
-    def account(self, name="main", executor="ccxt", settings="", table=""):
-        table = f'exchange = "binance"\nbase_url = "{self.url}"\n{table}'
-        return f'[accounts.{name}]\nexecutor = "{executor}"\n{settings}\n[accounts.{name}.ccxt]\n{table}\n'
+class Binance(Spot):
+    NAME, ORDERS, BALANCE = "binance", "/api/v3/order", "/api/v3/account"
+    order_types = "LIMIT", "MARKET", "STOP_LOSS", "STOP_LOSS_LIMIT"
+    market_lot = "0.00000000", "86.30245875", "0.00000000"
+    """A market order's minimum, maximum and step. One of 0 is switched off."""
 
     def answer(self, call):
         given = call.query | dict(parse_qsl(call.body))
         match call.method, call.path.removeprefix("/api/v3/"):
             case "GET", "exchangeInfo":
-                return 200, {"symbols": [_MARKET]}
+                lot = dict(zip(("minQty", "maxQty", "stepSize"), self.market_lot, strict=True))
+                filters = [*_MARKET["filters"], {"filterType": "MARKET_LOT_SIZE", **lot}]
+                return 200, {"symbols": [_MARKET | {"orderTypes": self.order_types, "filters": filters}]}
+            case "GET", "time":
+                return 200, {"serverTime": milliseconds() + self.CLOCK_AHEAD * 1000}
             case "GET", "ticker/bookTicker":
                 bid, ask = self.prices["BTC/USD"]
                 return 200, [{"symbol": "BTCUSD", "bidPrice": str(bid), "askPrice": str(ask)}]
@@ -46,6 +48,8 @@ class Binance(StandIn):
                 return 200, klines(self, "BTC/USD", given)
             case _ if call.headers["X-MBX-APIKEY"] != KEY or (call.body and not _is_signed(call.body)):
                 return 401, {"code": -2014, "msg": "API-key format invalid."}
+            case "GET", "/sapi/v1/account/apiRestrictions":
+                return 200, {"enableSpotAndMarginTrading": self.can_trade, "enableWithdrawals": self.can_withdraw}
             case "POST", "order":
                 return self._submit(given)
             case "GET", "order":
@@ -60,8 +64,7 @@ class Binance(StandIn):
             case "GET", "myTrades":
                 return 200, [_trade(it) for it in self.orders if it.filled and it.id == given["orderId"]]
             case "GET", "account":
-                held = self.held
-                rows = ("USD", self.cash - held, held), ("BTC", self.positions["BTC/USD"], 0), ("ETH", 0, 0)
+                rows = *self.balances, ("ETH", 0, 0)
                 return 200, {"balances": [{"asset": it, "free": str(a), "locked": str(b)} for it, a, b in rows]}
         return 404, {"code": -1, "msg": "No such path."}
 
@@ -75,10 +78,19 @@ class Binance(StandIn):
     def _submit(self, given):
         if (twin := self.find(client_id=given["newClientOrderId"])) and twin.is_open:
             return 400, {"code": -2010, "msg": "Duplicate order sent."}
-        limit = Decimal(given["price"]) if given["type"] == "LIMIT" else None
+        if (kind := given["type"]) not in self.order_types:
+            return 400, {"code": -2010, "msg": "Stop loss orders are not supported for this symbol."}
+        limit = Decimal(given["price"]) if kind.endswith("LIMIT") else None
+        stop = Decimal(given["stopPrice"]) if kind.startswith("STOP_LOSS") else None
         placed = Placed(given["newClientOrderId"], "BTC/USD", given["side"].lower(), Decimal(given["quantity"]), limit)
-        placed.id = str(len(self.orders) + 1)
-        if not self.place(placed):
+        least, most, step = map(Decimal, self.market_lot)
+        if not limit and (
+            not least <= placed.quantity <= (most or placed.quantity) or (step and placed.quantity % step)
+        ):
+            return 400, {"code": -1013, "msg": "Filter failure: MARKET_LOT_SIZE"}
+        if stop and stop >= self.prices["BTC/USD"][0]:
+            return 400, {"code": -2010, "msg": "Stop price would trigger immediately."}
+        if not self.accept(placed, stop):
             return 400, {"code": -2010, "msg": "Account has insufficient balance for requested action."}
         return 200, _order(placed) | {"fills": [_trade(placed)] if placed.filled else []}
 
@@ -95,6 +107,7 @@ def _is_signed(body):
 
 
 def _order(placed):
+    kinds = ("STOP_LOSS", "STOP_LOSS_LIMIT") if "stop" in placed.extra else ("MARKET", "LIMIT")
     return {
         "symbol": "BTCUSD",
         "orderId": int(placed.id),
@@ -105,7 +118,8 @@ def _order(placed):
         "cummulativeQuoteQty": f"{placed.filled * placed.price:f}",
         "status": placed.status.upper(),
         "timeInForce": "GTC",
-        "type": "LIMIT" if placed.limit else "MARKET",
+        "type": kinds[bool(placed.limit)],
+        "stopPrice": str(placed.extra.get("stop", 0)),
         "side": placed.side.upper(),
         "time": int(placed.time * 1000),
     }

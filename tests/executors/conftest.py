@@ -11,6 +11,9 @@ from gateway.config import parse_config
 from gateway.runtime.connect import connect
 from tests.executors.alpaca import Alpaca
 from tests.executors.binance import Binance
+from tests.executors.bybit import Bybit
+from tests.executors.coinbase import Coinbase
+from tests.executors.okx import Okx
 from tests.executors.standin import KEYS
 
 
@@ -54,11 +57,17 @@ def alpaca():
         yield standin
 
 
-@pytest.fixture
-def binance():
-    pytest.importorskip("ccxt")
-    with Binance() as standin:
-        yield standin
+def _exchange(kind):
+    @pytest.fixture(name=kind.NAME)
+    def standin():
+        pytest.importorskip("ccxt")
+        with kind() as standin:
+            yield standin
+
+    return standin
+
+
+binance, bybit, okx, coinbase = map(_exchange, (Binance, Bybit, Okx, Coinbase))
 
 
 @pytest.fixture

@@ -5,11 +5,14 @@ from decimal import Decimal
 from urllib.parse import parse_qsl
 
 import pytest
+from msgspec.structs import replace
 
 from contracts.brokers import AssetRules
 from contracts.orders import Report
-from executors.ccxt import convert
+from executors.ccxt import convert, terms
 from executors.ccxt.exchange import SentRequest, build
+from executors.ccxt.ids import IdFormat
+from executors.ccxt.quirks import QUIRKS, quirks_of
 from executors.ccxt.throttle import Throttle
 from executors.protocol import PROTECTIVE, BrokerError
 from tests.executors.standin import ASK, BID, order
@@ -26,6 +29,7 @@ def broker(binance, connected):
 def test_rules_come_from_the_market(broker):
     ticks, least = ((Decimal(0), Decimal("0.1")),), Decimal(5)
     expected = AssetRules({"gtc": Decimal("1e-8")}, ticks, Decimal("0.0001"), Decimal(9000), least, least)
+    expected = replace(expected, stop_orders="stop", max_market_quantity=Decimal("86.30245875"))
     assert broker.rules(["BTC-USD"]) == {"BTC-USD": expected}
 
 
@@ -80,25 +84,25 @@ def test_after_a_restart_lookup_falls_back_to_a_scan(binance, broker, connected)
         assert restarted.lookup(sent) == report
 
 
-@pytest.mark.parametrize("name", ["coinbase", "gate", "htx", "bitget", "okx"])
+@pytest.mark.parametrize("name", ["coinbase", "gate", "htx", "bitget"])
 def test_a_market_buy_is_refused_where_its_quantity_could_be_a_cost(binance, name):
     exchange = build(name, {}, live=False, base_url=binance.url)
     precision = {"amount": "0.0001", "price": "0.1"}
     market = {"id": "B", "symbol": "B/USD", "base": "B", "quote": "USD", "spot": True, "precision": precision}
     exchange.set_markets([market])
     market_buy, *others = (
-        convert.reason_not_to_send(exchange, it, "B/USD", convert.IdFormat())
+        terms.reason_not_to_send(exchange, it, "B/USD", replace(quirks_of(name), ids=IdFormat()))
         for it in (order(), order(limit="1"), order("sell"))
     )
     assert "give a limit_price" in market_buy
     assert others == [None, None]
-    assert "at most 18" in convert.reason_not_to_send(exchange, order("sell"), "B/USD", convert.ID_FORMATS["kraken"])
+    assert "at most 18" in terms.reason_not_to_send(exchange, order("sell"), "B/USD", QUIRKS["kraken"])
 
 
 def test_client_ids_are_read_back():
     ours = order().id
-    assert convert.ID_FORMATS["okx"].encode(ours).isalnum()
-    for ids in convert.ID_FORMATS.values():
+    assert QUIRKS["okx"].ids.encode(ours).isalnum()
+    for ids in (it.ids for it in QUIRKS.values()):
         assert (ids.decode(ids.encode(ours)), ids.decode("web_x1")) == (ours, "web_x1")
 
 

@@ -4,17 +4,19 @@ import asyncio
 import time
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from itertools import product
 
 import pytest
 
 from contracts.brokers import PastOrder
 from contracts.market import Costs, Quote
 from contracts.orders import Report
+from executors.ccxt.quirks import quirks_of
 from executors.paper import PaperExecutor
 from executors.protocol import BrokerError
 from tests.executors.standin import ASK, BID, KEY, PAGE, SECRET, Placed, order
 
-OVER_HTTP = ["alpaca", "binance"]
+OVER_HTTP = ["alpaca", "binance", "bybit", "okx", "coinbase"]
 BROKERS = [*OVER_HTTP, "plugin"]
 ACME = '[accounts.main]\nexecutor = "acme"\noptions = { cash = "100000" }'
 
@@ -22,6 +24,19 @@ ACME = '[accounts.main]\nexecutor = "acme"\noptions = { cash = "100000" }'
 def connect_to(request, connected):
     venue = request.getfixturevalue(request.param)
     return connected(ACME if request.param == "plugin" else venue.account())
+
+
+def at(*venues):
+    return pytest.mark.parametrize("venue", venues, indirect=True)
+
+
+def placed_as(venue, sent):
+    return venue.find(client_id=quirks_of(getattr(venue, "NAME", "")).ids.encode(sent.id))
+
+
+def buy(quantity="0.5"):
+    """As the gateway sends a market buy: with a limit that crosses."""
+    return order(quantity=quantity, limit="51000")
 
 
 @pytest.fixture(params=[*BROKERS, "paper"])
@@ -42,8 +57,11 @@ def venue(request):
 
 
 @pytest.mark.parametrize(("side", "price"), [("buy", ASK), ("sell", BID)])
-def test_a_market_order_fills_exactly_at_the_touch(execute, side, price):
+def test_a_market_order_fills_exactly_at_the_touch(request, execute, side, price):
     quantity = Decimal("1.23456789")
+    if (request.node.callspec.params["execute"], side) == ("coinbase", "buy"):
+        assert execute(order(side, quantity)).reason.startswith("not sent: coinbase may read a market buy's quantity")
+        return
     assert execute(order(side, quantity)) == Report("filled", quantity, quantity * price)
 
 
@@ -53,7 +71,7 @@ def test_a_limit_order_rests_until_it_is_crossed(execute):
 
 
 def test_lookup_repeats_the_totals_and_holdings_agree(broker):
-    bought = order()
+    bought = buy()
     assert broker.lookup(bought) is None
     assert broker.submit(bought) == broker.lookup(bought) == broker.lookup(bought)
     holdings = broker.holdings()
@@ -72,7 +90,7 @@ def test_a_resting_order_is_listed_holds_no_cash_and_can_be_cancelled_twice(brok
 
 
 def test_a_cancel_that_is_late_or_for_nothing_changes_nothing(broker):
-    filled, unsent = order(), order()
+    filled, unsent = buy(), buy()
     broker.submit(filled)
     broker.cancel(filled)
     broker.cancel(unsent)
@@ -87,9 +105,9 @@ def test_a_repeated_id_reports_the_order_that_exists(broker):
 
 
 def test_a_refusal_gives_its_reason(broker):
-    report = broker.submit(order(quantity="100"))
+    report = broker.submit(buy("10"))
     assert (report.status, report.filled_quantity) == ("rejected", 0)
-    assert "insufficient" in report.reason
+    assert "insufficient" in report.reason.lower()
 
 
 def test_rules_and_quotes_are_exact_and_only_for_what_trades(broker):
@@ -117,11 +135,16 @@ UNCLEAR = {
 }
 
 
+# The CCXT exchanges share the code that tells these apart, so only Binance meets them all.
 @pytest.mark.parametrize("accepting", [False, True], ids=["before accepting", "after accepting"])
-@pytest.mark.parametrize("fault", UNCLEAR)
+@pytest.mark.parametrize(
+    ("venue", "fault"),
+    [*product(OVER_HTTP[:2], UNCLEAR), *product(OVER_HTTP[2:], ["dropped", "empty object"])],
+    indirect=["venue"],
+)
 def test_an_unclear_answer_is_never_a_rejection_and_nothing_is_sent_again(venue, connected, fault, accepting):
     broker = connected(venue.account(settings='broker_timeout = "0.5s"' if fault == "timeout" else ""))
-    deadline, broker.seconds, sent = broker.seconds, 10, order()
+    deadline, broker.seconds, sent = broker.seconds, 10, buy()
     broker.rules(["BTC-USD"])
     venue.fail_next_order(UNCLEAR[fault], accepting)
     with pytest.raises((BrokerError, TimeoutError) if fault == "timeout" else BrokerError):
@@ -132,10 +155,11 @@ def test_an_unclear_answer_is_never_a_rejection_and_nothing_is_sent_again(venue,
 
 def test_a_429_is_a_rejection_and_is_not_retried(venue, connected):
     venue.fail_next_order((429, PAGE))
-    report = connected(venue.account()).submit(order())
+    report = connected(venue.account()).submit(buy())
     assert (report.status, len(venue.posts), venue.orders) == ("rejected", 1, [])
 
 
+@at("alpaca", "binance")
 def test_a_connection_that_was_never_made_is_a_rejection(venue, connected):
     venue.shutdown()
     venue.server_close()
@@ -158,6 +182,7 @@ def test_a_partial_fill_survives_a_cancel(venue, connected):
     assert broker.lookup(resting) == Report("cancelled", Decimal("0.2"), Decimal(8000))
 
 
+@at("alpaca", "binance")
 def test_no_message_quotes_a_key_or_a_signature(venue, connected):
     broker, echo = connected(venue.account()), f"bad key {KEY} or {SECRET}"
     venue.fail_next_order((401, {"code": -2014, "msg": echo, "message": echo}))
@@ -177,11 +202,11 @@ def history(broker, **ago):
 
 def test_history_has_each_later_order_under_its_own_id_whatever_became_of_it(venue, connected):
     broker, half, part = connected(venue.account()), Decimal("0.5"), Decimal("0.2")
-    older, sold, cancelled, resting = orders = [order(), order("sell"), order(limit="100"), order(limit="100")]
+    older, sold, cancelled, resting = orders = [buy(), order("sell"), order(limit="100"), order(limit="100")]
     for it in orders:
         broker.submit(it)
-    venue.find(client_id=older.id).time -= 7200
-    venue.fill(venue.find(client_id=cancelled.id), part, Decimal(100))
+    placed_as(venue, older).time -= 7200
+    venue.fill(placed_as(venue, cancelled), part, Decimal(100))
     broker.cancel(cancelled)
     assert set(history(connected(venue.account()), hours=1)) == {
         PastOrder(sold.id, "BTC-USD", "sell", half, half, False),
@@ -202,16 +227,22 @@ def crowd(venue, count, seconds_apart):
     first = time.time() - count * seconds_apart
     for n in range(count):
         placed = Placed(f"{n:024x}-0", "BTC/USD", "sell", Decimal(1), None, "canceled", time=first + n * seconds_apart)
-        placed.id = str(n + 1) if venue.ORDERS == "/api/v3/order" else placed.id
+        placed.id = str(n + 1) if venue.ORDERS != "/v2/orders" else placed.id
         venue.orders.append(placed)
 
 
-def test_history_is_whole_over_several_pages_and_days(venue, connected):
-    crowd(venue, 1600, 80)
-    listed = history(connected(venue.account()), seconds=1500 * 80 + 40)
+@pytest.mark.parametrize(
+    ("venue", "count", "days"),
+    [("alpaca", 1500, 1.5), ("binance", 1500, 1.5), ("bybit", 150, 20), ("okx", 250, 6), ("coinbase", 250, 20)],
+    indirect=["venue"],
+)
+def test_history_is_whole_over_several_pages_and_days(venue, connected, count, days):
+    crowd(venue, 100 + count, apart := days * 86400 / count)
+    listed = history(connected(venue.account()), seconds=(count + 0.5) * apart)
     assert [it.id for it in listed] == [it.client_id for it in venue.orders[100:]]
 
 
+@at("alpaca", "binance")
 @pytest.mark.parametrize("reply", [(503, {"message": "unavailable"}), (200, PAGE)])
 def test_a_history_that_loses_a_page_is_no_history(venue, connected, reply):
     crowd(venue, 1001, 1)

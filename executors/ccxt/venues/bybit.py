@@ -4,12 +4,14 @@ from collections.abc import Awaitable, Callable
 from datetime import timedelta
 from decimal import Decimal
 
+from contracts.action_table import Side
 from contracts.amounts import HUNDRED, ZERO
-from executors.ccxt.convert import Record
+from contracts.brokers import Obstacle
+from executors.ccxt.convert import Record, rows
 from executors.ccxt.exchange import Exchange
-from executors.ccxt.lookups import find_at_bybit
+from executors.ccxt.lookups import Sought
+from executors.ccxt.quirks.bybit import pages
 from executors.ccxt.venues.venue import (
-    MOST_PAGES,
     Filled,
     Funding,
     FundingRate,
@@ -18,40 +20,30 @@ from executors.ccxt.venues.venue import (
     Venue,
     VenuePosition,
     optional,
-    rows,
+    refuse,
     stated,
 )
-from executors.protocol import BrokerError
 
 _HOUR = 3_600_000
 _LONGEST_SPAN = 7 * 24 * _HOUR
-_NOT_ISOLATED = (
-    "the account's margin mode is {}. It holds for every market, so the gateway leaves it alone; "
-    "switch the account to Isolated Margin at Bybit"
-)
+_WEEKS_A_STOP_IS_SOUGHT = 13
 
 
 class Bybit(Venue):
-    options = {
-        "fetchMarkets": {"types": ["linear"]},
-        # Otherwise CCXT asks what kind of account it is before the first order, even if that is a stop.
-        "enableUnifiedAccount": True,
-        "enableUnifiedMargin": False,
-    }
+    options = {"fetchMarkets": {"types": ["linear"]}}
 
     def __init__(self, exchange: Exchange, currency: str) -> None:
         super().__init__(exchange, currency)
         self._tiers: dict[str, Tier] = {}
 
+    async def obstacles(self, markets: list[Record]) -> list[Obstacle]:
+        modes = await self._account_modes()
+        return modes + [it for market in markets for it in _market_modes(market, await self._positions_in(market))]
+
     async def setting(self, market: Record) -> Setting:
-        await self._require_isolated()
-        # With a symbol, it answers even when nothing is held.
-        listed = await self._pages(self.exchange.privateGetV5PositionList, {"symbol": market["id"]}, 200)
-        if any(int(it["positionIdx"]) for it in listed):
-            raise BrokerError(f"{market['id']} is in hedge mode; switch it to one-way mode at Bybit")
+        refuse(await self._account_modes())
+        refuse(_market_modes(market, listed := await self._positions_in(market)))
         (position,) = listed
-        if int(position["autoAddMargin"]):
-            raise BrokerError("auto-margin replenishment lets a position lose more than its margin; turn it off")
         return Setting(True, stated(position["leverage"]))
 
     async def change(self, market: Record, found: Setting, leverage: int) -> None:
@@ -64,7 +56,7 @@ class Bybit(Venue):
         cash = sum((stated(it["walletBalance"]) for it in account["coin"] if it["coin"] == self.currency), ZERO)
         listed = await self._pages(exchange.privateGetV5PositionList, {"settleCoin": self.currency}, 200)
         if held := [it for it in listed if stated(it["size"])]:
-            await self._require_isolated()
+            refuse(await self._account_modes())
         return cash, [
             VenuePosition(
                 it["symbol"],
@@ -92,14 +84,29 @@ class Bybit(Venue):
         return self._tiers
 
     async def find(self, market: Record, client_id: str) -> Record | None:
-        return await find_at_bybit(self.exchange, market["symbol"], client_id)
+        return await self.quirks.find(self.exchange, Sought(market["symbol"], client_id, client_id))
+
+    async def find_stop(self, market: Record, client_id: str) -> Record | None:
+        """A stop order rests for long, and one request to the history covers the orders placed in a week."""
+        if found := await self.find(market, client_id):
+            return found
+        now, step = self.exchange.milliseconds(), _LONGEST_SPAN - _HOUR
+        for week in range(1, _WEEKS_A_STOP_IS_SOUGHT):
+            end = now - week * step
+            asked = {"symbol": market["id"], "orderLinkId": client_id, "startTime": end - _LONGEST_SPAN, "endTime": end}
+            if listed := await self._pages(self.exchange.privateGetV5OrderHistory, asked, 50):
+                return dict(self.exchange.parse_order(listed[0], market))
+        return None
+
+    def stop_params(self, side: Side) -> Record:
+        return {"triggerDirection": "ascending" if side == "buy" else "descending", "triggerBy": "LastPrice"}
 
     async def filled(self, market: Record, placed: Record) -> Filled:
         info = placed["info"]
         fee = (info.get("cumFeeDetail") or {self.currency: info.get("cumExecFee")}).get(self.currency, ZERO)
         return Filled(stated(info["cumExecQty"]), stated(info["cumExecValue"]), stated(fee))
 
-    async def open_orders(self, symbols: list[str] | None = None) -> list[Record]:
+    async def open_orders(self) -> list[Record]:
         listed = await self._pages(self.exchange.privateGetV5OrderRealtime, {"settleCoin": self.currency}, 50)
         return list(self.exchange.parse_orders(listed))
 
@@ -124,21 +131,26 @@ class Bybit(Venue):
             if it["info"]["fundingRate"]
         }
 
-    def market_order_bounds(self, market: Record) -> Record:
-        return {"max": market["info"]["lotSizeFilter"].get("maxMktOrderQty") or None}
+    async def _account_modes(self) -> list[Obstacle]:
+        if (mode := (await self.exchange.privateGetV5AccountInfo())["result"]["marginMode"]) == "ISOLATED_MARGIN":
+            return []
+        what = f"the account's margin mode is {mode}. It holds for every market, so the gateway leaves it alone"
+        return [Obstacle(what, "switch the account to Isolated Margin at Bybit")]
 
-    async def _require_isolated(self) -> None:
-        if (mode := (await self.exchange.privateGetV5AccountInfo())["result"]["marginMode"]) != "ISOLATED_MARGIN":
-            raise BrokerError(_NOT_ISOLATED.format(mode))
+    async def _positions_in(self, market: Record) -> list[Record]:
+        """With a symbol, it answers even when nothing is held."""
+        return await self._pages(self.exchange.privateGetV5PositionList, {"symbol": market["id"]}, 200)
 
     async def _pages(self, endpoint: Callable[[Record], Awaitable[Record]], asked: Record, page: int) -> list[Record]:
-        """CCXT's own paging stops after ten pages without a word."""
-        found: list[Record] = []
-        asked = asked | {"category": "linear", "limit": page}
-        for _ in range(MOST_PAGES):
-            result = (await endpoint(asked))["result"]
-            found += rows(result["list"])
-            if len(result["list"]) < page or not result["nextPageCursor"]:
-                return found
-            asked["cursor"] = result["nextPageCursor"]
-        raise BrokerError("the exchange has too many records to list")
+        return await pages(endpoint, asked | {"category": "linear"}, page)
+
+
+def _market_modes(market: Record, positions: list[Record]) -> list[Obstacle]:
+    name = market["id"]
+    modes = {
+        "positionIdx": Obstacle(f"{name} is in hedge mode", "switch it to one-way mode at Bybit"),
+        "autoAddMargin": Obstacle(
+            f"auto-margin replenishment lets a position in {name} lose more than its margin", "turn it off at Bybit"
+        ),
+    }
+    return [obstacle for mode, obstacle in modes.items() if any(int(it[mode]) for it in positions)]

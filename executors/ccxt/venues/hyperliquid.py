@@ -5,9 +5,12 @@ from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
+from contracts.action_table import Side
 from contracts.amounts import ONE, ZERO, trimmed
-from executors.ccxt.convert import Record
+from contracts.brokers import Obstacle
+from executors.ccxt.convert import Record, rows
 from executors.ccxt.exchange import Exchange
+from executors.ccxt.quirks import Permissions
 from executors.ccxt.venues.venue import (
     Filled,
     Funding,
@@ -18,7 +21,7 @@ from executors.ccxt.venues.venue import (
     VenuePosition,
     oldest_first,
     optional,
-    rows,
+    refuse,
     stated,
 )
 from executors.protocol import BrokerError
@@ -31,6 +34,10 @@ _ACTIONS = frozenset({"order", "cancel", "updateLeverage"})
 _LIGHT, _HEAVY = 2, 20
 _WEIGHTS = {None: 1, "l2Book": _LIGHT, "clearinghouseState": _LIGHT, "orderStatus": _LIGHT, "userRole": 60}
 _SEPARATE_BALANCES = ("default", "disabled", "dexAbstraction")
+_OTHER_SIGNER = Obstacle(
+    "the private key does not trade for the wallet address",
+    "give the main account's address, and the key of an API wallet that it has approved",
+)
 
 
 class Hyperliquid(Venue):
@@ -57,18 +64,23 @@ class Hyperliquid(Venue):
         exchange.exceptions["broad"][""] = InvalidOrder
         _keep_out_builders(exchange)
 
+    async def obstacles(self, markets: list[Record]) -> list[Obstacle]:
+        return await self._signer_faults() + await self._account_modes()
+
+    async def permissions(self) -> Permissions:
+        """Any key can trade for its own account, and only an API wallet's cannot withdraw."""
+        return Permissions(True, self._signer().lower() == self.exchange.walletAddress.lower())
+
     async def setting(self, market: Record) -> Setting:
-        await self._check_signer()
+        refuse(await self._signer_faults())
         return _setting((await self._info("activeAssetData", coin=_coin(market)))["leverage"])
 
     async def change(self, market: Record, found: Setting, leverage: int) -> None:
         await self.exchange.set_leverage(leverage, market["symbol"], {"marginMode": "isolated"})
 
     async def wallet(self) -> tuple[Decimal, list[VenuePosition]]:
-        await self._check_signer()
-        # Such an account's perpetual balance reads 0, and its spot balance cannot be read together with its P&L.
-        if (mode := str(await self._info("userAbstraction")).strip('"')) not in _SEPARATE_BALANCES:
-            raise BrokerError(f"the account's type is {mode}; switch it to Manual (Standard) at Hyperliquid")
+        refuse(await self._signer_faults())
+        refuse(await self._account_modes())
         state = await self._info("clearinghouseState")
         held = [it for it in rows(state["assetPositions"]) if stated(it["position"]["szi"])]
         unrealised = sum(stated(it["position"]["unrealizedPnl"]) for it in held)
@@ -90,7 +102,11 @@ class Hyperliquid(Venue):
         ours = [it for it in fills if str(it["oid"]) == placed["id"]]
         return self._total(self.exchange.parse_trade(it) for it in ours)
 
-    async def open_orders(self, symbols: list[str] | None = None) -> list[Record]:
+    def stop_params(self, side: Side) -> Record:
+        """As far past the trigger as Hyperliquid lets its own market stops go."""
+        return {"slippage": "0.1"}
+
+    async def open_orders(self) -> list[Record]:
         listed = rows(await self._info("frontendOpenOrders"))
         # Spot markets are named @1 or PURR/USDC, and have their own balance.
         perpetual = [it for it in listed if not re.search("[@/]", it["coin"])]
@@ -144,19 +160,22 @@ class Hyperliquid(Venue):
     async def _info(self, kind: str, **asked: object) -> Any:
         return await self.exchange.publicPostInfo({"type": kind, "user": self.exchange.walletAddress, **asked})
 
-    async def _check_signer(self) -> None:
+    async def _account_modes(self) -> list[Obstacle]:
+        """Any other type's perpetual balance reads 0, and its spot balance cannot be read together with its P&L."""
+        if (mode := str(await self._info("userAbstraction")).strip('"')) in _SEPARATE_BALANCES:
+            return []
+        return [Obstacle(f"the account's type is {mode}", "switch it to Manual (Standard) at Hyperliquid")]
+
+    async def _signer_faults(self) -> list[Obstacle]:
         """An order goes to the account of whoever signs it, while the address says only which account is read."""
-        if self._is_signer_checked:
-            return
-        signer = self.exchange.eth_get_address_from_private_key(self.exchange.privateKey)
-        role = await self._info("userRole", user=signer)
-        owner = role["data"]["user"] if role["role"] == "agent" else signer
-        if owner.lower() != self.exchange.walletAddress.lower():
-            raise BrokerError(
-                "the private key does not trade for the wallet address; give the main account's address, "
-                "and the key of an API wallet that it has approved"
-            )
-        self._is_signer_checked = True
+        if not self._is_signer_checked:
+            role = await self._info("userRole", user=(signer := self._signer()))
+            owner = role["data"]["user"] if role["role"] == "agent" else signer
+            self._is_signer_checked = owner.lower() == self.exchange.walletAddress.lower()
+        return [] if self._is_signer_checked else [_OTHER_SIGNER]
+
+    def _signer(self) -> str:
+        return str(self.exchange.eth_get_address_from_private_key(self.exchange.privateKey))
 
     def _position(self, held: Record) -> VenuePosition:
         it = held["position"]

@@ -6,13 +6,15 @@ from datetime import timedelta
 from decimal import Decimal
 from typing import Any, ClassVar, NamedTuple
 
+from contracts.action_table import Side
 from contracts.amounts import ZERO
-from executors.ccxt import convert, history
-from executors.ccxt.convert import Record, number
+from contracts.brokers import Obstacle
+from executors.ccxt import convert
+from executors.ccxt.convert import Record, number, rows
 from executors.ccxt.exchange import Exchange
+from executors.ccxt.lookups import MOST_PAGES
+from executors.ccxt.quirks import Permissions, quirks_of
 from executors.protocol import BrokerError
-
-MOST_PAGES = 200
 
 
 class Setting(NamedTuple):
@@ -72,6 +74,11 @@ class Venue(ABC):
 
     def __init__(self, exchange: Exchange, currency: str) -> None:
         self.exchange, self.currency = exchange, currency
+        self.quirks = quirks_of(exchange.id)
+
+    @abstractmethod
+    async def obstacles(self, markets: list[Record]) -> list[Obstacle]:
+        """The modes, of the account or of these markets, that rule out an isolated one-way position."""
 
     @abstractmethod
     async def setting(self, market: Record) -> Setting:
@@ -94,8 +101,8 @@ class Venue(ABC):
         """The running totals of an order that shows a fill."""
 
     @abstractmethod
-    async def open_orders(self, symbols: list[str] | None = None) -> list[Record]:
-        """Those in `symbols`, and perhaps others. Without `symbols`, all that settle in the account's currency."""
+    async def open_orders(self) -> list[Record]:
+        """All that settle in the account's currency, stop orders included."""
 
     @abstractmethod
     async def funding(self, since: int) -> list[Funding]:
@@ -113,16 +120,30 @@ class Venue(ABC):
         except OrderNotFound:
             return None
 
+    async def find_stop(self, market: Record, client_id: str) -> Record | None:
+        """The stop order, or under its client id the order that it has become."""
+        return await self.find(market, client_id)
+
+    async def cancel_stop(self, placed: Record) -> None:
+        await self.exchange.cancel_order(placed["id"], placed["symbol"])
+
+    def stop_params(self, side: Side) -> Record:
+        """What a stop order needs besides its `triggerPrice`."""
+        return {}
+
+    async def open_orders_in(self, plain: list[str], stops: list[str]) -> list[Record]:
+        """The plain orders in some markets and the stop orders in others, and perhaps more."""
+        return await self.open_orders()
+
+    async def permissions(self) -> Permissions | None:
+        return await self.quirks.permissions(self.exchange)
+
     async def past_orders(self, symbols: list[str], since: int) -> list[Record]:
-        return [placed for symbol in symbols for placed in await history.past_orders(self.exchange, symbol, since)]
+        return [it for symbol in symbols for it in await self.quirks.past_orders(self.exchange, symbol, since)]
 
     async def tickers(self, symbols: list[str]) -> dict[str, Record]:
         """Each market's `bid`, `ask` and `timestamp`."""
         return dict(await self.exchange.fetch_bids_asks(symbols))
-
-    def market_order_bounds(self, market: Record) -> Record:
-        """Its `min` and `max`, where they are narrower than a limit order's."""
-        return market["limits"].get("market") or {}
 
     def ticks(self, market: Record) -> tuple[tuple[Decimal, Decimal], ...]:
         return ((ZERO, number(market["precision"]["price"])),)
@@ -137,6 +158,11 @@ class Venue(ABC):
         return total
 
 
+def refuse(obstacles: list[Obstacle]) -> None:
+    if obstacles:
+        raise BrokerError(f"{obstacles[0].what}; {obstacles[0].fix}")
+
+
 def stated(value: object) -> Decimal:
     """A figure that the venue must give. A missing one is never taken for 0."""
     if value in (None, ""):
@@ -147,13 +173,6 @@ def stated(value: object) -> Decimal:
 def optional(value: object) -> Decimal | None:
     """A figure that venues leave empty, or at 0, when there is none."""
     return number(value or None) or None
-
-
-def rows(reply: object) -> list[Record]:
-    """CCXT would take a reply that is no list for an empty one."""
-    if not isinstance(reply, list):
-        raise BrokerError("the exchange's reply is not the list that was asked for")
-    return reply
 
 
 async def oldest_first(

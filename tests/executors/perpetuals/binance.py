@@ -18,6 +18,8 @@ _ERRORS = {
     "unchanged": (-4046, "No need to change margin type."),
     "missing": (-2013, "Order does not exist."),
     "ended": (-2011, "Unknown order sent."),
+    "passed": (-2021, "Order would immediately trigger."),
+    "algo": (-4120, "Order type not supported for this endpoint. Please use the Algo Order API endpoints instead."),
     "span": (-4165, "Maximum time interval is 7 days"),
 }
 
@@ -27,7 +29,13 @@ class Binance(Venue):
     ORDERS, CHANGE, SETTING = "/fapi/v1/order", "/fapi/v1/leverage", ("GET", "/fapi/v1/symbolConfig")
     RATE_LIMITED = 429, {"code": -1003, "msg": "Too many requests."}
     FUNDING_HOURS = 4
-    has_many_assets = False
+    STOPS = "/fapi/v1/algoOrder"
+    has_many_assets = keeps_stops_id = False
+
+    def name_triggered(self, stop):
+        """It is an order of its own, and Binance's documents do not say what its client id is."""
+        if not self.keeps_stops_id:
+            stop.placed.client_id = f"algo{stop.id}"
 
     def answer(self, call):
         given = call.query | dict(parse_qsl(call.body))
@@ -47,6 +55,8 @@ class Binance(Venue):
 
     def _public(self, path):
         match path:
+            case "v1/time":
+                return {"serverTime": milliseconds() + self.CLOCK_AHEAD * 1000}
             case "v1/exchangeInfo":
                 return {"symbols": [self._market(coin) for coin in self.markets]}
             case "v1/ticker/bookTicker":
@@ -62,7 +72,11 @@ class Binance(Venue):
 
     def _private(self, method, path, coin, given):
         start, limit = int(given.get("startTime", 0)), int(given.get("limit", 100))
+        if "lgoOrder" in path:
+            return self._algo(method, path, coin, given)
         match method, path:
+            case "GET", "/sapi/v1/account/apiRestrictions":
+                return {"enableFutures": self.can_trade, "enableWithdrawals": self.can_withdraw}
             case "GET", "v1/accountConfig":
                 return {"dualSidePosition": self.is_hedged, "multiAssetsMargin": self.has_many_assets}
             case "GET", "v1/symbolConfig":
@@ -78,13 +92,16 @@ class Binance(Venue):
                 self.set_leverage(coin, int(given["leverage"]))
                 return self._of(coin, leverage=int(given["leverage"]))
             case "POST", "v1/order":
+                if given["type"] not in ("LIMIT", "MARKET"):
+                    raise Refused("algo")
                 price = Decimal(given["price"]) if given["type"] == "LIMIT" else None
                 size, reduces = Decimal(given["quantity"]), given.get("reduceOnly") == "true"
                 return self._order(
                     self.accept(given["newClientOrderId"], coin, given["side"].lower(), size, price, reduces)
                 )
             case "GET", "v1/order":
-                if not (placed := self.find(client_id=given["origClientOrderId"], symbol=coin)):
+                wanted = {"id": given["orderId"]} if "orderId" in given else {"client_id": given["origClientOrderId"]}
+                if not (placed := self.find(**wanted, symbol=coin)):
                     raise Refused("missing")
                 return self._order(placed)
             case "DELETE", "v1/order":
@@ -111,6 +128,51 @@ class Binance(Venue):
                 return [self._position(*it) for it in self.open_markets.items()]
         raise AssertionError(f"{method} {path} is not served")
 
+    def _algo(self, method, path, coin, given):
+        wanted = {"id": given["algoId"]} if "algoId" in given else {"client_id": given.get("clientAlgoId")}
+        match method, path:
+            case "POST", "v1/algoOrder":
+                assert (given["algoType"], given["type"]) in (("CONDITIONAL", "STOP"), ("CONDITIONAL", "STOP_MARKET"))
+                side, limit = given["side"].lower(), Decimal(given["price"]) if given["type"] == "STOP" else None
+                terms = Decimal(given["quantity"]), limit, Decimal(given["triggerPrice"]), side == "buy"
+                reduces = given.get("reduceOnly") == "true"
+                return self._stop(self.accept_stop(given["clientAlgoId"], coin, side, *terms, reduces))
+            case "GET", "v1/algoOrder":
+                if not (stop := self.find_stop(**wanted)):
+                    raise Refused("missing")
+                return self._stop(stop)
+            case "DELETE", "v1/algoOrder":
+                if not (stop := self.find_stop(**wanted, status="waiting")):
+                    raise Refused("ended")
+                stop.status = "canceled"
+                return {"algoId": int(stop.id), "clientAlgoId": stop.client_id, "code": "200", "msg": "success"}
+            case "GET", "v1/openAlgoOrders":
+                return [self._stop(it) for it in self.waiting if coin in ("", it.symbol)]
+            case "GET", "v1/allAlgoOrders":
+                if (end := int(given["endTime"])) - (start := int(given["startTime"])) >= 7 * 24 * HOUR:
+                    raise Refused("span")
+                return [self._stop(it) for it in self.stops if it.symbol == coin and start <= it.time <= end]
+        raise AssertionError(f"{method} {path} is not served")
+
+    def _stop(self, stop):
+        """`FINISHED` says that the order which it placed has ended, filled or not."""
+        status = {"waiting": "NEW", "triggered": "TRIGGERED" if stop.placed and stop.placed.is_open else "FINISHED"}
+        return self._of(
+            stop.symbol,
+            algoId=int(stop.id),
+            clientAlgoId=stop.client_id,
+            algoType="CONDITIONAL",
+            orderType="STOP" if stop.limit else "STOP_MARKET",
+            side=stop.side.upper(),
+            positionSide="BOTH",
+            quantity=text(stop.quantity),
+            algoStatus=status.get(stop.status, stop.status.upper()),
+            actualOrderId=stop.placed.id if stop.placed else "",
+            triggerPrice=text(stop.trigger),
+            price=text(stop.limit or 0),
+            createTime=stop.time,
+        )
+
     def _of(self, coin, **fields):
         return {"symbol": coin + self.CURRENCY, **fields}
 
@@ -125,7 +187,11 @@ class Binance(Venue):
         assets = {"baseAsset": coin, "quoteAsset": self.CURRENCY, "marginAsset": self.CURRENCY}
         # No real USD-M market has a contract size, but CCXT reads one.
         size = {} if self.contract_size == 1 else {"contractSize": text(self.contract_size)}
-        kind = {"contractType": "PERPETUAL", "status": "TRADING", "orderTypes": ["LIMIT", "MARKET"]}
+        kind = {
+            "contractType": "PERPETUAL",
+            "status": "TRADING",
+            "orderTypes": ["LIMIT", "MARKET", "STOP", "STOP_MARKET"],
+        }
         return self._of(coin, filters=filters, **assets, **size, **kind)
 
     def _config(self, coin):

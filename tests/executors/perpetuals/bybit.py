@@ -4,7 +4,17 @@ import hmac
 import json
 from decimal import Decimal
 
-from tests.executors.perpetuals.venue import HOUR, LEAST_VALUE, MAINTENANCE, MOST_LEVERAGE, STEP, Refused, Venue, text
+from tests.executors.perpetuals.venue import (
+    HOUR,
+    LEAST_VALUE,
+    MAINTENANCE,
+    MOST_LEVERAGE,
+    STEP,
+    Refused,
+    Stop,
+    Venue,
+    text,
+)
 from tests.executors.standin import KEY, SECRET, milliseconds
 
 _ERRORS = {
@@ -16,16 +26,19 @@ _ERRORS = {
     "leverage": (10001, "leverage invalid"),
     "unchanged": (110043, "leverage not modified"),
     "ended": (110001, "order not exists or too late to cancel"),
+    "passed": (110093, "expect Falling, but trigger_price >= current"),
     "span": (10001, "The time range between startTime and endTime cannot exceed 7 days"),
     "signature": (10004, "error sign!"),
 }
 _STATUSES = {"new": "New", "partially_filled": "PartiallyFilled", "filled": "Filled", "canceled": "Cancelled"}
+_STOP_STATUSES = {"waiting": "Untriggered", "canceled": "Deactivated", "rejected": "Deactivated"}
 
 
 class Bybit(Venue):
     NAME, CURRENCY = "bybit", "USDT"
     ORDERS, CHANGE, SETTING = "/v5/order/create", "/v5/position/set-leverage", ("GET", "/v5/position/list")
     RATE_LIMITED = 200, {"retCode": 10006, "retMsg": "Too many visits!"}
+    STOPS = ORDERS
     margin_mode = "ISOLATED_MARGIN"
     has_restarted = False
     """After a restart of the service, ended orders are only in the history."""
@@ -37,15 +50,17 @@ class Bybit(Venue):
             if path.startswith("market/"):
                 result = {"category": "linear", "list": self._public(path, given)}
             else:
-                _check_signature(call)
+                check_signature(call)
                 result = self._private(path, coin, given)
         except Refused as refusal:
             return 200, dict(zip(("retCode", "retMsg"), _ERRORS[refusal.args[0]], strict=True))
-        return 200, {"retCode": 0, "retMsg": "OK", "result": result, "time": milliseconds()}
+        return 200, {"retCode": 0, "retMsg": "OK", "result": result, "time": milliseconds() + self.CLOCK_AHEAD * 1000}
 
     def _public(self, path, given):
-        assert given["category"] == "linear"
+        assert path == "market/time" or given["category"] == "linear"
         match path:
+            case "market/time":
+                return []
             case "market/instruments-info":
                 return [] if given.get("status") == "PreLaunch" else [_market(coin) for coin in self.markets]
             case "market/kline":
@@ -67,6 +82,8 @@ class Bybit(Venue):
 
     def _private(self, path, coin, given):
         match path:
+            case "user/query-api":
+                return api_key(self, {"ContractTrade": ["Order", "Position"], "Spot": []})
             case "account/info":
                 return {"unifiedMarginStatus": 5, "marginMode": self.margin_mode}
             case "account/wallet-balance":
@@ -75,7 +92,7 @@ class Bybit(Venue):
                 return {"list": [{"accountType": "UNIFIED", "coin": [own]}]}
             case "position/list":
                 coins, sides = [coin] if coin else self.open_markets, (1, 2) if self.is_hedged else (0,)
-                return _page([self._position(it, side) for it in coins for side in sides], given, 20, 200)
+                return page([self._position(it, side) for it in coins for side in sides], given, 20, 200)
             case "position/set-leverage":
                 if self.markets[coin].leverage == int(given["buyLeverage"]) == int(given["sellLeverage"]):
                     raise Refused("unchanged")
@@ -84,28 +101,40 @@ class Bybit(Venue):
             case "order/create":
                 price = Decimal(given["price"]) if given["orderType"] == "Limit" else None
                 size, reduces = Decimal(given["qty"]), given.get("reduceOnly", False)
-                placed = self.accept(given["orderLinkId"], coin, given["side"].lower(), size, price, reduces)
+                terms = given["orderLinkId"], coin, given["side"].lower(), size, price
+                if "triggerPrice" in given:
+                    rises = {1: True, 2: False}[given["triggerDirection"]]
+                    placed = self.accept_stop(*terms, Decimal(given["triggerPrice"]), rises, reduces)
+                else:
+                    placed = self.accept(*terms, reduces)
                 return {"orderId": placed.id, "orderLinkId": placed.client_id}
             case "order/cancel":
-                if not (placed := self.find(id=given["orderId"])).is_open:
+                if not (placed := next((it for it in self.resting + self.waiting if it.id == given["orderId"]), None)):
                     raise Refused("ended")
                 placed.status = "canceled"
                 return {"orderId": placed.id, "orderLinkId": placed.client_id}
             case "order/realtime":
                 has_ended = "orderLinkId" in given and not self.has_restarted
-                return self._orders(self.orders if has_ended else self.resting, coin, given)
+                return self._orders(self.resting + self.waiting + (self._ended if has_ended else []), coin, given)
             case "order/history":
-                return self._orders(_within([it for it in self.orders if not it.is_open], given), coin, given)
+                return self._orders(within(self._ended, given), coin, given)
             case "execution/list":
                 assert given["execType"] == "Funding"
-                return _page([_funding(it) for it in _within(self.fundings, given)[::-1]], given, 50, 100)
+                return page([_funding(it) for it in within(self.fundings, given)[::-1]], given, 50, 100)
         raise AssertionError(f"{path} is not served")
+
+    @property
+    def _ended(self):
+        stops = [it for it in self.stops if it.status in ("canceled", "rejected")]
+        return [it for it in self.orders if not it.is_open] + stops
 
     def _orders(self, orders, coin, given):
         wanted = [it for it in orders if coin in ("", it.symbol) and given.get("orderLinkId") in (None, it.client_id)]
-        return _page([self._order(it) for it in reversed(wanted)], given, 20, 50)
+        return page([self._order(it) for it in reversed(wanted)], given, 20, 50)
 
     def _order(self, placed):
+        if isinstance(stop := placed, Stop):
+            return self._order(stop.unplaced()) | {"orderStatus": _STOP_STATUSES[stop.status]}
         return {
             "symbol": f"{placed.symbol}USDT",
             "orderId": placed.id,
@@ -142,26 +171,31 @@ class Bybit(Venue):
         }
 
 
-def _check_signature(call):
+def api_key(standin, granted):
+    wallet = ["AccountTransfer"] + ["Withdraw"] * standin.can_withdraw
+    return {"readOnly": int(not standin.can_trade), "uta": 1, "permissions": granted | {"Wallet": wallet}}
+
+
+def check_signature(call):
     headers, sent = call.headers, call.body or "&".join(f"{key}={it}" for key, it in call.query.items())
     signed = f"{headers['X-BAPI-TIMESTAMP']}{KEY}{headers['X-BAPI-RECV-WINDOW']}{sent}"
     if headers["X-BAPI-SIGN"] != hmac.new(SECRET.encode(), signed.encode(), "sha256").hexdigest():
         raise Refused("signature")
 
 
-def _within(records, given):
+def within(records, given, time_of=lambda it: it.time):
     week = 7 * 24 * HOUR
     start = int(given.get("startTime", milliseconds() - week))
     if (end := int(given.get("endTime", start + week))) - start > week:
         raise Refused("span")
-    return [it for it in records if start <= it.time <= end]
+    return [it for it in records if start <= time_of(it) <= end]
 
 
-def _page(listed, given, usual, most):
+def page(listed, given, usual, most):
     """The last page has a cursor too."""
     first = int(given.get("cursor", 0))
-    page = listed[first : first + min(int(given.get("limit", usual)), most)]
-    return {"category": "linear", "list": page, "nextPageCursor": str(first + len(page)) if page else ""}
+    found = listed[first : first + min(int(given.get("limit", usual)), most)]
+    return {"category": "linear", "list": found, "nextPageCursor": str(first + len(found)) if found else ""}
 
 
 def _market(coin):

@@ -9,6 +9,7 @@ from tests.executors.standin import milliseconds, seconds_in
 
 # The first two accounts of every Ethereum development chain. The second is the first's API wallet.
 WALLET, AGENT = "0xf39Fd6e51aad88F6F4ce6aB8827279cffFb92266", "0x70997970c51812dc3a010c7d01b50e0d17dc79c8"
+WALLET_KEY = "0xac0974bec39a17e36ba4a6b4d238ff944bacb478cbed5efcae784d7bf4f2ff80"
 AGENT_KEY = "0x59c6995e998f97a5a0044966f0945389dc9e86dae88c7a8412f4603b6b78690d"
 WALLET_KEYS = {"CCXT_WALLET_ADDRESS": WALLET, "CCXT_PRIVATE_KEY": AGENT_KEY}
 _SIZE_DECIMALS = 3
@@ -29,9 +30,21 @@ class Hyperliquid(Venue):
     ORDERS, CHANGE, SETTING = "/exchange/order", "/exchange/updateLeverage", ("POST", "/info/activeAssetData")
     RATE_LIMITED = 429, "null"
     FUNDING_HOURS = 1
+    STOPS = ORDERS
     abstraction = "default"
     chain = "b"
     """The testnet's. A signature for the other chain recovers a stranger."""
+
+    def __init__(self):
+        super().__init__()
+        self.market_stops = set()
+        """Their client ids. Each has a limit all the same, and what does not fill at once is cancelled."""
+
+    def passed(self, stop):
+        self.trigger(stop)
+
+    def trigger(self, stop):
+        super().trigger(stop, at_once=stop.client_id in self.market_stops)
 
     def respond(self, call):
         """Everything has one of two paths, so a call is recorded under its type too."""
@@ -62,7 +75,7 @@ class Hyperliquid(Venue):
             case {"type": "order", "orders": [given]}:
                 return _statuses(action, self._place(coins[given["a"]], given))
             case {"type": "cancel", "cancels": [{"o": int(id)}]}:
-                if not (placed := self.find(id=str(id))).is_open:
+                if not (placed := next((it for it in self.resting + self.waiting if it.id == str(id)), None)):
                     raise Refused("ended")
                 placed.status = "canceled"
                 return _statuses(action, "success")
@@ -73,7 +86,13 @@ class Hyperliquid(Venue):
         _, digits, exponent = (price := Decimal(given["p"])).normalize().as_tuple()
         if exponent < 0 and (len(digits) > 5 or -exponent > 6 - _SIZE_DECIMALS):
             raise Refused("tick")
-        side, at_once = "buy" if given["b"] else "sell", given["t"]["limit"]["tif"] == "Ioc"
+        side = "buy" if given["b"] else "sell"
+        if trigger := given["t"].get("trigger"):
+            self.market_stops |= {given["c"]} if trigger["isMarket"] else set()
+            terms = Decimal(given["s"]), price, Decimal(trigger["triggerPx"]), given["b"] == (trigger["tpsl"] == "sl")
+            stop = self.accept_stop(given["c"], coin, side, *terms, given["r"])
+            return {"resting": {"oid": int(stop.id), "cloid": stop.client_id}}
+        at_once = given["t"]["limit"]["tif"] == "Ioc"
         placed = self.accept(given["c"], coin, side, Decimal(given["s"]), price, given["r"], at_once)
         ids = {"oid": int(placed.id), "cloid": placed.client_id}
         if placed.is_open:
@@ -88,6 +107,8 @@ class Hyperliquid(Venue):
                 terms = {"szDecimals": _SIZE_DECIMALS, "maxLeverage": MOST_LEVERAGE}
                 universe = [{"name": coin, **terms} for coin in self.markets]
                 return [{"universe": universe}, [self._context(coin) for coin in self.markets]]
+            case {"type": "exchangeStatus"}:
+                return {"time": milliseconds() + self.CLOCK_AHEAD * 1000}
             case {"type": "l2Book", "coin": coin}:
                 levels = [[{"px": text(price), "sz": "9", "n": 1}] for price in self.prices[coin]]
                 return {"coin": coin, "time": milliseconds(), "levels": levels}
@@ -108,19 +129,24 @@ class Hyperliquid(Venue):
                 positions = [self._position(*it) for it in self.open_markets.items()]
                 return {"marginSummary": {"accountValue": text(value)}, "assetPositions": positions}
             case {"type": "orderStatus", "oid": id}:
-                placed = self.find(client_id=id)
+                placed = next((it for it in self._all if it.client_id == id), None)
                 return {"status": "order", "order": _change(placed)} if placed else {"status": "unknownOid"}
             case {"type": "frontendOpenOrders"}:
-                return [_order(it, it.quantity - it.filled) for it in self.resting]
+                return [_order(it, it.quantity - it.filled) for it in self._all if it.is_open]
             case {"type": "historicalOrders"}:
-                opened = [{**_change(it), "order": _order(it, it.quantity), "status": "open"} for it in self.orders]
-                changes = opened + [_change(it) for it in self.orders if not it.is_open]
+                opened = [{**_change(it), "order": _order(it, it.quantity), "status": "open"} for it in self._all]
+                triggered = [_change(it.unplaced()) | {"status": "triggered"} for it in self.stops if it.placed]
+                changes = opened + [_change(it) for it in self._all if not it.is_open] + triggered
                 return sorted(changes, key=lambda it: -it["statusTimestamp"])[:2000]
             case {"type": "userFillsByTime", "startTime": start}:
                 return [_fill(it) for it in self.trades if it.time >= start][:2000]
             case {"type": "userFunding", "startTime": start}:
                 return [_funding(it) for it in self.fundings if it.time >= start][:500]
         raise AssertionError(f"{body} is not served")
+
+    @property
+    def _all(self):
+        return self.orders + [it.unplaced() for it in self.stops if not it.placed]
 
     def _context(self, coin):
         (bid, ask), mark = self.prices[coin], text(self.mark(coin))

@@ -4,12 +4,13 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 import pytest
+from msgspec.structs import replace
 
 from contracts.brokers import AssetRules, Holding, Holdings
 from executors.protocol import BrokerError
 from tests.executors.perpetuals.binance import Binance
 from tests.executors.perpetuals.bybit import Bybit
-from tests.executors.perpetuals.hyperliquid import Hyperliquid
+from tests.executors.perpetuals.hyperliquid import WALLET_KEY, Hyperliquid
 from tests.executors.perpetuals.venue import COINS, HOUR, Market, at
 from tests.executors.standin import Fault, milliseconds
 
@@ -69,13 +70,14 @@ def test_an_empty_reply_is_not_an_empty_account(venue, broker, call):
 
 def test_rules_give_steps_leverage_and_maintenance(venue, broker):
     step, ticker = Decimal("0.001"), venue.ticker()
-    ticks, least, most = ((Decimal(0), Decimal("0.1")),), step, Decimal(120)
+    ticks, least, most, at_market = ((Decimal(0), Decimal("0.1")),), step, 1000, 120
     if isinstance(venue, Hyperliquid):
         ticks = tuple(
             (Decimal(start), Decimal(tick)) for start, tick in [(0, step), (100, "0.01"), (1000, "0.1"), (10000, 1)]
         )
-        least, most = 0, None
+        least, most, at_market = 0, None, None
     expected = AssetRules({"gtc": step}, ticks, least, most, 10, 10, False, step, 40, Decimal("1.25"))
+    expected = replace(expected, stop_orders="stop", max_market_quantity=at_market)
     assert broker.rules([ticker, "BTC", "BTC-USD", "SPY", venue.ticker("NOPE")]) == {ticker: expected}
 
 
@@ -143,3 +145,39 @@ def test_many_markets_are_quoted_in_one_request(venue, connected):
     broker.rules([])
     venue.calls.clear()
     assert (len(broker.quotes([venue.ticker(it) for it in venue.markets])), len(venue.calls)) == (13, 1)
+
+
+def test_an_inspection_of_a_sound_account_only_reads(venue, connected):
+    venue.CLOCK_AHEAD, broker = 600, connected(venue.account(table="live = true"))
+    broker.rules([venue.ticker()])
+    found = broker.inspect()
+    assert (found.is_live, found.obstacles, found.has_checked_permissions) == (True, (), True)
+    assert 540_000 < found.time.timestamp() * 1000 - milliseconds() <= 600_001
+    assert all(it.method == "GET" or it.path.startswith("/info") for it in venue.calls)
+
+
+@pytest.mark.parametrize(
+    ("venue", "state", "faults"),
+    [
+        (Binance, {"is_hedged": True, "has_many_assets": True}, ["hedge mode", "Multi-Assets"]),
+        (Binance, {"adds_margin": True, "can_trade": False}, ["auto-add margin", "may not trade"]),
+        (Bybit, {"is_hedged": True, "margin_mode": "REGULAR_MARGIN"}, ["REGULAR_MARGIN", "BTCUSDT is in hedge mode"]),
+        (Bybit, {"can_trade": False, "can_withdraw": True}, ["may not trade", "can withdraw"]),
+        (Hyperliquid, {"abstraction": "unifiedAccount"}, ["unifiedAccount"]),
+    ],
+    indirect=["venue"],
+)
+def test_an_inspection_names_every_obstacle(venue, connected, state, faults):
+    vars(venue).update(state)
+    broker = connected(venue.account(table="live = true"))
+    broker.rules([venue.ticker()])
+    for fault, obstacle in zip(faults, broker.inspect().obstacles, strict=True):
+        assert (fault in obstacle.what, obstacle.blocks_trading) == (True, fault != "can withdraw")
+
+
+@at(Hyperliquid)
+def test_an_inspection_tells_the_accounts_own_key_and_a_strangers_from_an_api_wallets(venue, connected, monkeypatch):
+    for key, fault in (WALLET_KEY, "can withdraw"), ("0x" + "11" * 32, "does not trade for the wallet address"):
+        monkeypatch.setenv("CCXT_PRIVATE_KEY", key)
+        (obstacle,) = connected(venue.account()).inspect().obstacles
+        assert fault in obstacle.what

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from contracts.brokers import PastOrder
 from contracts.orders import Report
-from executors.ccxt import convert
+from executors.ccxt.quirks import quirks_of
 from executors.protocol import BrokerError
 from tests.executors.perpetuals.binance import Binance
 from tests.executors.perpetuals.bybit import Bybit
@@ -153,7 +153,7 @@ def test_fills_at_several_prices_add_up_and_a_cancel_is_sent_after_a_restart(ven
 
 def test_many_resting_orders_are_all_seen(venue, broker):
     orders = [venue.order("buy", "0.001", limit=40000) for _ in range(60)]
-    ids = convert.ID_FORMATS.get(venue.NAME, convert.IdFormat())
+    ids = quirks_of(venue.NAME).ids
     for it in orders:
         venue.accept(ids.encode(it.id), "BTC", "buy", it.quantity, it.limit_price, False)
     by_hand = venue.accept("", "ETH", "buy", Decimal(1), Decimal(100), False)
@@ -187,7 +187,7 @@ def test_contracts_become_coins_and_back(venue, connected):
     venue.contract_size, since = Decimal("0.01"), datetime.now(UTC) - timedelta(seconds=1)
     broker = connected(venue.account())
     rules = broker.rules([venue.ticker()])[venue.ticker()]
-    assert (rules.steps["gtc"], rules.min_quantity, rules.max_quantity) == (
+    assert (rules.steps["gtc"], rules.min_quantity, rules.max_market_quantity) == (
         Decimal("1e-5"),
         Decimal("1e-5"),
         Decimal("1.2"),
@@ -228,7 +228,7 @@ def test_a_history_that_the_venue_has_cut_is_refused(venue, broker):
 
 
 def test_hyperliquids_ids_are_read_back_and_never_cut():
-    ids = convert.ID_FORMATS["hyperliquid"]
+    ids = quirks_of("hyperliquid").ids
     for index in 0, 10, 9999:
         assert len(sent := ids.encode(ours := f"{'0a' * 12}-{index}")) == 34
         assert ids.decode(sent) == ours

@@ -6,6 +6,7 @@ from itertools import count
 from uuid import uuid4
 
 import pytest
+from msgspec.structs import replace
 
 from contracts.orders import Order
 from tests.executors.standin import Placed, StandIn, milliseconds
@@ -16,7 +17,7 @@ HOUR = 3_600_000
 
 
 class Refused(Exception):
-    """Its argument is `margin`, `reduce_only`, `hedged`, `too_small`, `duplicate`, `leverage` or `in_use`."""
+    """Its argument is `margin`, `reduce_only`, `hedged`, `too_small`, `duplicate`, `leverage` or the like."""
 
 
 @dataclass
@@ -28,6 +29,33 @@ class Market:
     size: Decimal = Decimal(0)
     entry: Decimal = Decimal(0)
     margin: Decimal = Decimal(0)
+
+
+@dataclass
+class Stop:
+    """A stop order. `placed` is the order that it became, once it has triggered."""
+
+    id: str
+    client_id: str
+    symbol: str
+    side: str
+    quantity: Decimal
+    limit: Decimal | None
+    trigger: Decimal
+    rises: bool
+    reduce_only: bool
+    time: int
+    status: str = "waiting"
+    """Or `triggered`, `canceled`, or `rejected` when the venue refused the order that it would have placed."""
+    placed: Placed | None = None
+
+    def unplaced(self):
+        """As an order without fills, for a venue that lists both kinds together."""
+        terms = self.client_id, self.symbol, self.side, self.quantity, self.limit
+        return Placed(*terms, "new" if self.status == "waiting" else "canceled", id=self.id, time=self.time)
+
+    def is_reached(self, price):
+        return price >= self.trigger if self.rises else price <= self.trigger
 
 
 @dataclass
@@ -53,12 +81,15 @@ class Venue(StandIn):
 
     NAME = CURRENCY = SETTING = CHANGE = ""
     FUNDING_HOURS = 8
+    CLOCK_AHEAD = 0
+    """In seconds."""
+    can_trade, can_withdraw = True, False
 
     def __init__(self):
         super().__init__()
         self.cash, self.fee_rate, self.funding_rate = Decimal(10000), Decimal("0.0005"), Decimal("0.0001")
         self.prices, self.markets = dict(COINS), {coin: Market() for coin in COINS}
-        self.trades, self.fundings, self.ids = [], [], count(1)
+        self.trades, self.fundings, self.stops, self.ids = [], [], [], count(1)
         self.contract_size, self.depth = Decimal(1), None
         self.is_hedged = self.ignores_leverage = self.adds_margin = False
 
@@ -86,6 +117,9 @@ class Venue(StandIn):
             short=intent in ("short", "cover"),
             leverage=Decimal(leverage) if opens and leverage else None,
         )
+
+    def stop(self, intent, price, quantity="0.1", limit=None, coin="BTC"):
+        return replace(self.order(intent, quantity, limit, coin=coin), stop_price=Decimal(price))
 
     def sent(self, path=None):
         return [it for it in self.calls if (it.method, it.path) == ("POST", path or self.ORDERS)]
@@ -145,6 +179,52 @@ class Venue(StandIn):
         if placed.is_open and (at_once or limit is None):
             placed.status = "canceled"
         return placed
+
+    @property
+    def waiting(self):
+        return [it for it in self.stops if it.status == "waiting"]
+
+    def find_stop(self, **wanted):
+        return next((it for it in self.stops if wanted.items() <= vars(it).items()), None)
+
+    def accept_stop(self, client_id, coin, side, size, limit, trigger, rises, reduce_only):
+        if client_id and self.find_stop(client_id=client_id):
+            raise Refused("duplicate")
+        stop = Stop(
+            str(next(self.ids)), client_id, coin, side, size, limit, trigger, rises, reduce_only, milliseconds()
+        )
+        if stop.is_reached(self.mark(coin)):
+            self.passed(stop)
+        self.stops.append(stop)
+        return stop
+
+    def passed(self, stop):
+        """Meets a new stop order whose trigger the price has already reached."""
+        raise Refused("passed")
+
+    def trade_at(self, price, coin="BTC"):
+        """Moves the bid and the ask to `price`. Stops that it reaches trigger, and orders that it crosses fill."""
+        with self.lock:
+            self.prices[coin] = (price := Decimal(price)), price
+            for it in self.resting:
+                if it.symbol == coin and (it.limit >= price if it.side == "buy" else it.limit <= price):
+                    self.trade(it, it.quantity - it.filled, price)
+            for stop in self.waiting:
+                if stop.symbol == coin and stop.is_reached(price):
+                    self.trigger(stop)
+
+    def trigger(self, stop, at_once=False):
+        try:
+            terms = stop.symbol, stop.side, stop.quantity, stop.limit, stop.reduce_only, at_once
+            stop.placed, stop.status = self.accept(stop.client_id, *terms), "triggered"
+        except Refused:
+            stop.status = "rejected"
+        else:
+            self.name_triggered(stop)
+
+    def name_triggered(self, stop):
+        """At most venues it goes on as the same order."""
+        stop.placed.id, stop.placed.time = stop.id, stop.time
 
     def trade(self, placed, size, price):
         market, signed = self.markets[placed.symbol], size if placed.side == "buy" else -size
