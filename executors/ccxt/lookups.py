@@ -1,4 +1,4 @@
-"""Finds and lists orders and quotes through CCXT's unified methods, at an exchange that has no better way in `quirks`."""
+"""Finds orders and quotes through CCXT's unified methods, at an exchange that has no better way in `quirks`."""
 
 from contextlib import suppress
 from typing import NamedTuple
