@@ -6,7 +6,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-AdjustmentType = Literal["liquidation", "funding", "borrow_fee"]
+IncomeType = Literal["dividend", "interest", "fee"]
+AdjustmentType = Literal[
+    "liquidation", "funding", "borrow_fee", "split", "dividend", "interest", "fee", "dividend_due", "dividend_lapsed"
+]
 
 
 class Adjustment(Struct, frozen=True, omit_defaults=True):
@@ -14,10 +17,12 @@ class Adjustment(Struct, frozen=True, omit_defaults=True):
     type: AdjustmentType
     ticker: str
     amount: Decimal
-    """Negative for a loss. A liquidation's is the P&L that it realised, less its fee."""
+    """Negative for a loss. A liquidation's is the P&L that it realised, less its fee. A split's is cash in lieu."""
     quantity: Decimal | None = None
-    """Of the position that was liquidated, so negative for a short."""
+    """Of the position that was liquidated or earned the dividend, so negative for a short. A split's is the change."""
     price: Decimal | None = None
+    """A dividend's is per share."""
+    ratio: str | None = None
 
 
 class Adjustments(Struct, frozen=True):

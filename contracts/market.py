@@ -42,6 +42,14 @@ class Wide(Struct, frozen=True):
     """Whether `price` comes from the wide quotes themselves."""
 
 
+class Jump(Struct, frozen=True):
+    """A believed move, in one step, that is large enough to have been a split."""
+
+    before: Decimal
+    after: Decimal
+    time: datetime
+
+
 class Quote(Struct, frozen=True, omit_defaults=True):
     bid: Decimal
     ask: Decimal
@@ -58,6 +66,8 @@ class Quote(Struct, frozen=True, omit_defaults=True):
     """The side that the feed left out. Its figure only stands in, and sizes and fills no order."""
     wide: Wide | None = None
     """Set by the gateway, never by a feed."""
+    jump: Jump | None = None
+    """The latest one, which tells a split that is announced late that the price shows it already."""
 
     @classmethod
     def of_sides(cls, bid: Decimal | None, ask: Decimal | None, time: datetime | None) -> "Quote | None":

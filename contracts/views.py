@@ -57,6 +57,10 @@ class PortfolioView(Struct, frozen=True):
     gross_exposure: Decimal | None = None
     maintenance_margin: Decimal | None = None
     """The least that must stand behind the positions. Null on a cash account."""
+    income: Decimal = ZERO
+    """Dividends and interest, less those paid."""
+    receivable: Decimal = ZERO
+    """The dividends among them that the broker has yet to pay. It is part of equity, and no part of cash."""
 
 
 class Gauge(Struct, frozen=True, omit_defaults=True):

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from decimal import Decimal
+from fractions import Fraction
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -21,6 +22,9 @@ from portfolio.broker_state import BrokerState
 from portfolio.days import LongDay
 from portfolio.marks import Marks
 from portfolio.orders import TrackedOrder
+from portfolio.position import FLAT, Position
+from portfolio.position_history import Span, first_since, with_change
+from portfolio.split_orders import restated_fill, restated_order
 from portfolio.strategy_books import Records, after_fill, owner_of, within_position
 
 _CLOSED_ORDERS_KEPT = 500
@@ -78,6 +82,15 @@ class Account(Struct):
     """Funding and borrow fees are settled up to this time."""
     strategies: Records = {}
     """Replaced whole too."""
+    opened_at: datetime | None = None
+    history: dict[str, tuple[Span, ...]] = {}
+    """The latest trades of each position."""
+    adoptions: dict[str, tuple[datetime, Decimal, Decimal]] = {}
+    """When a position was last changed to the broker's figure, from what and to what. Replaced whole."""
+    split_orders: dict[str, str] = {}
+    """The ratio of the splits since each order at the broker was placed. Replaced whole."""
+    dividends_due: tuple[Adjustment, ...] = ()
+    """What the portfolio's `receivable` adds up, the oldest first."""
 
     def find(self, order_id: str) -> TrackedOrder | None:
         return self.orders.get(order_id) or self.closed.get(order_id)
@@ -119,7 +132,34 @@ class Account(Struct):
         buys = (it for it in self.orders.values() if (it.order.side, it.order.ticker) == ("buy", order.ticker))
         return sum(it.unfilled for it in buys) > short
 
+    def position_at(self, ticker: str, time: datetime | None) -> Position:
+        """Just before `time`, or else now."""
+        if time and self.opened_at and self.opened_at >= time:
+            return FLAT
+        if time and (span := first_since(self.history.get(ticker, ()), time)):
+            return Position(span.quantity, span.cost)
+        return self.portfolio.positions.get(ticker, FLAT)
+
+    def note_adoption(self, positions: dict[str, Position], time: datetime) -> None:
+        """Call before the broker's `positions` replace the books'."""
+        books = self.portfolio
+        if not self.broker.opened:
+            self.opened_at = time
+            return
+        after = {it: positions.get(it, FLAT).quantity for it in sorted(positions.keys() | books.positions.keys())}
+        changed = {it: (time, books.quantity(it), new) for it, new in after.items() if new != books.quantity(it)}
+        self.adoptions = {it: old for it, old in self.adoptions.items() if it in positions} | changed
+
+    def in_new_shares(self, tracked: TrackedOrder, fill: Fill | None) -> tuple[TrackedOrder, Fill | None]:
+        """An order and its fill as the books take them, which differs only for one from before a split."""
+        if fill is None or (ratio := self.split_orders.get(fill.order_id)) is None:
+            return tracked, fill
+        return restated_order(tracked, Fraction(ratio)), restated_fill(tracked.order, fill, Fraction(ratio))
+
     def book(self, fill: Fill, time: datetime) -> None:
+        held = self.portfolio.positions.get(fill.ticker, FLAT)
+        change = Span(time, time, held.quantity, held.cost)
+        self.history[fill.ticker] = with_change(self.history.get(fill.ticker, ()), change)
         if not self.portfolio.positions and self.portfolio.accounting.carries_shorts:
             self.financed_until = time
         self.portfolio.book(fill)
@@ -204,4 +244,5 @@ class Account(Struct):
             questions=self.questions.copy(),
             activity=self.activity.copy(),
             closed=self.closed.copy(),
+            history=self.history.copy(),
         )

@@ -1,5 +1,6 @@
 """One account's books: reserve first, then book fills, then release what is left."""
 
+from collections.abc import Callable
 from decimal import Decimal
 
 from msgspec import Struct
@@ -32,6 +33,10 @@ class Portfolio(Struct):
     kind: AccountKindName = "cash"
     financing: Decimal = ZERO
     """Funding and borrow fees paid, less funding received."""
+    income: Decimal = ZERO
+    """Dividends and interest, less those paid. It includes `receivable`."""
+    receivable: Decimal = ZERO
+    """Dividends that are past their ex-date, and that the broker has yet to pay. Part of equity, and not of cash."""
 
     @property
     def accounting(self) -> AccountKind:
@@ -141,6 +146,12 @@ class Portfolio(Struct):
     def transfer(self, amount: Decimal) -> None:
         self.cash += amount
         self.deposits += amount
+
+    def rescale_reservations(self, ticker: str, scaled: Callable[[Decimal], Decimal]) -> None:
+        """For a split: what the working closes of `ticker` hold, in new shares."""
+        for order_id, (asset, outstanding) in self.reservations.items():
+            if asset == ticker:
+                self.reserve_more(order_id, scaled(outstanding) - outstanding)
 
     def release(self, order_id: str) -> None:
         """Free whatever an ended order still holds."""

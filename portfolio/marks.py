@@ -1,12 +1,21 @@
 """The equity marks that the loss limits measure from."""
 
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from contracts.amounts import ONE, trimmed
+
+
+class ExDividend(Struct, frozen=True):
+    """A dividend that is in equity, while the price has yet to drop by it."""
+
+    ticker: str
+    amount: Decimal
+    price: Decimal
+    until: datetime
 
 
 class Marks(Struct, frozen=True, omit_defaults=True):
@@ -20,6 +29,11 @@ class Marks(Struct, frozen=True, omit_defaults=True):
     day_ratio: Decimal = ONE
     peak_ratio: Decimal = ONE
     """Each mark over equity when the account was emptied, which a deposit takes up again."""
+    ex_dividends: tuple[ExDividend, ...] = ()
+    """Both marks include these until the price moves, so that a dividend and its drop count together."""
+
+    def shifted(self, amount: Decimal) -> "Marks":
+        return replace(self, day_start=self.day_start + amount, peak=self.peak + amount)
 
 
 def marked(held: Marks | None, today: date, equity: Decimal) -> Marks:

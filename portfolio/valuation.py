@@ -14,7 +14,8 @@ ValueOf = Callable[[str, Position], Decimal]
 
 def equity(portfolio: Portfolio, value_of: ValueOf) -> Decimal:
     worth = portfolio.accounting.worth
-    return sum((worth(it, value_of(ticker, it)) for ticker, it in portfolio.positions.items()), portfolio.cash)
+    held = (worth(it, value_of(ticker, it)) for ticker, it in portfolio.positions.items())
+    return sum(held, portfolio.cash + portfolio.receivable)
 
 
 def exposure(
@@ -28,7 +29,7 @@ def exposure(
 
 
 def excess(portfolio: Portfolio, ticker: str, mark_of: MarkOf) -> Decimal | None:
-    return portfolio.accounting.excess(portfolio.cash, portfolio.positions, ticker, mark_of)
+    return portfolio.accounting.excess(portfolio.cash + portfolio.receivable, portfolio.positions, ticker, mark_of)
 
 
 def liquidation_price(portfolio: Portfolio, ticker: str, mark_of: MarkOf) -> Decimal | None:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from contracts.decisions import Decision
 from contracts.problems import Problem
 from gateway.config import Policy
+from gateway.core.corporate_actions import apply_due
 from gateway.core.journal import Entry
 from gateway.core.ledger import Ledger
 from gateway.core.records import Context, Record
@@ -24,6 +25,7 @@ class Core:
 
     def run(self, command: Callable[Concatenate[Transaction, _P], _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
         tx = self.begin()
+        apply_due(tx)
         result = command(tx, *args, **kwargs)
         tx.end_entry()
         self.ledger = tx.ledger

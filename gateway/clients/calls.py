@@ -140,7 +140,7 @@ def headroom(settings: Settings) -> Call[Headroom]:
 
 
 def adjustments(settings: Settings) -> Call[Adjustments]:
-    """The latest liquidations, funding payments and borrow fees, the newest first."""
+    """The latest liquidations, funding payments, borrow fees, splits and income, the newest first."""
     return Call("GET", f"{_account(settings)}/adjustments", Adjustments)
 
 

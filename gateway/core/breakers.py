@@ -1,5 +1,6 @@
 """Stops an account at a loss limit, at a margin call or with its books in doubt, and lets an operator resume it."""
 
+from datetime import datetime
 from decimal import ROUND_UP, Decimal
 
 from msgspec.structs import replace
@@ -77,7 +78,8 @@ def check_losses(tx: Transaction, name: str) -> None:
     market, books = Market(tx.ledger, name), tx.ledger.accounts[name].portfolio
     equity, unquoted = market.worth(books)
     today = tx.ledger.day(name, tx.now).date
-    marks = marked(_with_first_quotes(held, market, books) if held and held.unquoted else held, today, equity)
+    priced = _with_dividends_priced(held, market, tx.now) if held and held.ex_dividends else held
+    marks = marked(_with_first_quotes(priced, market, books) if priced and priced.unquoted else priced, today, equity)
     if marks.unquoted != unquoted:
         marks = replace(marks, unquoted=unquoted)
     if marks is not held:
@@ -91,7 +93,17 @@ def _with_first_quotes(marks: Marks, market: Market, books: Portfolio) -> Marks:
     """Move the marks by what a holding's first quote changes, since that is neither a gain nor a loss."""
     held = ((books.positions[it], market.quote(it)) for it in marks.unquoted if it in books.positions)
     found = sum(position.value(quote) - position.cost for position, quote in held)
-    return replace(marks, day_start=marks.day_start + found, peak=marks.peak + found) if found else marks
+    return marks.shifted(found) if found else marks
+
+
+def _with_dividends_priced(marks: Marks, market: Market, now: datetime) -> Marks:
+    """Let each dividend count as P&L once its ticker's price has moved."""
+    waiting = (it for it in marks.ex_dividends if now < it.until)
+    left = tuple(it for it in waiting if (quote := market.quote(it.ticker)) and quote.mid == it.price)
+    if left == marks.ex_dividends:
+        return marks
+    counted = sum((it.amount for it in marks.ex_dividends), ZERO) - sum(it.amount for it in left)
+    return replace(marks.shifted(-counted), ex_dividends=left)
 
 
 def set_state(

@@ -83,6 +83,7 @@ class Adopted(Event, frozen=True, tag="Adopted"):
 
     def apply(self, ledger: Ledger, time: datetime) -> None:
         account = ledger.edit(self.account)
+        account.note_adoption(self.positions, time)
         account.portfolio.cash, account.portfolio.positions = self.cash, self.positions.copy()
         traded = {it.strategy.ticker for it in account.strategies.values()}
         for ticker in traded.union(it.ticker for it in account.exits.values()):

@@ -51,7 +51,8 @@ class AccountOpened(Event, frozen=True, tag="AccountOpened"):
     def apply(self, ledger: Ledger, time: datetime) -> None:
         portfolio = Portfolio(self.cash, self.positions.copy(), kind=self.kind)
         since = time if portfolio.accounting.carries_shorts else None
-        ledger.accounts[self.account] = Account(self.executor, self.currency, portfolio, financed_until=since)
+        account = Account(self.executor, self.currency, portfolio, financed_until=since, opened_at=time)
+        ledger.accounts[self.account] = account
 
 
 class Decided(Event, frozen=True, tag="Decided"):
@@ -98,10 +99,11 @@ class OrderReported(Event, frozen=True, tag="OrderReported"):
     def apply(self, ledger: Ledger, time: datetime) -> TrackedOrder:
         account = ledger.edit(self.account)
         tracked, fill = (account.orders.get(self.order_id) or account.closed[self.order_id]).after(self.report, time)
+        restated, fill = account.in_new_shares(tracked, fill)
         if fill is not None:
             account.book(fill, time)
         account.keep(tracked)
-        account.follow_exits(tracked, fill, time)
+        account.follow_exits(restated, fill, time)
         return tracked
 
 

@@ -16,6 +16,14 @@ from gateway.core.broker_events import (
     Reconciled,
     RulesLearned,
 )
+from gateway.core.corporate_events import (
+    ActionRecorded,
+    DividendEarned,
+    DividendsLapsed,
+    FixedPriceSplit,
+    IncomeBooked,
+    SharesSplit,
+)
 from gateway.core.events import (
     AccountOpened,
     Decided,
@@ -84,6 +92,12 @@ AnyEvent = (
     | StrategySet
     | BarSpent
     | ClosedWithinBar
+    | ActionRecorded
+    | SharesSplit
+    | FixedPriceSplit
+    | DividendEarned
+    | IncomeBooked
+    | DividendsLapsed
 )
 
 

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from gateway.config.policy import Policy
+from gateway.core.corporate_register import ActionRegister
 from gateway.risk.state import TradingState
 from portfolio.account import Account
 
@@ -20,6 +21,7 @@ class Ledger(TradingState):
     """Names the restored backup that the store last found itself to be."""
     kept: tuple[str, ...] = ()
     """The keys of the accounts and tickers that the file lacks, and that stay in force for their stops."""
+    corporate_actions: ActionRegister = ActionRegister()
     owned: set[str] = set()
     """The accounts that this fork has copied already, and so may change."""
 

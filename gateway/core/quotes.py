@@ -10,6 +10,7 @@ from gateway.core.exits import fire_exits, hold_if_outdated
 from gateway.core.levels import raise_peaks
 from gateway.core.orders import match
 from gateway.core.quote_checks import aged, is_ahead, is_outdated, taken
+from gateway.core.split_quotes import around_splits, predates_split
 from gateway.core.transaction import Transaction
 from gateway.core.wide_quotes import with_width
 
@@ -39,12 +40,13 @@ def _take(tx: Transaction, given: dict[str, Quote], band: Decimal | None) -> Quo
     ledger, quotes, outdated = tx.ledger, {}, {}
     for ticker, quote in _by_ticker(tx, given).items():
         held = aged(ledger.quotes[ticker], tx.now) if ticker in ledger.quotes else None
-        if is_outdated(quote, held, tx.now):
+        if is_outdated(quote, held, tx.now) or predates_split(ledger, ticker, quote, held):
             outdated[ticker] = quote
         else:
             new = taken(quote, held, tx.now, band)
             is_settled = new is held or new.suspect or (band is None and not new.missing)
-            quotes[ticker] = new if is_settled else with_width(ticker, new, held, ledger.policy, tx.now)
+            new = new if is_settled else with_width(ticker, new, held, ledger.policy, tx.now)
+            quotes[ticker] = around_splits(ledger, ticker, new, held, tx.now, is_confirmed=band is None)
     # Before, so that a new day starts from the old prices. After, so that a trip cancels buys before they can fill.
     check_all_breakers(tx)
     for ticker, quote in quotes.items():

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from contracts.amounts import ZERO, require_exact_arithmetic, trimmed
 from gateway.core.broker_events import Adopted
+from gateway.core.corporate_events import DividendEarned, DividendsLapsed, IncomeBooked, SharesSplit
 from gateway.core.events import AccountOpened
 from gateway.core.journal import AnyEvent, Entry
 from gateway.core.ledger import Ledger
@@ -40,6 +41,8 @@ class BookRow(Struct, frozen=True):
     fees: Decimal = ZERO
     financing: Decimal = ZERO
     net_deposits: Decimal = ZERO
+    income: Decimal = ZERO
+    receivable: Decimal = ZERO
 
 
 class Books:
@@ -62,7 +65,7 @@ class Books:
 
 
 def _balances(books: Portfolio) -> tuple[object, ...]:
-    return books.cash, books.realised, books.fees, books.financing, books.deposits, books.positions
+    return books.cash, books.realised, books.fees, books.financing, books.deposits, books.income, books.positions
 
 
 def _cause(event: AnyEvent, tracked: TrackedOrder | None, books: Portfolio) -> dict[str, Any]:
@@ -75,6 +78,14 @@ def _cause(event: AnyEvent, tracked: TrackedOrder | None, books: Portfolio) -> d
             return {"type": "liquidation", "ticker": event.ticker, "intent": event.fill.intent, "price": event.price}
         case Charged():
             return {"type": financing_type(books.accounting), "ticker": event.ticker or None}
+        case SharesSplit():
+            return {"type": "split", "ticker": event.split.ticker, "price": event.split.price}
+        case DividendEarned():
+            return {"type": "dividend", "ticker": event.ticker, "price": event.per_share}
+        case IncomeBooked():
+            return {"type": event.kind, "ticker": event.ticker or None}
+        case DividendsLapsed():
+            return {"type": "dividend_lapsed"}
     return {"type": {AccountOpened: "opening", Adopted: "adoption", CashMoved: "transfer"}[type(event)]}
 
 
@@ -87,6 +98,8 @@ def _changes(cause: BookRow, before: Portfolio, after: Portfolio) -> Iterator[Bo
         fees=after.fees - before.fees,
         financing=after.financing - before.financing,
         net_deposits=after.deposits - before.deposits,
+        income=after.income - before.income,
+        receivable=after.receivable - before.receivable,
     )
     yield _with_position(totals, cause.ticker, before, after) if cause.ticker else totals
     for ticker in sorted(before.positions.keys() | after.positions.keys()):

@@ -153,6 +153,8 @@ def _books() -> _Kind:
 
 
 def _account_of(event: _Fields) -> Any:
+    if action := event.get("record", {}).get("action"):
+        return action.get("account")
     target = event.get("control", {}).get("target", {})
     return target.get("name") if target.get("scope") == "account" else event.get("account")
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from contracts.decisions import Decision
 from contracts.market import Quote
 from gateway.config import Policy
+from gateway.core.corporate_events import ActionRecorded
 from gateway.core.events import OrderReported, PolicyChanged
 from gateway.core.journal import Entry
 from gateway.core.ledger import Ledger
@@ -132,16 +133,20 @@ class Replay:
         for event in entry.events:
             if isinstance(event, Liquidated):
                 self._prices.update({event.ticker: Quote(event.price, event.price)})
+            elif isinstance(event, ActionRecorded):
+                self._prices.take_action(event.record)
             if what_if:
                 what_if.follow(event, entry)
             tracked = event.apply(real, entry.time)
             if isinstance(event, PolicyChanged):
-                self._prices.set_fixed(event.policy.fixed_quotes)
+                self._prices.set_fixed(real.fixed_quotes)
             elif isinstance(event, Liquidated) and what_if:
                 what_if.liquidated(event)
             elif isinstance(event, OrderReported) and tracked and tracked.fills:
                 if tracked.fills[-1].time != entry.time or not tracked.fills[-1].quantity:
                     continue
+                if tracked.order.id in real.accounts[tracked.account].split_orders:
+                    continue  # Its price may be for old shares.
                 quote = implied_quote(tracked, real.policy.accounts.get(tracked.account))
                 if what_if:
                     what_if.filled(tracked, quote)

@@ -4,7 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 
+from msgspec.structs import replace
+
 from contracts.amounts import ONE, trimmed
+from contracts.corporate_actions import ActionRecord
 from contracts.market import Quote
 from gateway.config import AccountSettings
 from portfolio.orders import TrackedOrder
@@ -21,7 +24,7 @@ class Prices:
             rate = quote.funding_rate_pct
             if rate is None and ticker in self.known:
                 rate = self.known[ticker].funding_rate_pct
-            self.known[ticker] = Quote(quote.bid, quote.ask, funding_rate_pct=rate)
+            self.known[ticker] = replace(quote, time=None, feed_time=None, suspect=None, funding_rate_pct=rate)
             self._live.add(ticker)
 
     @contextmanager
@@ -32,6 +35,11 @@ class Prices:
         self.known.update(quotes)
         yield
         self.known.update(timeless)
+
+    def take_action(self, record: ActionRecord) -> None:
+        """A split or a dividend records the price that it left. No earlier one may outlast a split."""
+        if (ticker := record.action.ticker) and record.price:
+            self.update({ticker: Quote(record.price, record.price)})
 
     def set_fixed(self, quotes: dict[str, Quote]) -> None:
         """Sets a policy's fixed prices, which hold until a real quote arrives."""

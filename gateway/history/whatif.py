@@ -18,6 +18,7 @@ from gateway.config import Policy
 from gateway.core.breakers import check_breakers, check_losses, set_state
 from gateway.core.broker_events import Adopted, CancelRequested, Reconciled, RulesLearned
 from gateway.core.controls import GATEWAY, count_strikes, set_control, tighten
+from gateway.core.corporate_events import ActionRecorded, DividendsLapsed, IncomeBooked
 from gateway.core.events import AccountOpened, OrderReported, PolicyChanged, QuestionClosed
 from gateway.core.exit_events import ExitAdded, ExitMoved, ExitReached, ExitRemoved, PeaksRaised
 from gateway.core.journal import AnyEvent, Entry
@@ -34,6 +35,7 @@ from gateway.history.replay_decision import decide_again
 from gateway.history.replay_prices import Prices
 from gateway.history.replay_report import CannotReplay
 from gateway.history.whatif_adoption import adoption_for, cuts_a_position
+from gateway.history.whatif_corporate import follow_action, follow_income
 from gateway.history.whatif_exits import (
     drop_unmatched_stop_orders,
     fire_unmatched_exits,
@@ -112,12 +114,14 @@ class WhatIf:
         """Mirrors an event that is not part of a decision. Call before the real ledger applies it."""
         if isinstance(event, StateSet):
             self._set_state(event.control)
+        elif isinstance(event, ActionRecorded):
+            follow_action(self._tx, event, self._accounts())
         elif (name := getattr(event, "account", "")) not in self.ledger.policy.accounts:
             return
         elif isinstance(event, AccountOpened):
             self._tx.emit(event)
             self._keep_executors()
-        elif isinstance(event, RulesLearned | Reconciled | RecoveryStep) or (
+        elif isinstance(event, RulesLearned | Reconciled | RecoveryStep | DividendsLapsed) or (
             isinstance(event, Marked) and self._matcher.is_in_sync(name)
         ):
             self._tx.emit(event)
@@ -127,6 +131,8 @@ class WhatIf:
             follow_levels(self._tx, self._real, event)
         elif isinstance(event, Charged):
             self._margin.follow_payment(self._tx, event)
+        elif isinstance(event, IncomeBooked):
+            follow_income(self._tx, self._real, event)
         elif isinstance(event, Liquidated):
             self._margin.follow_liquidation(self._tx, event)
         elif isinstance(event, Adopted):

@@ -65,7 +65,7 @@ class LedgerMatcher:
 
 
 def same_books(one: Portfolio, other: Portfolio) -> bool:
-    return one.cash == other.cash and one.positions == other.positions
+    return (one.cash, one.receivable, one.positions) == (other.cash, other.receivable, other.positions)
 
 
 def on_same_terms(one: TrackedOrder, other: TrackedOrder) -> bool:

@@ -1,9 +1,11 @@
 """The log lines of a commit: rejections, protective exits, strategies, and each change of state, policy or cash."""
 
 from contracts.amounts import plain
+from contracts.corporate_actions import ActionRecord
 from contracts.exits import Levels
 from contracts.orders import WORKING, Report
 from contracts.strategies import StrategyRecord
+from gateway.core.corporate_events import ActionRecorded, IncomeBooked
 from gateway.core.events import OrderPlaced, OrderReported, PolicyChanged
 from gateway.core.exit_events import ExitAdded, ExitHeld, ExitMoved, ExitReached, ExitRemoved
 from gateway.core.margin_events import Liquidated
@@ -32,6 +34,11 @@ def log_commit(tx: Transaction) -> None:
             log.info("policy_changed", revision=revision, author=event.author, from_file=event.from_file)
         elif type(event) is CashMoved:
             log.info("cash_moved", account=event.account, amount=plain(event.amount), by=event.by, reason=event.reason)
+        elif type(event) is ActionRecorded:
+            _log_action(event.record)
+        elif type(event) is IncomeBooked:
+            booked = {"account": event.account, "type": event.kind, "ticker": event.ticker or None}
+            log.info("income_booked", **booked, amount=plain(event.amount))
         elif type(event) is StrategySet:
             _log_strategy(tx, event.record, active)
         elif type(event) is Liquidated:
@@ -59,6 +66,11 @@ def log_commit(tx: Transaction) -> None:
             log.info("exit_added", **added, **_levels(event.levels))
 
 
+def _log_action(it: ActionRecord) -> None:
+    action = {"id": it.action.id, "type": it.action.type, "ticker": it.action.ticker}
+    log.info("corporate_action", **action, status=it.status, by=it.by)
+
+
 def _log_stop_order(it: TrackedOrder, report: Report) -> None:
     fields = {"account": it.account, "exit": it.exit_id, "order": it.order.id, "ticker": it.order.ticker}
     if report.filled_quantity:
@@ -73,7 +85,9 @@ def _log_strategy(tx: Transaction, it: StrategyRecord, active: dict[str, bool]) 
     before = account.strategies.get(it.id) if account else None
     fields = {"account": it.account, "strategy": it.id, "name": it.strategy.name, "by": it.by}
     if it.state == "active":
-        log.info("strategy_activated", **fields)
+        # A split sets it again, with its time as it was.
+        if it.time == tx.now:
+            log.info("strategy_activated", **fields)
     elif active.get(it.id, before is not None and before.state == "active"):
         log.info("strategy_stopped", **fields)
     active[it.id] = it.state == "active"

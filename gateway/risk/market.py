@@ -18,7 +18,7 @@ class Market:
         require_exact_arithmetic()
         self._live, self._rules = ledger.quotes, ledger.accounts[account].broker.rules
         self._policy, self._settings = ledger.policy, ledger.settings(account)
-        self._fixed = ledger.policy.fixed_quotes if self._settings.is_paper else {}
+        self._fixed = ledger.fixed_quotes if self._settings.is_paper else {}
         self.seen: dict[str, Quote] = {}
 
     def quote(self, ticker: str) -> Quote | None:

@@ -20,6 +20,15 @@ class TradingState(Struct):
     """By their target's key. Whatever is missing is active."""
     quotes: dict[str, Quote] = {}
     """Kept beside the journal. Each decision records the ones that it saw."""
+    split_prices: dict[str, tuple[Quote, Quote]] = {}
+    """By ticker: a configured price, and what splits have made of it. Another configured price is taken as it is."""
+
+    @property
+    def fixed_quotes(self) -> dict[str, Quote]:
+        fixed = self.policy.fixed_quotes
+        if not self.split_prices:
+            return fixed
+        return fixed | {ticker: new for ticker, (old, new) in self.split_prices.items() if fixed.get(ticker) == old}
 
     def settings(self, name: str) -> AccountSettings:
         if (settings := self.policy.accounts.get(name)) is None:

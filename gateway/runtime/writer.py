@@ -12,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from contracts.problems import Problem
+from gateway.core.corporate_actions import apply_due
 from gateway.core.ledger import Ledger
 from gateway.core.transaction import ConversationIndex, Key, Reply, Speaker, Transaction
 from gateway.runtime.unstored_halts import UnstoredHalts
@@ -189,6 +190,7 @@ class Writer:
         while True:
             tx = Transaction(self.ledger, now, replies, indexes)
             self.unstored.apply(tx)
+            apply_due(tx)
             if all(_attempt(job, tx) for job in batch if job.error is None):
                 return tx
 

@@ -4,6 +4,7 @@ from hashlib import sha256
 
 import pytest
 
+from gateway.storage.rows import CHECKPOINT_FORMAT
 from tests.harness import Gateway, buy
 from tests.history.stores import edit, process, rewrite, seq, verify
 
@@ -54,7 +55,7 @@ TAMPERING = [
     ("UPDATE policies SET author = char(27) || '[2J'", "policy revision 1 differs in the table policies: author"),
     ("INSERT INTO policies SELECT 2, time, author, source, body FROM policies", f"policies {UNKNOWN}: revision 2"),
     ("DELETE FROM controls WHERE name = 'QQQ'", "the state change of ticker QQQ is missing"),
-    ("INSERT INTO checkpoints VALUES (1, x'00', x'00')", "the checkpoint does not match its digest"),
+    (f"INSERT INTO checkpoints VALUES ({CHECKPOINT_FORMAT}, x'00', x'00')", "does not match its digest"),
 ]
 
 

@@ -105,7 +105,7 @@ async def transfer_cash(call: Call, body: Transfer) -> web.Response:
 
 @routes("GET", "/v1/accounts/{account}/adjustments", READERS)
 async def list_adjustments(call: Call) -> Adjustments:
-    """The latest liquidations, funding payments and borrow fees, the newest first."""
+    """The latest liquidations, funding payments, borrow fees, splits and income, the newest first."""
     return Adjustments(call.engine.ledger.accounts[call.account].adjustments[::-1])
 
 

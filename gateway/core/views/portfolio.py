@@ -73,6 +73,8 @@ def portfolio_view(ledger: TradingState, name: str) -> PortfolioView:
         financing=books.financing,
         gross_exposure=None if equity is None else sum((abs(it.value) for it in marks), ZERO),
         maintenance_margin=maintenance if equity is not None and kind.carries_shorts else None,
+        income=books.income,
+        receivable=books.receivable,
     )
 
 

@@ -1,0 +1,35 @@
+"""What an account held at a recent time, for a corporate action that is announced late."""
+
+from datetime import datetime, timedelta
+from decimal import Decimal
+from itertools import pairwise
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+_MOST_SPANS = 12
+_EXACT_FOR = timedelta(days=14)
+
+
+class Span(Struct, frozen=True, array_like=True):
+    """A run of changes to one position, with the position before the first."""
+
+    first: datetime
+    last: datetime
+    quantity: Decimal
+    cost: Decimal
+
+
+def with_change(spans: tuple[Span, ...], new: Span) -> tuple[Span, ...]:
+    """When full, it joins the two spans that lie closest. So it keeps the nights, in which ex-dates begin."""
+    spans = *spans, new
+    if len(spans) <= _MOST_SPANS:
+        return spans
+    pauses = [later.first - earlier.last for earlier, later in pairwise(spans)]
+    at = 0 if new.first - spans[1].first > _EXACT_FOR else pauses.index(min(pauses))
+    return *spans[:at], replace(spans[at], last=spans[at + 1].last), *spans[at + 2 :]
+
+
+def first_since(spans: tuple[Span, ...], time: datetime) -> Span | None:
+    """The first span that ends at `time` or later. If it begins earlier, the position at `time` is not known."""
+    return next((it for it in spans if it.last >= time), None)

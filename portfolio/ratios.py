@@ -1,0 +1,40 @@
+"""Arithmetic on the ratio of a split."""
+
+from decimal import Decimal
+from fractions import Fraction
+
+from contracts.amounts import MAX_DIGITS, plain, trimmed
+
+VISIBLE = Decimal("1.15")
+"""A smaller step in the price cannot be told from an ordinary move."""
+_SAME_DAY = Fraction(5, 4)
+_SMALLEST = Decimal(f"1e-{MAX_DIGITS}")
+
+
+def new_quantity(quantity: Decimal, ratio: Fraction) -> Decimal:
+    return Decimal(plain(trimmed(quantity * ratio.numerator / ratio.denominator)))
+
+
+def new_price(price: Decimal, ratio: Fraction) -> Decimal:
+    return max(_SMALLEST, new_quantity(price, 1 / ratio))
+
+
+def spread(ratio: Fraction) -> Fraction:
+    """How far it is from 1, either way."""
+    return max(ratio, 1 / ratio)
+
+
+def is_visible(ratio: Fraction) -> bool:
+    return spread(ratio) >= VISIBLE
+
+
+def is_nearer_split(before: Decimal | float, after: Decimal | float, ratio: Fraction) -> bool:
+    """Whether a price's move is more like that of a split than like none."""
+    move = Fraction(before) / Fraction(after)
+    return spread(move / ratio) < spread(move)
+
+
+def shows_split(before: Decimal | float, after: Decimal | float, ratio: Fraction) -> bool:
+    """Whether a price's move is that of a split, give or take a day's trading."""
+    rest = Fraction(before) / Fraction(after) / ratio
+    return is_visible(ratio) and spread(rest) <= _SAME_DAY and is_nearer_split(before, after, ratio)
