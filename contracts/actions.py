@@ -82,3 +82,5 @@ class ContractRules(Struct, frozen=True):
     """The newer kinds of action that whoever executes the verdicts can carry out."""
     reads_strategy: bool = False
     """Whether the reader looks for a strategy, in place of actions."""
+    subunit_tickers: frozenset[str] = frozenset()
+    """Those that are quoted in hundredths of `currency`, so that a price has to name its unit."""

@@ -64,7 +64,9 @@ class Preview(Struct, frozen=True):
 
 
 def action_of(values: dict[str, str]) -> dict[str, Any]:
-    action = {name: Decimal(it) if name in _NUMBERS else it for name, it in values.items() if name != "basis"}
+    # A price that names its currency stays text.
+    numbers = {name: Decimal(it) for name, it in values.items() if name in _NUMBERS and " " not in it}
+    action = {name: numbers.get(name, it) for name, it in values.items() if name != "basis"}
     return action | {"notional": position_size(values)} if "notional" in values else action
 
 

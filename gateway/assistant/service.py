@@ -157,6 +157,7 @@ class ConversationService(Struct, frozen=True):
             held_short=frozenset(ticker for ticker, it in books.positions.items() if it.quantity < 0),
             currency=ledger.accounts[self.actor.account].currency,
             strategies=frozenset(it.strategy.name for it in ledger.accounts[self.actor.account].strategies.values()),
+            has_subunits=bool(policy.trading_rules(self.actor.account).subunit_tickers),
         )
 
     def _changed(self, draft: Draft) -> str | None:

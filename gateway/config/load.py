@@ -18,6 +18,7 @@ from gateway.config.functions import resolve_reference
 from gateway.config.limits import Limits
 from gateway.config.model import Budget, ModelSettings
 from gateway.config.policy import Policy
+from gateway.config.subunits import with_subunits
 from gateway.config.tokens import Token, holds_secret, read_tokens
 from gateway.config.validation import check_policy
 
@@ -118,7 +119,7 @@ def _config(data: dict[str, Any], folder: Path | None) -> Config:
 
     tokens = read_tokens(data.pop("tokens", {}))
     sections = convert({key: data.pop(key) for key in ("model", "budget") if key in data}, _ModelSections)
-    policy = with_functions(convert(data, Policy), pin)
+    policy = with_subunits(with_functions(convert(data, Policy), pin))
     check_policy(policy)
     for name, token in tokens.items():
         for account in token.accounts or ():

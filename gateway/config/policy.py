@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from contracts.action_table import ALL_KINDS, NO_KINDS, Kind
 from contracts.actions import ContractRules
 from contracts.amounts import ONE, ZERO
+from contracts.currencies import from_subunits, to_subunits
 from contracts.dialects import SHIPPED, Dialect
 from contracts.market import Costs, Quote
 from contracts.problems import Problem
@@ -62,6 +63,17 @@ class Instrument(Struct, frozen=True, omit_defaults=True):
     """On paper: what a margin account pays in a year for a short."""
     max_spread_pct: Positive | None = None
     """In place of the policy's."""
+    tick: Positive | None = None
+    """The step of a limit price."""
+    quoted_in: Currency | None = None
+    """The hundredth of `currency`, such as GBX, that its quotes, `price`, `tick` and opening prices are in."""
+
+    def in_books(self, price: Decimal) -> Decimal:
+        """A price as it is quoted, in `currency`."""
+        return from_subunits(price) if self.quoted_in else price
+
+    def as_quoted(self, price: Decimal) -> Decimal:
+        return to_subunits(price) if self.quoted_in else price
 
 
 class OpeningPosition(Struct, frozen=True, omit_defaults=True):
@@ -161,7 +173,7 @@ class Policy(Struct, frozen=True, omit_defaults=True, dict=True):
         self, account: str | None = None, dialect: str | None = None, supports: frozenset[Kind] = NO_KINDS
     ) -> ContractRules:
         """`dialect` overrides the account's own. `supports` is what the executor can carry out."""
-        return self._rules(account, dialect, supports, ALL_KINDS)
+        return self._rules(account, dialect, supports, None)
 
     def trading_rules(
         self, account: str, dialect: str | None = None, supports: frozenset[Kind] = ALL_KINDS
@@ -193,7 +205,12 @@ class Policy(Struct, frozen=True, omit_defaults=True, dict=True):
 
     @cached_property
     def fixed_quotes(self) -> dict[str, Quote]:
-        return {ticker: Quote(it.price, it.price) for ticker, it in self.instruments.items() if it.price}
+        priced = ((ticker, it.in_books(it.price)) for ticker, it in self.instruments.items() if it.price)
+        return {ticker: Quote(price, price) for ticker, price in priced}
+
+    @cached_property
+    def in_subunits(self) -> dict[str, Instrument]:
+        return {ticker: it for ticker, it in self.instruments.items() if it.quoted_in}
 
     @cached_property
     def _unlisted(self) -> Instrument | None:
@@ -212,12 +229,20 @@ class Policy(Struct, frozen=True, omit_defaults=True, dict=True):
         return replace(shared, max_leverage=shared.max_leverage or ONE) if account.accounting.carries_shorts else shared
 
     def _rules(
-        self, account: str | None, dialect: str | None, supports: frozenset[Kind], most: frozenset[Kind]
+        self, account: str | None, dialect: str | None, supports: frozenset[Kind], most: frozenset[Kind] | None
     ) -> ContractRules:
+        """`most` is what the account's books carry. Without books, prices reach the caller's executor as written."""
         if (rules := self._contract_rules.get(key := (account, dialect, supports, most))) is None:
             rules = self._rules_for(AccountSettings() if account is None else self.accounts[account], dialect, supports)
-            rules = self._contract_rules.setdefault(key, replace(rules, supports=rules.supports & most))
+            if most is not None:
+                rules = replace(rules, supports=rules.supports & most, subunit_tickers=self._subunit_tickers(rules))
+            rules = self._contract_rules.setdefault(key, rules)
         return rules
+
+    def _subunit_tickers(self, rules: ContractRules) -> frozenset[str]:
+        tickers = {ticker for ticker, it in self.in_subunits.items() if it.currency == rules.currency}
+        # VOD becomes VOD.L by a question, once its prices have been read.
+        return frozenset(tickers).union(symbol for symbol, it in self.listings.items() if tickers.intersection(it))
 
     def _rules_for(self, account: AccountSettings, dialect: str | None, supports: frozenset[Kind]) -> ContractRules:
         rules = ContractRules(

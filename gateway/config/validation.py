@@ -6,6 +6,8 @@ A stored policy is never checked again: it must stay readable whatever has been 
 from collections.abc import Iterator
 from difflib import get_close_matches
 
+from contracts.amounts import AMOUNT_RULE, is_amount
+from contracts.currencies import SUBUNIT_OF
 from gateway.config.brokers import BUILT_IN, plugins
 from gateway.config.calendars import check_calendar
 from gateway.config.convert import InvalidInput
@@ -28,6 +30,13 @@ def _faults(policy: Policy) -> Iterator[str]:
             if alias in taken:
                 yield f"instruments.{ticker}.aliases: {alias} already names an instrument"
             taken.add(alias)
+        subunit = SUBUNIT_OF.get(instrument.currency or "")
+        if instrument.quoted_in not in (None, subunit and subunit.code):
+            pairs = ", ".join(f"{it.code} of {it.currency}" for it in SUBUNIT_OF.values())
+            yield f"instruments.{ticker}.quoted_in: must be the hundredth of its currency: {pairs}"
+        for key in ("price", "tick"):
+            if (given := getattr(instrument, key)) and not is_amount(instrument.in_books(given)):
+                yield f"instruments.{ticker}.{key}: must be, in {instrument.currency}, {AMOUNT_RULE}"
     for name, members in policy.groups.items():
         if name in policy.instruments:
             yield f"groups.{name}: an instrument has that name; choose another"

@@ -14,6 +14,7 @@ import msgspec
 from contracts.action_table import ALL_KINDS, Kind
 from contracts.amounts import AMOUNT_RULE, MAX_DIGITS, is_amount
 from contracts.bars import TIMEFRAME, seconds_of, timeframe_of
+from contracts.currencies import currency_code
 from gateway.config.convert import shown
 from gateway.config.json_schema import Parser, Schema, takes
 from gateway.parsing.kinds import kinds_named
@@ -187,7 +188,7 @@ Label = Annotated[str, text(200, one_line=True)]
 NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
 Name = Annotated[str, matching(NAME, "a name of up to 64 letters, digits, '.', '_' or '-'")]
 Ticker = Annotated[str, _ticker]
-Currency = Annotated[str, matching(r"[A-Za-z0-9]{2,10}", "a currency code such as USD", str.upper)]
+Currency = Annotated[str, matching(r"[A-Za-z0-9]{2,10}", "a currency code such as USD", currency_code)]
 FieldName = Annotated[str, matching(r"\S(.{0,62}\S)?", "a field's name", str.lower)]
 PageSize = Annotated[int, whole(1, 500)]
 Serial = Annotated[int, whole(1, 10**18)]

@@ -71,7 +71,8 @@ def consider(tx: Transaction, name: str, armed: Exit) -> bool:
     trigger = trigger_of(tx, name, armed)
     if armed.stop_order and is_brokers_turn(tx, name, armed, trigger):
         return False
-    wide = _WIDE if (quote := tx.ledger.quotes.get(armed.ticker)) and armed.doubts(quote) else None
+    quote = tx.ledger.quotes.get(armed.ticker)
+    wide = _WIDE if quote and not armed.stop_order and armed.doubts(quote) else None
     if not (trigger or wide or armed.held_by or armed.attempts or _is_reached_if_believed(tx, armed)):
         return False
     obstacle = obstacle_to(tx, name, armed) or wide

@@ -14,6 +14,7 @@ from gateway.core.exit_events import ExitAdded, ExitMoved, PeaksRaised
 from gateway.core.ledger import Ledger
 from gateway.core.transaction import Transaction
 from gateway.parsing.exit_levels import read_exits
+from gateway.parsing.subunits import in_account_currency
 from gateway.risk import AccountSnapshot
 from gateway.risk.exit_checks import exit_room, levels_for
 from gateway.risk.measures import staleness
@@ -69,7 +70,8 @@ def require_removable_by_bot(ledger: Ledger, name: str, exit_id: str) -> None:
 def _checked(written: dict[str, object], ticker: str, moved: list[Exit], snapshot: AccountSnapshot) -> Levels:
     """The levels are read and checked as a bot's are, except that none is dropped."""
     notes: list[Finding] = []
-    stated = read_exits(written, "set_exits", ALL_KINDS, notes)
+    why = in_account_currency(ticker, written := dict(written), {}, snapshot.policy.trading_rules(snapshot.name), notes)
+    stated = why or read_exits(written, "set_exits", ALL_KINDS, notes)
     if any(it.code == "filler_dropped" for it in notes):
         raise Problem("invalid_request", "a level can be moved, but not taken off; remove the exit and add another")
     if isinstance(stated, Finding):

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from contracts.amounts import ZERO
 from contracts.controls import UNCONFIGURED, Control, Target
+from contracts.currencies import SUBUNIT_OF, from_subunits, to_subunits
 from contracts.findings import shortened
 from contracts.problems import Problem
 from gateway.config import AccountSettings, Policy
@@ -62,6 +63,8 @@ def apply_file(
     fault: Callable[[Policy], str | None] = lambda _: None,
 ) -> Adopted:
     """Apply the file at a start-up or a reload. Changes since the last file stay on top, unless `fault` objects."""
+    relabelled = _opened_in_whole_units(file, tx.ledger) if if_at_stake == "keep" else {}
+    file = replace(file, accounts=file.accounts | relabelled) if relabelled else file
     ledger, before, written = tx.ledger, tx.ledger.revision, file
     last, in_force = ledger.file_policy or Policy(), ledger.policy
 
@@ -88,10 +91,25 @@ def apply_file(
     warnings = (
         *(f"{it.what}. It stays in force, for sells only, until the file has it again" for it in protected),
         *(f"the change {edit}, made since the last file, is dropped: {why}" for edit, why in merged.dropped),
+        *(
+            f"accounts.{name} was opened in {it.currency} and stays so, and buys nothing that is priced in hundredths; "
+            f'write currency = "{it.currency}" if its cash is in that, or else use a new account name'
+            for name, it in relabelled.items()
+        ),
         *lifted_limits(in_force, ledger.policy),
         *left_behind(ledger),
     )
     return Adopted(ledger.revision, ledger.revision != before, warnings, tuple(map(str, merged.kept)))
+
+
+def _opened_in_whole_units(file: Policy, ledger: Ledger) -> dict[str, AccountSettings]:
+    """The accounts that the file keeps in pence and the store in pounds, as earlier versions took "GBp" to mean."""
+    stored = {name: it.currency for name, it in ledger.accounts.items() if it.currency in SUBUNIT_OF}
+    return {
+        name: replace(it, currency=stored[name])
+        for name, it in file.accounts.items()
+        if name in stored and it.currency == SUBUNIT_OF[stored[name]].code
+    }
 
 
 def left_behind(ledger: Ledger) -> Iterator[str]:
@@ -122,10 +140,14 @@ def _enact(tx: Transaction, *changes: PolicyChanged, written: Policy | None = No
             _extend_day(tx, name, settings.timezone)
     for change in changes:
         tx.emit(change)
+    for ticker in sorted((old.in_subunits.keys() ^ policy.in_subunits.keys()) & ledger.quotes.keys()):
+        # The feed's figure is the same, and now means another price.
+        convert = from_subunits if ticker in policy.in_subunits else to_subunits
+        tx.set_quote(ticker, ledger.quotes[ticker].repriced(convert))
     gone = {name: it for name, it in old.accounts.items() if name not in (written or policy).accounts}
     opened = [name for name in policy.accounts if name not in ledger.accounts]
     for name in opened:
-        tx.emit(_opening(name, policy.accounts[name]))
+        tx.emit(_opening(name, policy))
     for name in policy.accounts:
         if name not in old.accounts:
             _inherit_halts(tx, name, gone)
@@ -171,14 +193,15 @@ def cancel_restricted(tx: Transaction, name: str) -> None:
         cancel_each(tx, name, lambda tracked: tracked.order.ticker in limits.restricted, "its ticker is restricted")
 
 
-def _opening(name: str, settings: AccountSettings) -> AccountOpened:
+def _opening(name: str, policy: Policy) -> AccountOpened:
     """The event that opens an account. One with a broker opens empty, and then takes its state from there."""
+    settings = policy.accounts[name]
     if not settings.is_paper:
         return AccountOpened(name, settings.executor, settings.currency, ZERO, {}, settings.kind)
-    positions = {
-        ticker: settings.accounting.position(it.quantity, it.quantity * it.avg_price, it.leverage)
-        for ticker, it in settings.positions.items()
-    }
+    positions = {}
+    for ticker, it in settings.positions.items():
+        price = from_subunits(it.avg_price) if ticker in policy.in_subunits else it.avg_price
+        positions[ticker] = settings.accounting.position(it.quantity, it.quantity * price, it.leverage)
     return AccountOpened(name, settings.executor, settings.currency, settings.cash, positions, settings.kind)
 
 

@@ -5,10 +5,11 @@ from decimal import Decimal
 
 from contracts.amounts import ONE, PERCENT, ZERO, plain, round_down
 from contracts.orders import Order
-from gateway.config.policy import AccountSettings
+from gateway.config.policy import AccountSettings, Instrument
 from gateway.core.ledger import Ledger
 from gateway.core.orders import cancel
 from gateway.core.transaction import Transaction
+from gateway.risk.terms import tick_at
 from portfolio.account import Account
 from portfolio.orders import TrackedOrder
 
@@ -16,19 +17,21 @@ _LONGEST_REST = timedelta(seconds=10)
 _CENT = Decimal("0.01")
 
 
-def price_cap(account: Account, settings: AccountSettings, entry: TrackedOrder) -> Decimal:
+def price_cap(
+    account: Account, settings: AccountSettings, entry: TrackedOrder, instrument: Instrument | None = None
+) -> Decimal:
     """The worst price on the broker's tick that is within the margin and, for a buy, an approval and the cash."""
     order, margin = entry.order, settings.market_buy_margin_pct * PERCENT
     if order.short:
         floor = order.price * (ONE - margin)
-        tick = _tick(account, order, floor)
+        tick = _tick(account, order, floor, instrument)
         return max(tick, round_down(floor, tick) + (tick if floor % tick else ZERO))
     cap = min(order.price * (ONE + margin), order.max_price or order.price * (ONE + margin))
     if not account.portfolio.accounting.lends:
         cash = order.reserved_cash + max(ZERO, _spare_cash(account, settings))
         # The sum is the same for a price as for a quantity.
         cap = min(cap, max(settings.costs.quantity_within(cash, order.quantity, order.leverage), order.price))
-    return round_down(cap, _tick(account, order, cap))
+    return round_down(cap, _tick(account, order, cap, instrument))
 
 
 def has_rested(ledger: Ledger, tracked: TrackedOrder, now: datetime) -> bool:
@@ -55,9 +58,9 @@ def cancel_resting(tx: Transaction, name: str) -> None:
             tx.end_entry()  # A replay follows a cancel that stands alone.
 
 
-def _tick(account: Account, order: Order, price: Decimal) -> Decimal:
+def _tick(account: Account, order: Order, price: Decimal, instrument: Instrument | None) -> Decimal:
     rules = account.broker.rules.get(order.ticker)
-    return (rules and rules.tick(price)) or min(_CENT, ONE.scaleb(int(order.price.as_tuple().exponent)))
+    return tick_at(price, instrument, rules) or min(_CENT, ONE.scaleb(int(order.price.as_tuple().exponent)))
 
 
 def _spare_cash(account: Account, settings: AccountSettings) -> Decimal:

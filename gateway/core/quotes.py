@@ -74,7 +74,8 @@ def _by_ticker(tx: Transaction, given: dict[str, Quote]) -> dict[str, Quote]:
         ticker = tx.ledger.policy.aliases.get(written, written)
         if ticker in quotes:
             raise Problem("invalid_request", f"{ticker} is quoted twice, once by an alias")
-        quotes[ticker] = quote
+        instrument = tx.ledger.policy.in_subunits.get(ticker)
+        quotes[ticker] = quote.repriced(instrument.in_books) if instrument else quote
     # A feed that has filled the table with other tickers must not shut out a listed one.
     new = [it for it in quotes if it not in tx.ledger.quotes and it not in tx.ledger.policy.instruments]
     if new and len(tx.ledger.quotes) + len(new) > MAX_QUOTES:

@@ -41,6 +41,8 @@ def _objections(policy: Policy, account: str, it: Strategy) -> Iterator[Finding]
         yield finding("ambiguous_scope", words=it.ticker, why=f"it may be {' or '.join(listings)}")
     elif policy.instrument(it.ticker) is None:
         yield finding("unknown_ticker", ticker=it.ticker)
+    elif instrument := policy.in_subunits.get(it.ticker):
+        yield finding("quoted_in_subunits", ticker=it.ticker, unit=instrument.quoted_in, what="bars and rules")
     if it.direction == "short" and not kind.carries_shorts:
         yield finding("not_representable", what="a short on a cash account")
     if it.leverage and it.leverage != ONE and not kind.is_isolated:

@@ -58,7 +58,21 @@ def at_stake(tx: Transaction, policy: Policy) -> list[Stake]:
         is_new = alias not in ledger.policy.aliases and Target("ticker", ticker).key not in ledger.controls
         if is_new and (halt := _stopped(ledger, target)):
             stakes.append(Stake(target, "", f"instruments.{alias} becomes {ticker}, which sheds {halt[0]}"))
+    stakes += _changed_units(ledger, policy, {it.target for it in stakes})
     return [*stakes, *_lost_aliases(ledger, policy, {it.target for it in stakes})]
+
+
+def _changed_units(ledger: Ledger, policy: Policy, known: set[Target]) -> Iterator[Stake]:
+    """List what was priced in one unit, and would meet quotes that are 100 times as large or as small."""
+    for ticker in sorted(ledger.policy.in_subunits.keys() ^ policy.in_subunits.keys()):
+        target = Target("ticker", ticker)
+        for name, account in ledger.accounts.items() if target not in known else ():
+            rules = [it.strategy for it in account.strategies.values() if it.state == "active"]
+            live = [*_live(account, ticker), *(f"the strategy {it.name}" for it in rules if it.ticker == ticker)]
+            live += ("an open question" for it in account.questions.values() if it.action.ticker == ticker)
+            if live:
+                what = f"instruments.{ticker} changes the unit of its prices, and {name} has {_listed(live)}"
+                yield Stake(target, name, what)
 
 
 def _lost_aliases(ledger: Ledger, policy: Policy, known: set[Target]) -> Iterator[Stake]:

@@ -21,7 +21,9 @@ from gateway.parsing.numerals import is_blank, number_in
 from gateway.parsing.order_terms import units_in
 from gateway.parsing.qualifiers import qualifies
 from gateway.parsing.quoting import quoted
+from gateway.parsing.subunits import in_account_currency
 from gateway.parsing.synonyms import means_all, synonym_under
+from gateway.parsing.words import read_ticker
 
 NO_DIALECT = Dialect()
 
@@ -230,8 +232,11 @@ class _Mapping:
         for level in ("stop_loss", "take_profit"):
             if len(keys := self._keys_of((level,))) == 1 and type(self.fields[keys[0]]) is not Repeated:
                 stated[level] = self.fields.pop(keys[0])
+        ticker = read_ticker(next(map(self.fields.get, self._keys_of(("ticker",))), None), self._rules.aliases, [])
+        if why := in_account_currency(str(ticker), stated, self.fields, self._rules, self._dropped):
+            self.objection = why
         # They are the levels that the position's entry could have.
-        if isinstance(levels := read_exits(stated, "buy", self._rules.supports, self._dropped), Finding):
+        elif isinstance(levels := read_exits(stated, "buy", self._rules.supports, self._dropped), Finding):
             self.objection = levels
         else:
             self.repeated |= levels

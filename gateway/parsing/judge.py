@@ -24,6 +24,7 @@ from gateway.parsing.order_terms import (
 )
 from gateway.parsing.position_terms import take_leverage, take_margin_terms, take_side
 from gateway.parsing.quoting import quoted
+from gateway.parsing.subunits import in_account_currency
 from gateway.parsing.units import unit_objection
 from gateway.parsing.vetoes import Vetoes
 from gateway.parsing.words import ACTION_WORDS, LONGEST_TICKER, has_ticker_shape, read_action_word, read_ticker
@@ -95,9 +96,10 @@ def judge(index: int, item: Any, rules: ContractRules) -> Action | Verdict:
         if type(sided := take_side(word, others, notes)) is Finding:
             return _rejected(index, sided, notes, ticker, word)
         word = sided
-    terms = (
-        duplicate or (word != "hold" and foreign_amount(item, rules)) or _read_terms(stated, others, word, rules, notes)
-    )
+    why = duplicate
+    if word != "hold" and not why:
+        why = foreign_amount(item, rules) or in_account_currency(ticker, stated, others, rules, notes)
+    terms = why or _read_terms(stated, others, word, rules, notes)
     if type(terms) is Finding:
         return _rejected(index, terms, notes, ticker, word)
     return Action(index, ticker, word, notes=tuple(notes), **terms)

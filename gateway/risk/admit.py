@@ -30,7 +30,8 @@ from gateway.risk.positions import resolved, side_objection, with_leverage
 from gateway.risk.questions import REVIEW, QuestionCollector
 from gateway.risk.sizing import growth_beyond, size
 from gateway.risk.snapshot import AccountSnapshot
-from gateway.risk.terms import believed_quote, instrument_of, terms_of
+from gateway.risk.subunits import unit_objection
+from gateway.risk.terms import believed_quote, instrument_of, missing_side, terms_of
 from portfolio.account import OpenQuestion
 
 MAX_OPEN_ORDERS = 2000
@@ -136,6 +137,10 @@ def _propose(action: Action, leg: Leg, snapshot: AccountSnapshot, most: Decimal 
     stop = snapshot.stop_order.stop_price if snapshot.stop_order else None
     if type(quote := Quote(stop, stop) if stop else believed_quote(ticker, snapshot)) is Finding:
         return quote
+    if quote.missing and (why := missing_side(ticker, intent, quote, snapshot)):
+        return why
+    if instrument.quoted_in and (why := unit_objection(action, instrument, quote)):
+        return why
     if not snapshot.exit_id and _is_full(snapshot):
         return finding("too_many_open", limit=MAX_OPEN_ORDERS, what="open orders")
     if action.stop_loss or action.take_profit or action.trailing_stop:

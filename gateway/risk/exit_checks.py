@@ -14,6 +14,7 @@ from contracts.market import Quote
 from contracts.orders import Order
 from gateway.risk.measures import staleness
 from gateway.risk.snapshot import AccountSnapshot
+from gateway.risk.subunits import unit_objection
 from gateway.risk.terms import believed_quote
 from portfolio import valuation
 from portfolio.armed_exits import price_of
@@ -48,6 +49,8 @@ def levels_for(action: Action, moved: Collection[Exit], snapshot: AccountSnapsho
         return finding("no_position", ticker=ticker)
     if isinstance(quote := believed_quote(ticker, snapshot), Finding):
         return quote
+    if why := unit_objection(action, snapshot.policy.instrument(ticker), quote):
+        return why
     if action.trailing_stop and (why := staleness(ticker, quote, snapshot.limits.of(ticker), snapshot.now)):
         return why
     entry, price = books.positions[ticker].avg_price, quote.ask if short else quote.bid

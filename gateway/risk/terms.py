@@ -51,10 +51,11 @@ def terms_of(action: Action, intent: Intent, instrument: Instrument, snapshot: A
     leverage = action.leverage or ONE if snapshot.portfolio.accounting.is_isolated and intent in ENTRIES else None
     if intent == "short" and not instrument.shortable:
         return finding("not_shortable", ticker=ticker, where="")
-    if why := _missing_side(ticker, side, snapshot):
-        return why
     if snapshot.settings.is_paper:
-        return Terms(instrument, action.time_in_force or usual, action.limit_price, None, leverage)
+        terms = Terms(instrument, action.time_in_force or usual, action.limit_price, None, leverage)
+        return _off_tick(action, instrument, None) or terms
+    if instrument.quoted_in:  # Nothing says which of the two units an executor's prices and fills are in.
+        return finding("quoted_in_subunits", ticker=ticker, unit=instrument.quoted_in, what="a broker's prices")
     broker = snapshot.account.broker
     if not broker.opened or (rules := broker.rules.get(action.ticker)) is None:
         return finding("not_tradable", ticker=action.ticker)
@@ -66,6 +67,8 @@ def terms_of(action: Action, intent: Intent, instrument: Instrument, snapshot: A
     if intent in OF_SHORTS and rules.short_step:
         step = _common_step(step, rules.short_step)
     if leverage and (why := _leverage_objection(ticker, leverage, rules)):
+        return why
+    if why := _off_tick(action, instrument, rules):
         return why
     limit = action.limit_price and _on_tick(action.limit_price, side, rules)
     if limit == 0:
@@ -82,12 +85,31 @@ def terms_of(action: Action, intent: Intent, instrument: Instrument, snapshot: A
     return Terms(narrowed, in_force, limit, rules, leverage)
 
 
-def _missing_side(ticker: str, side: Side, snapshot: AccountSnapshot) -> Finding | None:
-    """A protective exit at a broker needs no price: its quantity is known, and the broker has its own market."""
-    quote = snapshot.ledger.quotes.get(ticker)
-    if not (quote and quote.lacks(side)) or quote.suspect or (snapshot.exit_id and not snapshot.settings.is_paper):
+def tick_at(price: Decimal, instrument: Instrument | None, rules: AssetRules | None) -> Decimal | None:
+    """The step of a price that suits both the configuration and the broker."""
+    ours = instrument.in_books(instrument.tick) if instrument and instrument.tick else None
+    theirs = rules.tick(price) if rules else None
+    return _common_step(ours, theirs) if ours and theirs else ours or theirs
+
+
+def _off_tick(action: Action, instrument: Instrument, rules: AssetRules | None) -> Finding | None:
+    """Only a configured tick rejects. A broker's own rounds, in `_on_tick`."""
+    price = action.limit_price
+    if not (price and instrument.tick and (tick := tick_at(price, instrument, rules)) and price % tick):
         return None
-    snapshot.market.quote(ticker)  # The decision records the quote that blocked it.
+
+    def shown(amount: Decimal) -> str:
+        return f"{plain(instrument.as_quoted(amount))} {instrument.quoted_in or ''}".rstrip()
+
+    below = round_down(price, tick)
+    nearest = " and ".join(map(shown, (below, below + tick) if below else (tick, 2 * tick)))
+    return finding("price_off_tick", price=shown(price), ticker=action.ticker, tick=shown(tick), nearest=nearest)
+
+
+def missing_side(ticker: str, intent: Intent, quote: Quote, snapshot: AccountSnapshot) -> Finding | None:
+    """A protective exit at a broker needs no price: its quantity is known, and the broker has its own market."""
+    if not quote.lacks(SIDE_OF[intent]) or (snapshot.exit_id and not snapshot.settings.is_paper):
+        return None
     return finding("one_sided_quote", ticker=ticker, side=quote.missing)
 
 

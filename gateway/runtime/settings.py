@@ -18,6 +18,7 @@ from gateway.config.dialects import dialect_warnings
 from gateway.config.limits import Limits
 from gateway.config.load import with_functions
 from gateway.config.spelling import ticker_warnings
+from gateway.config.subunits import with_subunits
 from gateway.config.validation import check_policy
 from gateway.core.controls import follow_renamed_bots
 from gateway.core.ledger import Ledger
@@ -143,7 +144,7 @@ def _apply(tx: Transaction, config: Config, author: str, if_at_stake: IfAtStake,
 def _checked(policy: Policy, config: Config) -> Policy:
     try:
         # First, since checking a rule imports it, and only whoever can edit the file may choose what code runs.
-        policy = with_functions(policy, config.named_function)
+        policy = with_subunits(with_functions(policy, config.named_function))
         check_policy(policy)
     except InvalidInput as error:
         raise Problem("invalid_policy", str(error)) from None

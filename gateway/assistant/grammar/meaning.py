@@ -44,6 +44,8 @@ class Vocabulary(Struct, frozen=True):
     currency: str = "USD"
     strategies: frozenset[str] = frozenset()
     """The names of the account's."""
+    has_subunits: bool = False
+    """Whether it trades what is quoted in hundredths of its currency."""
 
 
 class Field(Struct, frozen=True):

@@ -158,7 +158,7 @@ def stated(modifier: Modifier, term: int | None, state: ParseState) -> Field | N
     if fits("P", value) or name in ("time_in_force", "leverage"):
         return field
     price = Option(f"The price {field.value}", name, field.value)
-    small = Decimal(field.value) < 100 and not mentions("at D", words)
+    small = not value[-1].currency and Decimal(field.value) < 100 and not mentions("at D", words)
     if name in EXITS and (small or mentions(f"D {NOUNS[name]}", words)):
         options = [price, Option(f"{field.value}% away", name, f"{field.value}%")] if small else [price]
         state.missing(term, name, words, "whether it is a price or a distance", options)

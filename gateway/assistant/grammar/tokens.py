@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
+from itertools import zip_longest
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from contracts.amounts import is_amount, plain
+from contracts.currencies import SUBUNIT_OF, Subunit, from_subunits
 from gateway.assistant.grammar.lexicon import ENGLISH, FRACTIONS, MARKS, NUMBER_WORDS, ORDINALS, PHRASES, SCALES, UNITS
 from gateway.assistant.grammar.meaning import Span, Vocabulary
 from gateway.parsing.numerals import number_in
@@ -34,6 +36,8 @@ class Token(Struct, frozen=True):
     """Empty for a number that has two readings, such as 1,250 or 1.250."""
     listed: bool = False
     """Whether it is, or spells, a listed ticker."""
+    currency: str = ""
+    """Of a D that was not in dollars, as "450p" is 4.5 GBP."""
 
 
 Tokens = Sequence[Token]
@@ -52,7 +56,24 @@ def tokens_of(text: str, vocabulary: Vocabulary) -> list[Token]:
     text = text.translate(_SAME_LENGTH)
     all_caps = text.isupper()  # Then capitals do not mark a ticker.
     words = [token for chunk in _CHUNK.finditer(text) for token in _classified(chunk, vocabulary, all_caps)]
-    return with_units(with_numbers(_with_phrases(words)))
+    tokens = with_units(with_numbers(_with_phrases(words)))
+    return _with_currency(tokens, text, SUBUNIT_OF[vocabulary.currency]) if vocabulary.has_subunits else tokens
+
+
+def _with_currency(tokens: list[Token], text: str, subunit: Subunit) -> list[Token]:
+    """Joins a figure with the pounds or the pence that it is said to be in."""
+    joined: list[Token] = []
+    for it, following in zip_longest(tokens, tokens[1:]):
+        last = joined[-1] if joined else Token("", 0, 0)
+        figure, mark = (it, last) if it.shape in ("N", "K") else (last, it)
+        unit = subunit.unit_of(text[mark.start : mark.end]) if figure.shape in ("N", "K") else None
+        is_next_figures = mark is it and following and following.start == it.end and following.shape in ("N", "K")
+        if unit and figure.value and not mark.listed and not is_next_figures:
+            value = plain(from_subunits(Decimal(figure.value))) if unit == subunit.code else figure.value
+            joined[-1] = Token("D", last.start, it.end, value, currency=subunit.currency)
+        else:
+            joined.append(it)
+    return joined
 
 
 def _classified(found: re.Match[str], vocabulary: Vocabulary, all_caps: bool) -> Iterator[Token]:

@@ -7,6 +7,7 @@ from contracts.limit_table import LIMITS
 from gateway.assistant.grammar.meaning import Field
 from gateway.assistant.grammar.patterns import fits, match
 from gateway.assistant.grammar.tokens import Tokens, span_of
+from gateway.parsing.subunits import PRICES
 
 _TIME_UNITS = {
     "s": "s | sec~ | second~",
@@ -108,6 +109,8 @@ def field_of(name: str, tokens: Tokens) -> Field | None:
         if "v" in found and not _in_range(name, found["v"][0].shape, found["v"][0].value):
             return None
         value = template.format(found["v"][0].value) if "v" in found else template
+        if name in PRICES and (currency := found["v"][0].currency):
+            value = f"{value} {currency}"
         return Field(name, _CALENDARS.get(value, value) if name == "trading_hours" else value, span=span_of(tokens))
     return None
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from contracts.action_table import CLOSES, ENTRIES, LEVELS, NO_KINDS, SIZES, TARGETS, WORDS, Kind, Word
 from contracts.actions import ContractRules
 from contracts.amounts import MAX_DIGITS
+from contracts.currencies import SUBUNIT_OF
 from contracts.dialects import FULL_EXITS, Dialect, Meaning
 from contracts.reading import MAX_ACTIONS
 from contracts.views import Instructions
@@ -14,6 +15,7 @@ from gateway.core.ledger import Ledger
 from gateway.core.views.headroom import headroom
 from gateway.core.views.spelling import knows_field, sizes_of, words_for
 from gateway.parsing.dialects import NO_DIALECT
+from gateway.parsing.subunits import PRICES
 
 _Schema = dict[str, Any]
 
@@ -220,6 +222,9 @@ def _level(key: str, does: str, if_null: str | None = None) -> _Schema:
 
 def _form(spelling: _Spelling, terms: _Schema, rules: ContractRules) -> _Schema:
     fields = {"ticker": {"$ref": "#/$defs/ticker"}, "action": {"$ref": f"#/$defs/{spelling.name}"}, **terms}
+    if rules.subunit_tickers and (subunit := SUBUNIT_OF.get(rules.currency or "")):
+        marked = {"type": "string", "pattern": rf"^[0-9]+(\.[0-9]+)? ({subunit.code}|{subunit.currency})$"}
+        fields |= {key: terms[key] | {"anyOf": [marked, *terms[key]["anyOf"]]} for key in PRICES if key in terms}
     dialect = spelling.dialect
     return _nested({dialect.path_of(key): it for key, it in fields.items() if knows_field(key, dialect, rules)})
 
@@ -249,6 +254,13 @@ def _contract_in_words(currency: str, rules: ContractRules, levered: bool) -> It
     yield f"Add {_names(dialect, 'limit_price')} only for a limit order."
     exits = _names(dialect, "stop_loss", "take_profit")
     yield f"{entry} may have {exits}: each a price, or a distance from the entry as text that ends in %."
+    if rules.subunit_tickers and (subunit := SUBUNIT_OF.get(currency)):
+        named = sorted(rules.subunit_tickers)
+        yield (
+            f"{', '.join(named) if len(named) <= _MOST_NAMED_IN_PROMPT else 'Many tickers'}: quoted in {subunit.code}, "
+            f'and shown here in {currency}. Write each such price as text with its unit: "450 {subunit.code}" '
+            f'is "4.5 {currency}".'
+        )
     if knows_field("trailing_stop", dialect, rules):
         yield f"It may also have {_names(dialect, 'trailing_stop')}: a distance {best}, as text that ends in %."
     for spelling in spellings:
