@@ -173,11 +173,12 @@ class CcxtBroker:
                 return {}
             asked_at = datetime.now(UTC)
             latest = await self._latest(list(listed))
-            return {
-                listed[symbol]: Quote(number(it["bid"]), number(it["ask"]), _time(it["timestamp"]) or asked_at)
+            quotes = {
+                listed[symbol]: Quote.of_sides(number(it["bid"]), number(it["ask"]), _time(it["timestamp"]) or asked_at)
                 for symbol, it in latest.items()
-                if symbol in listed and number(it["bid"]) and number(it["ask"])
+                if symbol in listed
             }
+            return {ticker: it for ticker, it in quotes.items() if it}
 
     async def bars(self, ticker: str, timeframe: str, since: datetime, until: datetime) -> AsyncIterator[list[Bar]]:
         async with self._connected() as exchange:

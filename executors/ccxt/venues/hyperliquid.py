@@ -146,9 +146,8 @@ class Hyperliquid(Venue):
         found = {}
         for symbol in symbols:
             book = await self.exchange.publicPostInfo({"type": "l2Book", "coin": _coin(self.exchange.market(symbol))})
-            bids, asks = book["levels"]
-            if bids and asks:
-                found[symbol] = {"bid": bids[0]["px"], "ask": asks[0]["px"], "timestamp": book["time"]}
+            bid, ask = (side[0]["px"] if side else None for side in book["levels"])
+            found[symbol] = {"bid": bid, "ask": ask, "timestamp": book["time"]}
         return found
 
     def ticks(self, market: Record) -> tuple[tuple[Decimal, Decimal], ...]:

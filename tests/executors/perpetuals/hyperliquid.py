@@ -110,7 +110,7 @@ class Hyperliquid(Venue):
             case {"type": "exchangeStatus"}:
                 return {"time": milliseconds() + self.CLOCK_AHEAD * 1000}
             case {"type": "l2Book", "coin": coin}:
-                levels = [[{"px": text(price), "sz": "9", "n": 1}] for price in self.prices[coin]]
+                levels = [[{"px": text(price), "sz": "9", "n": 1}] if price else [] for price in self.prices[coin]]
                 return {"coin": coin, "time": milliseconds(), "levels": levels}
             case {"type": "candleSnapshot", "req": {"coin": coin, "interval": interval} as asked}:
                 kept = self.candles(coin, seconds_in(interval), 0)[-5000:]

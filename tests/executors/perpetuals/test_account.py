@@ -181,3 +181,9 @@ def test_an_inspection_tells_the_accounts_own_key_and_a_strangers_from_an_api_wa
         monkeypatch.setenv("CCXT_PRIVATE_KEY", key)
         (obstacle,) = connected(venue.account()).inspect().obstacles
         assert fault in obstacle.what
+
+
+def test_a_book_with_one_side_is_quoted_and_an_empty_one_is_not(venue, broker):
+    venue.prices = {"BTC": (Decimal(49999), Decimal(0)), "ETH": (Decimal(0), Decimal(0))}
+    quotes = broker.quotes([venue.ticker(), venue.ticker("ETH")])
+    assert [(ticker, it.bid, it.missing) for ticker, it in quotes.items()] == [(venue.ticker(), 49999, "ask")]
