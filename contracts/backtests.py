@@ -11,7 +11,7 @@ from contracts.strategies import Strategy
 
 
 class Trade(Struct, frozen=True):
-    """One close, and the entries that it closes at their average price."""
+    """One close, and the entries that it closes at their average price. Later splits restate it."""
 
     ticker: str
     side: Literal["long", "short"]
@@ -68,3 +68,5 @@ class Report(Struct, frozen=True):
     strategy: Strategy | None = None
     skipped: dict[str, int] = {}
     """The entry signals that the strategy's own `max_trades_per_day` or `window` passed over."""
+    income: Decimal = Decimal(0)
+    """Dividends and interest, less those paid."""

@@ -25,6 +25,8 @@ _BEYOND_THE_SCHEMA = re.compile(
             r"must be a URL|must be the name of an environment variable",
             # It relates two values.
             r"since must be earlier|the bid is above|give fill_price|give config or policy",
+            r"the type \w+ takes|ratio must lie between|both sides of a ratio|a fee's amount is|currency is that of",
+            r"must be new shares for each|per_share is in|corporate actions are pending|may have applied already",
             r"in two spellings|names no level|in a short body",
             # It bounds what a text means, or counts decimals.
             r"must be (?:above|0 or more|from [01]|a whole number from|in the years)[^']*, not '",

@@ -15,6 +15,7 @@ from contracts.adjustments import Adjustment, Adjustments
 from contracts.amounts import to_json as _to_json
 from contracts.backtests import Blocked, Report, Trade
 from contracts.controls import Control
+from contracts.corporate_actions import ActionRecord
 from contracts.decisions import Decision, Question, Verdict
 from contracts.exits import Exit
 from contracts.findings import Finding
@@ -51,6 +52,7 @@ else:
 
 
 __all__ = [
+    "ActionRecord",
     "Adjustment",
     "Adjustments",
     "AsyncClient",

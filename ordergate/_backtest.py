@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from contracts.amounts import EXACT
 from contracts.backtests import Report
+from contracts.corporate_actions import ActionRecord
 from contracts.decisions import Decision
 from contracts.problems import Problem
 from contracts.views import Headroom, PortfolioView, QuotesTaken
 from gateway.clients.encoding import response_body
 from gateway.config import ConfigError
 from gateway.config.convert import InvalidInput, convert
+from gateway.config.corporate_actions import Announcement
 from gateway.config.quotes import QuoteTable, quotes_in
 from gateway.config.values import Moment, Positive
 from ordergate._name_clashes import check_names
@@ -90,6 +92,14 @@ class Backtest:
     def answer(self, question_id: str, option: str) -> Decision:
         """Answer a pending action, as an operator would."""
         return self._with_run(lambda run: run.answer(question_id, option))
+
+    def corporate_action(self, action: Mapping[str, Any] | None = None, /, **fields: Any) -> ActionRecord:
+        """Apply a split, a dividend, interest or a fee: now, or at its `effective` time. Quotes must then be raw.
+
+        It takes the fields of `POST /v1/corporate-actions`, as a dict or as keywords.
+        """
+        given = {key: it for key, it in {**(action or {}), **fields}.items() if it is not None}
+        return self._with_run(lambda run: run.announce(convert(_exact(given), Announcement).action()))
 
     def halt(self, *, reducing: bool = False) -> None:
         """Halt the account, or let only closes through."""

@@ -5,16 +5,22 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
+from msgspec.structs import replace
+
 from contracts.amounts import ZERO, trimmed
 from contracts.backtests import Blocked, Trade
 from contracts.decisions import Decision
 from contracts.orders import Fill
+from gateway.core.corporate_events import SharesSplit
 from gateway.core.events import OrderReported
 from gateway.core.exit_events import ExitHeld, ExitReached
 from gateway.core.margin_events import Liquidated
 from gateway.core.transaction import Transaction
 from portfolio import Portfolio
+from portfolio.account import Account
 from portfolio.position import FLAT
+from portfolio.ratios import new_price, new_quantity
+from portfolio.splits import Split, apply_split
 
 _EXAMPLES_A_CODE = 5
 
@@ -25,7 +31,9 @@ class Recorder:
         self.rejections = Counter[str]()
         self.blocked: list[Blocked] = []
         self.decisions = 0
-        self._account, self._kind, self._positions = account, books.accounting, books.positions.copy()
+        self._account = account
+        self._books = Account("paper", "", books.copy(), opened_at=start)
+        """As they stood at each fill, which the ledger at the end of a commit cannot tell."""
         self._entries = dict.fromkeys(books.positions, (start, ZERO))
         """By ticker: when the position was opened, and the entry fees that no trade has been charged yet."""
 
@@ -42,6 +50,8 @@ class Recorder:
                     triggers[it.id] = it.trigger
                 elif type(it) is Liquidated and it.account == self._account:
                     self._book(it.fill, tx.now, "liquidation", opens=False)
+                elif type(it) is SharesSplit and it.account == self._account:
+                    self._split(it.split, tx.now)
                 elif type(it) is ExitHeld and it.code and (armed := tx.ledger.accounts[it.account].exits.get(it.id)):
                     self._block(Blocked(tx.now, it.code, "it held up a protective exit", armed.ticker, "exit"))
         for record in tx.records:
@@ -60,10 +70,19 @@ class Recorder:
         if self.rejections[it.code] <= _EXAMPLES_A_CODE:
             self.blocked.append(it)
 
+    def _split(self, split: Split, now: datetime) -> None:
+        apply_split(self._books, split, now)
+        for at, it in enumerate(self.trades):
+            if it.ticker == split.ticker and (split.as_of is None or it.exit_time < split.as_of):
+                entry, exit = (new_price(price, split.factor) for price in (it.entry_price, it.exit_price))
+                quantity = new_quantity(it.quantity, split.factor)
+                self.trades[at] = replace(it, entry_price=entry, exit_price=exit, quantity=quantity)
+
     def _book(self, fill: Fill, now: datetime, reason: Any, *, opens: bool) -> None:
-        held, sign = self._positions.get(fill.ticker, FLAT), 1 if fill.side == "buy" else -1
-        after = self._kind.trade(held, sign * fill.quantity, sign * fill.value, fill.leverage)
-        self._positions[fill.ticker] = after.position
+        books, sign = self._books.portfolio, 1 if fill.side == "buy" else -1
+        held = books.positions.get(fill.ticker, FLAT)
+        after = books.accounting.trade(held, sign * fill.quantity, sign * fill.value, fill.leverage)
+        self._books.book(fill, now)
         since, fees = self._entries[fill.ticker] if held.quantity else (now, ZERO)
         if opens:
             self._entries[fill.ticker] = since, fees + fill.fee

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from contracts.controls import Target
+from contracts.corporate_actions import ActionRecord, CorporateAction
 from contracts.decisions import Decision
 from contracts.market import Quote
 from contracts.problems import Problem
@@ -16,6 +17,7 @@ from contracts.views import Headroom, PortfolioView, QuotesTaken
 from gateway.backtest.run import AUTHOR, Run
 from gateway.config import Policy, load_config, sample_config
 from gateway.core.breakers import set_state
+from gateway.core.corporate_actions import announce
 from gateway.core.decide import Submission, answer, decide
 from gateway.core.records import Labels
 from gateway.core.transaction import Transaction
@@ -55,6 +57,9 @@ class ResponseRun(Run):
 
     def answer(self, question_id: str, option: str) -> Decision:
         return self._decision_of(answer, self.name, question_id, option, Labels(), AUTHOR)
+
+    def announce(self, action: CorporateAction) -> ActionRecord:
+        return self.run(announce, action, AUTHOR)
 
     def portfolio(self, bot: str | None) -> PortfolioView:
         return described_portfolio(self.ledger, self.name, bot)

@@ -1,21 +1,25 @@
 """Backtests a strategy. Signals come from whole arrays, and the core is entered only where something can happen."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from decimal import Decimal
+from fractions import Fraction
+from math import prod
 
 import numpy as np
 from msgspec.structs import replace
 
 from contracts.backtests import Report
 from contracts.bars import length_of
+from contracts.corporate_actions import CorporateAction
 from contracts.market import Quote
 from contracts.problems import Problem
 from contracts.strategies import Strategy, StrategyRecord
 from gateway.backtest.curve import MOST_POINTS
 from gateway.backtest.quiet_bars import Quiet
-from gateway.backtest.run import AUTHOR, Run
+from gateway.backtest.raw_bars import fitted
+from gateway.backtest.run import AUTHOR, Run, time_of
 from gateway.config import Policy
 from gateway.config.calendars import next_open
 from gateway.core.bar_quotes import walk
@@ -25,6 +29,8 @@ from gateway.risk.limits.market import is_closed
 from gateway.strategies.bar_checks import require_fit
 from gateway.strategies.bars import Bars, exact
 from gateway.strategies.signals import Signals, day_starts
+from gateway.strategies.split_bars import restated
+from gateway.strategies.splits import values_after_split
 
 Progress = Callable[[int, int], None]
 """Told the bars that are done, and their total. It may raise to end the run."""
@@ -42,16 +48,19 @@ def backtest_strategy(
     until: datetime | None = None,
     progress: Progress = lambda _done, _total: None,
     every_bar: bool = False,
+    actions: Sequence[CorporateAction] = (),
 ) -> Report:
     """Trades the bars that begin in [since, until). Earlier ones only warm the indicators up.
 
-    With `every_bar` no bar is passed over, which gives the same report more slowly.
+    With `every_bar` no bar is passed over, which gives the same report more slowly. With `actions` the bars are raw.
     """
     bars = bars[: bars.index_of(until)] if until else bars
     if (first := bars.index_of(since) if since else 0) == len(bars):
         raise Problem("invalid_request", f"there are no {strategy.timeframe} bars of {strategy.ticker} in that period")
     require_fit(strategy, bars)
-    return _StrategyRun(policy, account, strategy, bars, first, every_bar=every_bar).report(progress)
+    own = [it for it in fitted(actions, strategy.ticker, bars) if it.ticker == strategy.ticker]
+    own = [it for it in own if time_of(it) <= bars.time_of(-1)]
+    return _StrategyRun(policy, account, strategy, bars, first, own, every_bar=every_bar).report(progress)
 
 
 def _opening_of(run: Run, ticker: str, timeframe: str, start: datetime) -> datetime:
@@ -63,12 +72,24 @@ def _opening_of(run: Run, ticker: str, timeframe: str, start: datetime) -> datet
 
 
 class _StrategyRun:
-    def __init__(self, policy: Policy, name: str, rule: Strategy, bars: Bars, first: int, *, every_bar: bool) -> None:
+    def __init__(
+        self,
+        policy: Policy,
+        name: str,
+        rule: Strategy,
+        bars: Bars,
+        first: int,
+        actions: list[CorporateAction],
+        *,
+        every_bar: bool,
+    ) -> None:
         self._rule, self._bars, self._first, self._every_bar = rule, bars, first, every_bar
         start, price = bars.time_of(first), exact(bars.open[first])
-        self._run = run = Run(policy, name, start, {rule.ticker: Quote(price, price)})
+        self._run = run = Run(policy, name, start, {rule.ticker: Quote(price, price)}, actions)
         self._zone = run.ledger.settings(name).timezone
-        self._signals = signals = Signals(rule, bars, self._zone)
+        self._splits = [(bars.index_of(time_of(it)), it.factor) for it in actions if it.ratio]
+        # The rule's own numbers are in the shares of the first bar that is traded.
+        self._signals = signals = Signals(rule, self._in_shares_of(first), self._zone)
         # Each is true on the bar after its signal.
         self._enters, self._exits = (np.concatenate(([False], it[:-1])) for it in (signals.enters, signals.exits))
         self._enters[first] = False
@@ -84,6 +105,18 @@ class _StrategyRun:
     @property
     def _record(self) -> StrategyRecord:
         return self._run.account.strategies[self._id]
+
+    def _in_shares_of(self, at: int) -> Bars:
+        bars = self._bars
+        for start, ratio in self._splits:
+            bars = restated(bars, 0, start, ratio) if start <= at else restated(bars, start, len(bars), 1 / ratio)
+        return bars
+
+    def _values_for(self, at: int) -> dict[str, float]:
+        """Of the bar before, in this one's shares."""
+        values = self._signals.values_at(at - 1)
+        ratio = prod((it for start, it in self._splits if self._first < start <= at), start=Fraction(1))
+        return values if ratio == 1 else values_after_split(values, ratio)
 
     def report(self, progress: Progress) -> Report:
         total, at, steps = len(self._bars), self._first, 0
@@ -102,7 +135,12 @@ class _StrategyRun:
     def _is_watched(self) -> bool:
         """Whether anything waits that time alone, or any price, could set going."""
         account = self._run.account
-        return self._every_bar or bool(account.orders) or any(it.held_by for it in account.exits.values())
+        is_ex_dividend = account.marks and account.marks.ex_dividends
+        return (
+            self._every_bar
+            or bool(account.orders or is_ex_dividend)
+            or any(it.held_by for it in account.exits.values())
+        )
 
     def _is_exiting(self) -> bool:
         return self._record.is_exiting and holds(self._run.ledger, self._record)
@@ -114,6 +152,8 @@ class _StrategyRun:
         bars, quiet, length = self._bars, self._quiet, _FIRST_SEARCH
         signals = self._exits if holds(self._run.ledger, self._record) else self._enters
         last = bars.index_of(quiet.until) if quiet.until else len(bars)
+        if schedule := self._run.schedule:
+            last = min(last, bars.index_of(time_of(schedule[0])))
         while at < last:
             end = min(at + length, last)
             found, eventful = signals[at:end], quiet.eventful(bars, self._unseen, end)
@@ -126,18 +166,23 @@ class _StrategyRun:
     def _step(self, at: int) -> None:
         run, bars = self._run, self._bars
         self._catch_up(at)
+        if has_actions := bool(run.schedule and time_of(run.schedule[0]) <= bars.time_of(at)):
+            self._move_to(at - 1)
+            self._quote(exact(bars.close[at - 1]))
+            run.take_actions(bars.time_of(at))
+            self._note_books(at)
         self._move_to(at)
         is_flat = not holds(run.ledger, self._record)
         is_due = self._is_entry_due(at) if is_flat else self._exits[at] or self._is_exiting()
         if is_due:
             self._quote(exact(bars.open[at]))
-            exits, values = bool(self._exits[at]), self._signals.values_at(at - 1)
+            exits, values = bool(self._exits[at]), self._values_for(at)
             evaluation = Evaluation(bars.time_of(at - 1), is_flat, exits, values)
             run.run(take_signal, run.name, self._id, evaluation)
             self._note_books(at)
         eventful = self._quiet.eventful(bars, at, at + 1)
         is_new_period = self._quiet.until and self._quiet.until <= run.now
-        if self._is_watched() or is_new_period or (eventful is not None and eventful[0]):
+        if self._is_watched() or is_new_period or has_actions or (eventful is not None and eventful[0]):
             walk(lambda: run.ledger, self._rule.ticker, bars.bar(at), self._quote)
             self._unseen = at + 1
             self._note_books(at)
@@ -185,6 +230,7 @@ class _StrategyRun:
         day_ends = (at - 1 for at in day_starts(bars, self._zone) if at)
         for at in sorted({*even, *day_ends, trough, int(equity[: trough + 1].argmax())}):
             run.curve.add(bars.time_of(at), equity.item(at))
+        bars = self._in_shares_of(len(self._bars))[self._first :]
         run.note_price(self._rule.ticker, bars.time_of(0), exact(bars.open[0]))
         for at in even:
             run.note_price(self._rule.ticker, bars.time_of(at), exact(bars.close[at]))

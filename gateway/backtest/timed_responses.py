@@ -1,9 +1,12 @@
 """Backtests a file of timed responses, on the quotes in its lines and on any bars."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from decimal import Decimal
+from fractions import Fraction
+from itertools import takewhile
+from math import prod
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -12,9 +15,11 @@ from msgspec.structs import replace
 
 from contracts.backtests import Report
 from contracts.bars import Bar
+from contracts.corporate_actions import CorporateAction
 from contracts.market import Quote
 from contracts.problems import Problem
 from gateway.backtest.responses import ResponseRun
+from gateway.backtest.run import time_of
 from gateway.config import Policy
 from gateway.config.calendars import next_open
 from gateway.config.convert import InvalidInput, convert, load_json
@@ -23,6 +28,7 @@ from gateway.config.values import Flag, Label, Moment, Name
 from gateway.core.bar_quotes import opens_past_target, walk
 from gateway.core.signals import calendar_of
 from gateway.parsing.contract import check
+from portfolio.ratios import new_price, new_quantity
 
 if TYPE_CHECKING:
     from gateway.strategies.bars import Bars
@@ -91,9 +97,14 @@ def backtest_responses(
     lines: list[Line],
     bars: "Mapping[str, Bars]",
     progress: Callable[[int, int], None] = lambda _done, _total: None,
+    actions: Sequence[CorporateAction] = (),
 ) -> Report:
     """Each response meets the limits at its own time. Its prices are its own quotes, or else the next bars' opens."""
-    timeline, total, done = _Timeline(policy, account, bars), len(lines) + sum(map(len, bars.values())), 0
+    for ticker, it in bars.items() if actions else ():
+        from gateway.backtest.raw_bars import fitted
+
+        actions = fitted(actions, ticker, it)
+    timeline, total, done = _Timeline(policy, account, bars, actions), len(lines) + sum(map(len, bars.values())), 0
     for line in (*lines, None):
         # Its model may have seen any part of a bar that had opened.
         while count := timeline.take_next_bars(line.fields.time if line else None):
@@ -113,7 +124,10 @@ def _opening(bars: "Bars", calendar: str | None) -> Iterator[tuple[datetime, Bar
 
 
 class _Timeline:
-    def __init__(self, policy: Policy, account: str, bars: "Mapping[str, Bars]") -> None:
+    def __init__(
+        self, policy: Policy, account: str, bars: "Mapping[str, Bars]", actions: Sequence[CorporateAction]
+    ) -> None:
+        self._actions = actions
         self._policy, self._account, self._unpriced = policy, account, 0
         self._run: ResponseRun | None = None
         self._later = {ticker: _opening(it, calendar_of(policy, account, ticker)) for ticker, it in bars.items()}
@@ -123,8 +137,8 @@ class _Timeline:
         it, aliases = line.fields, self._policy.aliases
         own = {aliases.get(ticker, ticker) for ticker in it.quotes}
         opens = {
-            ticker: Quote(bar.open, bar.open)
-            for ticker, (time, bar) in self._next.items()
+            ticker: self._open_as_of(it.time, ticker)
+            for ticker, (time, _) in self._next.items()
             if line.response is not None and ticker not in own and time <= it.time + _LONGEST_WAIT
         }
         unpriced = self._later.keys() - own - opens.keys()
@@ -136,6 +150,8 @@ class _Timeline:
                     self._at(it.time, given, confirm=False)
                 return
             if opens:
+                if self._actions:
+                    self._pay_ahead(self._at(it.time, {}, confirm=True, first=given | opens), opens)
                 self._at(it.time, opens, confirm=True, first=given)
             run = self._at(it.time, given, confirm=False)
             if line.response is not None:
@@ -143,12 +159,36 @@ class _Timeline:
         except Problem as problem:
             raise Problem(problem.code, f"line {line.number}: {problem.detail}") from None
 
+    def _open_as_of(self, time: datetime, ticker: str) -> Quote:
+        """The next bar's open, in the shares that a response of `time` means."""
+        opens, bar = self._next[ticker]
+        splits = (it.factor for it in self._actions if it.ticker == ticker and time < time_of(it) <= opens)
+        ratio = prod(splits, start=Fraction(1))
+        price = bar.open if ratio == 1 else new_price(bar.open, 1 / ratio)
+        return Quote(price, price)
+
+    def _pay_ahead(self, run: ResponseRun, tickers: Container[str]) -> None:
+        """An order that fills at an ex-date's open comes after its dividend, however early it was written."""
+        ratios: dict[str, Fraction] = {}
+        for it in list(takewhile(lambda it: time_of(it) <= run.now + _LONGEST_WAIT, run.schedule)):
+            if (ticker := it.ticker or "") not in tickers or time_of(it) > self._next[ticker][0]:
+                continue
+            ratios[ticker] = ratios.get(ticker, 1) * it.factor
+            if it.per_share:
+                run.schedule.remove(it)
+                run.schedule.appendleft(
+                    replace(it, effective=run.now, per_share=new_quantity(it.per_share, ratios[ticker]))
+                )
+        run.take_actions(run.now)
+
     def take_next_bars(self, before: datetime | None) -> int:
         """Those that open next, if that is before `before`. Returns how many."""
         time = min((time for time, _ in self._next.values()), default=None)
         if time is None or (before and time >= before):
             return 0
         bars = {ticker: bar for ticker, (opens, bar) in self._next.items() if opens == time}
+        if self._run:
+            self._run.take_actions(time)
         ledger = self._run and self._run.ledger
         usable = {it: bar for it, bar in bars.items() if not (ledger and opens_past_target(ledger, it, bar))}
         run = self._at(time, {ticker: Quote(it.open, it.open) for ticker, it in usable.items()}, confirm=True)
@@ -166,7 +206,7 @@ class _Timeline:
         self, time: datetime, quotes: dict[str, Quote], *, confirm: bool, first: Mapping[str, Quote] = {}
     ) -> ResponseRun:
         """`first` has more quotes to value the opening positions at."""
-        self._run = self._run or ResponseRun(self._policy, self._account, time, {**first, **quotes})
+        self._run = self._run or ResponseRun(self._policy, self._account, time, {**first, **quotes}, self._actions)
         self._run.at(time, quotes, confirm=confirm)
         return self._run
 

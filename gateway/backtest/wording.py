@@ -32,7 +32,7 @@ def figures(it: Report) -> dict[str, str]:
         "Trades": f"{len(it.trades)} ({reasons})" if it.trades else "0",
         "Win rate": _percent(it.win_rate_pct),
         "Fees": f"{it.fees:,.2f}" + (f", and financing of {it.financing:,.2f}" if it.financing else ""),
-    }
+    } | ({"Income": f"{it.income:,.2f}"} if it.income else {})
 
 
 def remarks(it: Report) -> Iterator[str]:

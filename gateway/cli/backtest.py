@@ -2,16 +2,18 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from msgspec.structs import replace
 
 from contracts.amounts import to_json
 from contracts.backtests import Report
+from contracts.corporate_actions import CorporateAction
 from contracts.extras import require_strategies
 from contracts.problems import Problem
 from contracts.strategies import Strategy
@@ -23,6 +25,7 @@ from gateway.cli.common import Misuse
 from gateway.cli.terminal import echo, escaped, progress_bar
 from gateway.config import ConfigError, Policy
 from gateway.config.convert import InvalidInput
+from gateway.config.corporate_action_files import read_actions
 from gateway.config.values import Moment, Positive, Ticker
 from gateway.core.strategies import examine_strategy
 from gateway.parsing.encoding import decode
@@ -34,11 +37,13 @@ if TYPE_CHECKING:
     from gateway.strategies.bars import Bars
 
 _Period = tuple[datetime | None, datetime | None]
+_MOST_NAMED = 5
 
 
 @click.command()
 @click.argument("file", metavar="STRATEGY", type=click.File("rb"))
 @click.option("--bars", multiple=True, metavar="[TICKER=]FILE", help="CSV or JSON. For responses, one for each ticker.")
+@click.option("--corporate-actions", metavar="FILE", help="Splits and dividends, as CSV or JSON, for raw bars.")
 @click.option("--config", type=click.Path(path_type=Path), help="Its limits and costs apply. Default: the sample one.")
 @click.option("--account", help="One of its accounts. Default: its only one, or else paper.")
 @click.option("--cash", help="What the account opens with, in place of its own.")
@@ -56,9 +61,8 @@ def backtest(
     if the strategy is not admitted, and 2 on misuse.
     """
     if html := options["html"]:
-        _require_writable(
-            html, [getattr(file, "name", ""), config or "", *bars, *(it.rpartition("=")[2] for it in bars)]
-        )
+        inputs = [getattr(file, "name", ""), config or "", options["corporate_actions"] or "", *bars]
+        _require_writable(html, [*inputs, *(it.rpartition("=")[2] for it in bars)])
     try:
         policy = policy_in(config)
         account = account or (next(iter(policy.accounts)) if len(policy.accounts) == 1 else "paper")
@@ -66,6 +70,8 @@ def backtest(
             raise Misuse(f"there is no account {account!r}; give --account, one of {', '.join(policy.accounts)}")
         policy = with_cash(policy, account, checked("--cash", options["cash"], Positive))
         job = _Job(policy, account, bar_format(options), _period(options, policy.accounts[account].timezone))
+        if options["corporate_actions"]:
+            job.read_actions(Path(options["corporate_actions"]))
         if len(content := file.read(MOST_BYTES + 1)) > MOST_BYTES:
             raise Misuse(f"STRATEGY is over {MOST_BYTES >> 20} MiB; split it")
         if timed_responses.is_timed(text := decode(content)):
@@ -105,6 +111,16 @@ def _writing(path: Path) -> Iterator[None]:
         raise Misuse(escaped(f"cannot write {path}: {error.strerror}; give --html another file")) from None
 
 
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Misuse(f"cannot read {path}: {error.strerror}") from None
+    except InvalidInput as error:
+        raise Misuse(escaped(f"{path}: {error}")) from None
+
+
 def _admitted(policy: Policy, account: str, content: bytes, *, as_json: bool) -> Strategy:
     verdict = examine_strategy(policy, account, content)
     for it in verdict.findings:
@@ -139,6 +155,19 @@ def _progress() -> Iterator[Callable[[int, int], None]]:
 class _Job:
     def __init__(self, policy: Policy, account: str, format: BarFormat, period: _Period) -> None:
         self._policy, self._account, self._format, (self._since, self._until) = policy, account, format, period
+        self._actions: list[CorporateAction] = []
+
+    def read_actions(self, path: Path) -> None:
+        with _reading(path), path.open("rb") as opened:
+            found = read_actions(opened.read(MOST_BYTES + 1), self._policy.accounts[self._account].timezone)
+        self._actions = [replace(it, ticker=self._policy.aliases.get(it.ticker or "", it.ticker)) for it in found]
+
+    def _actions_on(self, tickers: Container[str]) -> list[CorporateAction]:
+        if others := sorted({it.ticker or "" for it in self._actions if it.ticker not in tickers}):
+            more = f" and {len(others) - _MOST_NAMED} more" * (len(others) > _MOST_NAMED)
+            named = ", ".join(others[:_MOST_NAMED]) + more
+            click.echo(f"note: left out the corporate actions of {named}, for which the run has no prices", err=True)
+        return [it for it in self._actions if it.ticker in tickers]
 
     def strategy(self, rule: Strategy, files: tuple[str, ...]) -> Report:
         if len(files) != 1:
@@ -149,9 +178,10 @@ class _Job:
         bars = self._read(path, rule.ticker, rule.timeframe).bars
         from gateway.backtest.strategy_run import backtest_strategy
 
+        since, until, actions = self._since, self._until, self._actions_on({rule.ticker})
         with _progress() as progress:
             return backtest_strategy(
-                self._policy, self._account, rule, bars, since=self._since, until=self._until, progress=progress
+                self._policy, self._account, rule, bars, since=since, until=until, progress=progress, actions=actions
             )
 
     def responses(self, text: str, files: tuple[str, ...]) -> Report:
@@ -168,8 +198,10 @@ class _Job:
                 raise Misuse(f"give each ticker one file, and name it, as in --bars SPY={path}")
             bars = file.bars[: file.bars.index_of(until)] if until else file.bars
             by_ticker[self._policy.aliases.get(ticker, ticker)] = bars[bars.index_of(since) :] if since else bars
+        quoted = {self._policy.aliases.get(ticker, ticker) for it in lines for ticker in it.fields.quotes}
+        actions = self._actions_on(quoted.union(by_ticker, self._policy.fixed_quotes))
         with _progress() as progress:
-            return timed_responses.backtest_responses(self._policy, self._account, lines, by_ticker, progress)
+            return timed_responses.backtest_responses(self._policy, self._account, lines, by_ticker, progress, actions)
 
     def _only_ticker(self, lines: list[timed_responses.Line]) -> str | None:
         named = timed_responses.tickers_in(self._policy, self._account, lines)
@@ -188,14 +220,9 @@ class _Job:
         from gateway.strategies.bar_files import read_bars
 
         zone = self._policy.accounts[self._account].timezone
-        try:
-            with path.open("rb") as opened:
-                content = opened.read(MOST_BYTES + 1)
+        with _reading(path), path.open("rb") as opened:
+            content = opened.read(MOST_BYTES + 1)
             file = read_bars(content, self._format, ticker=ticker, timeframe=timeframe, day_zone=zone)
-        except OSError as error:
-            raise Misuse(f"cannot read {path}: {error.strerror}") from None
-        except InvalidInput as error:
-            raise Misuse(escaped(f"{path}: {error}")) from None
         for note in file.notes:
             click.echo(escaped(f"note: {path}: {note}"), err=True)
         return file

@@ -13,6 +13,7 @@ from gateway.runtime.engine import Engine
 from gateway.storage import bars as stored
 from gateway.strategies.bar_checks import least_gap, require_timeframe
 from gateway.strategies.bars import Bars
+from gateway.strategies.split_bars import without_splits
 
 # Orders wait while one is written.
 _ROWS_PER_COMMIT = 2000
@@ -41,13 +42,13 @@ async def take_bars(engine: Engine, ticker: str, timeframe: str, given: Bars) ->
 
 
 async def load_bars(engine: Engine, ticker: str, timeframe: str, end: datetime, most: int) -> Bars:
-    """The last `most` that began before `end`."""
+    """The last `most` that began before `end`, in today's shares."""
     pages: list[Bars] = []
     before, left = int(end.timestamp()), most
     while left and (rows := await stored.rows_before(engine.store.database, ticker, timeframe, before, left)):
         pages.append(Bars.of_rows(rows[::-1]))
         before, left = rows[-1][0], left - len(rows)
-    return Bars.joined(pages[::-1])
+    return without_splits(Bars.joined(pages[::-1]), engine.ledger.corporate_actions.splits_of(ticker))
 
 
 def _has_closed(engine: Engine, ticker: str, timeframe: str, start: datetime, now: datetime) -> bool:

@@ -1,5 +1,6 @@
 """What a split does to a strategy's own numbers."""
 
+from collections.abc import Iterable
 from decimal import Decimal
 from fractions import Fraction
 
@@ -9,7 +10,7 @@ from contracts.amounts import plain
 from contracts.strategies import Condition, Strategy
 from gateway.strategies.series import Scale, series_of
 
-POWERS: dict[Scale, int] = {"a price": -1, "a price difference": -1, "a volume": 1, "a level from 0 to 100": 0}
+_POWERS: dict[Scale, int] = {"a price": -1, "a price difference": -1, "a volume": 1, "a level from 0 to 100": 0}
 """A split multiplies a series by its ratio to this power."""
 # A condition is evaluated in floats.
 _DIGITS = 15
@@ -20,11 +21,20 @@ def after_split(rule: Strategy, ratio: Fraction) -> Strategy:
     return replace(rule, entry=_restated(rule.entry, ratio), exit=rule.exit and _restated(rule.exit, ratio))
 
 
+def values_after_split(values: dict[str, float], ratio: Fraction) -> dict[str, float]:
+    """`values` are by the name of their series."""
+    return {name: float(Fraction(value) * ratio ** _power([name])) for name, value in values.items()}
+
+
+def _power(operands: Iterable[str]) -> int:
+    return next((_POWERS[series.indicator.scale] for it in operands if (series := series_of(it))), 0)
+
+
 def _restated(it: Condition, ratio: Fraction) -> Condition:
     if it.left is None or it.right is None:
         all_of, any_of = (tuple(_restated(part, ratio) for part in parts) for parts in (it.all, it.any))
         return replace(it, all=all_of, any=any_of)
-    factor = ratio ** next(POWERS[series.indicator.scale] for each in it.operands if (series := series_of(each)))
+    factor = ratio ** _power(it.operands)
 
     def operand(text: str) -> str:
         if factor == 1 or series_of(text):

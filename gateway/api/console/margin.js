@@ -45,7 +45,7 @@ export function liquidationsPanel(adjustments) {
 }
 
 export function financingPanel({ kind }, adjustments) {
-  const rows = adjustments.filter((it) => it.type !== "liquidation");
+  const rows = adjustments.filter((it) => ["funding", "borrow_fee"].includes(it.type));
   const columns = [
     ["Time", (it) => time(it.time), "tight"],
     ["Ticker", (it) => it.ticker],

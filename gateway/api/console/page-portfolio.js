@@ -10,6 +10,7 @@ import { exitsPanel } from "./exits.js";
 import { period, rangePicker } from "./filters.js";
 import { exact, money } from "./format.js";
 import { limitsPanel } from "./headroom.js";
+import { incomePanel, incomeTile } from "./income.js";
 import { financingPanel, liquidationsPanel, marginTiles } from "./margin.js";
 import { limitOf, progressNote } from "./orders.js";
 import { positionsPanel } from "./positions.js";
@@ -30,7 +31,7 @@ export async function load({ params, accounts }) {
     get(`${route}/orders`, { working: true, before: params.before }),
     get(`${route}/headroom`),
     get(`${route}/broker`),
-    mayShort(account) ? get(`${route}/adjustments`) : { adjustments: [] },
+    get(`${route}/adjustments`),
   ]);
   return { account, books, points, working, headroom, broker, adjustments };
 }
@@ -51,6 +52,7 @@ export function view({ account, books, points, working, headroom, broker, adjust
         !mayShort(books) && positionsPanel(books, caller),
         exitsPanel(books, headroom, caller),
         panel({ title: "Open orders" }, orders(working.orders, caller), pager(params, working.next)),
+        incomePanel(adjustments),
         financingPanel(books, adjustments)),
       limitsPanel(headroom),
     ),
@@ -64,6 +66,7 @@ function tiles(books, { executor }) {
     tile({ label: "Cash", value: money(books.cash), note: `${money(books.available_cash)} available` }),
     tile({ label: "Unrealised P&L", value: profit(books.unrealised_pnl), note: "on open positions" }),
     tile({ label: "Realised P&L", value: profit(books.realised_pnl), note: `before ${money(books.fees)} in fees` }),
+    incomeTile(books),
   );
 }
 
