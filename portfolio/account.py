@@ -85,6 +85,8 @@ class Account(Struct):
     opened_at: datetime | None = None
     history: dict[str, tuple[Span, ...]] = {}
     """The latest trades of each position."""
+    entered_at: dict[str, datetime] = {}
+    """By the id of an exit, or of a strategy with a position: when its entry was placed. Replaced whole."""
     adoptions: dict[str, tuple[datetime, Decimal, Decimal]] = {}
     """When a position was last changed to the broker's figure, from what and to what. Replaced whole."""
     split_orders: dict[str, str] = {}
@@ -196,6 +198,7 @@ class Account(Struct):
         order = tracked.order
         if fill and (order.stop_loss or order.take_profit or order.trailing_stop):
             self.exits = after_entry(self.exits, tracked, fill)
+            self._note_entry(order.id, tracked)
         elif tracked.exit_id:
             self.exits = after_own_close(self.exits, tracked, fill, time)
         if fill and self.strategies:
@@ -203,9 +206,15 @@ class Account(Struct):
         if fill and (self.exits or self.strategies):
             self.shrink_exits(order.ticker)
 
+    def _note_entry(self, id: str, entry: TrackedOrder) -> None:
+        kept = {key: it for key, it in self.entered_at.items() if key in self.exits or key in self.strategies}
+        self.entered_at = kept | {id: entry.placed_at}
+
     def _follow_strategy(self, tracked: TrackedOrder, fill: Fill, time: datetime) -> None:
         if (owner := owner_of(self.strategies, tracked.bot, fill)) is None:
             return
+        if tracked.order.opens and not owner.held:
+            self._note_entry(owner.id, tracked)
         owner = after_fill(owner, fill, time, opens=tracked.order.opens)
         self.strategies = self.strategies | {owner.id: owner}
         self._fit_exits_of(owner)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from contracts.adjustments import Adjustment
-from contracts.amounts import ONE, ZERO, round_down, trimmed
+from contracts.amounts import ONE, ZERO, plain, round_down, trimmed
 from contracts.exits import Exit
 from portfolio.account import Account
 from portfolio.adjustments import with_latest
@@ -20,6 +20,8 @@ from portfolio.split_orders import is_in_old_shares
 RECENT = timedelta(days=5)
 """How long after a split, whose time was not given, its traces are looked for. It spans a long weekend."""
 _CLEAR_RATIO = 2
+# A third of a share has no exact value in decimals.
+_LEAST_CASH = Decimal("1e-10")
 
 
 class Split(Struct, frozen=True, omit_defaults=True):
@@ -45,6 +47,10 @@ def old_shares(account: Account, split: Split, now: datetime) -> Position:
     held = account.position_at(ticker, since)
     if since is None:
         return held
+    left = account.portfolio.positions.get(ticker, FLAT)
+    if account.portfolio.accounting.is_isolated and held.quantity and left.quantity / held.quantity < ONE:
+        # What has closed took its margin with it, and cannot be opened again.
+        return left if left.quantity * held.quantity > ZERO else FLAT
     for tracked in (*account.orders.values(), *account.closed.values()):
         order, sign = tracked.order, 1 if tracked.order.side == "buy" else -1
         if order.ticker == ticker and tracked.placed_at < since:
@@ -58,12 +64,12 @@ def old_shares(account: Account, split: Split, now: datetime) -> Position:
 def apply_split(account: Account, split: Split, time: datetime) -> None:
     books, ticker = account.portfolio, split.ticker
     before, old = books.quantity(ticker), old_shares(account, split, time)
-    has_traded = old.quantity != before
     _note_old_orders(account, split)
     if old.quantity:
         _split_position(account, split, old)
-        growth = Fraction(books.quantity(ticker)) / Fraction(before) if before else Fraction(1)
-        growth = growth if has_traded else split.factor
+        # Exits shrank with what was closed since, and cover the same share of what is left.
+        has_shrunk = ZERO < before / old.quantity < ONE
+        growth = Fraction(books.quantity(ticker)) / Fraction(before) if has_shrunk else split.factor
     elif _is_adopted(account, split, time):
         # The adoption cut the exits down to a smaller position, and did not grow them for a larger one.
         growth = max(split.factor, Fraction(1))
@@ -71,15 +77,20 @@ def apply_split(account: Account, split: Split, time: datetime) -> None:
         return
     paid = _pay_in_lieu(account, split)
     _split_history(account, split)
-    _split_exits(account, split, growth, may_be_new=bool(split.as_of), has_traded=has_traded and bool(old.quantity))
+    _split_exits(account, split, growth)
     for id, it in account.strategies.items():
-        if it.held and it.strategy.ticker == ticker:
+        if it.held and it.strategy.ticker == ticker and _is_old(account, id, split):
             held = _tradable(new_quantity(it.held, growth), split)
             account.strategies = account.strategies | {id: replace(it, held=held)}
     account.shrink_exits(ticker)
     account.note_books_moved()
     entry = Adjustment(time, "split", ticker, paid, books.quantity(ticker) - before, split.price, split.ratio)
     account.adjustments = with_latest(account.adjustments, entry)
+
+
+def _is_old(account: Account, id: str, split: Split) -> bool:
+    """Whether an exit, or a strategy's position, comes from an entry in old shares."""
+    return split.as_of is None or id not in account.entered_at or account.entered_at[id] < split.as_of
 
 
 def _is_adopted(account: Account, split: Split, now: datetime) -> bool:
@@ -105,7 +116,6 @@ def _split_position(account: Account, split: Split, old: Position) -> None:
         # What was closed since then was charged the cost of old shares.
         cost = trimmed(old.cost * quantity / new)
         books.realised += cost - held.cost
-        books.cash += cost - held.cost if books.accounting.is_isolated else ZERO
     books.positions[split.ticker] = replace(held, quantity=quantity, cost=cost)
 
 
@@ -115,7 +125,8 @@ def _pay_in_lieu(account: Account, split: Split) -> Decimal:
     held = books.positions.get(ticker, FLAT)
     kept = _tradable(held.quantity, split) if held.quantity > ZERO or books.accounting.carries_shorts else ZERO
     if account.is_paper and split.price and (odd := held.quantity - kept):
-        held, realised, cash = books.accounting.trade(held, -odd, -odd * split.price, None)
+        value = Decimal(plain(round(odd * split.price / _LEAST_CASH) * _LEAST_CASH))
+        held, realised, cash = books.accounting.trade(held, -odd, -value, None)
         books.positions[ticker] = held
         books.realised += realised
     if not held.quantity:
@@ -130,29 +141,29 @@ def _tradable(quantity: Decimal, split: Split) -> Decimal:
     return round_down(quantity, split.step) if split.step else quantity
 
 
-def _split_exits(account: Account, split: Split, growth: Fraction, *, may_be_new: bool, has_traded: bool) -> None:
+def _split_exits(account: Account, split: Split, growth: Fraction) -> None:
     """Each is cut to whole steps, and passes the rest on to the next, so that together they cover as much as before."""
     exits, exact, given = account.exits.copy(), ZERO, ZERO
     for id, it in account.exits.items():
-        if it.ticker == split.ticker:
+        if it.ticker == split.ticker and _is_old(account, id, split):
             exact += it.quantity
             quantity = _tradable(new_quantity(exact, growth), split) - given
             given += quantity
-            levels = _with_new_levels(it, split, may_be_new=may_be_new, has_traded=has_traded)
+            levels = _with_new_levels(it, split)
             exits[id] = replace(levels, quantity=quantity, sold=new_quantity(it.sold, split.factor))
     account.exits = {id: it for id, it in exits.items() if it.quantity > 0}
 
 
-def _with_new_levels(armed: Exit, split: Split, *, may_be_new: bool, has_traded: bool) -> Exit:
+def _with_new_levels(armed: Exit, split: Split) -> Exit:
     """A level that was set at the new prices stays. It is the one that rescaling would take further from the price."""
     ratio, price = split.factor, split.price
 
     def moved(level: Decimal | None, *, is_telling: bool) -> Decimal | None:
-        if level is None or (may_be_new and is_telling and price and not is_nearer_split(level, price, ratio)):
+        if level is None or (split.as_of and is_telling and price and not is_nearer_split(level, price, ratio)):
             return level
         return new_price(level, ratio)
 
-    is_clear = has_traded or spread(ratio) >= _CLEAR_RATIO
+    is_clear = spread(ratio) >= _CLEAR_RATIO
     stop, target = (moved(it, is_telling=is_clear) for it in (armed.stop_loss, armed.take_profit))
     peak = moved(armed.peak, is_telling=True)
     armed = replace(armed, stop_loss=stop, take_profit=target, peak=peak)

@@ -5,9 +5,9 @@ from fractions import Fraction
 
 from msgspec.structs import replace
 
-from contracts.amounts import ZERO
 from contracts.controls import Control, Target
 from contracts.corporate_actions import ActionRecord, CorporateAction
+from contracts.currencies import from_subunits
 from contracts.problems import Problem
 from gateway.core.breakers import check_all_breakers
 from gateway.core.corporate_events import ActionRecorded, IncomeBooked
@@ -15,9 +15,8 @@ from gateway.core.corporate_register import MOST_PENDING
 from gateway.core.income import pay_dividend
 from gateway.core.ledger import Ledger
 from gateway.core.orders import cancel_each
-from gateway.core.quotes import take_feed
 from gateway.core.risk_events import StateSet
-from gateway.core.splits import explained_suspect, priced_since, split_account, split_quote
+from gateway.core.splits import apply_split, priced_since
 from gateway.core.transaction import Transaction
 from portfolio.position_history import first_since
 from portfolio.ratios import new_price, spread
@@ -36,8 +35,7 @@ def announce(tx: Transaction, action: CorporateAction, by: str, *, is_exact: boo
     `is_exact` is for a backtest that gives each at its very time: no quote has shown it, and no other is the same.
     """
     ledger, register = tx.ledger, tx.ledger.corporate_actions
-    if action.ticker:
-        action = replace(action, ticker=ledger.policy.aliases.get(action.ticker, action.ticker))
+    action = _in_books(ledger, action)
     if known := register.find(action.id):
         if known.action != action:
             fix = "withdraw that one if it is pending, and give this one another id"
@@ -83,13 +81,20 @@ def is_blocked(ledger: Ledger, ticker: str) -> bool:
     return held is not None and held.tripped == BLOCKED
 
 
-def apply_to_accounts(tx: Transaction, record: ActionRecord, names: list[str]) -> None:
-    action = record.action
-    for name in () if record.blocked else names:
-        if action.type == "split":
-            split_account(tx, name, record)
-        elif action.type == "dividend":
-            pay_dividend(tx, name, record)
+def _in_books(ledger: Ledger, action: CorporateAction) -> CorporateAction:
+    """With the tickers and the unit that the books use."""
+    ticker, new = (ledger.policy.aliases.get(it or "", it) for it in (action.ticker, action.new_ticker))
+    action, instrument = replace(action, ticker=ticker, new_ticker=new), ledger.policy.instrument(ticker or "")
+    if action.per_share is None:
+        return action
+    units = {it.currency for it in ledger.accounts.values()}
+    if instrument and instrument.currency:
+        units = {instrument.currency, instrument.quoted_in or instrument.currency}
+    is_in_doubt = instrument and instrument.quoted_in and action.currency is None
+    if is_in_doubt or action.currency not in (None, *units):
+        raise Problem("invalid_request", f"say what per_share is in: give currency, as {' or '.join(sorted(units))}")
+    is_subunit = instrument and action.currency and action.currency == instrument.quoted_in
+    return replace(action, per_share=from_subunits(action.per_share) if is_subunit else action.per_share, currency=None)
 
 
 def _require_target(ledger: Ledger, action: CorporateAction) -> None:
@@ -164,24 +169,21 @@ def _require_known_positions(ledger: Ledger, ticker: str, as_of: datetime | None
 
 
 def _apply(tx: Transaction, record: ActionRecord) -> ActionRecord:
-    action, ticker = record.action, record.action.ticker or ""
+    action = record.action
     check_all_breakers(tx)  # A day that has just begun starts from the equity before it.
     tx.end_entry()
     tx.emit(ActionRecorded(record))
-    is_split = action.type == "split" and not record.blocked
-    first_quote = explained_suspect(tx.ledger.quotes.get(ticker), action.factor) if is_split else None
     if record.blocked:
-        _block(tx, ticker, f"{action.id}: {record.blocked}", record.by)
-    elif is_split:
-        split_quote(tx, record)
-    elif action.account in tx.ledger.accounts and action.type in ("interest", "fee"):
-        amount = action.amount or ZERO
-        tx.emit(IncomeBooked(action.account or "", action.type, "", -amount if action.type == "fee" else amount))
-    apply_to_accounts(tx, record, list(tx.ledger.accounts))
+        _block(tx, action.ticker or "", f"{action.id}: {record.blocked}", record.by)
+    elif action.type == "split":
+        apply_split(tx, record)
+    elif action.type == "dividend":
+        for name in tx.ledger.accounts:
+            pay_dividend(tx, name, record)
+    elif action.account and action.amount and action.type in ("interest", "fee"):
+        amount = -action.amount if action.type == "fee" else action.amount
+        tx.emit(IncomeBooked(action.account, action.type, "", amount))
     tx.end_entry()
-    if first_quote:
-        # It is no fresher than it is known to be.
-        take_feed(tx, {ticker: replace(first_quote, time=first_quote.time or tx.ledger.quotes[ticker].time)})
     check_all_breakers(tx)
     tx.end_entry()
     return record

@@ -14,6 +14,7 @@ from gateway.core.risk_events import Marked
 from gateway.core.transaction import Transaction
 from portfolio.account import Account
 from portfolio.marks import ExDividend
+from portfolio.ratios import new_quantity
 from portfolio.splits import RECENT
 
 _PAID_WITHIN = timedelta(days=90)
@@ -29,6 +30,9 @@ def book_income(tx: Transaction, name: str, type: IncomeType, ticker: str, amoun
 def pay_dividend(tx: Transaction, name: str, record: ActionRecord) -> None:
     account, ticker, per_share = tx.ledger.accounts[name], record.action.ticker or "", record.action.per_share or ZERO
     quantity = account.position_at(ticker, record.as_of).quantity
+    for it in tx.ledger.corporate_actions.splits_of(ticker):
+        if record.as_of and it.when > record.as_of:
+            quantity = new_quantity(quantity, 1 / it.action.factor)  # It was declared for the old shares.
     if not quantity or account.portfolio.accounting.is_isolated or _is_paid(account, record):
         return
     tx.emit(DividendEarned(name, ticker, quantity, per_share))

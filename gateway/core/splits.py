@@ -9,15 +9,17 @@ from msgspec.structs import replace
 from contracts.amounts import round_down
 from contracts.corporate_actions import ActionRecord, CorporateAction
 from contracts.market import Quote
+from gateway.core.breakers import latest_equity
 from gateway.core.corporate_events import FixedPriceSplit, SharesSplit
 from gateway.core.events import QuestionClosed
 from gateway.core.ledger import Ledger
 from gateway.core.orders import cancel_each
+from gateway.core.quotes import take_feed
 from gateway.core.risk_events import Marked
 from gateway.core.strategy_events import StrategySet
 from gateway.core.transaction import Transaction
-from gateway.risk.market import Market
 from gateway.strategies.splits import after_split
+from portfolio.marks import after_transfer
 from portfolio.ratios import is_visible, new_price, new_quantity, shows_split
 from portfolio.splits import RECENT, Split, old_shares
 
@@ -39,7 +41,24 @@ def priced_since(ledger: Ledger, action: CorporateAction, late: datetime | None,
     return None if is_held and (quote is None or is_visible(ratio)) else late
 
 
-def split_quote(tx: Transaction, record: ActionRecord) -> None:
+def apply_split(tx: Transaction, record: ActionRecord) -> None:
+    ledger, ticker = tx.ledger, record.action.ticker or ""
+    first_quote = _explained_suspect(ledger.quotes.get(ticker), record.action.factor)
+    at_brokers = [name for name, it in ledger.policy.accounts.items() if not it.is_paper and not record.was_priced]
+    equities = {name: latest_equity(tx, name) for name in at_brokers}
+    _split_quote(tx, record)
+    for name in list(ledger.accounts):
+        split_account(tx, name, record)
+    for name, before in equities.items():
+        # New shares that came from the broker were valued at the old price, which is neither a gain nor a loss.
+        if (marks := ledger.accounts[name].marks) and (error := latest_equity(tx, name) - before):
+            tx.emit(Marked(name, after_transfer(marks, before, error)))
+    if first_quote:
+        tx.end_entry()
+        take_feed(tx, {ticker: first_quote})
+
+
+def _split_quote(tx: Transaction, record: ActionRecord) -> None:
     ledger, ticker, ratio = tx.ledger, record.action.ticker or "", record.action.factor
     if (quote := ledger.quotes.get(ticker)) is None:
         if not record.was_priced and (fixed := ledger.fixed_quotes.get(ticker)):
@@ -51,11 +70,11 @@ def split_quote(tx: Transaction, record: ActionRecord) -> None:
         tx.set_quote(ticker, replace(quote, jump=None))
 
 
-def explained_suspect(quote: Quote | None, ratio: Fraction) -> Quote | None:
+def _explained_suspect(quote: Quote | None, ratio: Fraction) -> Quote | None:
     """The suspect quote beside one for old shares, if the split explains it."""
     if not (quote and (it := quote.suspect) and shows_split(quote.mid, (it.bid + it.ask) / 2, ratio)):
         return None
-    return Quote(it.bid, it.ask, it.time)
+    return Quote(it.bid, it.ask, it.time or quote.time)  # It is no fresher than it is known to be.
 
 
 def split_account(tx: Transaction, name: str, record: ActionRecord) -> None:
@@ -70,7 +89,7 @@ def split_account(tx: Transaction, name: str, record: ActionRecord) -> None:
                 tx.emit(QuestionClosed(name, id, "expired"))
     account = tx.ledger.accounts[name]
     is_marked = account.marks is not None and record.was_priced and name in tx.ledger.policy.accounts
-    before = Market(tx.ledger, name).worth(account.portfolio)[0] if is_marked else None
+    before = latest_equity(tx, name) if is_marked else None
     if ticker in account.portfolio.positions or ticker in account.history or account.orders or account.closed:
         tx.emit(SharesSplit(name, split))
     _split_strategies(tx, name, record, split.step)
@@ -104,7 +123,7 @@ def _split_strategies(tx: Transaction, name: str, record: ActionRecord, step: De
 def _correct_marks(tx: Transaction, name: str, since: datetime, before: Decimal) -> None:
     """From `since` until now, equity counted old shares at the new price. A mark that was taken then is as wrong."""
     account = tx.ledger.accounts[name]
-    equity = Market(tx.ledger, name).worth(account.portfolio)[0]
+    equity = latest_equity(tx, name)
     if (marks := account.marks) is None or not (error := equity - before):
         return
     day_start = marks.day_start + error if tx.ledger.day(name, since).date < marks.day else marks.day_start

@@ -3,17 +3,22 @@
 from msgspec.structs import replace
 
 from contracts.amounts import trimmed
-from gateway.core.corporate_actions import apply_to_accounts
 from gateway.core.corporate_events import ActionRecorded, IncomeBooked
+from gateway.core.income import pay_dividend
 from gateway.core.ledger import Ledger
+from gateway.core.splits import split_account
 from gateway.core.transaction import Transaction
 from portfolio.income import due_for
+
+_FOR_AN_ACCOUNT = {"split": split_account, "dividend": pay_dividend}
 
 
 def follow_action(tx: Transaction, event: ActionRecorded, names: list[str]) -> None:
     tx.emit(event)
-    if event.record.status == "applied":
-        apply_to_accounts(tx, event.record, names)
+    record = event.record
+    if record.status == "applied" and not record.blocked and (apply := _FOR_AN_ACCOUNT.get(record.action.type)):
+        for name in names:
+            apply(tx, name, record)
 
 
 def follow_income(tx: Transaction, real: Ledger, event: IncomeBooked) -> None:

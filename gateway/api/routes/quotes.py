@@ -1,6 +1,7 @@
 """The routes for a quote feed."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from contracts.market import Quote
 from contracts.views import QuotesTaken
@@ -37,6 +38,7 @@ async def put_quotes(call: Call, query: QuotesQuery, body: QuoteTable) -> Quotes
 async def get_quotes(call: Call) -> dict[str, Quote]:
     """The believed quotes. One without a time is a fixed price from the configuration, for paper accounts only."""
     ledger = call.engine.ledger
-    quotes, converted = ledger.policy.fixed_quotes | ledger.quotes, ledger.policy.in_subunits
+    live = {ticker: replace(it, jump=None) if it.jump else it for ticker, it in ledger.quotes.items()}
+    quotes, converted = ledger.fixed_quotes | live, ledger.policy.in_subunits
     # In the unit that PUT takes, so that one which is sent back to confirm it means the same.
     return quotes | {key: quotes[key].repriced(it.as_quoted) for key, it in converted.items() if key in quotes}
