@@ -69,14 +69,19 @@ class Holdings(Struct, frozen=True):
     """Their client order ids."""
 
 
+PaymentType = Literal["financing", "dividend", "interest", "fee", "transfer"]
+
+
 class Payment(Struct, frozen=True):
-    """Funding or a borrow fee that a broker has settled."""
+    """Cash that a broker has moved apart from a trade."""
 
     id: str
     time: datetime
     ticker: str
     amount: Decimal
     """Negative when the account received it."""
+    type: PaymentType = "financing"
+    """`financing` is funding, a borrow fee or a loan's interest. A cash account books none."""
 
 
 class Obstacle(Struct, frozen=True):

@@ -7,6 +7,7 @@ from typing import Protocol, runtime_checkable
 
 from contracts.bars import Bar
 from contracts.brokers import AssetRules, Holdings, Inspection, PastOrder, Payment
+from contracts.corporate_actions import CorporateAction
 from contracts.market import Quote
 from contracts.orders import Order, Report
 
@@ -33,7 +34,7 @@ class Broker(Protocol):
     """A connection to a real broker. It gets an order only after that order is committed to the store.
 
     Any exception means that the outcome is unknown, never that the order was rejected. Tickers are the gateway's.
-    Apart from `quotes` and `bars`, calls come one at a time, unless it has an attribute `concurrent` that is true.
+    Apart from quotes, bars and corporate actions, calls come one at a time, unless its attribute `concurrent` is true.
     """
 
     async def submit(self, order: Order) -> Report:
@@ -66,10 +67,26 @@ class BulkLookup(Protocol):
 
 @runtime_checkable
 class Financing(Protocol):
-    """Optional for a `Broker`: lists funding and borrow fees, which would otherwise show as drift."""
+    """Optional for a `Broker`: lists funding, income, fees and transfers, which would otherwise show as drift."""
 
     async def payments(self, since: datetime) -> list[Payment]:
         """Those settled at or after `since`. Each keeps its id from call to call, and is booked once."""
+
+
+@runtime_checkable
+class CorporateActions(Protocol):
+    """Optional for a `Broker`: tells of splits, dividends and mergers. Called while other calls are under way."""
+
+    def has_actions(self, ticker: str) -> bool:
+        """False for one that never has any, such as a coin. It makes no call."""
+
+    async def announced_actions(
+        self, tickers: Collection[str], since: datetime, until: datetime
+    ) -> list[CorporateAction]:
+        """All that are effective in that time, each under a lasting id. A pending one that is left out is withdrawn."""
+
+    async def account_actions(self, since: datetime) -> list[CorporateAction]:
+        """Those that have changed the account's positions, in case one was never announced."""
 
 
 @runtime_checkable

@@ -6,6 +6,7 @@ _check_names("executors")
 
 from contracts.bars import Bar
 from contracts.brokers import AssetRules, Holding, Holdings, Inspection, Obstacle, PastOrder, Payment
+from contracts.corporate_actions import CorporateAction
 from contracts.market import Quote
 from contracts.orders import Order, Report
 from executors.protocol import (
@@ -13,6 +14,7 @@ from executors.protocol import (
     Broker,
     BrokerError,
     BulkLookup,
+    CorporateActions,
     Financing,
     Inspectable,
     OrderHistory,
@@ -26,6 +28,8 @@ __all__ = [
     "Broker",
     "BrokerError",
     "BulkLookup",
+    "CorporateAction",
+    "CorporateActions",
     "Financing",
     "Holding",
     "Holdings",

@@ -93,6 +93,11 @@ class BrokerState(Struct, frozen=True, omit_defaults=True):
     read_at: datetime | None = None
     """When the books were last taken from the broker. They include the fee of each fill up to then."""
 
+    @property
+    def counted_until(self) -> datetime | None:
+        """A balance that became the books includes each payment up to its time, even one that is listed only later."""
+        return max(filter(None, (self.paid_until, self.read_at)), default=None)
+
     def liquidation_price(self, ticker: str, position: Position) -> Decimal | None:
         reported = self.liquidation_prices.get(ticker)
         return reported.price if reported and reported.position == position else None

@@ -5,7 +5,7 @@ import re
 from collections import deque
 from collections.abc import AsyncIterator, Collection
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from decimal import Decimal
 from http import HTTPStatus
 from typing import TypeVar
@@ -15,11 +15,13 @@ from msgspec import Raw
 
 from contracts.bars import Bar
 from contracts.brokers import AssetRules, Holdings, Inspection, PastOrder, Payment
+from contracts.corporate_actions import CorporateAction
 from contracts.market import Quote
 from contracts.orders import Order, Report
-from executors.alpaca import wire
+from executors.alpaca import activities, wire
 from executors.alpaca.bars import bar_pages
 from executors.alpaca.client import Client, Refused, decoded
+from executors.alpaca.corporate_actions import announced
 from executors.alpaca.inspection import inspect
 from executors.alpaca.margin import with_margin
 from executors.alpaca.orders import Leg, PlacedOrder, first_stop_legs, past_order, report_of, request_for, with_legs
@@ -37,7 +39,6 @@ _NESTED = {"nested": "true"}
 _DUPLICATE = "client_order_id must be unique"
 _MOST_REPLACEMENTS = 10
 _ORDERS_A_PAGE = 500
-_ACTIVITIES_A_PAGE = 100
 _MOST_PAGES = 20
 _SYMBOLS_A_REQUEST = 200
 _MOST_UNQUOTED = 1000
@@ -146,16 +147,19 @@ class AlpacaBroker:
         return past
 
     async def payments(self, since: datetime) -> list[Payment]:
-        """Lists margin interest. No type of activity is documented for a borrow fee."""
-        after = f"{since.astimezone(UTC) - timedelta(seconds=1):%Y-%m-%dT%H:%M:%SZ}"
-        query = {"activity_types": "INT", "after": after, "direction": "asc", "page_size": str(_ACTIVITIES_A_PAGE)}
-        listed: list[wire.Activity] = []
-        for _ in range(_MOST_PAGES):
-            listed += (page := await self._trading.get(f"{_ACCOUNT}/activities", list[wire.Activity], query))
-            if len(page) < _ACTIVITIES_A_PAGE:
-                return [payment for it in listed if (payment := it.margin_interest()) and payment.time >= since]
-            query["page_token"] = page[-1].id
-        raise BrokerError(f"the account has {len(listed)} activities or more to list, which is too many")
+        return await activities.payments(self._trading, self._symbols, since, has_margin=self._has_margin)
+
+    def has_actions(self, ticker: str) -> bool:
+        return bool(_QUOTE_PATHS[_STOCK_QUOTES].fullmatch(self._symbols.symbol(ticker) or ""))
+
+    async def announced_actions(
+        self, tickers: Collection[str], since: datetime, until: datetime
+    ) -> list[CorporateAction]:
+        stocks = self._symbols.of(filter(self.has_actions, tickers)).keys() - self._unquoted
+        return await announced(self._data, self._symbols, sorted(stocks), since, until)
+
+    async def account_actions(self, since: datetime) -> list[CorporateAction]:
+        return await activities.account_actions(self._trading, self._symbols, since)
 
     async def rules(self, tickers: Collection[str]) -> dict[str, AssetRules]:
         wanted = self._symbols.of(tickers)

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct, field
 
 from contracts.actions import TimeInForce
 from contracts.amounts import ONE, ZERO
-from contracts.brokers import AssetRules, Holding, Payment
+from contracts.brokers import AssetRules, Holding
 
 _FRACTION = Decimal("1e-9")
 _STOCK_TICKS = ((ZERO, Decimal("0.0001")), (ONE, Decimal("0.01")))
@@ -30,20 +30,6 @@ class Account(Struct, frozen=True):
 class MarginAccount(Struct, frozen=True):
     shorting_enabled: bool = False
     equity: Decimal | None = None
-
-
-class Activity(Struct, frozen=True):
-    id: str
-    activity_sub_type: str | None = None
-    status: str = "executed"
-    created_at: Annotated[datetime, Meta(tz=True)] | None = None
-    net_amount: Decimal | None = None
-
-    def margin_interest(self) -> Payment | None:
-        """It is for the whole loan, so it has no ticker."""
-        if (self.activity_sub_type, self.status) != ("MGN", "executed") or not (self.created_at and self.net_amount):
-            return None
-        return Payment(self.id, self.created_at, "", self.net_amount.copy_negate())
 
 
 class Position(Struct, frozen=True):

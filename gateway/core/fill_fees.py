@@ -23,7 +23,7 @@ from portfolio.account import Account
 from portfolio.orders import TrackedOrder
 
 _CENT = Decimal("0.01")
-_CASH = ""
+CASH = ""
 
 
 class Unbilled(Struct, frozen=True):
@@ -37,7 +37,7 @@ class Unbilled(Struct, frozen=True):
 
     @property
     def asset(self) -> str:
-        return self.tracked.order.ticker if self.tracked.order.side == "buy" else _CASH
+        return self.tracked.order.ticker if self.tracked.order.side == "buy" else CASH
 
 
 def unbilled(account: Account) -> list[Unbilled]:
@@ -64,12 +64,12 @@ def fees_shown(ledger: Ledger, name: str, holdings: Holdings) -> dict[str, Repor
     for asset in dict.fromkeys(it.asset for it in waiting):
         sharing = [it for it in waiting if it.asset == asset]
         most = sum(it.most for it in sharing)
-        if asset == _CASH:
+        if asset == CASH:
             # Cash may have been off by this much already, since a broker rounds each fill to cents.
             lacking, most = books.cash + books.margin - holdings.cash, most + ledger.settings(name).cash_tolerance
         else:
             lacking = books.quantity(asset) - holdings.positions.get(asset, Holding(ZERO)).quantity
-        if (_CENT if asset == _CASH else ZERO) <= lacking <= most:
+        if (_CENT if asset == CASH else ZERO) <= lacking <= most:
             reports |= {it.tracked.order.id: _with_fee(it, fee) for it, fee in _shares(sharing, lacking) if fee}
     return reports
 
@@ -97,7 +97,7 @@ def _shares(sharing: list[Unbilled], total: Decimal) -> Iterator[tuple[Unbilled,
 
 
 def _with_fee(it: Unbilled, fee: Decimal) -> Report:
-    known, (in_cash, in_asset) = it.tracked, (fee, ZERO) if it.asset == _CASH else (ZERO, fee)
+    known, (in_cash, in_asset) = it.tracked, (fee, ZERO) if it.asset == CASH else (ZERO, fee)
     fees, fee_quantity = known.fees + in_cash, known.fee_quantity + in_asset
     return Report(known.status, known.filled_quantity, known.filled_value, fees, fee_quantity=fee_quantity)
 

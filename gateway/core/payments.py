@@ -1,13 +1,16 @@
-"""Books the funding and borrow fees that a broker lists, each once."""
+"""Books the funding, income, fees and transfers that a broker lists, each once."""
 
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from datetime import timedelta
+from decimal import Decimal
 
 from contracts.brokers import Payment
 from gateway.core.breakers import check_breakers
 from gateway.core.broker_events import PaymentsCounted
+from gateway.core.income import book_income
 from gateway.core.margin_events import Charged
 from gateway.core.transaction import Transaction
+from gateway.core.transfers import book_listed
 from portfolio.broker_state import BrokerState
 
 _IDS_KEPT_FOR = timedelta(days=1)
@@ -16,27 +19,46 @@ _MOST_IDS_KEPT = 1000
 
 def uncounted(broker: BrokerState, listed: Iterable[Payment]) -> list[Payment]:
     """Those that the books lack, the oldest first."""
-    until = broker.paid_until
+    until = broker.counted_until
     new = {it.id: it for it in listed if it.id not in broker.payments and (until is None or it.time > until)}
     return sorted(new.values(), key=lambda it: (it.time, it.id))
 
 
-def book_payments(tx: Transaction, name: str, listed: Iterable[Payment]) -> None:
-    """Charge the new ones. Before the opening state they are only counted, since its balance will include them."""
+def book_payments(tx: Transaction, name: str, listed: Iterable[Payment], cash: Decimal | None = None) -> None:
+    """Book the new ones. Before the opening state they are only counted, since its balance will include them.
+
+    `cash` is the broker's, read after the listing. Transfers need it, since an operator may have posted them already.
+    """
     broker = tx.ledger.accounts[name].broker
     if not (new := uncounted(broker, listed)):
         return
     check_breakers(tx, name)  # A day that has just begun starts from the equity before them.
     if broker.opened:
         for it in new:
-            tx.emit(Charged(name, it.ticker, it.amount))
+            _book(tx, name, it)
+        _book_transfers(tx, name, [it for it in new if it.type == "transfer"], cash)
     times = sorted([*broker.payments.values(), *(it.time for it in new)])
     until = max([min(times[-1], tx.now) - _IDS_KEPT_FOR, *times[:-_MOST_IDS_KEPT]])
     tx.emit(PaymentsCounted(name, until, {it.id: it.time for it in new}))
     check_breakers(tx, name)
 
 
-def count_until(tx: Transaction, name: str, read_at: datetime) -> None:
-    """A balance that becomes the books includes each payment up to its time, even one that is listed only later."""
-    if tx.ledger.accounts[name].portfolio.accounting.carries_shorts:
-        tx.emit(PaymentsCounted(name, read_at))
+def count_until_now(tx: Transaction, name: str) -> None:
+    """For books from a version that kept no such time, which may include any payment so far."""
+    tx.emit(PaymentsCounted(name, tx.now))
+
+
+def _book(tx: Transaction, name: str, it: Payment) -> None:
+    if it.type == "financing":
+        tx.emit(Charged(name, it.ticker, it.amount))
+    elif it.type != "transfer":
+        book_income(tx, name, it.type, it.ticker, -it.amount)
+
+
+def _book_transfers(tx: Transaction, name: str, transfers: list[Payment], cash: Decimal | None) -> None:
+    books = tx.ledger.accounts[name].portfolio
+    if cash is not None and abs((gap := cash - books.cash - books.margin) + sum(it.amount for it in transfers)) < abs(
+        gap
+    ):
+        for it in transfers:
+            book_listed(tx, name, it.id, -it.amount)

@@ -1,5 +1,6 @@
 """Compares the books with the broker, and lets an operator take the broker's side."""
 
+from datetime import datetime
 from decimal import Decimal
 
 from msgspec.structs import replace
@@ -12,8 +13,8 @@ from gateway.core.breakers import check_breakers, lift
 from gateway.core.broker_events import Adopted, Reconciled, RulesLearned
 from gateway.core.controls import GATEWAY
 from gateway.core.ledger import Ledger
-from gateway.core.payments import count_until
 from gateway.core.restore import spend_exits
+from gateway.core.split_lag import explained_by_blocks
 from gateway.core.transaction import Transaction
 from gateway.core.transfers import apart_from_pnl
 from gateway.risk.market import Market
@@ -84,17 +85,16 @@ def reconcile(tx: Transaction, name: str, holdings: Holdings, confirmed: tuple[D
     broker = tx.ledger.accounts[name].broker
     if not broker.opened:
         with apart_from_pnl(tx, name):
-            tx.emit(_adoption(tx, name, holdings, GATEWAY, "the opening state"))
-        count_until(tx, name, tx.now)
+            tx.emit(_adoption(tx, name, holdings, tx.now, GATEWAY, "the opening state"))
         return
     found, known = differences(tx.ledger, name, holdings), broker.drift
     # The books moved while this waited its turn, so `holdings` may be older than they are.
     if found != confirmed:
         return
-    is_known = known and known.is_current and (known.differences, known.holdings) == (found, holdings)
+    drift = Drift(tx.now, holdings, found, explained=explained_by_blocks(tx.ledger, name, found)) if found else None
+    is_known = known and replace(known, time=tx.now) == drift
     is_awaited = broker.restored and broker.restore and not broker.restore.is_compared
     if is_awaited or ((found or known) and not is_known):
-        drift = Drift(tx.now, holdings, found) if found else None
         tx.emit(Reconciled(name, drift, _deposited(tx.ledger.accounts[name], drift)))
         check_breakers(tx, name)
 
@@ -111,8 +111,7 @@ def adopt(tx: Transaction, name: str, by: str, reason: str) -> None:
     # What a backup missed was trading, and so is a liquidation. Their losses must not be forgiven.
     was_trading = account.broker.restored or _may_be_liquidation(account, drift)
     with apart_from_pnl(tx, name, counting_losses=was_trading, deposited=account.broker.deposited):
-        tx.emit(_adoption(tx, name, drift.holdings, by, reason))
-    count_until(tx, name, drift.time)
+        tx.emit(_adoption(tx, name, drift.holdings, drift.time, by, reason))
     lift(tx, name, DRIFT, by, reason)
 
 
@@ -137,13 +136,13 @@ def _deposited(account: Account, drift: Drift | None) -> Decimal:
     return max(ZERO, account.broker.deposited + (now - then if was == held else ZERO))
 
 
-def _adoption(tx: Transaction, name: str, holdings: Holdings, by: str, reason: str) -> Adopted:
+def _adoption(tx: Transaction, name: str, holdings: Holdings, read_at: datetime, by: str, reason: str) -> Adopted:
     positions = {
         ticker: _position(tx.ledger, name, ticker, it) for ticker, it in holdings.positions.items() if it.quantity
     }
     cash = holdings.cash - sum(it.margin for it in positions.values())
     foreign = holdings.open_orders.difference(tx.ledger.accounts[name].orders)
-    return Adopted(name, cash, positions, foreign, by, reason, tx.now)
+    return Adopted(name, cash, positions, foreign, by, reason, read_at)
 
 
 def _position(ledger: Ledger, name: str, ticker: str, holding: Holding) -> Position:

@@ -7,25 +7,37 @@ from decimal import Decimal
 from contracts.amounts import ZERO, plain
 from contracts.problems import Problem
 from gateway.core.breakers import check_breakers, latest_equity
+from gateway.core.controls import GATEWAY
 from gateway.core.risk_events import CashMoved, Marked
 from gateway.core.transaction import Transaction
 from gateway.risk.market import Market
 from portfolio.marks import after_transfer
 
+_LISTED = "listed by the broker"
+
 
 def move_cash(tx: Transaction, name: str, amount: Decimal, by: str, reason: str, key: str | None = None) -> bool:
-    """A deposit, or a withdrawal when negative. False for a repeat of `key`, which moves nothing."""
+    """A deposit, or a withdrawal when negative. False for a repeat of `key`, or of one that the broker has listed."""
     tx.ledger.settings(name)
     if key is not None and (first := tx.ledger.accounts[name].transfers.get(key)):
         if first == (amount, reason):
             return False
         detail = f"this Idempotency-Key was used for a transfer of {plain(first[0])}, with another amount or reason"
         raise Problem("key_reused", f"{detail}; use a new key for a new transfer")
+    account = tx.ledger.accounts[name]
+    if any(account.transfers.get(id) == (amount, _LISTED) for id in account.broker.payments):
+        return False
     if amount < 0 and -amount > (available := _withdrawable(tx, name)):
         raise Problem("insufficient_cash", f"only {plain(available)} is available to withdraw")
     with apart_from_pnl(tx, name):
         tx.emit(CashMoved(name, amount, by, reason, key))
     return True
+
+
+def book_listed(tx: Transaction, name: str, id: str, amount: Decimal) -> None:
+    """A transfer that the broker has made, which is a fact whatever the books have available."""
+    with apart_from_pnl(tx, name):
+        tx.emit(CashMoved(name, amount, GATEWAY, _LISTED, id))
 
 
 def _withdrawable(tx: Transaction, name: str) -> Decimal:

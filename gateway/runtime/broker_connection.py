@@ -5,19 +5,20 @@ from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Collection
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from decimal import Decimal
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, get_args
 
 import structlog
 from msgspec.structs import replace
 
 from contracts.amounts import own_arithmetic
 from contracts.bars import Bar
-from contracts.brokers import AssetRules, Holdings, PastOrder, Payment
+from contracts.brokers import AssetRules, Holdings, PastOrder, Payment, PaymentType
+from contracts.corporate_actions import CorporateAction
 from contracts.findings import printable, shortened
 from contracts.market import Quote
 from contracts.orders import TRANSITIONS, Order, Report
 from contracts.problems import Problem
-from executors.protocol import BarHistory, Broker, BrokerError, BulkLookup, Financing, OrderHistory
+from executors.protocol import BarHistory, Broker, BrokerError, BulkLookup, CorporateActions, Financing, OrderHistory
 from gateway.core.dispatch import take_report, take_reports
 from gateway.runtime.engine import Engine
 from gateway.storage import StoreError
@@ -26,7 +27,7 @@ from portfolio.account import Account
 log = structlog.get_logger()
 
 _T = TypeVar("_T")
-_Kind = Literal["orders", "holdings", "payments", "rules", "quotes", "bars"]
+_Kind = Literal["orders", "holdings", "payments", "rules", "quotes", "bars", "corporate_actions"]
 _BROKER_STATUSES = TRANSITIONS["sent"]
 _LARGEST = Decimal("1e30")
 # A history takes many requests, and nothing is sent until it has been read.
@@ -53,6 +54,9 @@ class BrokerConnection:
         self.name = name
         self.is_concurrent = getattr(broker, "concurrent", False) is True
         self.has_bulk_lookup = isinstance(broker, BulkLookup)
+        self.lists_payments = isinstance(broker, Financing)
+        self.lists_actions = isinstance(broker, CorporateActions)
+        self._actions = broker if isinstance(broker, CorporateActions) else None
         self._broker = broker
         self._errors = engine.broker_errors if errors is None else errors
         self._failures: dict[_Kind, str] = {}
@@ -66,8 +70,12 @@ class BrokerConnection:
         return sorted(self.engine.ledger.policy.instruments.keys() | self.account.portfolio.positions.keys())
 
     @property
-    def lists_payments(self) -> bool:
-        return self.account.portfolio.accounting.carries_shorts and isinstance(self._broker, Financing)
+    def followed(self) -> list[str]:
+        """Also the tickers on order, since a paper order for an unlisted one rests until a quote crosses it."""
+        return sorted({it.order.ticker for it in self.account.orders.values()}.union(self.tickers))
+
+    def may_have_actions(self, ticker: str) -> bool:
+        return self._actions is not None and self._actions.has_actions(ticker)
 
     async def submit(self, order: Order) -> None:
         """Send an order and book the answer. After any failure the order is `unknown`, since it may be live."""
@@ -109,6 +117,20 @@ class BrokerConnection:
         if not isinstance(self._broker, Financing):
             return []
         return await self._call("payments", _checked_payments(self._broker, since, self.engine.clock()))
+
+    async def announced_actions(
+        self, tickers: Collection[str], since: datetime, until: datetime
+    ) -> list[CorporateAction]:
+        if self._actions is None:
+            return []
+        listing = _checked_actions(self._actions.announced_actions(tickers, since, until))
+        return [it for it in await self._call("corporate_actions", listing) if it.ticker in tickers]
+
+    async def account_actions(self, since: datetime) -> list[CorporateAction]:
+        """None for a paper account, whose positions are not those of the broker that quotes it."""
+        if self._actions is None or self.account.is_paper:
+            return []
+        return await self._call("payments", _checked_actions(self._actions.account_actions(since)))
 
     async def history(self, since: datetime) -> list[PastOrder] | None:
         """The broker's orders since a time, or None when the executor cannot list them."""
@@ -211,6 +233,8 @@ async def _checked_payments(broker: Financing, since: datetime, now: datetime) -
     for it in payments:
         if not isinstance(it, Payment) or (type(it.id), type(it.ticker), type(it.time)) != (str, str, datetime):
             raise BrokerError("the executor's payments hold something other than payments")
+        if it.type not in get_args(PaymentType):
+            raise BrokerError("the executor gave a payment an unknown type")
         _check_amounts([it.amount], signed=True)
         if it.time.utcoffset() is None or it.time > now + _FURTHEST_AHEAD:
             raise BrokerError("the broker gave a payment a time with no zone, or one in the future")
@@ -219,6 +243,20 @@ async def _checked_payments(broker: Financing, since: datetime, now: datetime) -
         if by_id.setdefault(it.id, it) != it:
             raise BrokerError("the broker gave two payments the same id")
     return payments
+
+
+async def _checked_actions(listing: Awaitable[list[CorporateAction]]) -> list[CorporateAction]:
+    actions = list(await listing)
+    if len(actions) > _MOST_PAYMENTS:
+        raise BrokerError(f"the broker listed more than {_MOST_PAYMENTS} corporate actions")
+    for it in actions:
+        if not (isinstance(it, CorporateAction) and it.ticker and it.effective and it.effective.tzinfo):
+            raise BrokerError("the broker gave a corporate action no ticker, or no time with a zone")
+        names = it.id, it.ticker, it.new_ticker or "", it.note or ""
+        if not it.id or "~" in it.id or not all(len(text) <= _LONGEST_NAME and text.isprintable() for text in names):
+            raise BrokerError("the broker gave a corporate action no usable id, ticker or note")
+        _check_amounts(_given(it.per_share))
+    return actions
 
 
 async def _checked_history(broker: OrderHistory, since: datetime) -> list[PastOrder]:

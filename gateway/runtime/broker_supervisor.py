@@ -11,6 +11,7 @@ from executors.protocol import BarHistory, Broker, BrokerError
 from gateway.config import AccountSettings
 from gateway.core.quotes import take_feed
 from gateway.core.transaction import Transaction
+from gateway.runtime.announcements import Announcements
 from gateway.runtime.bar_feed import BarFeed
 from gateway.runtime.broker_connection import BrokerConnection, logging_failures
 from gateway.runtime.dispatcher import Dispatcher
@@ -48,6 +49,9 @@ class _AccountTasks:
         self._feed = BrokerConnection(engine, name, broker, None if settings.is_paper else {})
         self._stopping = asyncio.Event()
         self._feeding = [asyncio.create_task(self._repeat(self._feed_quotes))]
+        self._announcements = Announcements(self._feed if settings.is_paper else self.connection)
+        if self.connection.lists_actions:
+            self._feeding.append(asyncio.create_task(self._repeat(self._announcements.poll)))
         if isinstance(broker, BarHistory):
             bars = BarFeed(
                 BrokerConnection(engine, name, broker, {}), self._feed if settings.is_paper else self.connection
@@ -66,7 +70,8 @@ class _AccountTasks:
         return settings is not None and _executor_settings(settings) == self._executor_settings
 
     async def has_started(self) -> bool:
-        if not self._dispatching or (self._dispatcher and self._dispatcher.has_reconciled):
+        has_reconciled = not self._dispatching or (self._dispatcher and self._dispatcher.has_reconciled)
+        if has_reconciled and self._announcements.has_asked:
             return True
         return not await self.connection.engine.store.database.leads(self.connection.name)
 
@@ -127,13 +132,11 @@ class _AccountTasks:
 
     async def _feed_quotes(self) -> None:
         connection = self._feed
-        # A paper order for an unlisted ticker rests until a quote crosses it.
-        ordered = {it.order.ticker for it in connection.account.orders.values()}
-        await self._quote(sorted(ordered.union(connection.tickers)))
+        await self._quote(connection.followed)
         await asyncio.sleep(connection.engine.ledger.settings(connection.name).quotes_every.total_seconds())
 
     async def _quote(self, tickers: list[str]) -> None:
-        if quotes := await self._feed.quotes(tickers):
+        if quotes := await self._announcements.cleared(await self._feed.quotes(tickers)):
             await self._feed.engine.run(lambda tx: take_feed(tx, quotes))
 
 
@@ -146,7 +149,7 @@ class BrokerSupervisor:
         engine.writer.listeners.append(self._wake)
 
     async def start(self) -> None:
-        """Start the tasks, and wait briefly for the first reconciliations, so that a ready gateway can trade."""
+        """Start the tasks, and wait briefly for the first reconciliations and corporate actions."""
         await self._match_policy()
         self._supervising = asyncio.create_task(self._supervise())
         for _ in range(int(_START_SECONDS / _IDLE_SECONDS)):

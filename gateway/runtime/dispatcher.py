@@ -94,7 +94,7 @@ class Dispatcher:
         new = [it for it in account.orders.values() if it.status == "new"]
         unsent = [it for it in new if it.exit_id is None]
         unsent += [it for it in new if it.order.stop_price] if self._stop_orders.may_send(now) else ()
-        ready = (it for it in unsent if not (must_wait(account, it, now) or self._reconciler.may_open(it.order)))
+        ready = (it for it in unsent if not (must_wait(account, it, now) or self._reconciler.holds_back(it.order)))
         return next(ready, None)
 
     async def _send(self, tracked: TrackedOrder) -> None:

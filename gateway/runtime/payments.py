@@ -1,10 +1,10 @@
-"""Asks the broker for funding and borrow fees, and says when a difference may be one that it has yet to list."""
+"""Asks the broker for its payments, and says when a difference may be one that it has yet to list."""
 
 from datetime import datetime, timedelta
 from decimal import Decimal
 
 from executors.protocol import BrokerError
-from gateway.core.payments import book_payments, uncounted
+from gateway.core.payments import book_payments, count_until_now, uncounted
 from gateway.runtime.broker_connection import BrokerConnection
 from portfolio.broker_state import Difference
 
@@ -26,15 +26,20 @@ class Payments:
         connection, now = self._connection, self._connection.engine.clock()
         if not connection.lists_payments:
             return False
-        since = max(connection.account.broker.paid_until or now - _OVERLAP, now - _FURTHEST_BACK)
+        if connection.account.broker.opened and connection.account.broker.counted_until is None:
+            await connection.engine.run(lambda tx: count_until_now(tx, connection.name), urgent=True)
+        since = max(connection.account.broker.counted_until or now - _OVERLAP, now - _FURTHEST_BACK)
         try:
             listed = await connection.payments(
                 max(since, min(self._listed_at, now) - _OVERLAP) if self._listed_at else since
             )
+            has_margin = connection.account.portfolio.accounting.carries_shorts
+            new = uncounted(connection.account.broker, (it for it in listed if has_margin or it.type != "financing"))
+            cash = (await connection.holdings()).cash if any(it.type == "transfer" for it in new) else None
         except BrokerError:
             return False
-        if new := uncounted(connection.account.broker, listed):
-            await connection.engine.run(lambda tx: book_payments(tx, connection.name, new), urgent=True)
+        if new:
+            await connection.engine.run(lambda tx: book_payments(tx, connection.name, new, cash), urgent=True)
             self._awaited_since = None
         self._listed_at = now
         return bool(new)
@@ -46,7 +51,9 @@ class Payments:
             self._awaited_since = None
             return False
         most = sum(abs(it.cost) for it in account.portfolio.positions.values()) * _LARGEST_RATE
-        if any(it.kind != "cash" or abs(it.books - it.broker) > most for it in found):
+        # On a cash account a shortfall must stop buys at once, and only a dividend comes near such a sum.
+        least = -most if account.portfolio.accounting.carries_shorts else 0
+        if any(it.kind != "cash" or not least <= it.broker - it.books <= most for it in found):
             return False
         self._awaited_since = self._awaited_since or now
         return abs(now - self._awaited_since) < _LONGEST_LAG

@@ -6,13 +6,17 @@ from contracts.amounts import ZERO
 from contracts.brokers import Holdings
 from contracts.orders import Order
 from executors.protocol import BrokerError
-from gateway.core.fill_fees import book_fees, fees_shown
+from gateway.core.fill_fees import CASH, book_fees, fees_shown
+from gateway.core.income import settle_by_cash
 from gateway.core.liquidation_prices import are_news, learn_prices, reported_prices
 from gateway.core.reconcile import differences, is_owed_to_doubt, reconcile, steadied
+from gateway.core.transaction import Transaction
+from gateway.runtime.announcements import Announcements
 from gateway.runtime.broker_connection import BrokerConnection
 from gateway.runtime.fill_fees import FillFees
 from gateway.runtime.payments import Payments
 from gateway.runtime.recovery import Recovery
+from gateway.runtime.split_lag import SplitLag
 from portfolio import Portfolio
 from portfolio.broker_state import Difference
 from portfolio.orders import TrackedOrder
@@ -29,6 +33,7 @@ class Reconciler:
         self._recovery = Recovery(connection)
         self._payments = Payments(connection)
         self._fees = FillFees(connection)
+        self._splits = SplitLag(connection)
         self._ran_at = self._due = connection.engine.clock()
         self._unconfirmed: Holdings | None = None
         self._suspected: tuple[Difference, ...] = ()
@@ -44,15 +49,19 @@ class Reconciler:
 
     def allows_exit(self, close: Order) -> bool:
         """Whether a protective close may go: it waits only if the broker may lack its position."""
-        if self._fees.hold_back(close):
+        if self._fees.hold_back(close) or self._splits.hold_back(close):
             return False
         if self.is_settled or self._unconfirmed is None:
-            return self.is_settled and not self.may_open(close)
+            return self.is_settled and not self._may_open(close)
         books, held = self._connection.account.portfolio, self._unconfirmed.positions.get(close.ticker)
         there = ZERO if held is None else -held.quantity if close.short else held.quantity
         return held is not None and there >= books.reserved.get(close.ticker, ZERO)
 
-    def may_open(self, order: Order) -> bool:
+    def holds_back(self, order: Order) -> bool:
+        """Whether an order must wait, though others may be sent."""
+        return self._splits.hold_back(order) or self._may_open(order)
+
+    def _may_open(self, order: Order) -> bool:
         """Whether a close could open a position, since the last look missed some of the one that it is for."""
         books = self._connection.account.portfolio
         if order.opens or self._unconfirmed is None or not books.accounting.carries_shorts:
@@ -68,8 +77,8 @@ class Reconciler:
         return self._unconfirmed is not None and self._rechecks >= _MOST_RECHECKS
 
     def is_due(self, now: datetime) -> bool:
-        """Whether it is time to compare, a fill's fee is to be read, or an order that was in doubt is no longer."""
-        if self._fees.want_look(now):
+        """Whether it is time to compare, or a fill, a split or the end of a doubt calls for it."""
+        if self._fees.want_look(now) or self._splits.want_look():
             return True
         # A clock that is set back must not put off the look that sending waits for.
         return not self._ran_at <= now < self._due or not self._explaining_orders <= self._in_doubt()
@@ -80,6 +89,7 @@ class Reconciler:
     async def run(self) -> None:
         connection, self._explaining_orders = self._connection, set()
         unbilled = self._fees.unbilled
+        self._splits.begin_look()
         try:
             is_done = await self._compare()
         except BrokerError:
@@ -103,7 +113,7 @@ class Reconciler:
         if self.has_run or self._unconfirmed or not connection.account.broker.opened:
             await self._payments.run()
         before = connection.account.portfolio
-        reported = await connection.holdings()
+        reported = await self._splits.squared(await connection.holdings())
         if not connection.account.broker.opened and await self._payments.run():
             return False  # There is no telling whether the balance includes it.
         await self._learn_liquidation_prices(before, reported)
@@ -125,18 +135,41 @@ class Reconciler:
             self._suspected = differences(connection.engine.ledger, connection.name, holdings)
             is_known = broker.drift and (broker.drift.holdings, broker.drift.differences) == (holdings, found)
             is_stable = holdings == self._unconfirmed and found == self._suspected
+            if not is_known and holdings != self._unconfirmed:
+                await self._ask_for_actions()
             if has_moved or not (is_known or is_stable) or connection.account.broker.drift is not broker.drift:
                 self._unconfirmed = holdings
+                return False
+            if await self._settle_dividends(holdings):
                 return False
         if found or broker.drift or broker.restored or not broker.opened:
             await connection.engine.run(lambda tx: reconcile(tx, connection.name, holdings, found), urgent=True)
         return True
+
+    async def _ask_for_actions(self) -> None:
+        """A position that differs may have been split or merged, and the broker may say so by now."""
+        if differing := [it.name for it in self._suspected if it.kind == "position"]:
+            await Announcements(self._connection).check({*differing, *self._connection.account.portfolio.positions})
+
+    async def _settle_dividends(self, holdings: Holdings) -> bool:
+        """Where a broker lists no payments, only its cash shows that a dividend which was due has been paid."""
+        connection, books = self._connection, self._connection.account.portfolio
+        if connection.lists_payments or not connection.account.dividends_due:
+            return False
+
+        def settle(tx: Transaction) -> bool:
+            is_current = tx.ledger.accounts[connection.name].portfolio.cash == books.cash
+            return is_current and settle_by_cash(tx, connection.name, holdings.cash - books.cash - books.margin)
+
+        return await connection.engine.run(settle, urgent=True)
 
     async def _book_fees(self, before: Portfolio, holdings: Holdings) -> None:
         """Take a shortfall for a fee only once no fill that the books lack can be part of it."""
         connection, name = self._connection, self._connection.name
         if connection.account.broker.restored or not fees_shown(connection.engine.ledger, name, holdings):
             return
+        if any(it.asset == CASH for it in self._fees.unbilled):
+            await self._payments.run()
         await self._look_up([it for it in connection.account.orders.values() if it.sent_at], holdings)
         books, reports = connection.account.portfolio, fees_shown(connection.engine.ledger, name, holdings)
         if (books.cash, books.positions) == (before.cash, before.positions):

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from decimal import ROUND_UP, Decimal
 from urllib.parse import unquote
 from uuid import uuid4
+from zoneinfo import ZoneInfo
 
 from tests.executors.standin import KEY, SECRET, Placed, StandIn, seconds_in
 
@@ -24,7 +25,7 @@ def _class(symbol):
 
 def is_trading(call):
     """The host for market data counts its requests apart."""
-    return not call.path.endswith(("/quotes/latest", "/latest/quotes", "/bars"))
+    return not call.path.endswith(("/quotes/latest", "/latest/quotes", "/bars", "/corporate-actions"))
 
 
 def _is_leg(placed):
@@ -64,7 +65,7 @@ class Alpaca(StandIn):
         """A 204 only says that the cancel was asked for: with "pending_cancel", the order stays open."""
         self.standing, self.skew = {}, timedelta()
         """The fields in which the account is unusual, and how far Alpaca's clock is ahead."""
-        self._unposted = []
+        self._unposted, self.announced, self.actions_a_page = [], [], 1000
 
     def account(self, name="main", executor="alpaca", settings="", table=""):
         urls = f'base_url = "{self.url}"\ndata_url = "{self.url}"'
@@ -85,6 +86,44 @@ class Alpaca(StandIn):
         with self.lock:
             self.cash += Decimal(amount)
             self._list(kind, net_amount=amount, **fields)
+
+    def announce(self, group, days=0, **fields):
+        """Lists a corporate action whose day is `days` from today in New York. It moves no shares and no price."""
+        day = datetime.now(ZoneInfo("America/New_York")).date() + timedelta(days)
+        is_dividend = group == "cash_dividends"
+        entry = {"id": str(uuid4()), "process_date": f"{day + timedelta(21 * is_dividend)}", **fields}
+        if group != "name_changes":
+            entry["effective_date" if "merger" in group else "ex_date"] = f"{day}"
+        entry |= {it.replace("symbol", "cusip"): "000000000" for it in fields if it.endswith("symbol")}
+        entry |= {"special": False, "foreign": False} if is_dividend else {}
+        entry |= dict.fromkeys(("old_cusip", "new_cusip"), "000000000") if group == "reverse_splits" else {}
+        self.announced.append((group, entry))
+        return entry
+
+    def exchange(self, kind, changes, cash="0", days=0):
+        """Carries out a corporate action: sets the positions in `changes`, and lists what left and what came."""
+        with self.lock:
+            self.cash += Decimal(cash)
+            time = (datetime.now(UTC) + timedelta(days)).isoformat()
+            for symbol, quantity in changes.items():
+                for moved in filter(None, (-self.positions.get(symbol, 0), Decimal(quantity))):
+                    self._list(kind, symbol=symbol, qty=f"{moved:f}", net_amount=cash, created_at=time)
+                    cash = "0"
+                self.positions[symbol] = Decimal(quantity)
+
+    def _corporate_actions(self, query):
+        """Any of an entry's symbols finds it, and the range is of the day on which it is processed."""
+        symbols, first = set(query["symbols"].split(",")), int(query.get("page_token", 0))
+        found = [
+            (group, it)
+            for group, it in self.announced
+            if symbols & {it[field] for field in it if field.endswith("symbol")}
+            and query["start"] <= it["process_date"] <= query["end"]
+        ]
+        last, groups = first + min(int(query.get("limit", 100)), self.actions_a_page), {}
+        for group, it in found[first:last]:
+            groups.setdefault(group, []).append(it)
+        return {"corporate_actions": groups, "next_page_token": str(last) if last < len(found) else None}
 
     def _list(self, kind, **fields):
         now = datetime.now(UTC)
@@ -159,6 +198,8 @@ class Alpaca(StandIn):
                 return 200, {"timestamp": now, "is_open": True, "next_open": now, "next_close": now}
             case "GET", "account", "activities":
                 return 200, self._activities(call.query)
+            case "GET", "corporate-actions":
+                return 200, self._corporate_actions(call.query)
             case "GET", "positions":
                 return 200, [self._position(symbol, held) for symbol, held in self.positions.items() if held]
             case "GET", "assets":

@@ -121,7 +121,7 @@ def test_rules_do_not_need_the_host_for_quotes(alpaca, broker, fault):
     assert broker.rules(["SPY"])["SPY"].short_maintenance_margin_pct == 30
 
 
-def test_only_margin_interest_that_stands_is_a_payment(alpaca, broker):
+def test_only_margin_interest_that_stands_is_financing(alpaca, broker):
     since = datetime.now(UTC)
     alpaca.post_interest("-9", created_at=(since - timedelta(milliseconds=1)).isoformat())
     alpaca.post_interest("-12.34", created_at=since.isoformat())
@@ -129,7 +129,7 @@ def test_only_margin_interest_that_stands_is_a_payment(alpaca, broker):
     for _ in range(120):
         alpaca.post_interest("3", "SWP")
     alpaca.post_interest("-5")
-    assert [it.amount for it in broker.payments(since)] == [Decimal("12.34"), 5]
+    assert [it.amount for it in broker.payments(since) if it.type == "financing"] == [Decimal("12.34"), 5]
 
 
 INSTRUMENTS = "".join(f'[instruments.{it}]\nstep = "0.0001"\n' for it in ("SPY", "HTB", "PENNY", "BTC-USD"))

@@ -92,12 +92,24 @@ def test_every_kind_of_call_fits_the_specification(alpaca, connected, specs):
     for _ in range(101):
         alpaca.post_interest("-1.5")
     broker.payments(datetime(2026, 1, 1, tzinfo=UTC))
+    alpaca.actions_a_page = 1
+    alpaca.announce("forward_splits", symbol="SPY", new_rate=3, old_rate=2)
+    alpaca.announce("reverse_splits", symbol="SPY", new_rate=1, old_rate=2)
+    alpaca.announce("cash_dividends", symbol="SPY", rate=0.5)
+    alpaca.announce("stock_dividends", symbol="SPY", rate=0.05)
+    alpaca.announce("cash_mergers", acquiree_symbol="SPY", rate=5)
+    alpaca.announce("name_changes", old_symbol="SPY", new_symbol="NEW")
+    alpaca.announce("spin_offs", source_symbol="SPY", new_symbol="NEW", source_rate=1, new_rate=1)
+    assert len(broker.announced_actions(["SPY"], since, datetime.now(UTC))) == 7
+    alpaca.exchange("SPLIT", {"SPY": 1})
+    broker.account_actions(since)
+    connected(alpaca.account(table='feed = "iex"')).quotes(["SPY"])
     operations = set()
     for call in alpaca.calls:
         spec, operation = operation_of(call, specs)
         check(call, spec, operation)
         operations.add(operation["operationId"])
-    assert len(operations) == 15
+    assert len(operations) == 16
 
 
 def test_every_status_has_a_meaning(specs):

@@ -8,7 +8,7 @@ from uuid import uuid4
 
 import pytest
 
-from tests.executors.alpaca import Alpaca
+from tests.executors.alpaca import Alpaca, is_trading
 from tests.executors.binance import Binance
 from tests.executors.standin import KEY, KEYS, SECRET
 from tests.harness import ORDERGATE, Gateway, batch, buy, eventually
@@ -103,7 +103,7 @@ def test_a_paper_account_only_takes_quotes_and_a_bad_reload_changes_nothing(tmp_
         refusal = gateway.call("POST", "/v1/policy/reload")
         assert "accounts.new: the environment variable NOT_SET is not set" in refusal.body["detail"]
         assert gateway.call("GET", "/v1/accounts/new/portfolio").status == 404
-    assert all("quotes" in call.path for call in alpaca.calls)
+    assert not any(map(is_trading, alpaca.calls))
 
 
 def test_a_paper_accounts_feed_follows_an_unlisted_ticker_with_a_working_order(tmp_path, alpaca):

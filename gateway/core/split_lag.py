@@ -1,0 +1,88 @@
+"""Squares a broker's positions with corporate actions, which it applies at an hour of its own."""
+
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+from msgspec.structs import replace
+
+from contracts.amounts import ONE, ZERO, trimmed
+from contracts.brokers import Holding, Holdings
+from gateway.core.breakers import check_breakers
+from gateway.core.broker_events import Adopted
+from gateway.core.controls import GATEWAY
+from gateway.core.corporate_actions import is_blocked
+from gateway.core.ledger import Ledger
+from gateway.core.transaction import Transaction
+from portfolio.broker_state import Difference
+from portfolio.ratios import new_quantity
+
+# After this, a broker that has yet to follow is drift, which an operator can adopt.
+_LONGEST_LAG = timedelta(hours=36)
+_ROUNDED_WITHIN = timedelta(days=7)
+_NOISE = Decimal("1e-6")
+
+
+def out_of_step(ledger: Ledger, name: str, holdings: Holdings) -> dict[str, datetime]:
+    """The positions that only one side has split yet, each with the time of that split."""
+    register, found = ledger.corporate_actions, {}
+    for ticker, position in ledger.accounts[name].portfolio.positions.items():
+        if (holding := holdings.positions.get(ticker)) and holding.quantity != position.quantity:
+            behind = [(it, holding.quantity, position.quantity) for it in register.splits_of(ticker)[-1:]]
+            ahead = [(it, position.quantity, holding.quantity) for it in register.splits_of(ticker, "pending")[:1]]
+            for split, old, new in behind + ahead:
+                if abs(new_quantity(old, split.action.factor) - new) < _NOISE:
+                    found[ticker] = split.when
+    return found
+
+
+def in_books_shares(ledger: Ledger, name: str, holdings: Holdings, now: datetime) -> Holdings:
+    """`holdings` as if the broker split when the books do, so that its delay is neither drift nor adopted."""
+    books, positions = ledger.accounts[name].portfolio, holdings.positions.copy()
+    for ticker, when in out_of_step(ledger, name, holdings).items():
+        if abs(now - when) < _LONGEST_LAG:
+            it, quantity = positions[ticker], books.quantity(ticker)
+            positions[ticker] = Holding(quantity, it.avg_price and trimmed(it.avg_price * it.quantity / quantity))
+    return replace(holdings, positions=positions)
+
+
+def rounded_by_splits(ledger: Ledger, name: str, holdings: Holdings, now: datetime) -> dict[str, Decimal]:
+    """The broker's quantities, where all that differs is how it rounded the part of a share that a split left."""
+    account, found = ledger.accounts[name], {}
+    busy = {it.order.ticker for it in account.orders.values() if it.sent_at} | out_of_step(
+        ledger, name, holdings
+    ).keys()
+    for ticker, position in account.portfolio.positions.items():
+        splits, trades = ledger.corporate_actions.splits_of(ticker), account.history.get(ticker, ())
+        if splits and now - splits[-1].time < _ROUNDED_WITHIN and position.quantity % ONE and ticker not in busy:
+            theirs = holdings.positions.get(ticker, Holding(ZERO)).quantity
+            is_untraded = not trades or trades[-1].last < splits[-1].time
+            if is_untraded and ZERO < abs(theirs - position.quantity) < (_NOISE if theirs % ONE else ONE):
+                found[ticker] = theirs
+    return {} if account.broker.restored else found
+
+
+def take_rounding(tx: Transaction, name: str, holdings: Holdings) -> None:
+    """The part that goes is a loss, which the cash in lieu makes up when the broker lists it."""
+    if not (rounded := rounded_by_splits(tx.ledger, name, holdings, tx.now)):
+        return
+    books, broker = tx.ledger.accounts[name].portfolio, tx.ledger.accounts[name].broker
+    positions = books.positions | {it: replace(books.positions[it], quantity=new) for it, new in rounded.items()}
+    why = f"the broker rounded {', '.join(rounded)} at a split"
+    kept = {ticker: it for ticker, it in positions.items() if it.quantity}
+    tx.emit(Adopted(name, books.cash, kept, broker.foreign_orders, GATEWAY, why, broker.read_at))
+    check_breakers(tx, name)
+
+
+def explained_by_blocks(ledger: Ledger, name: str, found: tuple[Difference, ...]) -> tuple[str, ...]:
+    """The differences in a blocked ticker, and the shares and cash that have arrived in return for it."""
+    blocked = {it for it in ledger.accounts[name].portfolio.positions if is_blocked(ledger, it)}
+    actions = (it.action for it in ledger.corporate_actions.ended if it.blocked and it.action.ticker in blocked)
+    successors = {it.new_ticker for it in actions}
+
+    def is_explained(it: Difference) -> bool:
+        if it.kind == "cash":
+            return bool(blocked) and it.broker > it.books
+        has_grown = abs(it.broker) > abs(it.books)
+        return it.kind == "position" and (is_blocked(ledger, it.name) or (it.name in successors and has_grown))
+
+    return tuple(it.name for it in found if is_explained(it))

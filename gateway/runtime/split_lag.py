@@ -1,0 +1,40 @@
+"""Keeps a ticker's orders back from its split until the broker is seen to count the same shares as the books."""
+
+from contracts.brokers import Holdings
+from contracts.orders import Order
+from gateway.core.corporate_register import ActionRegister
+from gateway.core.split_lag import in_books_shares, out_of_step, rounded_by_splits, take_rounding
+from gateway.runtime.broker_connection import BrokerConnection
+
+
+class SplitLag:
+    def __init__(self, connection: BrokerConnection) -> None:
+        self._connection = connection
+        self._asked_with = self._answered_with = connection.engine.ledger.corporate_actions
+        """The actions that were known when the last look began, and when the last one that got an answer did."""
+        self._out_of_step: set[str] = set()
+
+    def want_look(self) -> bool:
+        if self._asked_with is self._connection.engine.ledger.corporate_actions:
+            return False
+        return any(self._is_split_since(self._asked_with, it) for it in self._connection.account.portfolio.positions)
+
+    def begin_look(self) -> None:
+        self._asked_with = self._connection.engine.ledger.corporate_actions
+
+    async def squared(self, holdings: Holdings) -> Holdings:
+        """The broker's answer, in the shares that the books count."""
+        engine, name = self._connection.engine, self._connection.name
+        if rounded_by_splits(engine.ledger, name, holdings, engine.clock()):
+            await engine.run(lambda tx: take_rounding(tx, name, holdings), urgent=True)
+        self._answered_with, self._out_of_step = self._asked_with, set(out_of_step(engine.ledger, name, holdings))
+        return in_books_shares(engine.ledger, name, holdings, engine.clock())
+
+    def hold_back(self, order: Order) -> bool:
+        is_held = order.ticker in self._connection.account.portfolio.positions
+        return is_held and (
+            order.ticker in self._out_of_step or self._is_split_since(self._answered_with, order.ticker)
+        )
+
+    def _is_split_since(self, known: ActionRegister, ticker: str) -> bool:
+        return known.splits_of(ticker)[-1:] != self._connection.engine.ledger.corporate_actions.splits_of(ticker)[-1:]

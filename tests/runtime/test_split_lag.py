@@ -1,0 +1,62 @@
+"""A split and a dividend that are posted for a broker which lists neither."""
+
+from datetime import timedelta
+from decimal import Decimal
+
+from contracts.corporate_actions import CorporateAction
+from gateway.core.corporate_actions import announce
+from gateway.core.reconcile import adopt
+from tests.harness import MONDAY, buy, sell
+from tests.runtime.rig import rigged, wait
+
+
+def split(rig, ratio, **how):
+    return rig.node.run(announce, CorporateAction("s", "split", "GLD", ratio, **how), "ada")
+
+
+def sent(rig):
+    return [(it.order.ticker, it.order.quantity) for it in rig.venue.tickets]
+
+
+@rigged()
+async def test_a_sell_waits_for_the_broker_to_follow_and_an_adoption_does_not_undo_the_split(rig):
+    await split(rig, "4")
+    await rig.place(sell("GLD", quantity=80), buy("SPY", quantity=1))
+    rig.venue.cash += 500
+    await wait(8)
+    await rig.run(adopt, "ada", "a deposit")
+    assert (sent(rig), rig.account.portfolio.quantity("GLD"), rig.stopped_by) == ([("SPY", 1)], 400, None)
+    rig.venue.positions["GLD"] *= 4
+    await wait(4)
+    await rig.place(sell("GLD", quantity=80))
+    assert sent(rig)[1:] == [("GLD", 80)]
+
+
+@rigged()
+async def test_a_broker_that_splits_early_gets_no_order_in_old_shares(rig):
+    await split(rig, "1/2", effective=MONDAY + timedelta(seconds=20))
+    rig.venue.positions["GLD"] = Decimal(50)
+    await wait(4)
+    await rig.place(sell("GLD", quantity=40))
+    await wait(20)
+    assert (sent(rig), rig.account.portfolio.quantity("GLD"), rig.events("Reconciled")) == ([], 50, [])
+
+
+@rigged()
+async def test_the_books_take_the_brokers_last_digits_and_no_later_difference(rig):
+    rig.venue.positions["GLD"] = Decimal("33.333333333")
+    await split(rig, "1/3")
+    await wait(5)
+    assert (rig.account.portfolio.quantity("GLD"), rig.stopped_by) == (Decimal("33.333333333"), None)
+    rig.venue.positions["GLD"] = Decimal("33.1")
+    await wait(5)
+    assert rig.stopped_by == "drift"
+
+
+@rigged()
+async def test_a_dividend_is_booked_when_the_cash_shows_it(rig):
+    await rig.node.run(announce, CorporateAction("d", "dividend", "GLD", per_share=Decimal("0.5")), "ada")
+    rig.venue.cash += 50
+    await wait(8)
+    books = rig.account.portfolio
+    assert (books.cash, books.income, books.receivable, rig.stopped_by) == (50050, 50, 0, None)
