@@ -67,7 +67,7 @@ class Quote(Struct, frozen=True, omit_defaults=True):
     wide: Wide | None = None
     """Set by the gateway, never by a feed."""
     jump: Jump | None = None
-    """The latest one, which tells a split that is announced late that the price shows it already."""
+    """The latest large one, which tells a split that is announced late that the price shows it already."""
 
     @classmethod
     def of_sides(cls, bid: Decimal | None, ask: Decimal | None, time: datetime | None) -> "Quote | None":

@@ -67,16 +67,17 @@ def _key(name: str) -> str:
 def _action(given: Any, id: str, zone: str) -> CorporateAction:
     if not isinstance(given, dict):
         raise InvalidInput(f"must be an object, not {shown(given)}")
-    fields = {_key(name): value for name, value in given.items()}
-    if len(fields) < len(given):
+    # Other columns are passed over. A misspelt one leaves a field missing, and none has a default.
+    known = [(key, value) for name, value in given.items() if (key := _key(name)) in Announcement.__struct_fields__]
+    if len(fields := dict(known)) < len(known):
         raise InvalidInput("a field is given twice, under two names")
-    fields["type"] = str(fields.get("type")).lower()
+    fields["type"] = str(fields.get("type", "")).lower()
     if fields["type"] not in ("split", "dividend"):
         raise InvalidInput(f"type must be split or dividend, not {shown(fields['type'])}")
     if not fields.get("effective"):
         raise InvalidInput("effective is missing; give the ex-date, as in 2026-06-10")
-    with suppress(ValueError, TypeError, OverflowError):
-        fields["effective"] = midnight(zone, date.fromisoformat(fields["effective"])).isoformat()
+    with suppress(ValueError, OverflowError):
+        fields["effective"] = midnight(zone, date.fromisoformat(str(fields["effective"]).replace("/", "-"))).isoformat()
     try:
         return convert({"id": id} | fields, Announcement).action()
     except InvalidInput as error:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from contracts.market import Jump, Quote, Suspect
 from gateway.core.ledger import Ledger
 from portfolio.ratios import VISIBLE, is_nearer_split, is_visible, shows_split
+from portfolio.splits import RECENT
 
 _EARLY = timedelta(days=1)
 _LATE = timedelta(hours=1)
@@ -39,8 +40,16 @@ def around_splits(
 
 def _with_jump(new: Quote, held: Quote, now: datetime) -> Quote:
     before, after = held.mid, new.mid
-    jump = Jump(before, after, now) if before >= after * VISIBLE or after >= before * VISIBLE else held.jump
+    jump = held.jump
+    if before >= after * VISIBLE or after >= before * VISIBLE:
+        # A share may move wildly after its split, which must not hide the split's own move.
+        is_outdone = jump and now - jump.time <= RECENT and _size(jump.before, jump.after) > _size(before, after) ** 2
+        jump = jump if is_outdone else Jump(before, after, now)
     return replace(new, jump=jump) if jump else new
+
+
+def _size(before: Decimal, after: Decimal) -> Decimal:
+    return max(before, after) / min(before, after)
 
 
 def _is_on_other_side(ledger: Ledger, ticker: str, price: Decimal, held: Quote, now: datetime) -> bool:

@@ -20,7 +20,7 @@ from gateway.core.strategy_events import StrategySet
 from gateway.core.transaction import Transaction
 from gateway.strategies.splits import after_split
 from portfolio.marks import after_transfer
-from portfolio.ratios import is_visible, new_price, new_quantity, shows_split
+from portfolio.ratios import is_nearer_split, is_visible, new_price, new_quantity, shows_split
 from portfolio.splits import RECENT, Split, old_shares
 
 _EARLY = timedelta(days=1)
@@ -30,8 +30,11 @@ def priced_since(ledger: Ledger, action: CorporateAction, late: datetime | None,
     """Since when the quote has been for new shares. None if it is not. `late` is an effective time that has passed."""
     ticker, ratio = action.ticker or "", action.factor
     quote, earliest = ledger.quotes.get(ticker), action.effective - _EARLY if action.effective else now - RECENT
-    if quote and (jump := quote.jump) and jump.time >= earliest and shows_split(jump.before, jump.after, ratio):
-        return jump.time
+    if quote and (jump := quote.jump) and jump.time >= earliest:
+        # Once the split is known to have happened, a rough match will do.
+        matches = is_nearer_split if late and jump.time >= late and is_visible(ratio) else shows_split
+        if matches(jump.before, jump.after, ratio):
+            return jump.time
     if late is None or (quote and (quote.time or late) < late):
         return None
     if quote and quote.suspect and shows_split(quote.mid, quote.suspect.bid, ratio):
@@ -66,7 +69,7 @@ def _split_quote(tx: Transaction, record: ActionRecord) -> None:
             tx.emit(FixedPriceSplit(ticker, ledger.policy.fixed_quotes[ticker], new))
     elif not record.was_priced:
         tx.set_quote(ticker, replace(quote.repriced(lambda it: new_price(it, ratio)), suspect=quote.suspect, jump=None))
-    elif quote.jump and shows_split(quote.jump.before, quote.jump.after, ratio):
+    elif quote.jump and is_nearer_split(quote.jump.before, quote.jump.after, ratio):
         tx.set_quote(ticker, replace(quote, jump=None))
 
 

@@ -140,7 +140,7 @@ def test_bars_that_do_not_show_the_split_are_refused(backtest):
 @pytest.mark.parametrize(
     "text",
     [
-        "\ufeffExport\r\n\r\nType;Symbol;Ex-Date;Ratio\r\nSplit;gld;2026-03-04;1-for-3\r\n;;;\r\n",
+        "\ufeffExport\r\n\r\nType;Symbol;Ex-Date;Ratio;Source\r\nSplit;gld;2026/03/04;1-for-3;wire\r\n;;;\r\n",
         '[{"type": "split", "ticker": "GLD", "effective": "2026-03-04T05:00:00Z", "ratio": "1/3"}]',
     ],
 )

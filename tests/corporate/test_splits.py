@@ -120,6 +120,17 @@ def test_a_quote_that_was_believed_first_is_not_divided_again(ratio, quantity, p
     assert (marks.day_start, marks.peak) == (100_000, 100_000)
 
 
+def test_a_wild_first_day_does_not_hide_that_the_quote_is_for_new_shares():
+    core = Books()
+    core.submit(buy("GLD", quantity=100))
+    effective = core.now + timedelta(seconds=1)
+    core.wait(hours=1)
+    for price in (1300, 1000, 1400):
+        core.quote("GLD", price)
+    core.split("1/10", effective=effective)
+    assert core.held() == (10, 2000, 1400)
+
+
 def test_a_peak_and_a_level_that_were_set_at_the_new_price_stay():
     core = Books()
     core.submit(buy("GLD", quantity=100, trailing_stop="10%", stop_loss=150))
