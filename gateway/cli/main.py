@@ -12,6 +12,8 @@ _COMMANDS = {
     "check": "gateway.cli.check",
     "serve": "gateway.cli.serve",
     "demo": "gateway.cli.demo.command",
+    "doctor": "gateway.cli.doctor.command",
+    "conformance": "gateway.cli.conformance.command",
     "mcp": "gateway.cli.mcp",
     "token": "gateway.cli.token",
     "say": "gateway.cli.say",

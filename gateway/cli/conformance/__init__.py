@@ -1,0 +1,1 @@
+"""`ordergate conformance`: takes an executor through real orders on a paper account."""
