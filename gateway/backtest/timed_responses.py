@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from contracts.backtests import Report
 from contracts.bars import Bar
 from contracts.corporate_actions import CorporateAction
+from contracts.findings import finding
 from contracts.market import Quote
 from contracts.problems import Problem
 from gateway.backtest.responses import ResponseRun
@@ -128,6 +129,10 @@ class _Timeline:
         self, policy: Policy, account: str, bars: "Mapping[str, Bars]", actions: Sequence[CorporateAction]
     ) -> None:
         self._actions = actions
+        for ticker in sorted(bars.keys() & policy.in_subunits.keys()):
+            unit = policy.in_subunits[ticker].quoted_in
+            why = finding("quoted_in_subunits", ticker=ticker, unit=unit, what="bars")
+            raise Problem("invalid_request", f'{why.message}; use an account with currency = "{unit}"')
         self._policy, self._account, self._unpriced = policy, account, 0
         self._run: ResponseRun | None = None
         self._later = {ticker: _opening(it, calendar_of(policy, account, ticker)) for ticker, it in bars.items()}

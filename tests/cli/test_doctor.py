@@ -131,7 +131,7 @@ def test_beside_a_server_and_after_it_the_store_is_read_and_not_changed(doctor, 
         gateway.submit(buy("SPY", quantity=1))
         before = contents()
         assert (having(doctor(CONFIG), "fail"), contents()) == ([], before)
-        set_state(gateway, "halted")
+        set_state(gateway, "accounts/paper", "halted")
         assert having(doctor(CONFIG), "fail") == ["halts"]
         gateway.process.terminate()
         gateway.process.wait()

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 import ordergate
 from contracts.problems import Problem
+from gateway.backtest.timed_responses import backtest_responses
 from gateway.config import ConfigError, parse_config
 from gateway.core.decide import Submission, decide
 from gateway.core.levels import move_exit
@@ -195,3 +196,8 @@ def test_a_server_speaks_pence_to_its_feed_and_its_operator(tmp_path):
             say("yes")
         books = gateway.get("/v1/accounts/paper/portfolio")
         assert (books["cash"], [it["stop_loss"] for it in books["exits"]]) == ("9100", ["4.2", "4.2"])
+
+
+def test_a_backtest_over_bars_is_refused():
+    with pytest.raises(Problem, match='currency = "GBX"'):
+        backtest_responses(parse_config(config()).policy, "paper", [], {VOD: None})

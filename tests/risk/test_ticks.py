@@ -1,5 +1,6 @@
 """A limit price has to lie on its instrument's tick."""
 
+import os
 from decimal import Decimal
 
 import pytest
@@ -7,7 +8,9 @@ import pytest
 from contracts.brokers import AssetRules
 from gateway.config.policy import Instrument
 from gateway.risk.terms import tick_at
-from tests.harness import Core, buy, sell
+from tests.executors.alpaca import Alpaca
+from tests.executors.standin import KEYS
+from tests.harness import Core, Gateway, buy, eventually, outcomes, sell
 from tests.risk.limits.shorthand import outcome, verdict, working
 
 CONFIG = """
@@ -32,3 +35,16 @@ def test_a_price_on_the_tick_a_market_order_and_an_exits_levels_pass(terms):
 def test_at_a_broker_the_tick_suits_both():
     rules = AssetRules({"day": Decimal(1)}, ((Decimal(0), Decimal("0.1")),))
     assert tick_at(Decimal(100), Instrument(Decimal(1), tick=Decimal("0.25")), rules) == Decimal("0.5")
+
+
+def test_only_a_configured_tick_rejects_and_nothing_off_it_reaches_the_broker(tmp_path):
+    listed = 'instruments.SPY = { step = 1, tick = "0.05" }\ninstruments."BRK.B".step = 1\n'
+    with Alpaca() as alpaca, Gateway(tmp_path, listed + alpaca.account(), env=os.environ | KEYS) as gateway:
+        eventually(
+            lambda: (
+                outcomes(gateway.submit(buy("SPY", quantity=1), account="main", query="?dry_run=true")) == ["admitted"]
+            )
+        )
+        orders = buy("SPY", quantity=1, limit_price="490.01"), buy("BRK.B", quantity=1, limit_price="390.019")
+        assert outcomes(gateway.submit(*orders, account="main", key="one")) == ["price_off_tick", "admitted"]
+        assert [it.limit for it in eventually(lambda: alpaca.orders)] == [Decimal("390.01")]

@@ -60,6 +60,7 @@ def _file(path: Path) -> tuple[list[Check], bool]:
     folder = path.absolute().parent
     try:
         free, exists = shutil.disk_usage(folder).free, path.exists()
+        exists = exists and path.stat().st_size > 0  # `serve` takes an empty file for a new store.
     except (OSError, ValueError) as error:
         return [Check("fail", "store", f"cannot use {folder}: {error}", "Create it, or give another --db.")], False
     if not all(os.access(it, os.W_OK) for it in (folder, path)[: 1 + exists]):
