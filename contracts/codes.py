@@ -143,11 +143,6 @@ _CONTRACT = {
     ),
     "level_missing": Code("reject", "set_exits names no level", "Give stop_loss, take_profit or trailing_stop."),
     "price_invalid": Code("reject", "{detail}", "Give one positive limit_price, or none for a market order."),
-    "price_off_tick": Code(
-        "reject",
-        "limit_price {price} is off the tick of {ticker}, which is {tick}; the nearest valid prices are {nearest}",
-        "State a multiple of the tick.",
-    ),
     "leverage_invalid": Code("reject", "leverage {given} {why}", "Give one number of 1 or more, such as 5."),
     "conflicting_actions": Code(
         "reject", "actions {indexes} give different orders for {ticker}", "Give one order for each ticker."
@@ -200,6 +195,11 @@ _ACCOUNT = {
         "block",
         "{ticker} trades in {instrument_currency} and the account holds {account_currency}",
         "Trade it in an account of its own currency.",
+    ),
+    "price_off_tick": Code(
+        "reject",
+        "limit_price {price} is off the tick of {ticker}, which is {tick}; the nearest valid prices are {nearest}",
+        "State a multiple of the tick.",
     ),
     "quoted_in_subunits": Code(
         "block",

@@ -45,7 +45,7 @@ def _take(tx: Transaction, given: dict[str, Quote], band: Decimal | None) -> Quo
         else:
             new = taken(quote, held, tx.now, band)
             is_settled = new is held or new.suspect or (band is None and not new.missing)
-            new = new if is_settled else with_width(ticker, new, held, ledger.policy, tx.now)
+            new = new if is_settled else with_width(ticker, new, held, ledger, tx.now)
             quotes[ticker] = around_splits(ledger, ticker, new, held, tx.now, is_confirmed=band is None)
     # Before, so that a new day starts from the old prices. After, so that a trip cancels buys before they can fill.
     check_all_breakers(tx)

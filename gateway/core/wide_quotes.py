@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from contracts.amounts import HUNDRED
 from contracts.market import Quote, Wide
 from gateway.config.policy import Policy
+from gateway.core.ledger import Ledger
 from gateway.risk.limits.market import is_closed
 
 # A silence counts for no more than this share of the wait, so that two quotes a night apart settle nothing.
@@ -29,9 +30,9 @@ def is_wide(ticker: str, quote: Quote, policy: Policy) -> bool:
     return bool(quote.missing or (spread and spread * HUNDRED > quote.mid * widest_spread_pct(ticker, policy)))
 
 
-def with_width(ticker: str, quote: Quote, held: Quote | None, policy: Policy, now: datetime) -> Quote:
+def with_width(ticker: str, quote: Quote, held: Quote | None, ledger: Ledger, now: datetime) -> Quote:
     """`quote` as it is to be held, once it has passed the check for a jump."""
-    if not is_wide(ticker, quote, policy):
+    if not is_wide(ticker, quote, policy := ledger.policy):
         return quote
     if held and held.wide:
         is_shut = all(is_closed(policy, name, ticker, now) for name in policy.accounts)
@@ -39,7 +40,7 @@ def with_width(ticker: str, quote: Quote, held: Quote | None, policy: Policy, no
         wide = _restarted(held.wide, quote.mid) if is_shut else _after(held.wide, quote.mid, elapsed, policy)
     else:
         # A configured price may be far out of date, so it serves only where two sides bound it.
-        before = held or (None if quote.missing else policy.fixed_quotes.get(ticker)) or quote
+        before = held or (None if quote.missing else ledger.fixed_quotes.get(ticker)) or quote
         wide = Wide(before.mid, quote.mid, quote.mid)
     bid = min(wide.price, quote.ask) if quote.missing == "bid" else quote.bid
     ask = max(wide.price, quote.bid) if quote.missing == "ask" else quote.ask
