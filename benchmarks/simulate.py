@@ -6,8 +6,11 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
-from tests.runtime.margin.histories import KINDS
+from tests.runtime import stop_orders
+from tests.runtime.margin import histories
 from tests.runtime.simulation import simulate
+
+KINDS = histories.KINDS | stop_orders.KINDS
 
 
 def _outcome(account: str, seed: int) -> Counter[str]:

@@ -31,7 +31,7 @@ async def check_orders_and_books(history):
     for id, order in model.orders.items():
         _check_fate(history, id, order)
     control = history.node.engine.ledger.controls.get(f"account {ACCOUNT}")
-    if _matches(history):
+    if matches(history):
         assert not history.account.broker.drift, "the books match, and a drift is shown"
         seen[MATCHED] += 1
         seen["matched, and waiting to be resumed"] += control is not None
@@ -42,11 +42,11 @@ async def check_orders_and_books(history):
         assert control and control.tripped in causes, "the books differ, and nothing stopped"
         seen[f"ended stopped: {control.tripped}"] += 1
     for _ in range(3):
-        if _matches(history) and not model.awaits_resume:
+        if matches(history) and not model.awaits_resume:
             return
         await history._operate()
         await asyncio.sleep(5)
-    assert _matches(history) and not model.awaits_resume, "an operator could not bring the books back"
+    assert matches(history) and not model.awaits_resume, "an operator could not bring the books back"
 
 
 async def check_stops(history):
@@ -67,12 +67,16 @@ async def check_stops(history):
         stops = history.account.exits.values()
         # With a fast clock, the last quote that was taken may stay fresh for `max_quote_age`.
         if second >= _SECONDS_TO_FIRE + 60 * _is_clock_fast(history):
-            assert all(it.order_id or it.held_by for it in stops), "a stop neither sold nor said why"
+            assert all(it.order_id or it.held_by or _is_with_the_broker(it) for it in stops), "a stop neither sold nor said why"
         if not (left := [it.held_by for it in stops if not _is_excused(history, it)]):
             break
     assert not left, f"a stop never sold, and nothing stood in its way: {left}"
     history.seen["stops that sold at the end"] += armed - len(stops)
     history.seen.update(f"stops held at the end: {it.held_by}" for it in stops)
+
+
+def _is_with_the_broker(stop):
+    return stop.stop_order and stop.stop_order.reached_at
 
 
 def _furthest_level(history, id, stop):
@@ -93,7 +97,7 @@ def _is_excused(history, stop):
     }.get(stop.held_by, False)
 
 
-def _matches(history):
+def matches(history):
     account, venue = history.account, history.venue
     books, tolerance = account.portfolio, history.policy.accounts[ACCOUNT].cash_tolerance
     held = {ticker: it.quantity for ticker, it in books.positions.items()}
@@ -107,7 +111,7 @@ def _matches(history):
 def _check_fate(history, id, order):
     ticket, tracked = history.venue.ticket(id), history.account.orders.get(id)
     if ticket is None:
-        is_waiting = tracked and any(sell in history.account.orders for sell in order.funded_by)
+        is_waiting = tracked and (order.is_stop_order or any(it in history.account.orders for it in order.funded_by))
         assert not order.quantity, f"order {id} has a fill that never happened"
         assert order.ending or is_waiting or tracked.status == "unknown", f"order {id} was lost"
         if order.is_sent and order.ending:

@@ -53,6 +53,7 @@ class Placed:
     way: int
     """Of the position that it is for."""
     leverage: Decimal | None
+    is_stop_order: bool
     is_sent: bool = False
     ending: str | None = None
     reason: str = ""
@@ -212,13 +213,14 @@ class Model:
         ticker, size, way = order["ticker"], Decimal(order["quantity"]), -1 if order.get("short") else 1
         if (stop := _stop(ticker, way, order, order["price"])).level or stop.trail:
             self.stops[order["id"]] = stop
-        holds = Decimal(order["reserved_cash"]) if (order["side"] == "buy") == (way > 0) else size
+        rests = "stop_price" in order
+        holds = Decimal(order["reserved_cash"]) if (order["side"] == "buy") == (way > 0) else 0 if rests else size
         beside = {id: it.quantity for id, it in self.orders.items() if it.ticker == ticker and not it.ending}
         origin = event["decision_id"], "limit_price" in order, event.get("exit_id")
         others = order.get("replaces", []), beside, self.moves.get((ticker, way), [])
         leverage = Decimal(order["leverage"]) if "leverage" in order else None
         self.orders[order["id"]] = Placed(
-            order["side"], ticker, holds, order.get("funded_by", []), size, *origin, *others, way, leverage
+            order["side"], ticker, holds, order.get("funded_by", []), size, *origin, *others, way, leverage, rests
         )
 
     def _claim(self, order):
@@ -228,9 +230,19 @@ class Model:
         assert not barring & states, "an order was sent during a halt"
         assert all(self.orders[id].ending == "filled" for id in order.funded_by), "a buy went ahead of its sells"
         order.is_sent = True
+        self._check_beside_stop_orders(order)
         if order.opens:
             promised = sum(it.outstanding for it in self.orders.values() if it.is_sent and it.opens)
             assert self._can_pay(promised), "a buy was sent without its cash"
+
+    def _check_beside_stop_orders(self, order):
+        working = (it for it in self.orders.values() if it.is_sent and not it.ending and it.ticker == order.ticker)
+        closes = [it for it in working if not it.opens]
+        if not order.opens and any(it.is_stop_order for it in closes):
+            assert sum(it.size - it.quantity for it in closes) <= order.way * self.positions[order.ticker], (
+                "a stop order and another close could sell the same shares"
+            )
+            assert not order.stop_id or [it.stop_id for it in closes].count(order.stop_id) == 1, "one stop, two orders"
 
     def _can_pay(self, amount):
         return amount <= self.cash

@@ -25,6 +25,9 @@ class SendChecks:
     def check_send(self, order, model):
         self.note_admissions(model)
         placed, waited = model.orders[order.id], asyncio.get_running_loop().time() - self.admitted_at[order.id]
+        if placed.is_stop_order:
+            self._check_stop_order(order, placed, model)
+            return
         assert placed.funded_by or waited <= _LONGEST_WAIT, f"order {order.id} was sent {waited:.0f} s late"
         price = Decimal(model.admitted()[order.id]["price"])
         # A short under the bid is sized at the bid, and may still fill as low as its bot allowed.
@@ -60,6 +63,18 @@ class SendChecks:
             if id not in self.resolved and (ticket := self.venue.ticket(id)) and is_alike:
                 most = placed.beside[id]
                 assert not ticket.is_open and _committed(ticket) <= most, "an order and its replacement could both fill"
+
+    def _check_stop_order(self, order, placed, model):
+        """It has the level that was last set for its shares."""
+        moves = [it for it in model.moves.get((order.ticker, placed.way), ()) if it > placed.stop_id]
+        # A buy that was working when the position's levels were set may have kept its own.
+        levels = [model.stops[id].level for id in (placed.stop_id, *moves)]
+        last = next((it for it in reversed(levels) if it), None)
+        own = levels[0] if placed.stop_id in model.orders else last
+        assert order.stop_price in (last, own), "a stop order has a level that nobody set"
+        assert (order.time_in_force, order.opens) == ("gtc", False)
+        self.seen["stop orders sent"] += 1
+        self._check_stop(order, placed, model)
 
     def _check_level(self, placed, price, model):
         stops = [model.stops[id] for id in (placed.stop_id, *placed.moves)]

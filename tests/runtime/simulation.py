@@ -53,7 +53,7 @@ def simulate(seed, kind=None):
 
 
 class History:
-    chances, base_settings = CHANCES, _SETTINGS
+    chances, base_settings, is_down = CHANCES, _SETTINGS, False
     new_venue, new_model, new_bots, new_faults, new_send_checks = Venue, Model, Bots, Faults, SendChecks
 
     def __init__(self, seed):
@@ -104,6 +104,9 @@ class History:
 
     async def _check_the_end(self):
         await check_orders_and_books(self)
+        await self._check_stops()
+
+    async def _check_stops(self):
         await check_stops(self)
 
     def stop_node(self):
@@ -163,6 +166,8 @@ class History:
                 await node.died.wait()
             await node.kill()
             await asyncio.sleep(self.random.choice([0, 0.3, 0.3, 3]))
+            while self.is_down:
+                await asyncio.sleep(0.5)
 
     def _dispatchers(self):
         return 1 + self.happens("two dispatchers")
@@ -249,8 +254,8 @@ class History:
         return self.account.orders if self.node and ACCOUNT in self.node.engine.ledger.accounts else {}
 
     async def _cancel(self, _):
-        if orders := self._working_orders():
-            await self._try(cancel, ACCOUNT, self.random.choice(list(orders)), "on request")
+        if orders := [id for id, it in self._working_orders().items() if not it.order.stop_price]:
+            await self._try(cancel, ACCOUNT, self.random.choice(orders), "on request")
 
     async def _halt(self, _):
         await self._try(set_state, Target("all"), self.random.choice(["reducing", "halted"]), "ada", "a drill")
