@@ -90,7 +90,8 @@ def spend_exits(tx: Transaction, name: str, holdings: Holdings | None = None) ->
     if (restore := account.broker.restore) is None or not account.broker.restored:
         return
     if restore.uncounted:
-        tx.emit(ExitsSpent(name, _sold_by(restore.missed[-restore.uncounted :], account)))
+        spent = _sold_by(restore.missed[-restore.uncounted :], account)
+        tx.emit(ExitsSpent(name, _with_lost_stop_orders(spent, restore.missed, holdings, account)))
     elif holdings and restore.history != "read":
         # An exit whose order is open at the broker, and is not in the books, is that order's to close.
         tags = {tag_in(id) for id in holdings.open_orders.difference(account.orders, account.broker.foreign_orders)}
@@ -151,6 +152,23 @@ def _sold_by(missed: Iterable[PastOrder], account: Account) -> dict[str, Decimal
                 spent[it.id] = spent.get(it.id, ZERO) + part
                 sold -= part
     return spent
+
+
+def _with_lost_stop_orders(
+    spent: dict[str, Decimal], missed: Iterable[PastOrder], holdings: Holdings | None, account: Account
+) -> dict[str, Decimal]:
+    """An exit's order that is still open keeps its shares, so the exits must fit into the rest of the position."""
+    tags = {exit_tag(id) for id in account.exits}
+    room: dict[str, Decimal] = {}
+    for order in (it for it in missed if it.is_open and tag_in(it.id) in tags):
+        if holdings and (held := holdings.positions.get(order.ticker)):
+            room[order.ticker] = room.get(order.ticker, abs(held.quantity)) - (order.quantity - order.filled_quantity)
+    spent = spent.copy()
+    for armed in (it for it in reversed(account.exits.values()) if it.ticker in room):
+        kept = max(ZERO, min(armed.quantity - spent.get(armed.id, ZERO), room[armed.ticker]))
+        room[armed.ticker] -= kept
+        spent[armed.id] = armed.quantity - kept
+    return {id: it for id, it in spent.items() if it}
 
 
 def _gone_from(holdings: Holdings, account: Account) -> dict[str, Decimal]:

@@ -21,7 +21,7 @@ from gateway.core.send_order import SHARES_HELD
 from gateway.core.transaction import Transaction
 from gateway.risk import AccountSnapshot
 from gateway.risk.state import TradingState
-from gateway.risk.stop_orders import stop_orders_on
+from gateway.risk.stop_orders import room_for_stop_orders, stop_orders_on
 
 # A broker triggers on trades and the gateway on quotes, so either may be first.
 _BROKERS_TURN = timedelta(seconds=10)
@@ -52,7 +52,7 @@ def changes_due(ledger: TradingState, name: str, now: datetime) -> Changes:
     room = _MOST_UNSENT - sum(it.status == "new" for it in resting)
     for id, order in wanted.items():
         armed = account.exits[id]
-        fits = taken[armed.ticker] + order.quantity <= snapshot.deliverable(armed.ticker, armed.short)
+        fits = taken[armed.ticker] + order.quantity <= room_for_stop_orders(armed.ticker, armed.short, snapshot)
         if fits and len(changes.to_place) < room and not _is_pausing(armed, now):
             taken[armed.ticker] += order.quantity
             changes.to_place.append((armed, order))

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from msgspec.structs import replace
 
-from contracts.action_table import CLOSES
+from contracts.action_table import CLOSES, SIDE_OF
 from contracts.actions import Action
 from contracts.amounts import ONE, PERCENT, ZERO, round_down
 from contracts.brokers import AssetRules
@@ -27,7 +27,7 @@ def stop_orders_on(ticker: str, snapshot: AccountSnapshot) -> Iterator[tuple[Exi
     if isinstance(terms := terms_of(close, CLOSES[exits[0].short], instrument, snapshot), Finding):
         return
     is_opposed = rules.buys_block_sells and any(it.order.opens for it in snapshot.working(ticker))
-    free = snapshot.deliverable(ticker, exits[0].short)
+    free = room_for_stop_orders(ticker, exits[0].short, snapshot)
     # A bot's sell shrinks the oldest exit, so the newest come first.
     for armed in reversed(exits):
         if armed.stop_loss is None or armed.order_id or _is_halted(armed, snapshot):
@@ -38,6 +38,14 @@ def stop_orders_on(ticker: str, snapshot: AccountSnapshot) -> Iterator[tuple[Exi
         if not (is_blocked or too_small(order.quantity, order.limit_price or order.stop_price, terms.instrument)):
             free -= order.quantity
             yield armed, order
+
+
+def room_for_stop_orders(ticker: str, short: bool, snapshot: AccountSnapshot) -> Decimal:
+    """What no other close could sell, not even one that a restore has lost and that is still open at the broker."""
+    broker, side = snapshot.account.broker, SIDE_OF[CLOSES[short]]
+    lost = (it for it in broker.restore.missed if it.id in broker.foreign_orders) if broker.restore else ()
+    taken = sum(it.quantity - it.filled_quantity for it in lost if (it.ticker, it.side) == (ticker, side))
+    return snapshot.deliverable(ticker, short) - taken
 
 
 def admit_stop_order(armed: Exit, wanted: StopOrder, snapshot: AccountSnapshot) -> Admission:

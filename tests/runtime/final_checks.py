@@ -67,7 +67,9 @@ async def check_stops(history):
         stops = history.account.exits.values()
         # With a fast clock, the last quote that was taken may stay fresh for `max_quote_age`.
         if second >= _SECONDS_TO_FIRE + 60 * _is_clock_fast(history):
-            assert all(it.order_id or it.held_by or _is_with_the_broker(it) for it in stops), "a stop neither sold nor said why"
+            assert all(it.order_id or it.held_by or _is_with_the_broker(it) for it in stops), (
+                "a stop neither sold nor said why"
+            )
         if not (left := [it.held_by for it in stops if not _is_excused(history, it)]):
             break
     assert not left, f"a stop never sold, and nothing stood in its way: {left}"
@@ -93,6 +95,8 @@ def _is_excused(history, stop):
     return {
         "stale_quote": _is_clock_fast(history),
         "suspect_quote": _is_clock_fast(history),
+        # A stop order that a restore lost has sold the shares.
+        "drift": any(it.order.stop_price and it.order.id not in history.model.orders for it in history.venue.tickets),
         "unknown_ticker": stop.ticker not in history.model.listed,
     }.get(stop.held_by, False)
 

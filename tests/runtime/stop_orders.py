@@ -49,7 +49,9 @@ class HoldsStops:
         order, way = ticket.order, way_of(ticket.order)
         if order.stop_price:
             price = self.market.prices[order.ticker]
-            if way * (price - order.stop_price) <= 0 or (order.target_price and way * (price - order.target_price) >= 0):
+            if way * (price - order.stop_price) <= 0 or (
+                order.target_price and way * (price - order.target_price) >= 0
+            ):
                 self.triggered.add(order.id)
             if order.id not in self.triggered:
                 return
@@ -111,10 +113,12 @@ def _out_of_step(history):
             armed = account.exits.get(history.model.orders[it.order.id].stop_id)
             if armed is None or armed.stop_loss != it.order.stop_price or _left(it) > armed.quantity:
                 return f"order {it.order.id} rests for an exit that is gone or has changed"
-        if (held := sum(map(_left, resting))) > max(free, 0):
+        lost = sum(_left(it) for it in venue.stops(ticker) if it not in ours) if venue.lists_history else 0
+        if (held := sum(map(_left, resting))) > max(free := free - lost, 0):
             return f"the stops on {ticker} could sell more than is there"
         is_blocked = rules.buys_block_sells and any(it.order.opens for it in working)
         is_excused = is_blocked or ticker not in history.model.listed or any(it.held_by or it.order_id for it in exits)
+        is_excused |= bool(account.broker.foreign_orders)
         if not is_excused and held < min(free, sum(it.quantity for it in exits)):
             return f"a stop on {ticker} is not at the broker"
     return None
@@ -139,6 +143,8 @@ async def _fall_while_down(history):
             break
     placed = history.model.orders.get(order.id)
     assert placed is None or placed.quantity == ticket.now.filled_quantity, "a stop's fill was not booked"
+    # The venue may have liquidated first, or filled a stop order that a restore lost.
+    await history._operate()
 
 
 def _left(ticket):
