@@ -66,7 +66,9 @@ def resolve(
 def _sent(tx: Transaction, tracked: TrackedOrder) -> Report:
     if not tracked.order.opens or tracked.order.limit_price is not None:
         return Report("sent")
-    if cap := price_cap(tx.ledger.accounts[tracked.account], tx.ledger.settings(tracked.account), tracked):
+    ledger, name = tx.ledger, tracked.account
+    instrument = ledger.policy.instrument(tracked.order.ticker)
+    if cap := price_cap(ledger.accounts[name], ledger.settings(name), tracked, instrument):
         return Report("sent", price_cap=cap)
     return Report("cancelled", reason="its price cap is below the broker's smallest tick")
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from contracts.action_table import CLOSES
 from contracts.amounts import ZERO, plain, to_json
+from contracts.controls import ORDER_UNKNOWN
 from contracts.exits import Exit, Trigger
 from contracts.id_tags import exit_tag
 from contracts.market import Quote
@@ -139,7 +140,8 @@ def _fire(tx: Transaction, name: str, armed: Exit, trigger: Trigger) -> bool:
     cancel_blocking_orders(tx, name, armed, trigger)
     account = tx.ledger.accounts[name]
     if _awaits_cancels(account, armed):
-        _hold(tx, name, armed, SHARES_HELD)
+        is_in_doubt = (resting := account.stop_order_of(armed)) and resting.status == "unknown"
+        _hold(tx, name, armed, ORDER_UNKNOWN if is_in_doubt else SHARES_HELD)
         return False
     # Through a retry it still counts as held up, so that the alert lasts as long as the trouble.
     _hold(tx, name, armed, _UNFILLED if _has_failed(account, armed) else None)
@@ -159,7 +161,7 @@ def _delay_of(account: Account, sell_id: str, now: datetime) -> str | None:
     if sell is None or (sell.status != "unknown" and abs(now - sell.placed_at) < _PATIENCE):
         return None
     if sell.status != "new":
-        return "order_unknown" if sell.is_in_doubt else _UNFILLED
+        return ORDER_UNKNOWN if sell.is_in_doubt else _UNFILLED
     if account.broker.restored:
         return "restored"
     if stop_orders_in_the_way(account, sell.order):

@@ -11,22 +11,25 @@ from msgspec.structs import replace
 
 from contracts.action_table import CLOSES
 from contracts.amounts import ZERO, plain, to_json
+from contracts.controls import ORDER_UNKNOWN
 from contracts.exits import Exit, StopOrder, Trigger
 from contracts.id_tags import exit_tag
 from gateway.core.exit_events import StopOrderReached, StopOrderRefused
+from gateway.core.ledger import Ledger
 from gateway.core.orders import cancel
 from gateway.core.pipeline import record
 from gateway.core.records import Labels
 from gateway.core.send_order import SHARES_HELD
 from gateway.core.transaction import Transaction
 from gateway.risk import AccountSnapshot
-from gateway.risk.state import TradingState
 from gateway.risk.stop_orders import room_for_stop_orders, stop_orders_on
 
 # A broker triggers on trades and the gateway on quotes, so either may be first.
 _BROKERS_TURN = timedelta(seconds=10)
 _PAUSES = tuple(timedelta(seconds=it) for it in (5, 15, 60, 300))
 _MOST_UNSENT = 20
+# A broker may leave the old prices on an order, which a split then triggers. This covers a long weekend's outage.
+_BEFORE_A_SPLIT = timedelta(days=4)
 
 
 class Changes(Struct, frozen=True):
@@ -37,13 +40,13 @@ class Changes(Struct, frozen=True):
         return bool(self.to_cancel or self.to_place)
 
 
-def changes_due(ledger: TradingState, name: str, now: datetime) -> Changes:
+def changes_due(ledger: Ledger, name: str, now: datetime) -> Changes:
     account, changes = ledger.accounts[name], Changes([], [])
     resting = [it for it in account.orders.values() if it.order.stop_price]
     if account.broker.restored or not (resting or ledger.settings(name).exits_at == "broker"):
         return changes
     snapshot = AccountSnapshot(ledger, name, now)
-    wanted = {armed.id: order for armed, order in _wanted(snapshot)}
+    wanted = {armed.id: order for armed, order in _wanted(ledger, snapshot)}
     taken = dict.fromkeys((it.ticker for it in account.exits.values()), ZERO)
     for it in resting:
         taken[it.order.ticker] = taken.get(it.order.ticker, ZERO) + it.unfilled
@@ -92,10 +95,12 @@ def is_brokers_turn(tx: Transaction, name: str, armed: Exit, trigger: Trigger | 
     return False
 
 
-def _wanted(snapshot: AccountSnapshot) -> Iterator[tuple[Exit, StopOrder]]:
+def _wanted(ledger: Ledger, snapshot: AccountSnapshot) -> Iterator[tuple[Exit, StopOrder]]:
     for ticker in dict.fromkeys(it.ticker for it in snapshot.exits.values()):
+        if (split_at := ledger.corporate_actions.next_split(ticker)) and split_at - snapshot.now < _BEFORE_A_SPLIT:
+            continue
         # One that the gateway is about to sell itself must not get another.
-        yield from (it for it in stop_orders_on(ticker, snapshot) if it[0].held_by != SHARES_HELD)
+        yield from (it for it in stop_orders_on(ticker, snapshot) if it[0].held_by not in (SHARES_HELD, ORDER_UNKNOWN))
 
 
 def _is_pausing(armed: Exit, now: datetime) -> bool:

@@ -5,6 +5,7 @@ from decimal import Decimal
 from contracts.action_table import DOING, ENTRIES, OF_SHORTS, SIDE_OF, Intent
 from contracts.actions import Action
 from contracts.amounts import PERCENT, ZERO, plain, round_down, trimmed
+from contracts.brokers import AssetRules
 from contracts.findings import Finding, finding
 from contracts.market import Quote
 from contracts.orders import Order
@@ -12,6 +13,8 @@ from gateway.config.policy import Instrument
 from gateway.risk.snapshot import AccountSnapshot
 from gateway.risk.terms import Terms
 from portfolio.days import next_midnight
+
+_ROOM_TO_RISE = Decimal("1.02")
 
 
 def size(
@@ -31,8 +34,8 @@ def size(
     if why := too_small(quantity, price, instrument):
         return finding("order_too_small", ticker=action.ticker, why=why)
     # A market entry reaches its broker with a limit.
-    if terms.rules and quantity > (largest := terms.rules.largest(is_market=not (opens or limit)) or quantity):
-        return finding("order_too_large", ticker=action.ticker, limit=largest)
+    if quantity > (largest := _largest(terms.rules, price, is_market=not (opens or limit)) or quantity):
+        return finding("order_too_large", ticker=action.ticker, limit=round_down(largest, instrument.step))
 
     value = quantity * worst_price
     fee, kind = costs.fee(value), snapshot.portfolio.accounting
@@ -65,6 +68,20 @@ def size(
         snapshot.replacement(action.ticker).ids if action.ticker in snapshot.cancelled else (),
         intent in OF_SHORTS,
         terms.leverage,
+    )
+
+
+def closable_at_once(quantity: Decimal, price: Decimal, rules: AssetRules | None) -> Decimal:
+    """How much of an exit one market or stop order may close. A larger exit closes in several."""
+    return min(quantity, _largest(rules, price * _ROOM_TO_RISE, is_market=True) or quantity)
+
+
+def _largest(rules: AssetRules | None, price: Decimal, *, is_market: bool) -> Decimal | None:
+    if rules is None:
+        return None
+    by_value = rules.max_notional and trimmed(rules.max_notional / price)
+    return min(
+        filter(None, (rules.max_quantity, rules.max_market_quantity if is_market else None, by_value)), default=None
     )
 
 

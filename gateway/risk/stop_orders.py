@@ -11,10 +11,11 @@ from contracts.amounts import ONE, PERCENT, ZERO, round_down
 from contracts.brokers import AssetRules
 from contracts.exits import Exit, StopOrder
 from contracts.findings import Finding
+from gateway.config.policy import Instrument
 from gateway.risk.admit import Admission, admit
-from gateway.risk.sizing import too_small
+from gateway.risk.sizing import closable_at_once, too_small
 from gateway.risk.snapshot import AccountSnapshot
-from gateway.risk.terms import instrument_of, terms_of
+from gateway.risk.terms import instrument_of, terms_of, tick_at
 
 
 def stop_orders_on(ticker: str, snapshot: AccountSnapshot) -> Iterator[tuple[Exit, StopOrder]]:
@@ -23,8 +24,8 @@ def stop_orders_on(ticker: str, snapshot: AccountSnapshot) -> Iterator[tuple[Exi
     if snapshot.settings.exits_at != "broker" or not (rules and rules.stop_orders) or isinstance(instrument, Finding):
         return
     exits = list(snapshot.exits_on(ticker).values())
-    close = _close(exits[0], ONE)
-    if isinstance(terms := terms_of(close, CLOSES[exits[0].short], instrument, snapshot), Finding):
+    close, of_an_exit = _close(exits[0], ONE), _as_exit(exits[0], snapshot)
+    if isinstance(terms := terms_of(close, CLOSES[exits[0].short], instrument, of_an_exit), Finding):
         return
     is_opposed = rules.buys_block_sells and any(it.order.opens for it in snapshot.working(ticker))
     free = room_for_stop_orders(ticker, exits[0].short, snapshot)
@@ -32,8 +33,10 @@ def stop_orders_on(ticker: str, snapshot: AccountSnapshot) -> Iterator[tuple[Exi
     for armed in reversed(exits):
         if armed.stop_loss is None or armed.order_id or _is_halted(armed, snapshot):
             continue
-        most = min(armed.quantity, max(free, ZERO), rules.largest(is_market=True) or armed.quantity)
-        order = _priced(armed, armed.stop_loss, round_down(most, terms.instrument.step), rules, snapshot)
+        order = _priced(armed, armed.stop_loss, terms.instrument, rules, snapshot)
+        highest = max(order.stop_price, order.target_price or ZERO, order.limit_price or ZERO)
+        most = closable_at_once(min(armed.quantity, max(free, ZERO)), highest, rules)
+        order = replace(order, quantity=round_down(most, terms.instrument.step))
         is_blocked = is_opposed and order.target_price is None
         if not (is_blocked or too_small(order.quantity, order.limit_price or order.stop_price, terms.instrument)):
             free -= order.quantity
@@ -60,23 +63,29 @@ def _close(armed: Exit, quantity: Decimal) -> Action:
 
 
 def _is_halted(armed: Exit, snapshot: AccountSnapshot) -> bool:
-    own = AccountSnapshot(snapshot.ledger, snapshot.name, snapshot.now, bot=armed.bot, exit_id=armed.id)
-    return (control := own.control(armed.ticker)) is not None and control.state == "halted"
+    control = _as_exit(armed, snapshot).control(armed.ticker) if snapshot.ledger.controls else None
+    return control is not None and control.state == "halted"
 
 
-def _priced(armed: Exit, stop: Decimal, quantity: Decimal, rules: AssetRules, snapshot: AccountSnapshot) -> StopOrder:
+def _as_exit(armed: Exit, snapshot: AccountSnapshot) -> AccountSnapshot:
+    return AccountSnapshot(snapshot.ledger, snapshot.name, snapshot.now, bot=armed.bot, exit_id=armed.id)
+
+
+def _priced(
+    armed: Exit, stop: Decimal, instrument: Instrument, rules: AssetRules, snapshot: AccountSnapshot
+) -> StopOrder:
     """Each level moves away from the market to a tick. No price on a tick lies between, so it means the same."""
     target = armed.take_profit if rules.has_oco else None
     limit = stop * (ONE - armed.sign * snapshot.settings.stop_limit_margin_pct * PERCENT)
+
+    def on_tick(price: Decimal, *, up: bool) -> Decimal:
+        if (tick := tick_at(price, instrument, rules)) is None:
+            return price
+        return max(tick, round_down(price, tick) + (tick if up and price % tick else ZERO))
+
     return StopOrder(
-        quantity,
-        _on_tick(stop, rules, up=armed.short),
-        target and _on_tick(target, rules, up=not armed.short),
-        _on_tick(limit, rules, up=armed.short) if rules.stop_orders == "stop_limit" else None,
+        armed.quantity,
+        on_tick(stop, up=armed.short),
+        target and on_tick(target, up=not armed.short),
+        on_tick(limit, up=armed.short) if rules.stop_orders == "stop_limit" else None,
     )
-
-
-def _on_tick(price: Decimal, rules: AssetRules, *, up: bool) -> Decimal:
-    if (tick := rules.tick(price)) is None:
-        return price
-    return max(tick, round_down(price, tick) + (tick if up and price % tick else ZERO))

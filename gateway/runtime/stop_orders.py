@@ -15,16 +15,14 @@ class StopOrders:
     def __init__(self, connection: BrokerConnection) -> None:
         self._connection = connection
         self._sent_at: deque[datetime] = deque(maxlen=_MOST_SENDS_A_MINUTE)
-        self._in_step_at: tuple[int, datetime] | None = None
-        """The journal entry and the second at which nothing was due."""
+        self._looked_at: tuple[int, datetime] | None = None
+        """The journal entry and the second of the last look."""
 
     def is_due(self, now: datetime) -> bool:
         ledger = self._connection.engine.ledger
         moment = ledger.seq, now.replace(microsecond=0)
-        if moment != self._in_step_at and changes_due(ledger, self._connection.name, now):
-            return True
-        self._in_step_at = moment
-        return False
+        is_new, self._looked_at = moment != self._looked_at, moment
+        return is_new and bool(changes_due(ledger, self._connection.name, now))
 
     async def sync(self) -> None:
         await self._connection.engine.run(lambda tx: sync_stop_orders(tx, self._connection.name), urgent=True)

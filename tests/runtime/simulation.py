@@ -53,7 +53,7 @@ def simulate(seed, kind=None):
 
 
 class History:
-    chances, base_settings, is_down = CHANCES, _SETTINGS, False
+    chances, base_settings = CHANCES, _SETTINGS
     new_venue, new_model, new_bots, new_faults, new_send_checks = Venue, Model, Bots, Faults, SendChecks
 
     def __init__(self, seed):
@@ -64,6 +64,8 @@ class History:
         self.is_calm, self.node, self.acknowledged, self.broken = False, None, {}, []
         self.market = self.bots = self.send_checks = self._copy = self._backup = None
         self.clock_error, self.is_account_in_file, self._submissions = timedelta(0), True, {}
+        self.may_restart = asyncio.Event()
+        self.may_restart.set()
 
     def happens(self, fault):
         if self.is_calm or self.random.random() >= self.chances[fault]:
@@ -166,8 +168,7 @@ class History:
                 await node.died.wait()
             await node.kill()
             await asyncio.sleep(self.random.choice([0, 0.3, 0.3, 3]))
-            while self.is_down:
-                await asyncio.sleep(0.5)
+            await self.may_restart.wait()
 
     def _dispatchers(self):
         return 1 + self.happens("two dispatchers")

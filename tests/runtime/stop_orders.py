@@ -21,7 +21,7 @@ def way_of(order):
 
 
 class HoldsStops:
-    """For a `Venue`. A stop is triggered by the true price, whatever the feed says and whether or not a gateway runs."""
+    """For a `Venue`. A stop is triggered by the true price, whatever the feed says and with no gateway running."""
 
     def __init__(self, happens, random=None):
         super().__init__(happens, random)
@@ -127,7 +127,8 @@ def _out_of_step(history):
 async def _fall_while_down(history):
     """The gateway is down while a price passes a stop. The broker sells, and the gateway finds that out."""
     ticket = history.random.choice(history.venue.stops())
-    order, history.is_down = ticket.order, True
+    order = ticket.order
+    history.may_restart.clear()
     history.stop_node()
     await asyncio.sleep(1)
     price = cents(order.stop_price * (1 - way_of(order) * Decimal("0.01")))
@@ -136,7 +137,7 @@ async def _fall_while_down(history):
         if ticket.is_open:
             history.venue.tick()
     history.seen["stops that sold while the gateway was down"] += ticket.now.status == "filled"
-    history.is_down = False
+    history.may_restart.set()
     for _ in range(_SECONDS_TO_REST):
         await asyncio.sleep(1)
         if matches(history) or history.account.broker.drift:

@@ -2,20 +2,23 @@
 
 import asyncio
 from collections import Counter
+from datetime import timedelta
 from decimal import Decimal
 
 import pytest
 from msgspec.structs import replace
 
 from contracts.controls import Target
+from contracts.market import Quote
 from gateway.core import send_order, stop_orders
 from gateway.core.breakers import set_state
 from gateway.core.dispatch import resolve
 from gateway.core.exits import remove_exit
+from gateway.core.quotes import take_quotes
 from gateway.core.views.portfolio import portfolio_view
 from portfolio.account import Account
 from tests.core.exits.test_brokers import PATIENT, assert_replays, bought, quote
-from tests.harness import buy, sell
+from tests.harness import MONDAY, buy, sell
 from tests.runtime.margin_venue import MarginVenue
 from tests.runtime.node import ACCOUNT, policy
 from tests.runtime.rereading import replayed, verified
@@ -226,9 +229,11 @@ async def test_a_removed_exit_and_a_changed_setting_each_cancel_their_order(rig)
 
 
 @offering("limits.price_collar_pct = 1", stop_orders="stop_limit")
-async def test_one_that_expires_is_placed_again_though_the_quote_is_stale(rig):
+async def test_one_that_expires_is_placed_again_though_the_quote_is_stale_and_has_no_bid(rig):
     await bought(rig)
-    await wait(3700)
+    await rig.node.run(lambda tx: tx.set_quote("SPY", Quote.of_sides(None, Decimal(500), MONDAY - timedelta(hours=9))))
+    await wait(5)
+    assert resting(rig) == [(10, 450)]
     rig.venue.end(rig.venue.stops()[0], "expired")
     await wait(12)
     assert resting(rig) == [(10, 450)]
@@ -261,6 +266,18 @@ async def test_a_stop_order_in_doubt_is_never_doubled(rig):
     await rig.run(resolve, rig.account.exits[id].stop_order.order_id, None, "ada", "it is not there")
     await wait(2)
     assert market_closes(rig) == [10]
+
+
+@offering(max_notional=Decimal(5200))
+async def test_an_exit_worth_more_than_an_order_may_be_rests_and_sells_in_parts(rig):
+    await set_exits(rig, "GLD", stop_loss=150)
+    assert resting(rig) == [(33, 150)]  # 34 come to over 5,200 after a rise of 2%.
+    await rig.node.run(take_quotes, {"GLD": Quote(Decimal(140), Decimal(140))})
+    for _ in range(4):
+        await wait(3)
+        rig.venue.fill(rig.venue.tickets[-1])
+    await wait(3)
+    assert (rig.account.portfolio.quantity("GLD"), len(rig.venue.tickets)) == (0, 4)
 
 
 @offering(max_market_quantity=Decimal(4), stop_orders=None)
@@ -310,7 +327,13 @@ _changes_due = stop_orders.changes_due
     [
         (send_order, "stop_orders_in_the_way", lambda *_: [], "could sell the same shares", 0),
         (Account, "stop_order_of", lambda *_: None, "one stop, two orders|sold twice", 0),
-        (stop_orders, "cancel", lambda *_: None, "gone or has changed|level that nobody set", 0),
+        (
+            stop_orders,
+            "changes_due",
+            lambda *it: replace(_changes_due(*it), to_cancel=[]),
+            "gone or has changed|level that nobody set",
+            0,
+        ),
         (stop_orders, "changes_due", lambda *it: replace(_changes_due(*it), to_place=[]), "not at the broker", 0),
     ],
 )
