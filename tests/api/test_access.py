@@ -17,6 +17,7 @@ ORDER = batch(buy("SPY", quantity=1))
 CHAT = {"messages": [{"role": "user", "content": "What now?"}]}
 BARS, STRATEGY = csv_of(bars_of(1, 2)), PLAIN | {"ticker": "SPY"}
 HALT = {"state": "halted", "reason": "test"}
+SPLIT = {"id": "spy", "type": "split", "ticker": "SPY", "ratio": "2", "effective": "2999-01-01T00:00:00Z"}
 
 OPERATORS = {"operator", "second"}
 OWNERS = OPERATORS | {"bot", "twin"}
@@ -45,6 +46,9 @@ TABLE = {
     "GET /v1/accounts/{account}/questions": (READERS, None),
     "POST /v1/questions/{id}/answer": (OWNERS, {"option": "SAN.PA"}),
     "POST /v1/accounts/{account}/transfers": (OPERATORS, {"amount": "1", "reason": "test"}),
+    "POST /v1/corporate-actions": (OPERATORS, SPLIT),
+    "GET /v1/corporate-actions": (ANY_READER, None),
+    "DELETE /v1/corporate-actions/{id}": (OPERATORS, None),
     "GET /v1/quotes": (ANY_TOKEN, None),
     "PUT /v1/quotes": (OPERATORS | {"feed"}, {"QQQ": "400"}),
     "GET /v1/state": (ANY_READER, None),
@@ -110,6 +114,9 @@ IDLE = {
     "POST /v1/accounts/{account}/chat/completions": "no_model",
 }
 IDS = {
+    "corporate-actions": lambda it: it.call("POST", "/v1/corporate-actions", SPLIT, token=TOKENS["operator"]).body[
+        "action"
+    ]["id"],
     "decisions": lambda gateway: gateway.submit()["id"],
     "orders": lambda gateway: gateway.submit(buy("SPY", quantity=1, limit_price=1))["verdicts"][0]["order"]["id"],
     "questions": lambda gateway: gateway.submit(buy("SAN", quantity=1))["verdicts"][0]["question"]["id"],

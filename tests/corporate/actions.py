@@ -81,7 +81,7 @@ class Books(Core):
         return found
 
     def open_broker(self, cash=100_000, quantity=0, avg_price=None):
-        self.run(learn_rules, "live", {"GLD": AssetRules({"day": Decimal(1), "gtc": Decimal(1)})})
+        self.run(learn_rules, "live", {"GLD": AssetRules({"day": Decimal(1), "gtc": Decimal(1)}, stop_orders="stop")})
         self.compare(cash, quantity, avg_price)
 
     def send(self, action):

@@ -4,10 +4,13 @@ from datetime import timedelta
 
 import pytest
 
+from gateway.core.dispatch import claim
 from gateway.core.reconcile import adopt
+from gateway.core.stop_orders import sync_stop_orders
 from gateway.core.strategies import activate, add_strategy, find_strategy
 from tests.corporate.actions import BROKER, CONFIG, Books, refusal
 from tests.harness import buy, cover, outcomes, sell, short
+from tests.history.cores import replayed
 from tests.strategies.rules import rule, when
 
 HOUR = timedelta(hours=1)
@@ -226,6 +229,24 @@ def test_a_sell_that_is_being_cancelled_holds_and_sells_new_shares():
     assert core.portfolio("live").free_quantity("GLD") == 16
     core.report(id, "cancelled", 1, 201)
     assert (core.portfolio("live").free_quantity("GLD"), core.portfolio("live").reserved) == (36, {})
+
+
+def test_a_stop_that_rests_at_the_broker_is_placed_again_in_new_shares():
+    core = Books(BROKER + 'exits_at = "broker"')
+    core.open_broker()
+    core.report(core.send(buy("GLD", quantity=10, stop_loss=180)), "filled", 10, 2000)
+    core.run(sync_stop_orders, "live")
+    (id,) = core.ledger.accounts["live"].orders
+    core.run(claim, "live", id)
+    core.report(id, "open")
+    core.split("4")
+    assert core.ledger.accounts["live"].orders[id].cancel_reason
+    core.report(id, "cancelled")
+    core.run(sync_stop_orders, "live")
+    assert [(it.order.quantity, it.order.stop_price) for it in core.ledger.accounts["live"].orders.values()] == [
+        (40, 45)
+    ]
+    assert replayed(core)[0] == replayed(core, BROKER + 'exits_at = "broker"')[0] == []
 
 
 def test_an_opening_state_that_includes_the_split_is_not_split_again():
