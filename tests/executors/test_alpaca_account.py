@@ -225,3 +225,20 @@ def test_a_new_account_takes_its_income_once_and_no_split_that_it_opened_with(tm
         assert [books[it] for it in ("cash", "income", "fees", "net_deposits")] == ["104760", "64", "11", "4700"]
         assert (held(gateway), drift(gateway), stopped(gateway)) == ({"SPY": 40}, [], {})
     assert is_sound(gateway)
+
+
+def test_a_lone_bid_reaches_a_stop_and_a_coins_resting_stop_is_for_what_arrived(tmp_path, alpaca):
+    alpaca.fee_rate, alpaca.positions = Decimal("0.0015"), {"SPY": Decimal("0.5")}
+    account = alpaca.account(settings=f'{FAST}\nexits_at = "broker"')
+    gateway = serving(tmp_path, ["SPY", "BTC-USD"], account)
+    gateway.config.write_text('wide_quote_wait = "0.5s"\n' + gateway.config.read_text())
+    with gateway:
+        place(gateway, "main", buy("BTC-USD", quantity="0.1", stop_loss=48000))
+        gateway.submit(stop_at("SPY", 480), account="main", key="k")
+        alpaca.prices["SPY"] = Decimal(470), Decimal(0)
+        eventually(lambda: not alpaca.positions["SPY"] and any(it.stop for it in alpaca.orders))
+        (refused,) = gateway.submit(buy("SPY", notional=100), account="main", key="l")["verdicts"]
+        assert (refused["code"], {call.status for call in alpaca.posts}) == ("one_sided_quote", {200})
+        alpaca.trade("BTC/USD", 47990)
+        eventually(lambda: not held(gateway) and Decimal(portfolio(gateway)["cash"]) == alpaca.cash)
+        assert [it.filled for it in alpaca.orders if it.symbol == "BTC/USD"] == [Decimal("0.1"), Decimal("0.09985")]
