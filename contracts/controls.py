@@ -11,6 +11,7 @@ Scope = Literal["all", "account", "bot", "ticker"]
 STRICTNESS: dict[State, int] = {"active": 0, "reducing": 1, "halted": 2}
 
 # What trips a control, when no person sets it.
+CORPORATE_ACTION = "corporate_action"
 DRIFT = "drift"
 MAINTENANCE = "maintenance_margin"
 ORDER_UNKNOWN = "order_unknown"

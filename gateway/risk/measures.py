@@ -6,6 +6,7 @@ from decimal import ROUND_UP, Decimal
 from functools import partial
 
 from contracts.amounts import HUNDRED, ZERO, plain
+from contracts.controls import CORPORATE_ACTION, Target
 from contracts.findings import Finding, finding
 from contracts.market import Quote
 from gateway.config.limits import EVERY_TICKER, Limits
@@ -55,7 +56,10 @@ def _value(snapshot: AccountSnapshot, ticker: str, position: Position) -> Decima
         if not snapshot.market.is_dust(ticker, position):
             raise MissingData(finding("no_quote", ticker=ticker))
     elif quote.time is not None and (why := staleness(ticker, quote, snapshot.limits.of(ticker), snapshot.now)):
-        raise MissingData(why)
+        # A ticker that was merged or renamed is never quoted again, which must not stop every other.
+        control = snapshot.ledger.controls.get(Target("ticker", ticker).key)
+        if control is None or control.tripped != CORPORATE_ACTION:
+            raise MissingData(why)
     return position.value(quote)
 
 

@@ -176,7 +176,7 @@ def test_while_alpaca_and_the_ex_date_disagree_nothing_is_sold(tmp_path, alpaca,
 def test_a_merger_a_spin_off_and_a_renaming_block_their_own_tickers_alone(tmp_path, alpaca, keys):
     alpaca.positions = dict.fromkeys(("CASH", "TAKEN", "BUYER", "PARENT", "OLD"), Decimal(10))
     set_prices(alpaca, CASH=50, TAKEN=50, BUYER=100, PARENT=50, OLD=50)
-    gateway = serving(tmp_path, alpaca.positions, alpaca.account(settings=FAST))
+    gateway = serving(tmp_path, alpaca.positions, alpaca.account(settings=f"{FAST}\nlimits.max_position_pct = 50"))
     last_run(gateway, alpaca, 2, main=[stop_at("PARENT", 45)])
 
     alpaca.announce("cash_mergers", acquiree_symbol="CASH", rate=55)
@@ -187,6 +187,8 @@ def test_a_merger_a_spin_off_and_a_renaming_block_their_own_tickers_alone(tmp_pa
     alpaca.exchange("SPIN", {"CHILD": 10})
     alpaca.exchange("NC", {"OLD": 0, "NEW": 10})
     set_prices(alpaca, PARENT=40)
+    for delisted in "CASH", "TAKEN", "OLD":
+        del alpaca.prices[delisted]
     with gateway:
         eventually(lambda: drift(gateway) == ["USD", "BUYER", "CASH", "CHILD", "NEW", "OLD", "TAKEN"])
         assert stopped(gateway) == dict.fromkeys(("CASH", "TAKEN", "PARENT", "OLD"), "corporate_action")
