@@ -14,7 +14,7 @@ LOWEST := $(VENV)/lowest
 QUICK := $(addprefix tests/, \
 	api/test_decisions.py api/test_monitoring.py api/test_problems.py api/test_wire.py \
 	cli/test_check.py cli/test_control.py clients/test_calls.py clients/test_mcp.py \
-	executors/test_ccxt.py executors/test_ccxt_exchanges.py executors/test_ccxt_history.py \
+	executors/test_ccxt.py executors/test_ccxt_exchanges.py \
 	executors/perpetuals/test_account.py executors/perpetuals/test_orders.py \
 	llm/test_completions.py llm/test_transport.py monitoring/test_logs.py parsing/test_actions.py parsing/test_syntax.py \
 	risk/limits/test_calendar_ends.py risk/limits/test_days.py risk/limits/test_market.py \
