@@ -42,10 +42,6 @@ class AssetRules(Struct, frozen=True, omit_defaults=True):
     unreported_fee_pct: Decimal | None = None
     """The most that the broker takes from what a fill delivers, where its orders show no fees."""
 
-    def largest(self, *, is_market: bool) -> Decimal | None:
-        """The most that one order may be for."""
-        return min(filter(None, (self.max_quantity, self.max_market_quantity if is_market else None)), default=None)
-
     def tick(self, price: Decimal) -> Decimal | None:
         return next((tick for start, tick in reversed(self.ticks) if price >= start), None)
 

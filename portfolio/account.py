@@ -105,11 +105,6 @@ class Account(Struct):
     def stop_order_of(self, armed: Exit) -> TrackedOrder | None:
         return self.orders.get(armed.stop_order.order_id or "") if armed.stop_order else None
 
-    def next_close(self, armed: Exit) -> Decimal:
-        """An exit that is larger than its broker's largest market order closes in several."""
-        rules = self.broker.rules.get(armed.ticker)
-        return min(armed.quantity, (rules and rules.largest(is_market=True)) or armed.quantity)
-
     def replacements_of(self, order_id: str) -> list[TrackedOrder]:
         return [it for it in self.orders.values() if order_id in it.order.replaces]
 

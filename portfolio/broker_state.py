@@ -98,6 +98,13 @@ class BrokerState(Struct, frozen=True, omit_defaults=True):
         """A balance that became the books includes each payment up to its time, even one that is listed only later."""
         return max(filter(None, (self.paid_until, self.read_at)), default=None)
 
+    @property
+    def lost_orders(self) -> list[PastOrder]:
+        """The gateway's orders that a restore lost, and that were still open when the broker was last asked."""
+        if not (self.restore and self.foreign_orders):
+            return []
+        return [it for it in self.restore.missed if it.id in self.foreign_orders]
+
     def liquidation_price(self, ticker: str, position: Position) -> Decimal | None:
         reported = self.liquidation_prices.get(ticker)
         return reported.price if reported and reported.position == position else None

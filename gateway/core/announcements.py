@@ -5,11 +5,11 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from contracts.controls import Target
+from contracts.controls import CORPORATE_ACTION, Target
 from contracts.corporate_actions import ActionRecord, CorporateAction
 from contracts.problems import Problem
 from gateway.core.breakers import set_state
-from gateway.core.corporate_actions import BLOCKED, announce, withdraw
+from gateway.core.corporate_actions import announce, withdraw
 from gateway.core.ledger import Ledger
 from gateway.core.transaction import Transaction
 
@@ -47,7 +47,7 @@ def _lift_explained(tx: Transaction, by: str) -> None:
     for it in register.ended:
         ticker, id = it.action.ticker or "", it.action.id
         held = tx.ledger.controls.get((target := Target("ticker", ticker)).key)
-        is_its_block = held and held.tripped == BLOCKED and held.reason.startswith(f"{id}:")
+        is_its_block = held and held.tripped == CORPORATE_ACTION and held.reason.startswith(f"{id}:")
         is_announced = any(abs(split.when - it.when) <= _SAME_EVENT for split in register.splits_of(ticker))
         if id.startswith(_DONE) and it.action.type == "other" and is_its_block and is_announced:
             set_state(tx, target, "active", by, "its split has been announced")

@@ -69,6 +69,17 @@ class Reconciled(Event, frozen=True, tag="Reconciled"):
         account.broker = replace(account.broker.compared(True), drift=self.drift, deposited=self.deposited)
 
 
+class LostOrdersEnded(Event, frozen=True, tag="LostOrdersEnded"):
+    """Orders that a restore lost are no longer open at the broker, so their shares are free again."""
+
+    account: str
+    ids: tuple[str, ...]
+
+    def apply(self, ledger: Ledger, time: datetime) -> None:
+        account = ledger.edit(self.account)
+        account.broker = replace(account.broker, foreign_orders=account.broker.foreign_orders.difference(self.ids))
+
+
 class Adopted(Event, frozen=True, tag="Adopted"):
     """The broker's figures become the books."""
 

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from msgspec.structs import replace
 
-from contracts.controls import Control, Target
+from contracts.controls import CORPORATE_ACTION, Control, Target
 from contracts.corporate_actions import ActionRecord, CorporateAction
 from contracts.currencies import from_subunits
 from contracts.problems import Problem
@@ -21,7 +21,6 @@ from gateway.core.transaction import Transaction
 from portfolio.position_history import first_since
 from portfolio.ratios import new_price, spread
 
-BLOCKED = "corporate_action"
 """What trips the halt on a blocked ticker."""
 # Two sources may date one split by its record date, its payable date or its ex-date, and round its ratio.
 _SAME_SPLIT = timedelta(days=7)
@@ -78,7 +77,7 @@ def apply_due(tx: Transaction) -> None:
 
 def is_blocked(ledger: Ledger, ticker: str) -> bool:
     held = ledger.controls.get(Target("ticker", ticker).key)
-    return held is not None and held.tripped == BLOCKED
+    return held is not None and held.tripped == CORPORATE_ACTION
 
 
 def _in_books(ledger: Ledger, action: CorporateAction) -> CorporateAction:
@@ -191,6 +190,6 @@ def _apply(tx: Transaction, record: ActionRecord) -> ActionRecord:
 
 def _block(tx: Transaction, ticker: str, reason: str, by: str) -> None:
     """A halt on the ticker. It does not go through `set_control`, which refuses one when there are too many."""
-    tx.emit(StateSet(Control(Target("ticker", ticker), "halted", by, reason, tx.now, BLOCKED)))
+    tx.emit(StateSet(Control(Target("ticker", ticker), "halted", by, reason, tx.now, CORPORATE_ACTION)))
     for name in list(tx.ledger.accounts):
         cancel_each(tx, name, lambda it: it.order.ticker == ticker, f"ticker {ticker} is halted")

@@ -21,7 +21,9 @@ from gateway.core.records import Context, Labels
 from gateway.core.send_order import SHARES_HELD, is_opposed, opposing_entries, stop_orders_in_the_way
 from gateway.core.stop_orders import is_brokers_turn
 from gateway.core.transaction import Transaction
+from gateway.risk import AccountSnapshot
 from gateway.risk.market import Market
+from gateway.risk.sizing import next_close
 from portfolio.account import Account
 from portfolio.orders import TrackedOrder
 
@@ -146,7 +148,8 @@ def _fire(tx: Transaction, name: str, armed: Exit, trigger: Trigger) -> bool:
     # Through a retry it still counts as held up, so that the alert lasts as long as the trouble.
     _hold(tx, name, armed, _UNFILLED if _has_failed(account, armed) else None)
     context = replace(tx.begin_decision(name, Labels(armed.bot), exit_tag(armed.id)), exit_id=armed.id)
-    record(tx, context, armed, _response(armed, account.next_close(armed), trigger))
+    quantity = next_close(armed, AccountSnapshot(tx.ledger, name, tx.now))
+    record(tx, context, armed, _response(armed, quantity, trigger))
     return True
 
 

@@ -12,6 +12,7 @@ from gateway.core.broker_events import (
     Adopted,
     CancelRequested,
     LiquidationPricesLearned,
+    LostOrdersEnded,
     PaymentsCounted,
     Reconciled,
     RulesLearned,
@@ -70,6 +71,7 @@ AnyEvent = (
     | RulesLearned
     | Reconciled
     | Adopted
+    | LostOrdersEnded
     | ExitReached
     | ExitHeld
     | ExitRemoved

@@ -24,6 +24,7 @@ from gateway.core.records import RULES, Context
 from gateway.core.transaction import Reply, Transaction
 from gateway.parsing.contract import Checked
 from gateway.risk import AccountSnapshot, Admission, admit, admit_answer
+from gateway.risk.sizing import next_close
 from gateway.risk.stop_orders import admit_stop_order
 from portfolio.account import OpenQuestion
 
@@ -65,7 +66,7 @@ def judge(ledger: Ledger, context: Context, request: Request) -> Judged:
         case Exit() if context.stop_order:
             admission = admit_stop_order(request, context.stop_order, snapshot)
         case Exit():
-            quantity = snapshot.account.next_close(request)
+            quantity = next_close(request, snapshot)
             admission = admit([Action(0, request.ticker, CLOSES[request.short], quantity=quantity)], snapshot)
         case Finding():
             admission = Admission([])

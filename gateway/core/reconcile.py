@@ -10,7 +10,7 @@ from contracts.brokers import AssetRules, Holding, Holdings
 from contracts.controls import DRIFT
 from contracts.problems import Problem
 from gateway.core.breakers import check_breakers, lift
-from gateway.core.broker_events import Adopted, Reconciled, RulesLearned
+from gateway.core.broker_events import Adopted, LostOrdersEnded, Reconciled, RulesLearned
 from gateway.core.controls import GATEWAY
 from gateway.core.ledger import Ledger
 from gateway.core.restore import spend_exits
@@ -20,7 +20,7 @@ from gateway.core.transfers import apart_from_pnl
 from gateway.risk.market import Market
 from portfolio import Position
 from portfolio.account import Account
-from portfolio.broker_state import Difference, Drift
+from portfolio.broker_state import BrokerState, Difference, Drift
 from portfolio.position import FLAT
 
 _NOTHING = Holding(ZERO)
@@ -80,6 +80,10 @@ def is_owed_to_doubt(account: Account, found: tuple[Difference, ...]) -> bool:
     return bool(others) and all(map(fits, others))
 
 
+def ended_lost_orders(broker: BrokerState, holdings: Holdings) -> tuple[str, ...]:
+    return tuple(it.id for it in broker.lost_orders if it.id not in holdings.open_orders)
+
+
 def reconcile(tx: Transaction, name: str, holdings: Holdings, confirmed: tuple[Difference, ...]) -> None:
     """Record the differences that the caller has `confirmed`. A new account takes `holdings` as its opening state."""
     broker = tx.ledger.accounts[name].broker
@@ -91,6 +95,8 @@ def reconcile(tx: Transaction, name: str, holdings: Holdings, confirmed: tuple[D
     # The books moved while this waited its turn, so `holdings` may be older than they are.
     if found != confirmed:
         return
+    if not found and (ended := ended_lost_orders(broker, holdings)):
+        tx.emit(LostOrdersEnded(name, ended))
     drift = Drift(tx.now, holdings, found, explained=explained_by_blocks(tx.ledger, name, found)) if found else None
     is_known = known and replace(known, time=tx.now) == drift
     is_awaited = broker.restored and broker.restore and not broker.restore.is_compared

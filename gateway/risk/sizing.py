@@ -6,6 +6,7 @@ from contracts.action_table import DOING, ENTRIES, OF_SHORTS, SIDE_OF, Intent
 from contracts.actions import Action
 from contracts.amounts import PERCENT, ZERO, plain, round_down, trimmed
 from contracts.brokers import AssetRules
+from contracts.exits import Exit
 from contracts.findings import Finding, finding
 from contracts.market import Quote
 from contracts.orders import Order
@@ -69,6 +70,12 @@ def size(
         intent in OF_SHORTS,
         terms.leverage,
     )
+
+
+def next_close(armed: Exit, snapshot: AccountSnapshot) -> Decimal:
+    """What an exit that is due sells now."""
+    rules, quote = snapshot.account.broker.rules.get(armed.ticker), snapshot.market.quote(armed.ticker)
+    return closable_at_once(armed.quantity, armed.price_in(quote), rules) if quote else armed.quantity
 
 
 def closable_at_once(quantity: Decimal, price: Decimal, rules: AssetRules | None) -> Decimal:

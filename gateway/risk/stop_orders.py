@@ -45,8 +45,7 @@ def stop_orders_on(ticker: str, snapshot: AccountSnapshot) -> Iterator[tuple[Exi
 
 def room_for_stop_orders(ticker: str, short: bool, snapshot: AccountSnapshot) -> Decimal:
     """What no other close could sell, not even one that a restore has lost and that is still open at the broker."""
-    broker, side = snapshot.account.broker, SIDE_OF[CLOSES[short]]
-    lost = (it for it in broker.restore.missed if it.id in broker.foreign_orders) if broker.restore else ()
+    lost, side = snapshot.account.broker.lost_orders, SIDE_OF[CLOSES[short]]
     taken = sum(it.quantity - it.filled_quantity for it in lost if (it.ticker, it.side) == (ticker, side))
     return snapshot.deliverable(ticker, short) - taken
 

@@ -9,7 +9,7 @@ from executors.protocol import BrokerError
 from gateway.core.fill_fees import CASH, book_fees, fees_shown
 from gateway.core.income import settle_by_cash
 from gateway.core.liquidation_prices import are_news, learn_prices, reported_prices
-from gateway.core.reconcile import differences, is_owed_to_doubt, reconcile, steadied
+from gateway.core.reconcile import differences, ended_lost_orders, is_owed_to_doubt, reconcile, steadied
 from gateway.core.transaction import Transaction
 from gateway.runtime.announcements import Announcements
 from gateway.runtime.broker_connection import BrokerConnection
@@ -142,7 +142,7 @@ class Reconciler:
                 return False
             if await self._settle_dividends(holdings):
                 return False
-        if found or broker.drift or broker.restored or not broker.opened:
+        if found or broker.drift or broker.restored or not broker.opened or ended_lost_orders(broker, holdings):
             await connection.engine.run(lambda tx: reconcile(tx, connection.name, holdings, found), urgent=True)
         return True
 

@@ -14,6 +14,7 @@ from contracts.strategies import SizeKey, Window
 from gateway.config.convert import InvalidInput, convert
 from gateway.config.values import Zone
 from gateway.parsing.numerals import number_in
+from gateway.parsing.position_terms import leverage_in
 from gateway.parsing.quoting import quoted
 from gateway.strategies.series import Series, read_series, series_of
 
@@ -52,7 +53,7 @@ def read_trade_count(written: Any) -> int | Finding:
 
 
 def read_leverage(written: Any) -> Decimal | Finding:
-    if (leverage := number_in(written, "x")) is None or leverage < 1 or not is_amount(leverage):
+    if (leverage := leverage_in(written)) is None or leverage < 1 or not is_amount(leverage):
         return finding("leverage_invalid", given=quoted(written), why="is not one number of 1 or more")
     return leverage
 

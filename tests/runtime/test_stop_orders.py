@@ -273,11 +273,12 @@ async def test_an_exit_worth_more_than_an_order_may_be_rests_and_sells_in_parts(
     await set_exits(rig, "GLD", stop_loss=150)
     assert resting(rig) == [(33, 150)]  # 34 come to over 5,200 after a rise of 2%.
     await rig.node.run(take_quotes, {"GLD": Quote(Decimal(140), Decimal(140))})
-    for _ in range(4):
-        await wait(3)
-        rig.venue.fill(rig.venue.tickets[-1])
-    await wait(3)
-    assert (rig.account.portfolio.quantity("GLD"), len(rig.venue.tickets)) == (0, 4)
+    for _ in range(20):
+        await wait(1)
+        for ticket in filter(lambda it: it.is_open, rig.venue.tickets):
+            rig.venue.fill(ticket)
+    assert (rig.account.portfolio.quantity("GLD"), rig.venue.positions["GLD"]) == (0, 0)
+    assert max(it.order.quantity * it.order.price for it in rig.venue.tickets) <= 5200
 
 
 @offering(max_market_quantity=Decimal(4), stop_orders=None)

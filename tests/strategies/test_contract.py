@@ -12,6 +12,7 @@ from gateway.config import parse_config
 from gateway.core.strategies import examine_strategy
 from gateway.strategies.contract import check_strategy
 from gateway.strategies.series import INDICATORS, series_of
+from gateway.strategies.terms import read_leverage
 from gateway.strategies.wording import in_words
 from tests.parsing.samples import chat
 from tests.strategies.rules import RSI_55, RULES, config, rule, verdict, when
@@ -259,3 +260,8 @@ def test_names_in_another_script_stay_apart():
     names = [verdict(name=it).strategy.name for it in ("押し目", "突破", "caf\u00e9", "cafe\u0301")]
     assert (len(set(names)), names[2]) == (3, names[3])
     assert verdict(name=names[0]).strategy.name == names[0]
+
+
+@pytest.mark.parametrize("written", [10, "10x", "x10", "10:1"])
+def test_leverage_is_spelt_as_in_an_action(written):
+    assert read_leverage(written) == 10

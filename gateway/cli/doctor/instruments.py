@@ -50,7 +50,8 @@ def _terms(instrument: Instrument, rules: AssetRules) -> Iterator[str]:
         "least quantity": max(instrument.min_quantity, rules.min_quantity),
         "least value of a buy": max(instrument.min_notional, rules.min_buy_notional),
         "least value of a sell": max(instrument.min_notional, rules.min_sell_notional),
-        "most quantity": rules.largest(is_market=True),
+        "most quantity": rules.max_quantity,
+        "most at the market": rules.max_market_quantity,
         "most value": rules.max_notional,
     }
     yield from (f"{what} {plain(figure)}" for what, figure in figures.items() if figure)
