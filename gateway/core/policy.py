@@ -20,7 +20,7 @@ from gateway.core.ledger import Ledger
 from gateway.core.orders import cancel_each
 from gateway.core.risk_events import DayExtended, Kept
 from gateway.core.transaction import Transaction
-from gateway.core.unprotected import Stake, at_stake, keeping, lifted_limits, unprotected
+from gateway.core.unprotected import Stake, at_stake, changed_units, keeping, lifted_limits, unprotected
 from portfolio.days import long_day, next_midnight
 
 IfAtStake = Literal["refuse", "keep", "force"]
@@ -47,8 +47,7 @@ def adopt_policy(tx: Transaction, policy: Policy, author: str, *, from_file: boo
     if policy != ledger.policy:
         _check_against_books(policy, ledger)
         _check_connections(policy, ledger.file_policy or Policy())
-        if not force:
-            _refuse(at_stake(tx, policy))
+        _refuse_stakes(tx, policy, force=force)
         _enact(tx, PolicyChanged(policy, author))
     return ledger.revision
 
@@ -75,9 +74,9 @@ def apply_file(
 
     merged, protected = merge(file), list[Stake]()
     _check_against_books(merged.policy, ledger)
-    if if_at_stake == "refuse":
-        _refuse(at_stake(tx, merged.policy))
-    elif if_at_stake == "keep":
+    if if_at_stake != "keep":
+        _refuse_stakes(tx, merged.policy, force=if_at_stake == "force")
+    else:
         # Twice: an account that is kept may hold instruments that are gone as well.
         for _ in range(2):
             if stakes := at_stake(tx, merged.policy):
@@ -123,11 +122,15 @@ def left_behind(ledger: Ledger) -> Iterator[str]:
             yield f"{name} has stops on {', '.join(sorted(barred))}, which cannot sell while restricted"
 
 
-def _refuse(stakes: list[Stake]) -> None:
-    if stakes:
-        what = shortened(". ".join(it.what for it in stakes), _LONGEST_REFUSAL)
+def _refuse_stakes(tx: Transaction, policy: Policy, *, force: bool) -> None:
+    if stakes := list(changed_units(tx.ledger, policy)):
+        fix = "wind it down first; prices would be wrong by 100 times, so it cannot be done even by force"
+    elif stakes := [] if force else at_stake(tx, policy):
         fix = "put it back, or wind it down first; `ordergate reload --force` or ?force=true leaves it unprotected"
-        raise Problem("protection_at_stake", f"{what}. Nothing was changed: {fix}")
+    else:
+        return
+    what = shortened(". ".join(it.what for it in stakes), _LONGEST_REFUSAL)
+    raise Problem("protection_at_stake", f"{what}. Nothing was changed: {fix}")
 
 
 def _enact(tx: Transaction, *changes: PolicyChanged, written: Policy | None = None) -> None:

@@ -1,6 +1,6 @@
 """What a policy would leave unprotected, and what has to be kept from the last one to prevent that."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -58,21 +58,21 @@ def at_stake(tx: Transaction, policy: Policy) -> list[Stake]:
         is_new = alias not in ledger.policy.aliases and Target("ticker", ticker).key not in ledger.controls
         if is_new and (halt := _stopped(ledger, target)):
             stakes.append(Stake(target, "", f"instruments.{alias} becomes {ticker}, which sheds {halt[0]}"))
-    stakes += _changed_units(ledger, policy, {it.target for it in stakes})
+    stakes += changed_units(ledger, policy, {it.target for it in stakes})
     return [*stakes, *_lost_aliases(ledger, policy, {it.target for it in stakes})]
 
 
-def _changed_units(ledger: Ledger, policy: Policy, known: set[Target]) -> Iterator[Stake]:
+def changed_units(ledger: Ledger, policy: Policy, known: Container[Target] = ()) -> Iterator[Stake]:
     """List what was priced in one unit, and would meet quotes that are 100 times as large or as small."""
     for ticker in sorted(ledger.policy.in_subunits.keys() ^ policy.in_subunits.keys()):
         target = Target("ticker", ticker)
+        change = "changes the unit of its prices" if ticker in policy.instruments else "is gone, and its unit with it"
         for name, account in ledger.accounts.items() if target not in known else ():
             rules = [it.strategy for it in account.strategies.values() if it.state == "active"]
             live = [*_live(account, ticker), *(f"the strategy {it.name}" for it in rules if it.ticker == ticker)]
             live += ("an open question" for it in account.questions.values() if it.action.ticker == ticker)
             if live:
-                what = f"instruments.{ticker} changes the unit of its prices, and {name} has {_listed(live)}"
-                yield Stake(target, name, what)
+                yield Stake(target, name, f"instruments.{ticker} {change}, and {name} has {_listed(live)}")
 
 
 def _lost_aliases(ledger: Ledger, policy: Policy, known: set[Target]) -> Iterator[Stake]:

@@ -28,12 +28,13 @@ def in_account_currency(
         return None
     keys = [key for key in others if folded(key) == "currency" and isinstance(others[key], str)]
     said = subunit.unit_of(others[keys[0]].strip()) if keys else None
-    if said and rules.subunit_tickers:
+    reads_units = bool(rules.subunit_tickers) or currency == subunit.code
+    if said and reads_units:
         del others[keys[0]]
     is_quoted_so = ticker in rules.subunit_tickers
     for key in (*PRICES, "notional"):
         value, is_price = stated.get(key), key != "notional"
-        if rules.subunit_tickers and (marked := _marked(value, subunit)):
+        if reads_units and (marked := _marked(value, subunit)):
             amount, unit = marked
             is_unclear = is_price and said not in (None, unit)
         elif number := number_in(value, "$"):
@@ -58,7 +59,11 @@ def in_account_currency(
 def _marked(value: object, subunit: Subunit) -> tuple[Decimal, str] | None:
     """The amount and the unit of text such as "450p" or "£4.50"."""
     found = _MARKED.fullmatch(value.strip()) if isinstance(value, str) else None
-    if found is None or (amount := number_in(found[2], "")) is None:
+    if found is None:
+        return None
+    # Beside these, as after a dollar sign, the comma of "1,250" parts thousands.
+    is_english = found[1] == "£" or found[3].lower() in ("p", "pence")
+    if (amount := number_in("$" * is_english + found[2], "$")) is None:
         return None
     units = {subunit.unit_of(mark) for mark in (found[1], found[3]) if mark}
     return (amount, unit) if len(units) == 1 and (unit := units.pop()) else None

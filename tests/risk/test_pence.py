@@ -201,3 +201,42 @@ def test_a_server_speaks_pence_to_its_feed_and_its_operator(tmp_path):
 def test_a_backtest_over_bars_is_refused():
     with pytest.raises(Problem, match='currency = "GBX"'):
         backtest_responses(parse_config(config()).policy, "paper", [], {VOD: None})
+
+
+@pytest.mark.parametrize("how", ["from_file", "over HTTP"])
+@pytest.mark.parametrize(("old", "new"), [("GBp", "GBP"), ("GBP", "GBp"), ("GBp", None)])
+def test_force_cannot_change_the_unit_until_the_position_is_closed(how, old, new):
+    core = Core(config(old))
+    core.tick(VOD, 450)
+    core.submit(buy(VOD, quantity=10, stop_loss="5%"))
+    lines = (it for it in config(new).splitlines() if new or VOD not in it)
+    change = (adopt_policy, parse_config("\n".join(lines)).policy, "ada")
+    with pytest.raises(Problem, match="even by force"):
+        core.run(*change, from_file=how == "from_file", force=True)
+    core.tick(VOD, 450)
+    assert (core.portfolio().quantity(VOD), portfolio_view(core.ledger, "paper").equity) == (10, 10000)
+    core.submit(sell(VOD, pct=100))
+    assert core.run(*change, from_file=how == "from_file") == 2
+
+
+@pytest.mark.parametrize(
+    ("terms", "result"),
+    [
+        ({"quantity": 10, "limit_price": "450p", "stop_loss": "420 GBX"}, ("admitted", 5500)),
+        ({"quantity": 10, "limit_price": 450, "currency": "GBp"}, ("admitted", 5500)),
+        ({"notional": "4500 GBp"}, ("admitted", 5500)),
+        ({"notional": "4500 GBP"}, ("not_representable", 10000)),
+        ({"notional": 45, "currency": "GBP"}, ("not_representable", 10000)),
+        ({"quantity": 10, "limit_price": "450p", "currency": "GBP"}, ("unit_ambiguous", 10000)),
+    ],
+)
+def test_an_account_in_pence_reads_an_amount_that_says_pence(terms, result):
+    core = Core(config(held="GBX"))
+    assert (outcome(core, buy(VOD, **terms)), core.portfolio().cash) == result
+
+
+def test_a_comma_parts_thousands_beside_an_english_sign_only():
+    core = Core(config())
+    order = verdict(core, buy(VOD, notional="£1,000", limit_price="1,250p"))["order"]
+    assert (order["quantity"], order["limit_price"]) == ("80", "12.5")
+    assert outcome(Core(config("ZAc", "ZAR")), buy(VOD, notional="R 1,000")) == "size_invalid"
