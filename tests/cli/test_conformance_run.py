@@ -14,14 +14,17 @@ from gateway.cli.main import main
 from tests.executors.alpaca import Alpaca
 from tests.executors.binance import Binance
 from tests.executors.bybit import Bybit
+from tests.executors.coinbase import Coinbase
 from tests.executors.conftest import alpaca, keys  # noqa: F401
+from tests.executors.okx import Okx
 from tests.executors.perpetuals import binance, bybit
+from tests.executors.perpetuals.hyperliquid import WALLET_KEYS, Hyperliquid
 from tests.executors.standin import Placed
 from tests.harness import ORDERGATE, eventually
 
 pytestmark = pytest.mark.usefixtures("keys")
 
-LISTED = "".join(f'instruments.{it}.step = "0.001"\n' for it in ("SPY", "BTC-USD", "BTC-USDT"))
+LISTED = "".join(f'instruments.{it}.step = "0.001"\n' for it in ("SPY", "BTC-USD", "BTC-USDT", "BTC-USDC"))
 AGREED = "--yes", "--vouch-paper"
 
 
@@ -77,8 +80,8 @@ def test_a_share_passes_every_step_and_the_users_own_order_and_position_stay(run
 
 @pytest.mark.parametrize(
     ("kind", "ticker"),
-    [(Alpaca, "BTC-USD"), (Binance, "BTC-USD"), (Bybit, "BTC-USD")],
-    ids=["alpaca", "binance", "bybit"],
+    [(Alpaca, "BTC-USD"), (Binance, "BTC-USD"), (Bybit, "BTC-USD"), (Okx, "BTC-USD"), (Coinbase, "BTC-USD")],
+    ids=["alpaca", "binance", "bybit", "okx", "coinbase"],
 )
 def test_a_fee_in_the_coin_is_accounted_for_and_none_of_the_users_coin_is_sold(run, kind, ticker):
     pytest.importorskip("ccxt")
@@ -96,6 +99,15 @@ def test_a_perpetual_passes(run, kind):
     with kind() as venue:
         rows = run(venue, "BTC-USDT")
     assert (set(rows) - {"OCO order", "stop order"}, failed(rows), working(venue)) == (set(), [], [])
+
+
+def test_an_order_that_the_bulk_look_up_leaves_to_its_own_is_no_failure(run, monkeypatch):
+    pytest.importorskip("coincurve")
+    for variable, key in WALLET_KEYS.items():
+        monkeypatch.setenv(variable, key)
+    with Hyperliquid() as venue:
+        rows = run(venue, "BTC-USDC")
+    assert (set(rows), failed(rows), working(venue)) == ({"bulk look-up", "OCO order"}, [], [])
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,8 @@
 """`ordergate doctor` against the stand-ins."""
 
 import json
+import sqlite3
+from contextlib import closing
 from datetime import timedelta
 from decimal import Decimal
 
@@ -138,3 +140,34 @@ def test_beside_a_server_and_after_it_the_store_is_read_and_not_changed(doctor, 
     before = contents()
     changed = CONFIG.replace("[accounts.paper]\n", '[accounts.paper]\nkind = "margin"\n')
     assert ("cannot change" in doctor(changed)["store"]["detail"], contents()) == (True, before)
+
+
+def test_a_store_that_is_only_newer_is_not_to_be_restored(doctor, tmp_path):
+    with Gateway(tmp_path, CONFIG):
+        pass
+    with closing(sqlite3.connect(tmp_path / "gateway.db", isolation_level=None)) as store:
+        store.execute("INSERT INTO migrations VALUES (999)")
+    row = doctor(CONFIG)["store"]
+    assert (row["status"], row["fix"]) == ("fail", "Upgrade ordergate.")
+
+
+def test_a_file_that_a_later_one_replaced_on_postgres_fails_as_serve_would(doctor, tmp_path, postgres_url):
+    later = CONFIG + "limits.max_order_notional = 5"
+    for config in (CONFIG, later):
+        with Gateway(tmp_path, config, db=postgres_url):
+            pass
+    assert having(doctor(later, db=postgres_url), "fail") == []
+    assert "--roll-back" in doctor(CONFIG, db=postgres_url)["store"]["fix"]
+
+
+def test_a_models_missing_key_fails_as_serve_would(doctor, alpaca, monkeypatch):  # noqa: F811
+    config = f'{CONFIG}[model]\nbase_url = "{alpaca.url}"\nname = "any"\napi_key_env = "MODEL_KEY"'
+    assert "MODEL_KEY" in doctor(config)["model"]["detail"]
+    monkeypatch.setenv("MODEL_KEY", KEY)
+    assert (having(doctor(config), "fail"), alpaca.calls) == ([], [])
+
+
+def test_an_account_in_pounds_that_one_in_pence_shuts_out_is_told(doctor):
+    listed = 'instruments.VOD = { step = 1, price = 72, currency = "GBp" }\ninstruments.A = { step = 1, price = 1 }\n'
+    rows = doctor(listed + 'accounts.isa.currency = "GBP"\naccounts.other.currency = "GBX"')
+    assert (rows["isa instruments"]["status"], "other instruments" in rows) == ("warn", False)

@@ -76,9 +76,11 @@ class Steps:
             raise _Skipped("the executor has none")
         order = self._working_limit()
         report = (await self._connection.call(lambda: broker.lookup_many([order]))).get(order.id)
-        _require(report and _is_resting(report), f"it shows as {report.status if report else 'missing'}")
         held = await self._holdings()
         _require(order.id in held.open_orders, "the account's open orders lack its client id")
+        if report is None:
+            raise _Skipped("it is among the account's open orders, but the executor leaves it to a look-up of its own")
+        _require(_is_resting(report), f"it shows as {report.status}")
         return "it is found, and is among the account's open orders"
 
     async def _cancel(self) -> str:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from contracts.amounts import plain
 from contracts.brokers import Inspection
+from contracts.currencies import SUBUNIT_OF
 from contracts.market import Quote
 from executors.protocol import BrokerError
 from gateway.cli.broker_calls import Connection, connected, is_live
@@ -17,7 +18,6 @@ from gateway.core.quote_checks import CLOCK_SKEW
 
 _NOTICEABLE_SKEW = timedelta(seconds=1)
 _KEY_FIX = "Check the key, that it is for this host (paper and live keys differ), the network and the clock."
-_RETRY = "Check the network and the broker's status, and run this again."
 
 
 async def check_account(name: str, policy: Policy, stored: dict[str, Quote]) -> list[Check]:
@@ -40,6 +40,10 @@ async def _checks(name: str, policy: Policy, stored: dict[str, Quote]) -> AsyncI
         yield Check("pass", "mode", "paper, inside the gateway: no order leaves it")
     if policy.instruments and not (tickers or policy.unlisted_step):
         yield Check("fail", "instruments", f"none can be traded in {settings.currency}", "List one that can.")
+    subunit = SUBUNIT_OF.get(settings.currency)
+    if subunit and subunit.code in {it.currency for it in policy.instruments.values()}:
+        detail = f"it can trade nothing that is priced in {subunit.code}, since another account is kept in that"
+        yield Check("warn", "instruments", detail, "Keep both accounts in one unit, or on two gateways.")
     if settings.connection:
         async with connected(name, settings) as connection:
             if not settings.is_paper:
@@ -118,7 +122,7 @@ async def _listings(
     try:
         rules = await connection.call(lambda: connection.broker.rules(tickers), 3)
     except BrokerError as error:
-        return [Check("fail", "markets", str(error), _RETRY)], []
+        return [Check("fail", "markets", str(error), _KEY_FIX)], []
     checks = [replace(it, ticker=key) for key in tickers for it in check_listing(key, rules.get(key), name, policy)]
     if tickers and not rules:
         checks.append(Check("fail", "markets", "the broker offers none of the instruments", "List one that it does."))

@@ -14,7 +14,10 @@ from gateway.cli.common import Misuse, db_option
 from gateway.cli.doctor.account import check_account
 from gateway.cli.doctor.store import check_store
 from gateway.config import ConfigError, Policy, load_config
+from gateway.config.model import ModelSettings
 from gateway.config.spelling import ticker_warnings
+from gateway.llm.models import Models
+from gateway.llm.transport import MissingKey
 from gateway.risk.limits.market import ending_calendars, last_days
 
 
@@ -29,20 +32,21 @@ def doctor(config: Path, db: str, account: str | None, as_json: bool) -> None:
     Exits with 1 when something would stop trading.
     """
     try:
-        policy = load_config(config).policy
+        loaded = load_config(config)
     except ConfigError as error:
         checks = [Check("fail", "configuration", str(error), "Correct the file. Nothing else was checked.")]
     else:
+        policy = loaded.policy
         if account is not None and account not in policy.accounts:
             raise Misuse(f"{config} has no account {account[:64]!a}; it has {', '.join(policy.accounts) or 'none'}")
-        checks = asyncio.run(_examine(policy, db, [account] if account else list(policy.accounts)))
+        checks = asyncio.run(_examine(policy, loaded.model, db, [account] if account else list(policy.accounts)))
     print_checks(checks, as_json=as_json)
     sys.exit(has_failed(checks))
 
 
-async def _examine(policy: Policy, db: str, names: list[str]) -> list[Check]:
+async def _examine(policy: Policy, model: ModelSettings | None, db: str, names: list[str]) -> list[Check]:
     now = datetime.now(UTC)
-    general = [*_configuration(policy), *_calendars(policy, now)]
+    general = [*_configuration(policy), *await _model_key(model), *_calendars(policy, now)]
     stored, quotes = await check_store(db, policy, names, now)
     accounts = await asyncio.gather(*(check_account(name, policy, quotes) for name in names))
     return [*general, *stored, *_across_brokers([it for checks in accounts for it in checks])]
@@ -59,6 +63,15 @@ def _configuration(policy: Policy) -> Iterator[Check]:
         )
     for warning in ticker_warnings(policy, ()):
         yield Check("warn", "configuration", warning, "Correct it, since a limit on a wrong ticker binds nothing.")
+
+
+async def _model_key(model: ModelSettings | None) -> list[Check]:
+    """It makes no call, and so finds only what would keep `serve` from starting."""
+    try:
+        await Models(model).close()
+    except MissingKey as error:
+        return [Check("fail", "model", str(error), "Put that right where `ordergate serve` will run.")]
+    return []
 
 
 def _calendars(policy: Policy, now: datetime) -> Iterator[Check]:

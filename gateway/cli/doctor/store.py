@@ -23,6 +23,7 @@ _MEGABYTE = 1024 * 1024
 _LITTLE_ROOM = 100 * _MEGABYTE
 # What a snapshot says of a store that `serve` would set up or migrate by itself.
 _LEFT_TO_SERVE = ("an earlier version wrote", "the PostgreSQL database is not an ordergate store")
+_UNREADABLE = "Check --db, that the store can be reached and that nothing locks it. If it is damaged, restore a backup."
 
 
 async def check_store(db: str, policy: Policy, names: list[str], now: datetime) -> tuple[list[Check], dict[str, Quote]]:
@@ -31,12 +32,17 @@ async def check_store(db: str, policy: Policy, names: list[str], now: datetime) 
     if not exists:
         return checks or [Check("pass", "store", f"{db} does not exist yet, and `ordergate serve` can create it")], {}
     try:
-        ledger = await _load(db)
+        ledger, superseded = await _load(db, policy)
     except (StoreError, DecodeError) as error:
         if any(it in str(error) for it in _LEFT_TO_SERVE):
             return [*checks, Check("warn", "store", str(error), "`ordergate serve` sets it up when it starts.")], {}
-        return [*checks, Check("fail", "store", str(error), "Check --db, or restore the store from a backup.")], {}
+        fix = "Upgrade ordergate." if "; upgrade " in str(error) else _UNREADABLE
+        return [*checks, Check("fail", "store", str(error), fix)], {}
     checks.append(Check("pass", "store", f"it opens, and its journal has {ledger.seq} entries"))
+    if superseded is not None:
+        detail = f"this configuration was revision {superseded}, and a later file has replaced it"
+        fix = "Use the current file, or give `ordergate serve` --roll-back to put every node back on this one."
+        return [*checks, Check("fail", "store", detail, fix)], ledger.quotes
     tx = Transaction(ledger, now)
     try:
         warnings = apply_file(tx, policy, "doctor", "keep").warnings
@@ -47,10 +53,12 @@ async def check_store(db: str, policy: Policy, names: list[str], now: datetime) 
     return [*checks, *_stoppages(tx.ledger, names)], tx.ledger.quotes
 
 
-async def _load(db: str) -> Ledger:
+async def _load(db: str, policy: Policy) -> tuple[Ledger, int | None]:
+    """With the revision that `policy` was, if nodes that share the store have gone on to a later file."""
     snapshot = await open_snapshot(db)
     try:
-        return await Store(cast(Database, snapshot)).load()  # Loading only fetches.
+        store = Store(cast(Database, snapshot))  # These two only fetch.
+        return await store.load(), await store.superseded(policy) if is_server(db) else None
     finally:
         await snapshot.close()
 
