@@ -23,7 +23,7 @@ from portfolio.days import LongDay
 from portfolio.marks import Marks
 from portfolio.orders import TrackedOrder
 from portfolio.position import FLAT, Position
-from portfolio.position_history import Span, first_since, with_change
+from portfolio.position_history import Span, first_since, make_room, with_change
 from portfolio.split_orders import restated_fill, restated_order
 from portfolio.strategy_books import Records, after_fill, owner_of, within_position
 
@@ -156,6 +156,8 @@ class Account(Struct):
     def book(self, fill: Fill, time: datetime) -> None:
         held = self.portfolio.positions.get(fill.ticker, FLAT)
         change = Span(time, time, held.quantity, held.cost)
+        if fill.ticker not in self.history:
+            make_room(self.history, self.portfolio.positions)
         self.history[fill.ticker] = with_change(self.history.get(fill.ticker, ()), change)
         if not self.portfolio.positions and self.portfolio.accounting.carries_shorts:
             self.financed_until = time

@@ -1,5 +1,6 @@
 """What an account held at a recent time, for a corporate action that is announced late."""
 
+from collections.abc import Container
 from datetime import datetime, timedelta
 from decimal import Decimal
 from itertools import pairwise
@@ -8,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 _MOST_SPANS = 12
+_MOST_TICKERS = 1000
 _EXACT_FOR = timedelta(days=14)
 
 
@@ -28,6 +30,14 @@ def with_change(spans: tuple[Span, ...], new: Span) -> tuple[Span, ...]:
     pauses = [later.first - earlier.last for earlier, later in pairwise(spans)]
     at = 0 if new.first - spans[1].first > _EXACT_FOR else pauses.index(min(pauses))
     return *spans[:at], replace(spans[at], last=spans[at + 1].last), *spans[at + 2 :]
+
+
+def make_room(history: dict[str, tuple[Span, ...]], held: Container[str]) -> None:
+    """For one more ticker. When it is full, the position that has been closed for longest is forgotten."""
+    if len(history) < _MOST_TICKERS:
+        return
+    if closed := [(spans[-1].last, ticker) for ticker, spans in history.items() if ticker not in held]:
+        del history[min(closed)[1]]
 
 
 def first_since(spans: tuple[Span, ...], time: datetime) -> Span | None:

@@ -24,6 +24,11 @@ def spread(ratio: Fraction) -> Fraction:
     return max(ratio, 1 / ratio)
 
 
+def size_of(before: Decimal, after: Decimal) -> Decimal:
+    """Of a price's move, as a factor of 1 or more."""
+    return max(before, after) / min(before, after)
+
+
 def is_visible(ratio: Fraction) -> bool:
     return spread(ratio) >= VISIBLE
 
@@ -35,6 +40,9 @@ def is_nearer_split(before: Decimal | float, after: Decimal | float, ratio: Frac
 
 
 def shows_split(before: Decimal | float, after: Decimal | float, ratio: Fraction) -> bool:
-    """Whether a price's move is that of a split, give or take a day's trading."""
-    rest = Fraction(before) / Fraction(after) / ratio
-    return is_visible(ratio) and spread(rest) <= _SAME_DAY and is_nearer_split(before, after, ratio)
+    """Whether a price's move is that of a split, give or take a day's trading.
+
+    The smaller the split, the closer the match must be, since ordinary moves of that size are the more common.
+    """
+    rest = spread(Fraction(before) / Fraction(after) / ratio)
+    return is_visible(ratio) and rest <= _SAME_DAY and rest**4 <= spread(ratio)

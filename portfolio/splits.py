@@ -185,8 +185,9 @@ def _split_history(account: Account, split: Split) -> None:
     ticker, since, spans = split.ticker, split.as_of, account.history.get(split.ticker, ())
     later = [it for it in spans if since and it.first >= since]
     added = new_quantity(later[0].quantity, split.factor) - later[0].quantity if later else ZERO
-    account.history[ticker] = (
-        *(replace(it, quantity=new_quantity(it.quantity, split.factor)) for it in spans[: len(spans) - len(later)]),
-        *(replace(it, quantity=it.quantity + added) for it in later),
-    )
+    if spans:
+        account.history[ticker] = (
+            *(replace(it, quantity=new_quantity(it.quantity, split.factor)) for it in spans[: len(spans) - len(later)]),
+            *(replace(it, quantity=it.quantity + added) for it in later),
+        )
     account.adoptions = {key: it for key, it in account.adoptions.items() if key != ticker}

@@ -25,8 +25,10 @@ def _ratio(value: Any) -> str:
     return ratio_of(Decimal(match[1]), Decimal(match[2] or 1))
 
 
+# Not "." or "..", which cannot be a part of a URL's path.
+_ID = r"(?!\.\.?$)[A-Za-z0-9.][A-Za-z0-9_.:+@-]{0,127}"
 ActionId = Annotated[
-    str, matching(r"[A-Za-z0-9][A-Za-z0-9_.:+@-]{0,127}", "up to 128 letters, digits, '_', '.', ':', '+', '@' or '-'")
+    str, matching(_ID, "up to 128 letters, digits, '_', '.', ':', '+', '@' or '-'; start it with a letter or a digit")
 ]
 
 

@@ -16,12 +16,12 @@ from gateway.core.income import pay_dividend
 from gateway.core.ledger import Ledger
 from gateway.core.orders import cancel_each
 from gateway.core.risk_events import StateSet
+from gateway.core.split_quotes import EARLY
 from gateway.core.splits import apply_split, priced_since
 from gateway.core.transaction import Transaction
 from portfolio.position_history import first_since
 from portfolio.ratios import new_price, spread
 
-"""What trips the halt on a blocked ticker."""
 # Two sources may date one split by its record date, its payable date or its ex-date, and round its ratio.
 _SAME_SPLIT = timedelta(days=7)
 _SAME_RATIO = Fraction(101, 100)
@@ -124,9 +124,10 @@ def _require_new(ledger: Ledger, new: ActionRecord, *, is_exact: bool) -> None:
 
 def _is_same_event(old: ActionRecord, new: ActionRecord) -> bool:
     one, other, apart = old.action, new.action, abs(old.when - new.when)
-    if one.type == "split":
-        return apart <= _SAME_SPLIT and spread(one.factor / other.factor) <= _SAME_RATIO
     is_dated = bool(one.effective or other.effective)
+    if one.type == "split":
+        is_alike = apart <= _SAME_SPLIT and spread(one.factor / other.factor) <= _SAME_RATIO
+        return is_alike and (is_dated or old.by != new.by)
     return one.type == "dividend" and is_dated and apart <= _SAME_DIVIDEND and one.per_share == other.per_share
 
 
@@ -147,10 +148,21 @@ def _planned(
         was_priced = bool(late and quote and quote.time and quote.time > late)
         return replace(record, as_of=late, price=quote.mid if quote else None, was_priced=was_priced)
     priced = None if is_exact else priced_since(ledger, action, late, now)
+    if priced and not action.effective:
+        _require_opened_before(ledger, ticker, priced)
     as_of = min(filter(None, (late, priced)), default=None)
     _require_known_positions(ledger, ticker, as_of, priced or datetime.max.replace(tzinfo=now.tzinfo))
     quote = quote if priced or quote is None else quote.repriced(lambda it: new_price(it, action.factor))
     return replace(record, as_of=as_of, price=quote.mid if quote else None, was_priced=priced is not None)
+
+
+def _require_opened_before(ledger: Ledger, ticker: str, priced: datetime) -> None:
+    """A broker splits hours before the first new quote, so an opening state from those hours may be in either size."""
+    for name, it in ledger.accounts.items():
+        is_new = not it.is_paper and it.opened_at and priced - EARLY <= it.opened_at < priced
+        if is_new and it.position_at(ticker, priced).quantity:
+            why = f"{name} took its {ticker} from its broker just before the price showed the split"
+            raise Problem("traded_since", f"{why}, and may hold new shares; give the start of the ex-date as effective")
 
 
 def _require_known_positions(ledger: Ledger, ticker: str, as_of: datetime | None, priced: datetime | None) -> None:
@@ -190,6 +202,9 @@ def _apply(tx: Transaction, record: ActionRecord) -> ActionRecord:
 
 def _block(tx: Transaction, ticker: str, reason: str, by: str) -> None:
     """A halt on the ticker. It does not go through `set_control`, which refuses one when there are too many."""
-    tx.emit(StateSet(Control(Target("ticker", ticker), "halted", by, reason, tx.now, CORPORATE_ACTION)))
+    target = Target("ticker", ticker)
+    if (held := tx.ledger.controls.get(target.key)) and held.state != "active" and held.tripped != CORPORATE_ACTION:
+        reason = f"{held.state} by {held.by}, and then {reason}"  # Only a block of its own is lifted by itself.
+    tx.emit(StateSet(Control(target, "halted", by, reason, tx.now, CORPORATE_ACTION)))
     for name in list(tx.ledger.accounts):
         cancel_each(tx, name, lambda it: it.order.ticker == ticker, f"ticker {ticker} is halted")

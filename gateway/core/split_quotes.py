@@ -7,10 +7,11 @@ from msgspec.structs import replace
 
 from contracts.market import Jump, Quote, Suspect
 from gateway.core.ledger import Ledger
-from portfolio.ratios import VISIBLE, is_nearer_split, is_visible, shows_split
+from portfolio.ratios import VISIBLE, is_nearer_split, is_visible, shows_split, size_of
 from portfolio.splits import RECENT
 
-_EARLY = timedelta(days=1)
+EARLY = timedelta(days=1)
+"""How far ahead of a split's given time its new price may come."""
 _LATE = timedelta(hours=1)
 
 
@@ -41,21 +42,17 @@ def around_splits(
 def _with_jump(new: Quote, held: Quote, now: datetime) -> Quote:
     before, after = held.mid, new.mid
     jump = held.jump
-    if before >= after * VISIBLE or after >= before * VISIBLE:
+    if (size := size_of(before, after)) >= VISIBLE:
         # A share may move wildly after its split, which must not hide the split's own move.
-        is_outdone = jump and now - jump.time <= RECENT and _size(jump.before, jump.after) > _size(before, after) ** 2
+        is_outdone = jump and now - jump.time <= RECENT and size_of(jump.before, jump.after) > size**2
         jump = jump if is_outdone else Jump(before, after, now)
     return replace(new, jump=jump) if jump else new
-
-
-def _size(before: Decimal, after: Decimal) -> Decimal:
-    return max(before, after) / min(before, after)
 
 
 def _is_on_other_side(ledger: Ledger, ticker: str, price: Decimal, held: Quote, now: datetime) -> bool:
     register = ledger.corporate_actions
     for it in register.splits_of(ticker, "pending")[:1]:
-        if it.when - now <= _EARLY and shows_split(held.mid, price, it.action.factor):
+        if it.when - now <= EARLY and shows_split(held.mid, price, it.action.factor):
             return True
     for it in register.splits_of(ticker)[-1:]:
         is_first = not it.was_priced and held.time is not None and held.time <= it.time

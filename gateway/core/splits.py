@@ -1,6 +1,6 @@
 """Applies a split to the quote and to each account."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from decimal import Decimal
 from fractions import Fraction
 
@@ -16,6 +16,7 @@ from gateway.core.ledger import Ledger
 from gateway.core.orders import cancel_each
 from gateway.core.quotes import take_feed
 from gateway.core.risk_events import Marked
+from gateway.core.split_quotes import EARLY
 from gateway.core.strategy_events import StrategySet
 from gateway.core.transaction import Transaction
 from gateway.strategies.splits import after_split
@@ -23,13 +24,11 @@ from portfolio.marks import after_transfer
 from portfolio.ratios import is_nearer_split, is_visible, new_price, new_quantity, shows_split
 from portfolio.splits import RECENT, Split, old_shares
 
-_EARLY = timedelta(days=1)
-
 
 def priced_since(ledger: Ledger, action: CorporateAction, late: datetime | None, now: datetime) -> datetime | None:
     """Since when the quote has been for new shares. None if it is not. `late` is an effective time that has passed."""
     ticker, ratio = action.ticker or "", action.factor
-    quote, earliest = ledger.quotes.get(ticker), action.effective - _EARLY if action.effective else now - RECENT
+    quote, earliest = ledger.quotes.get(ticker), action.effective - EARLY if action.effective else now - RECENT
     if quote and (jump := quote.jump) and jump.time >= earliest:
         # Once the split is known to have happened, a rough match will do.
         matches = is_nearer_split if late and jump.time >= late and is_visible(ratio) else shows_split
@@ -37,7 +36,7 @@ def priced_since(ledger: Ledger, action: CorporateAction, late: datetime | None,
             return jump.time
     if late is None or (quote and (quote.time or late) < late):
         return None
-    if quote and quote.suspect and shows_split(quote.mid, quote.suspect.bid, ratio):
+    if quote and quote.suspect and is_visible(ratio) and is_nearer_split(quote.mid, quote.suspect.bid, ratio):
         return None
     # A feed may send the old price again with a new time. Whoever held the shares throughout would have seen a jump.
     is_held = any(it.position_at(ticker, late).quantity for it in ledger.accounts.values())

@@ -12,6 +12,7 @@ from executors.protocol import BrokerError
 from gateway.core.announcements import take_announced, take_done
 from gateway.core.transaction import Transaction
 from gateway.runtime.broker_connection import BrokerConnection
+from portfolio.ratios import VISIBLE, size_of
 
 log = structlog.get_logger()
 
@@ -56,28 +57,35 @@ class Announcements:
             return False
 
     async def cleared(self, quotes: dict[str, Quote]) -> dict[str, Quote]:
-        """`quotes`, once any split behind them is known. That of a ticker that could never be asked about waits."""
+        """`quotes`, once any split behind them is known. Without an answer, a first quote or a jump waits."""
         if not self._connection.lists_actions:
             return quotes
         now = self._connection.engine.clock()
         has_given_up = self._failing_since is not None and abs(now - self._failing_since) >= _LONGEST_HOLD
-        unknown = set() if has_given_up else quotes.keys() - self._covered
-        doubtful = unknown.union(ticker for ticker, it in quotes.items() if self._may_be_split(ticker, it))
-        self._previous = quotes
+        unsafe = {it for it in quotes if not has_given_up and self._is_unsafe(it, quotes[it])}
+        doubtful = unsafe.union(ticker for ticker, it in quotes.items() if self._may_be_split(ticker, it))
         if not doubtful or await self.check(sorted(doubtful)):
             self._covered |= doubtful.intersection(self._connection.followed)
-            return quotes
-        if waiting := {it for it in unknown if self._connection.may_have_actions(it)}:
+        elif waiting := {it for it in unsafe if self._connection.may_have_actions(it)}:
             self._failing_since = self._failing_since or now
-        return {ticker: it for ticker, it in quotes.items() if ticker not in waiting}
+            quotes = {ticker: it for ticker, it in quotes.items() if ticker not in waiting}
+        self._previous = quotes
+        return quotes
+
+    def _before(self, ticker: str) -> Quote | None:
+        return self._previous.get(ticker) or self._connection.engine.ledger.quotes.get(ticker)
+
+    def _is_unsafe(self, ticker: str, quote: Quote) -> bool:
+        before = self._before(ticker)
+        return ticker not in self._covered or (before is not None and size_of(before.mid, quote.mid) >= VISIBLE)
 
     def _may_be_split(self, ticker: str, quote: Quote) -> bool:
         """Whether it has moved far, or is the first to reach an exit, as one after the smallest split can be."""
-        ledger = self._connection.engine.ledger
-        if (before := self._previous.get(ticker) or ledger.quotes.get(ticker)) is None:
+        if (before := self._before(ticker)) is None:
             return False
-        exits = (it for account in ledger.accounts.values() for it in account.exits.values() if it.ticker == ticker)
-        is_large = max(before.mid, quote.mid) >= min(before.mid, quote.mid) * _LARGE_MOVE
+        accounts = self._connection.engine.ledger.accounts.values()
+        exits = (it for account in accounts for it in account.exits.values() if it.ticker == ticker)
+        is_large = size_of(before.mid, quote.mid) >= _LARGE_MOVE
         return is_large or any(it.trigger_at(quote) and not it.trigger_at(before) for it in exits)
 
     async def _read(self, tickers: Collection[str]) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from contracts.corporate_actions import ActionRecord
 from gateway.strategies.bars import Bars
-from portfolio.ratios import VISIBLE, is_nearer_split, is_visible, shows_split
+from portfolio.ratios import VISIBLE, is_nearer_split, shows_split
 
 _SEARCHED = timedelta(days=7)
 
@@ -48,4 +48,4 @@ def _old_until(bars: Bars, split: ActionRecord) -> int | None:
         return jump
     if at and at == len(bars):
         return at if split.price is None or is_nearer_split(bars.close[-1], split.price, ratio) else None
-    return at if at and not is_visible(ratio) and is_nearer_split(bars.close[at - 1], bars.open[at], ratio) else None
+    return at if at and is_nearer_split(bars.close[at - 1], bars.open[at], ratio) else None

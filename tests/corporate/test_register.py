@@ -2,9 +2,14 @@
 
 from datetime import timedelta
 
+from contracts.controls import Target
 from gateway.core import corporate_actions, corporate_register
-from tests.corporate.actions import Books, refusal
-from tests.harness import buy
+from gateway.core.announcements import take_announced, take_done
+from gateway.core.breakers import set_state
+from gateway.core.corporate_actions import announce
+from portfolio import position_history
+from tests.corporate.actions import CONFIG, Books, action, refusal
+from tests.harness import buy, outcomes, sell
 
 DAY = timedelta(days=1)
 
@@ -45,3 +50,35 @@ def test_what_is_kept_is_bounded_and_a_forgotten_one_is_not_applied_again(monkey
     core.post("d", **fee, effective=core.now + DAY)
     assert refusal(core.post, "e", **fee, effective=core.now + DAY) == "invalid_request"
     assert core.view().fees == 3
+
+
+def test_two_splits_in_a_row_each_apply_unless_another_source_posts_the_second():
+    core = Books()
+    core.submit(buy("GLD", quantity=10))
+    core.split("2", "first")
+    core.split("2", "second")
+    assert refusal(core.run, announce, action("third", type="split", ticker="GLD", ratio="2"), "bob") == (
+        "already_announced"
+    )
+    assert (core.held(), core.view().equity) == ((40, 50, 50), 100_000)
+
+
+def test_an_announcement_that_explains_a_block_leaves_an_operators_halt():
+    core = Books()
+    core.submit(buy("GLD", quantity=10))
+    core.run(set_state, Target("ticker", "GLD"), "halted", "ada", "odd prices")
+    core.wait(hours=1)
+    core.run(take_done, "feed", [action("done", type="other", ticker="GLD", effective=core.now)])
+    core.run(take_announced, "feed", ["GLD"], [action(type="split", ticker="GLD", ratio="2", effective=core.now)])
+    assert (core.held()[0], outcomes(core.submit(buy("GLD", quantity=1)))) == (20, ["halted"])
+
+
+def test_only_so_many_closed_positions_are_remembered(monkeypatch):
+    monkeypatch.setattr(position_history, "_MOST_TICKERS", 2)
+    more = "".join(f'{it} = {{ step = "1", price = "90" }}\n' for it in ("TLT", "QQQ"))
+    core = Books(CONFIG.replace("[accounts.paper]", more + "[accounts.paper]"))
+    for order in buy("GLD", quantity=1), buy("SPY", quantity=1), sell("SPY", quantity=1), buy("TLT", quantity=1):
+        core.submit(order)
+    assert set(core.ledger.accounts["paper"].history) == {"GLD", "TLT"}
+    core.submit(buy("QQQ", quantity=1))
+    assert set(core.ledger.accounts["paper"].history) == {"GLD", "TLT", "QQQ"}

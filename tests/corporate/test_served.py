@@ -9,7 +9,7 @@ from tests.harness import Gateway, buy, eventually, outcomes
 from tests.history.stores import ordergate, verify
 
 ACTIONS, PORTFOLIO = "/v1/corporate-actions", "/v1/accounts/paper/portfolio"
-SPLIT = {"id": "gld", "type": "split", "ticker": "GLD", "ratio": "4"}
+SPLIT = {"id": "...", "type": "split", "ticker": "GLD", "ratio": "4"}
 
 
 @pytest.fixture(scope="module")
@@ -24,8 +24,8 @@ def post(gateway, body):
 
 
 def test_a_split_applies_once_for_its_id(gateway):
-    equity = gateway.get(PORTFOLIO)["equity"]
-    assert [post(gateway, SPLIT | it) for it in ({}, {"ratio": 4.0}, {"ratio": "2"}, {"id": "feed"})] == [
+    equity, feed = gateway.get(PORTFOLIO)["equity"], {"id": "feed", "effective": datetime.now(UTC).isoformat()}
+    assert [post(gateway, SPLIT | it) for it in ({}, {"ratio": 4.0}, {"ratio": "2"}, feed)] == [
         (200, "applied"),
         (200, "applied"),
         (409, "id_reused"),
@@ -40,13 +40,14 @@ def test_a_split_applies_once_for_its_id(gateway):
     assert gateway.get("/v1/quotes")["GLD"]["bid"] == "50"
     (entry,) = gateway.get("/v1/accounts/paper/adjustments")["adjustments"]
     assert (entry["type"], entry["ratio"], entry["quantity"]) == ("split", "4", "300")
-    assert gateway.call("DELETE", f"{ACTIONS}/gld").body["code"] == "already_applied"
+    assert gateway.call("DELETE", f"{ACTIONS}/...").body["code"] == "already_applied"
 
 
 @pytest.mark.parametrize(
     ("change", "status", "words"),
     [
         *(({"ratio": it}, 400, "ratio") for it in ("0", "-4", "1", "1/0", "4:1", "NaN", "1000000", True, None)),
+        ({"id": ".."}, 400, "id"),
         ({"per_share": "1"}, 400, "leave per_share out"),
         ({"type": "dividend", "ratio": None, "per_share": "-1"}, 400, "per_share"),
         ({"type": "fee", "ratio": None, "ticker": None, "account": "paper", "amount": "-1"}, 400, "above 0"),

@@ -281,3 +281,44 @@ def test_a_strategy_s_prices_volumes_and_size_are_restated():
     it = find_strategy(core.ledger, id)
     assert [each.right for each in it.strategy.entry.all] == [("45", "55"), "55", "4000"]
     assert (it.strategy.exit.right, it.strategy.size, it.state) == ("23.75", {"quantity": 40}, "active")
+
+
+@pytest.mark.parametrize(
+    ("ratio", "fallen_to", "new"), [("2", 160, 80), ("3/2", 162, 108), ("5/4", 170, 136), ("2", 120, 60)]
+)
+def test_a_real_fall_is_not_taken_for_the_split_that_follows_it(ratio, fallen_to, new):
+    core = Books()
+    core.submit(buy("GLD", quantity=120))
+    core.quote("GLD", fallen_to)
+    equity = core.view().equity
+    core.split(ratio)
+    assert (core.held()[2], core.view().equity) == (new, equity)
+
+
+@pytest.mark.parametrize(("ratio", "fallen_to"), [("3/2", 160), ("5/4", 176)])
+def test_a_real_fall_on_the_day_before_a_split_fires_its_stop(ratio, fallen_to):
+    core = protected()
+    core.split(ratio, effective=core.now + 12 * HOUR)
+    for _ in range(3):
+        core.tick("GLD", fallen_to)
+    assert core.view().positions == {}
+
+
+def test_a_real_rise_after_a_small_split_fires_a_shorts_stop():
+    core = Books()
+    core.submit(short("GLD", quantity=100, stop_loss=210), account="shares")
+    core.split("5/4")
+    for _ in range(3):
+        core.tick("GLD", 180)
+    assert core.view("shares").positions == {}
+
+
+def test_one_with_no_time_is_refused_where_a_broker_may_have_opened_with_the_new_shares():
+    core = Books(BROKER)
+    ex_date = core.now + HOUR
+    core.wait(hours=6)
+    core.open_broker(quantity=40, avg_price=50)
+    core.quote("GLD", 50)
+    assert refusal(core.split, "4") == "traded_since"
+    core.split("4", effective=ex_date)
+    assert core.held("live") == (40, 50, 50)

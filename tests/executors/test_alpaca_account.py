@@ -244,3 +244,15 @@ def test_a_lone_bid_reaches_a_stop_and_a_coins_resting_stop_is_for_what_arrived(
         alpaca.trade("BTC/USD", 47990)
         eventually(lambda: not held(gateway) and Decimal(portfolio(gateway)["cash"]) == alpaca.cash)
         assert [it.filled for it in alpaca.orders if it.symbol == "BTC/USD"] == [Decimal("0.1"), Decimal("0.09985")]
+
+
+def test_a_splits_price_waits_while_the_listing_fails(tmp_path, alpaca):
+    set_prices(alpaca, BIG=400)
+    with serving(tmp_path, ["BIG"], alpaca.account("paper", "paper", f"cash = 10000\n{FAST}")) as gateway:
+        eventually(lambda: gateway.get("/v1/quotes"))
+        gateway.submit(buy("BIG", quantity=10, stop_loss=380))
+        alpaca.faults += [Fault("GET", "/v1/corporate-actions", (500, {})) for _ in range(6)]
+        set_prices(alpaca, BIG=100)
+        eventually(lambda: len(alpaca.faults) < 3 or not held(gateway, "paper"))
+        assert (stops(gateway, "paper"), gateway.get("/v1/quotes")["BIG"]["bid"]) == ({"BIG": (10, 380)}, "400")
+        eventually(lambda: not held(gateway, "paper"))  # The listing has no split, so the fall is real.

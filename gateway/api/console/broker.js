@@ -24,9 +24,11 @@ export function brokerPanel(account, { executor, opened, drift, orders_in_doubt:
 
 function differences(account, drift, caller) {
   const barred = mayShort(account) ? "bought or shorted" : "bought";
+  const isExplained = (row) => drift.explained?.includes(row.name);
+  const outcome = drift.differences.every(isExplained) ? "Only the blocked tickers are halted." : `Nothing can be ${barred}.`;
   const figure = (row, side) => (row.kind === "order" ? (row[side] === "0" ? "not open" : "open") : exact(row[side]));
   const columns = [
-    ["Differs in", (row) => [muted(`${row.kind} `), row.name], "grow"],
+    ["Differs in", (row) => [muted(`${row.kind} `), row.name, isExplained(row) && muted(" (corporate action)")], "grow"],
     ["Books", (row) => figure(row, "books"), "number"],
     ["Broker", (row) => figure(row, "broker"), "number"],
   ];
@@ -38,7 +40,7 @@ function differences(account, drift, caller) {
       return "The books now hold the broker's figures.";
     });
   return [
-    h("p", { class: "loss" }, "The books differed from the broker at ", time(drift.time), `. Nothing can be ${barred}.`),
+    h("p", { class: "loss" }, "The books differed from the broker at ", time(drift.time), `. ${outcome}`),
     figures(),
     isOperator(caller) && h("div", { class: "row end" }, h("button", { onclick: adopt }, "Adopt the broker's figures")),
   ];
