@@ -48,7 +48,7 @@ class Settings:
 
         def command(tx: Transaction) -> Adopted:
             with restoring(tx, copy):
-                return _apply(tx, self.config, FILE, "force" if force else "keep")
+                return apply_config(tx, self.config, FILE, "force" if force else "keep")
 
         await self._commit(command)
         for control in self._engine.ledger.controls.values():
@@ -63,7 +63,7 @@ class Settings:
         def command(tx: Transaction) -> Adopted:
             # What start-up kept must not stand in the way of a change of tokens.
             is_same = config.policy == self.config.policy
-            adopted = _apply(tx, config, author, "force" if force else "keep" if is_same else "refuse", file_only)
+            adopted = apply_config(tx, config, author, "force" if force else "keep" if is_same else "refuse", file_only)
             follow_renamed_bots(tx, self.config.tokens, config.tokens)
             return adopted
 
@@ -130,7 +130,9 @@ class Settings:
         return config
 
 
-def _apply(tx: Transaction, config: Config, author: str, if_at_stake: IfAtStake, file_only: bool = False) -> Adopted:
+def apply_config(
+    tx: Transaction, config: Config, author: str, if_at_stake: IfAtStake, file_only: bool = False
+) -> Adopted:
     def fault(policy: Policy) -> str | None:
         try:
             _checked(policy, config)

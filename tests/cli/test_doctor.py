@@ -171,3 +171,9 @@ def test_an_account_in_pounds_that_one_in_pence_shuts_out_is_told(doctor):
     listed = 'instruments.VOD = { step = 1, price = 72, currency = "GBp" }\ninstruments.A = { step = 1, price = 1 }\n'
     rows = doctor(listed + 'accounts.isa.currency = "GBP"\naccounts.other.currency = "GBX"')
     assert (rows["isa instruments"]["status"], "other instruments" in rows) == ("warn", False)
+
+
+def test_a_limit_set_over_http_that_the_file_would_drop_is_named(doctor, tmp_path):
+    with Gateway(tmp_path, f'groups.index = ["SPY"]\n{CONFIG}') as gateway:
+        gateway.call("PUT", "/v1/accounts/paper/limits", {"max_group_pct": {"index": 5}})
+        assert "max_group_pct" in doctor(CONFIG)["store"]["detail"]

@@ -13,7 +13,7 @@ from gateway.cli.checklist import Check, has_failed, print_checks
 from gateway.cli.common import Misuse, db_option
 from gateway.cli.doctor.account import check_account
 from gateway.cli.doctor.store import check_store
-from gateway.config import ConfigError, Policy, load_config
+from gateway.config import Config, ConfigError, Policy, load_config
 from gateway.config.model import ModelSettings
 from gateway.config.spelling import ticker_warnings
 from gateway.llm.models import Models
@@ -39,15 +39,15 @@ def doctor(config: Path, db: str, account: str | None, as_json: bool) -> None:
         policy = loaded.policy
         if account is not None and account not in policy.accounts:
             raise Misuse(f"{config} has no account {account[:64]!a}; it has {', '.join(policy.accounts) or 'none'}")
-        checks = asyncio.run(_examine(policy, loaded.model, db, [account] if account else list(policy.accounts)))
+        checks = asyncio.run(_examine(loaded, db, [account] if account else list(policy.accounts)))
     print_checks(checks, as_json=as_json)
     sys.exit(has_failed(checks))
 
 
-async def _examine(policy: Policy, model: ModelSettings | None, db: str, names: list[str]) -> list[Check]:
-    now = datetime.now(UTC)
-    general = [*_configuration(policy), *await _model_key(model), *_calendars(policy, now)]
-    stored, quotes = await check_store(db, policy, names, now)
+async def _examine(config: Config, db: str, names: list[str]) -> list[Check]:
+    policy, now = config.policy, datetime.now(UTC)
+    general = [*_configuration(policy), *await _model_key(config.model), *_calendars(policy, now)]
+    stored, quotes = await check_store(db, config, names, now)
     accounts = await asyncio.gather(*(check_account(name, policy, quotes) for name in names))
     return [*general, *stored, *_across_brokers([it for checks in accounts for it in checks])]
 

@@ -12,10 +12,10 @@ from msgspec import DecodeError
 from contracts.market import Quote
 from contracts.problems import Problem
 from gateway.cli.checklist import Check, Status
-from gateway.config import Policy
+from gateway.config import Config, Policy
 from gateway.core.ledger import Ledger
-from gateway.core.policy import apply_file
 from gateway.core.transaction import Transaction
+from gateway.runtime.settings import apply_config
 from gateway.storage.database import Database, StoreError
 from gateway.storage.store import Store, is_server, open_snapshot
 
@@ -26,13 +26,13 @@ _LEFT_TO_SERVE = ("an earlier version wrote", "the PostgreSQL database is not an
 _UNREADABLE = "Check --db, that the store can be reached and that nothing locks it. If it is damaged, restore a backup."
 
 
-async def check_store(db: str, policy: Policy, names: list[str], now: datetime) -> tuple[list[Check], dict[str, Quote]]:
+async def check_store(db: str, config: Config, names: list[str], now: datetime) -> tuple[list[Check], dict[str, Quote]]:
     """With the quotes that it holds."""
     checks, exists = ([], True) if is_server(db) else _file(Path(db))
     if not exists:
         return checks or [Check("pass", "store", f"{db} does not exist yet, and `ordergate serve` can create it")], {}
     try:
-        ledger, superseded = await _load(db, policy)
+        ledger, superseded = await _load(db, config.policy)
     except (StoreError, DecodeError) as error:
         if any(it in str(error) for it in _LEFT_TO_SERVE):
             return [*checks, Check("warn", "store", str(error), "`ordergate serve` sets it up when it starts.")], {}
@@ -45,7 +45,7 @@ async def check_store(db: str, policy: Policy, names: list[str], now: datetime) 
         return [*checks, Check("fail", "store", detail, fix)], ledger.quotes
     tx = Transaction(ledger, now)
     try:
-        warnings = apply_file(tx, policy, "doctor", "keep").warnings
+        warnings = apply_config(tx, config, "doctor", "keep").warnings
     except Problem as problem:
         fix = "Change the file: `ordergate serve` would not start with it."
         return [*checks, Check("fail", "store", problem.detail, fix)], ledger.quotes
