@@ -17,6 +17,7 @@ QUICK := $(addprefix tests/, \
 	executors/test_ccxt.py executors/test_ccxt_exchanges.py \
 	executors/perpetuals/test_account.py executors/perpetuals/test_orders.py \
 	llm/test_completions.py llm/test_transport.py monitoring/test_logs.py parsing/test_actions.py parsing/test_syntax.py \
+	notify/test_people.py notify/test_served.py \
 	risk/limits/test_calendar_ends.py risk/limits/test_days.py risk/limits/test_market.py \
 	storage/test_pooler.py storage/test_postgres.py storage/test_samples.py \
 	strategies/test_served.py strategies/test_signals.py \

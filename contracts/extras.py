@@ -10,6 +10,7 @@ EXTRAS = {
     "calendars": "exchange-calendars>=4.13.3",
     "ccxt": "ccxt>=4.5.98",
     "mcp": "mcp>=2.4",
+    "notify": "apprise>=2.4",
     "postgres": "asyncpg>=0.30",
     "strategies": "ta-lib>=0.8",
 }

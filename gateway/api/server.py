@@ -27,6 +27,7 @@ from gateway.monitoring.commit_log import log_commit
 from gateway.monitoring.logs import log
 from gateway.monitoring.metrics import Metrics
 from gateway.monitoring.stats import Stats
+from gateway.notify.notifier import check_destinations, notifying
 from gateway.runtime.broker_supervisor import BrokerSupervisor
 from gateway.runtime.connect import connect
 from gateway.runtime.engine import Engine, utc_now
@@ -72,6 +73,7 @@ async def serving(
     async with AsyncExitStack() as stack:
         try:
             await check_brokers(config.policy)
+            check_destinations(config)
             store = await open_store(db)
             stack.push_async_callback(store.close)
             ledger, copy = await store.load(), await _copy_of(store, restored, clock())
@@ -80,7 +82,7 @@ async def serving(
             metrics = Metrics(engine, has_model=config.model is not None)
             models = Models(config.model, metrics.models.count_call, stopwatch)
             stack.push_async_callback(models.close)
-            settings = Settings(engine, config, config_path)
+            settings = Settings(engine, config, config_path, check_destinations)
             engine.writer.listeners += [metrics.count_commit, log_commit]
             await settings.start(copy, force=force)
             supervisor = BrokerSupervisor(engine, connect)
@@ -91,7 +93,9 @@ async def serving(
         stack.callback(asyncio.create_task(keep_offering(engine)).cancel)
         stats = await stack.enter_async_context(Stats(engine).running())
         app = create_app(engine, metrics, settings, stats, models)
-        yield Server(await _listen(stack, app, host, port), engine, settings, stats)
+        url = await _listen(stack, app, host, port)
+        await stack.enter_async_context(notifying(engine, settings, url))
+        yield Server(url, engine, settings, stats)
 
 
 def run(main: Coroutine[Any, Any, _T]) -> _T:

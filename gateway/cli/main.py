@@ -16,6 +16,7 @@ _COMMANDS = {
     "conformance": "gateway.cli.conformance.command",
     "mcp": "gateway.cli.mcp",
     "token": "gateway.cli.token",
+    "notify": "gateway.cli.notify",
     "say": "gateway.cli.say",
     "halt": "gateway.cli.control",
     "resume": "gateway.cli.control",

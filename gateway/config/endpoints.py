@@ -14,7 +14,7 @@ def is_loopback(host: str) -> bool:
         return False
 
 
-def _url(value: Any) -> str:
+def checked_url(value: Any) -> str:
     if not isinstance(value, str) or not re.fullmatch(r"https?://[^\s@?#\\]+", value) or not value.isprintable():
         raise ValueError("must be a URL that starts with http:// or https://, with no user, password or query")
     with suppress(ValueError):
@@ -29,5 +29,5 @@ def _variable(value: Any) -> str:
     return value
 
 
-Url = Annotated[str, _url]
+Url = Annotated[str, checked_url]
 Variable = Annotated[str, _variable]

@@ -14,13 +14,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from gateway.config.convert import InvalidInput, convert
+from gateway.config.endpoints import Url
 from gateway.config.functions import resolve_reference
 from gateway.config.limits import Limits
 from gateway.config.model import Budget, ModelSettings
+from gateway.config.notify import MOST_DESTINATIONS, Destination
 from gateway.config.policy import Policy
 from gateway.config.subunits import with_subunits
 from gateway.config.tokens import Token, holds_secret, read_tokens
 from gateway.config.validation import check_policy
+from gateway.config.values import Name
 
 _WIDE = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
@@ -36,6 +39,9 @@ class Config(Struct, frozen=True, dict=True):
     """Maps each custom rule of the file, as written and as resolved, to its resolved reference."""
     model: ModelSettings | None = None
     budget: Budget = Budget()
+    notify: dict[str, Destination] = {}
+    public_url: str | None = None
+    """Where people open the console. Notifications link to it."""
 
     def named_function(self, function: str) -> str:
         """The resolved reference of a custom rule. Raises unless the configuration file names it."""
@@ -48,9 +54,13 @@ class Config(Struct, frozen=True, dict=True):
         return {token.sha256: (name, token) for name, token in self.tokens.items()}
 
 
-class _ModelSections(Struct, frozen=True):
+class _Sections(Struct, frozen=True):
+    """Those that are not part of the policy, apart from the tokens."""
+
     model: ModelSettings | None = None
     budget: Budget = Budget()
+    notify: dict[Name, Destination] = {}
+    public_url: Url | None = None
 
 
 def load_config(path: Path) -> Config:
@@ -80,7 +90,7 @@ def parse_config(text: str, folder: Path | None = None) -> Config:
 def policy_in(text: str) -> Policy:
     """Parses only the policy, unvalidated so that no rule is imported. Raises `ConfigError` or `InvalidInput`."""
     tables = _tables(text.removeprefix("\ufeff"))
-    beside_it = ("tokens", *_ModelSections.__struct_fields__)
+    beside_it = ("tokens", *_Sections.__struct_fields__)
     return convert({key: table for key, table in tables.items() if key not in beside_it}, Policy)
 
 
@@ -118,14 +128,17 @@ def _config(data: dict[str, Any], folder: Path | None) -> Config:
         return pinned
 
     tokens = read_tokens(data.pop("tokens", {}))
-    sections = convert({key: data.pop(key) for key in ("model", "budget") if key in data}, _ModelSections)
+    sections = convert({key: data.pop(key) for key in _Sections.__struct_fields__ if key in data}, _Sections)
     policy = with_subunits(with_functions(convert(data, Policy), pin))
     check_policy(policy)
-    for name, token in tokens.items():
-        for account in token.accounts or ():
+    if len(sections.notify) > MOST_DESTINATIONS:
+        raise InvalidInput(f"notify: there may be at most {MOST_DESTINATIONS} destinations")
+    named = {f"tokens.{name}": it.accounts for name, it in tokens.items()}
+    for key, accounts in (named | {f"notify.{name}": it.accounts for name, it in sections.notify.items()}).items():
+        for account in accounts or ():
             if account not in policy.accounts:
-                raise InvalidInput(f"tokens.{name}.accounts: there is no account {account}; add it under [accounts]")
-    return Config(policy, tokens, functions, sections.model, sections.budget)
+                raise InvalidInput(f"{key}.accounts: there is no account {account}; add it under [accounts]")
+    return Config(policy, tokens, functions, sections.model, sections.budget, sections.notify, sections.public_url)
 
 
 @contextmanager

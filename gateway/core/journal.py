@@ -51,6 +51,7 @@ from gateway.core.margin_events import Charged, Financed, Liquidated
 from gateway.core.restore_events import ExitsSpent, OrdersMissed, RecoveryBegan, RecoveryEnded, Restored
 from gateway.core.risk_events import CashMoved, DayExtended, Kept, Marked, StateSet, Struck
 from gateway.core.strategy_events import BarSpent, ClosedWithinBar, StrategySet
+from gateway.core.suspect_events import QuoteSuspected
 
 AnyEvent = (
     PolicyChanged
@@ -91,6 +92,7 @@ AnyEvent = (
     | Liquidated
     | PaymentsCounted
     | LiquidationPricesLearned
+    | QuoteSuspected
     | StrategySet
     | BarSpent
     | ClosedWithinBar

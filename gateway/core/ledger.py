@@ -1,5 +1,7 @@
 """The ledger: all the state that the journal's events add up to."""
 
+from datetime import datetime
+
 from msgspec.structs import replace
 
 from gateway.config.policy import Policy
@@ -22,6 +24,8 @@ class Ledger(TradingState):
     kept: tuple[str, ...] = ()
     """The keys of the accounts and tickers that the file lacks, and that stay in force for their stops."""
     corporate_actions: ActionRegister = ActionRegister()
+    suspected: dict[str, datetime] = {}
+    """When a suspect quote of each ticker was last journalled."""
     owned: set[str] = set()
     """The accounts that this fork has copied already, and so may change."""
 

@@ -11,6 +11,7 @@ from gateway.core.levels import raise_peaks
 from gateway.core.orders import match
 from gateway.core.quote_checks import aged, is_ahead, is_outdated, taken
 from gateway.core.split_quotes import around_splits, predates_split
+from gateway.core.suspect_events import QUIET_FOR, QuoteSuspected
 from gateway.core.transaction import Transaction
 from gateway.core.wide_quotes import with_width
 
@@ -50,6 +51,8 @@ def _take(tx: Transaction, given: dict[str, Quote], band: Decimal | None) -> Quo
     # Before, so that a new day starts from the old prices. After, so that a trip cancels buys before they can fill.
     check_all_breakers(tx)
     for ticker, quote in quotes.items():
+        if quote.suspect:
+            _note_suspect(tx, ticker, *quote.suspect.furthest_from(quote))
         tx.set_quote(ticker, quote)
     check_all_breakers(tx)
     for name, settings in ledger.policy.accounts.items():
@@ -66,6 +69,16 @@ def _take(tx: Transaction, given: dict[str, Quote], band: Decimal | None) -> Quo
     unlisted = tuple(ticker for ticker in quotes if not ledger.policy.instrument(ticker))
     suspect = tuple(ticker for ticker, quote in quotes.items() if quote.suspect)
     return QuotesTaken(len(quotes) - len(suspect), tuple(outdated), unlisted, suspect)
+
+
+def _note_suspect(tx: Transaction, ticker: str, price: Decimal, believed: Decimal) -> None:
+    """Journal the start of a doubt, unless nothing trades that ticker."""
+    ledger = tx.ledger
+    held, last = ledger.quotes.get(ticker), ledger.suspected.get(ticker)
+    if (held and held.suspect) or (last and abs(tx.now - last) < QUIET_FOR):
+        return
+    if ticker in ledger.policy.instruments or any(ticker in it.portfolio.positions for it in ledger.accounts.values()):
+        tx.emit(QuoteSuspected(ticker, price, believed))
 
 
 def _by_ticker(tx: Transaction, given: dict[str, Quote]) -> dict[str, Quote]:

@@ -121,6 +121,7 @@ class Metrics:
         yield CounterMetricFamily("ordergate_commit_failures", "Commits that failed.", writer.failures)
         yield GaugeMetricFamily("ordergate_queue_length", "Requests waiting for a commit.", writer.waiting)
         yield self._failing_brokers(writer.ledger.policy)
+        yield self._failing_destinations()
         yield from ledger_gauges(writer.ledger, self._engine.clock())
         if self._newest_bars is not None:
             yield from bar_gauges(writer.ledger, self._newest_bars, self._engine.clock())
@@ -130,6 +131,10 @@ class Metrics:
         for account in policy.accounts:
             family.add_metric((account,), account in self._engine.broker_errors)
         return family
+
+    def _failing_destinations(self) -> Metric:
+        help = "Destinations whose notifications are not arriving."
+        return GaugeMetricFamily("ordergate_notify_failing", help, len(self._engine.notify_errors))
 
     def _start_series(self, policy: Policy) -> None:
         """Create at zero every series that `policy` allows. Each scrape calls it, so it follows any new policy."""

@@ -40,6 +40,8 @@ class Engine:
         self.run = self.writer.run
         self.broker_errors: dict[str, str] = {}
         """By account: why a kind of call from this node to its broker is failing."""
+        self.notify_errors: dict[str, str] = {}
+        """By destination: why this node's notifications are not arriving."""
         self.feeds: dict[str, Callable[[list[str]], Awaitable[None]]] = {}
         """By paper account with a broker's feed: fetches and commits the quotes of some tickers."""
         self.bar_feeds: dict[str, Callable[[str, str, datetime, datetime], Awaitable[BarsTaken]]] = {}

@@ -36,9 +36,15 @@ FILE = "configuration file"
 
 
 class Settings:
-    def __init__(self, engine: Engine, config: Config, path: Path | None = None) -> None:
+    def __init__(
+        self, engine: Engine, config: Config, path: Path | None = None, vet: Callable[[Config], None] | None = None
+    ) -> None:
         self.config = config
         """What the file said when it was last applied. The ledger's policy may have changed since."""
+        self.applied_after = engine.ledger.seq
+        """The last journal entry before that."""
+        self._vet = vet
+        self._reloaded = asyncio.Condition()
         self._engine = engine
         self._path = path
         self._changing = asyncio.Lock()
@@ -71,13 +77,21 @@ class Settings:
             try:
                 config = await asyncio.to_thread(self._read)
                 await check_brokers(config.policy)
+                before = self._engine.ledger.seq
                 adopted = await self._commit(command)
             except Problem as problem:
                 log.error("reload_refused", by=author, reason=problem.detail)
                 raise
-            self.config = config
+            async with self._reloaded:
+                self.config, self.applied_after = config, before
+                self._reloaded.notify_all()
         log.info("reloaded", by=author, revision=adopted.revision, tokens=sorted(config.tokens))
         return adopted
+
+    async def reloaded(self, since: Config) -> None:
+        """Wait until a reload has taken the place of `since`."""
+        async with self._reloaded:
+            await self._reloaded.wait_for(lambda: self.config is not since)
 
     async def set_policy(self, policy: Policy, author: str, *, force: bool = False) -> Adopted:
         return await self._change(lambda _: policy, author, force=force)
@@ -126,6 +140,8 @@ class Settings:
             raise Problem("invalid_policy", f"{self._path} has no tokens left, {why}")
         if config.model != self.config.model:
             raise Problem("invalid_policy", f"{self._path} changes [model], which needs a restart")
+        if self._vet:
+            self._vet(config)
         _warm_calendars(config.policy, self._engine.clock())
         return config
 

@@ -84,10 +84,11 @@ MIGRATIONS: dict[int, list[str]] = {
             PRIMARY KEY (ticker, timeframe)
         )""",
     ],
+    4: ["CREATE TABLE cursors (name TEXT PRIMARY KEY, body {blob} NOT NULL)"],
 }
 
 _OLDEST_READABLE = 2
-NEWER_TABLES = frozenset({"bars", "bar_series"})
+NEWER_TABLES = frozenset({"bars", "bar_series", "cursors"})
 """Since that migration. No tool that only reads a store needs them."""
 
 CREATE_MIGRATIONS = "CREATE TABLE IF NOT EXISTS migrations (number BIGINT PRIMARY KEY)"
@@ -144,6 +145,7 @@ _PRICES = ("open", "high", "low", "close", "volume")
 BARS = Table("bars", ("ticker", "timeframe", "time", *_PRICES), _replacing("ticker, timeframe, time", *_PRICES))
 _EXTENT = ("total", "first_time", "last_time")
 BAR_SERIES = Table("bar_series", ("ticker", "timeframe", *_EXTENT), _replacing("ticker, timeframe", *_EXTENT))
+CURSORS = Table("cursors", ("name", "body"), _replacing("name", "body"))
 
 
 def is_readable(applied: int) -> bool:
