@@ -84,7 +84,8 @@ class Metrics:
         # The clock may have been set back since the batch began.
         self._commit_timings.observe(max(0.0, (self._engine.clock() - tx.now).total_seconds()))
         for record in tx.records:
-            self.count(record.context.account, record.decision, record.context.labels)
+            if not record.context.stop_order:  # It is no action of its bot's.
+                self.count(record.context.account, record.decision, record.context.labels)
         for entry in tx.entries:
             struck = ""
             for event in entry.events:
