@@ -1,14 +1,29 @@
 """What a broker says about its markets and about an account."""
 
-from datetime import datetime
+from datetime import datetime, time
 from decimal import Decimal
 from typing import Literal
+from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
 from contracts.action_table import Side
 from contracts.actions import TimeInForce
 from contracts.amounts import ZERO
+
+_SATURDAY = 5
+
+
+class Hours(Struct, frozen=True):
+    """A session from Monday to Friday. It knows no holidays."""
+
+    zone: str
+    opens: time
+    closes: time
+
+    def include(self, moment: datetime) -> bool:
+        local = moment.astimezone(ZoneInfo(self.zone))
+        return local.weekday() < _SATURDAY and self.opens <= local.time() < self.closes
 
 
 class AssetRules(Struct, frozen=True, omit_defaults=True):
@@ -41,6 +56,8 @@ class AssetRules(Struct, frozen=True, omit_defaults=True):
     """The most that one order may be worth."""
     unreported_fee_pct: Decimal | None = None
     """The most that the broker takes from what a fill delivers, where its orders show no fees."""
+    stop_hours: Hours | None = None
+    """When the broker triggers a stop order, unless it always does."""
 
     def tick(self, price: Decimal) -> Decimal | None:
         return next((tick for start, tick in reversed(self.ticks) if price >= start), None)

@@ -5,7 +5,7 @@ from ordergate._name_clashes import check_names as _check_names
 _check_names("executors")
 
 from contracts.bars import Bar
-from contracts.brokers import AssetRules, Holding, Holdings, Inspection, Obstacle, PastOrder, Payment
+from contracts.brokers import AssetRules, Holding, Holdings, Hours, Inspection, Obstacle, PastOrder, Payment
 from contracts.corporate_actions import CorporateAction
 from contracts.market import Quote
 from contracts.orders import Order, Report
@@ -33,6 +33,7 @@ __all__ = [
     "Financing",
     "Holding",
     "Holdings",
+    "Hours",
     "Inspectable",
     "Inspection",
     "Obstacle",

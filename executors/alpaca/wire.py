@@ -1,6 +1,6 @@
 """Alpaca's JSON for accounts, assets and quotes, and its conversion to the gateway's types."""
 
-from datetime import datetime
+from datetime import datetime, time
 from decimal import Decimal
 from typing import Annotated, Literal
 
@@ -8,10 +8,11 @@ from msgspec import Meta, Struct, field
 
 from contracts.actions import TimeInForce
 from contracts.amounts import ONE, ZERO
-from contracts.brokers import AssetRules, Holding
+from contracts.brokers import AssetRules, Holding, Hours
 
 _FRACTION = Decimal("1e-9")
 _STOCK_TICKS = ((ZERO, Decimal("0.0001")), (ONE, Decimal("0.01")))
+_REGULAR_HOURS = Hours("America/New_York", time(9, 30), time(16))
 _SMALLEST_BUY = ONE
 _SMALLEST_CRYPTO_BUY, _LARGEST_CRYPTO_ORDER = Decimal(10), Decimal(200_000)
 # The first tier's taker fee, and room for each execution's to be rounded up.
@@ -75,6 +76,7 @@ class Asset(Struct, frozen=True):
                 buys_block_sells=True,
                 stop_orders="stop",
                 has_oco=True,
+                stop_hours=_REGULAR_HOURS,
             )
         if self.kind == "crypto" and self.min_trade_increment and self.price_increment:
             return AssetRules(

@@ -18,7 +18,7 @@ from gateway.core.exit_events import ExitHeld, ExitReached, ExitRemoved
 from gateway.core.orders import cancel_each
 from gateway.core.pipeline import judge, record
 from gateway.core.records import Context, Labels
-from gateway.core.send_order import SHARES_HELD, is_opposed, opposing_entries, stop_orders_in_the_way
+from gateway.core.send_order import SHARES_HELD, UNFILLED, is_opposed, opposing_entries, stop_orders_in_the_way
 from gateway.core.stop_orders import is_brokers_turn
 from gateway.core.transaction import Transaction
 from gateway.risk import AccountSnapshot
@@ -29,7 +29,6 @@ from portfolio.orders import TrackedOrder
 
 # After each sell that ends short: time for a late fill to show, and no flood at a broker that keeps refusing.
 _PAUSES = tuple(timedelta(seconds=it) for it in (5, 10, 20, 40, 60))
-_UNFILLED = "order_not_filled"
 _WIDE = "wide_spread"
 # A sell that has not filled by then counts as held up.
 _PATIENCE = timedelta(seconds=3)
@@ -75,7 +74,7 @@ def consider(tx: Transaction, name: str, armed: Exit) -> bool:
     if armed.stop_order and is_brokers_turn(tx, name, armed, trigger):
         return False
     quote = tx.ledger.quotes.get(armed.ticker)
-    wide = _WIDE if quote and not armed.stop_order and armed.doubts(quote) else None
+    wide = _WIDE if quote and armed.doubts(quote) and not _broker_holds_stop(tx, name, armed) else None
     if not (trigger or wide or armed.held_by or armed.attempts or _is_reached_if_believed(tx, armed)):
         return False
     obstacle = obstacle_to(tx, name, armed) or wide
@@ -83,7 +82,7 @@ def consider(tx: Transaction, name: str, armed: Exit) -> bool:
         tx.emit(ExitRemoved(name, armed.id, GATEWAY))  # Its sell left only what the market cannot trade.
     elif obstacle or _is_pausing(tx.ledger.accounts[name], armed, tx.now):
         # Even once the price is back, or one that wavers round the level would write an entry at every quote.
-        _hold(tx, name, armed, obstacle or _UNFILLED)
+        _hold(tx, name, armed, obstacle or UNFILLED)
     elif trigger is None:
         tx.emit(ExitHeld(name, armed.id, None))
     else:
@@ -146,11 +145,16 @@ def _fire(tx: Transaction, name: str, armed: Exit, trigger: Trigger) -> bool:
         _hold(tx, name, armed, ORDER_UNKNOWN if is_in_doubt else SHARES_HELD)
         return False
     # Through a retry it still counts as held up, so that the alert lasts as long as the trouble.
-    _hold(tx, name, armed, _UNFILLED if _has_failed(account, armed) else None)
+    _hold(tx, name, armed, UNFILLED if _has_failed(account, armed) else None)
     context = replace(tx.begin_decision(name, Labels(armed.bot), exit_tag(armed.id)), exit_id=armed.id)
     quantity = next_close(armed, AccountSnapshot(tx.ledger, name, tx.now))
     record(tx, context, armed, _response(armed, quantity, trigger))
     return True
+
+
+def _broker_holds_stop(tx: Transaction, name: str, armed: Exit) -> bool:
+    resting = tx.ledger.accounts[name].stop_order_of(armed)
+    return resting is not None and resting.holds("stop_loss")
 
 
 def _is_reached_if_believed(tx: Transaction, armed: Exit) -> bool:
@@ -164,7 +168,7 @@ def _delay_of(account: Account, sell_id: str, now: datetime) -> str | None:
     if sell is None or (sell.status != "unknown" and abs(now - sell.placed_at) < _PATIENCE):
         return None
     if sell.status != "new":
-        return ORDER_UNKNOWN if sell.is_in_doubt else _UNFILLED
+        return ORDER_UNKNOWN if sell.is_in_doubt else UNFILLED
     if account.broker.restored:
         return "restored"
     if stop_orders_in_the_way(account, sell.order):

@@ -94,6 +94,8 @@ def book(tx: Transaction, tracked: TrackedOrder, report: Report) -> TrackedOrder
     if not order.opens:
         if after.filled_quantity > tracked.filled_quantity:
             _start_cooldown(tx, name, order)
+            if order.stop_price and tracked.exit_id:
+                _cancel_rest_of_entry(tx, name, tracked.exit_id)
         if not after.is_working and tx.ledger.accounts[name].orders:
             for buy in _each(tx, name, lambda it: order.id in it.order.funded_by and it.status == "new"):
                 _follow_sell(tx, buy, after)
@@ -151,6 +153,12 @@ def is_backed(account: Account, buy: TrackedOrder) -> bool:
 def _cancel_replacements(tx: Transaction, account: str, filled: Order) -> None:
     why = f"order {filled.id}, which it replaces, filled before its cancel"
     cancel_each(tx, account, lambda it: it.order.opens == filled.opens and filled.id in it.order.replaces, why)
+
+
+def _cancel_rest_of_entry(tx: Transaction, account: str, entry_id: str) -> None:
+    """As when the gateway fires an exit, or the rest would enter a trade that has just been closed."""
+    why = f"the broker filled the stop order of order {entry_id}"
+    cancel_each(tx, account, lambda it: it.order.opens and entry_id in (it.order.id, *it.order.replaces), why)
 
 
 def _follow_sell(tx: Transaction, buy: TrackedOrder, sell: TrackedOrder) -> None:

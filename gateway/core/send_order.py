@@ -9,6 +9,7 @@ from portfolio.orders import TrackedOrder
 
 SHARES_HELD = "insufficient_position"
 """What holds up an exit until the broker confirms the cancel of a resting sell, or of its own stop order."""
+UNFILLED = "order_not_filled"
 
 # After this, a buy in doubt may never have arrived, and it is left to the broker to refuse the sell or not.
 _WAIT_FOR_DOUBT = timedelta(seconds=1)

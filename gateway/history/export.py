@@ -113,6 +113,7 @@ def _decisions(
     how: _Fields = {name: getattr(context, name) for name in ("atomic", "key", "answer", "quotes")}
     how |= {"loop": context.loop} if context.loop else {}
     how |= {"signal": context.signal} if context.signal else {}
+    how |= {"stop_order": context.stop_order} if context.stop_order else {}
     how |= {"archived_in": archive.decode(errors="replace")} if archive else {}
     # JSON holds bytes as base64.
     exact = {"response_base64": response} if text is not None and text.encode() != response else {}
@@ -169,7 +170,7 @@ _KINDS = {
         """decision_id time account bot model prompt revision index status ticker action pct quantity notional
         limit_price code disposition reason notes shadow order_id order_quantity order_price order_status
         order_side target_pct stop_loss take_profit trailing_stop cancel_order_id cancels leverage order_intent
-        order_leverage""",
+        order_leverage order_stop_price order_target_price""",
         _verdict_rows,
     ),
     "decisions": _Kind(
@@ -188,7 +189,7 @@ _KINDS = {
         lambda wanted: {"account = ?": wanted.account},
         _orders,
         """id decision_id placed_at account bot ticker side quantity price limit_price time_in_force expires_at status
-        filled_quantity fill_price fees reason funded_by replaces intent leverage""",
+        filled_quantity fill_price fees reason funded_by replaces intent leverage stop_price target_price""",
         _order_rows,
     ),
     "journal": _Kind(

@@ -26,7 +26,7 @@ class Dispatcher:
         self._reconciler = Reconciler(connection)
         self._rules = BrokerRules(connection)
         self._tracker = OrderTracker(connection)
-        self._stop_orders = StopOrders(connection)
+        self._stop_orders = StopOrders(connection, self._tracker)
         self._exit_sender = ExitSender(connection, self._reconciler, self._tracker)
         self._sweep_at = connection.engine.clock()
 
@@ -77,15 +77,18 @@ class Dispatcher:
             await self._sweep(confirmed)
         elif due := cancels + [it for it in sent if tracker.lookups.is_due(it.order.id, now)]:
             await self._cancel_or_look_up(max(due, key=lambda it: tracker.lookups.overdue_by(it.order.id, now)), now)
+        elif idle := self._stop_orders.due_for_lookup(now):
+            await self._stop_orders.look_up(idle, now)
         else:
             return False
         return True
 
     def _orders_to_poll(self) -> list[TrackedOrder]:
-        """The orders that the broker may have, except those being sent, or cancelled for an exit."""
+        """The orders that the broker may have, except idle stops and those being sent, or cancelled for an exit."""
         account = self._connection.account
         taken = {it.order.id for orders in holding_up_exits(account).values() for it in orders} | self._tracker.sending
-        return [it for id, it in account.orders.items() if it.status != "new" and id not in taken]
+        sent = (it for id, it in account.orders.items() if it.status != "new" and id not in taken)
+        return [it for it in sent if not self._stop_orders.is_idle(it)]
 
     def _next_to_send(self, now: datetime) -> TrackedOrder | None:
         if not self._reconciler.is_settled:

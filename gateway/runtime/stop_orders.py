@@ -1,19 +1,24 @@
-"""Says when an account's stop orders need changing, and paces their sends."""
+"""Says when an account's stop orders need changing, and paces their sends and lookups."""
 
 from collections import deque
 from datetime import datetime, timedelta
 
 from gateway.core.stop_orders import changes_due, sync_stop_orders
 from gateway.runtime.broker_connection import BrokerConnection
+from gateway.runtime.order_tracker import OrderTracker
+from portfolio.orders import TrackedOrder
 
 _MINUTE = timedelta(minutes=1)
 # Many exits at once must leave room in the broker's rate limit for the bots' own orders.
 _MOST_SENDS_A_MINUTE = 40
+# They rest for months, so polling them like other orders would use up that limit. A comparison finds a fill too.
+_BETWEEN_IDLE_LOOKUPS = timedelta(seconds=10)
 
 
 class StopOrders:
-    def __init__(self, connection: BrokerConnection) -> None:
-        self._connection = connection
+    def __init__(self, connection: BrokerConnection, tracker: OrderTracker) -> None:
+        self._connection, self._tracker = connection, tracker
+        self._looked_up_at = connection.engine.clock()
         self._sent_at: deque[datetime] = deque(maxlen=_MOST_SENDS_A_MINUTE)
         self._looked_at: tuple[int, datetime] | None = None
         """The journal entry and the second of the last look."""
@@ -32,3 +37,21 @@ class StopOrders:
 
     def count_send(self, now: datetime) -> None:
         self._sent_at.append(now)
+
+    def is_idle(self, tracked: TrackedOrder) -> bool:
+        """Whether it is a stop order that rests, with no reason to think that it is about to end."""
+        if not tracked.holds("stop_loss") or tracked.filled_quantity:
+            return False
+        armed = self._connection.account.exits.get(tracked.exit_id or "")
+        return bool(armed and armed.stop_order and armed.stop_order.reached_at is None)
+
+    def due_for_lookup(self, now: datetime) -> list[TrackedOrder]:
+        is_due = abs(now - self._looked_up_at) >= _BETWEEN_IDLE_LOOKUPS
+        return list(filter(self.is_idle, self._connection.account.orders.values())) if is_due else []
+
+    async def look_up(self, idle: list[TrackedOrder], now: datetime) -> None:
+        """All in one call where the broker can, and then one of the rest, in turn."""
+        self._looked_up_at, tracker = now, self._tracker
+        found = await tracker.look_up_many(idle)
+        if rest := [it for it in idle if it.order.id not in found]:
+            await tracker.look_up(max(rest, key=lambda it: tracker.lookups.overdue_by(it.order.id, now)))

@@ -52,7 +52,8 @@ def decision_row(record: Record) -> Row:
     context, labels = record.context, record.context.labels
     parent = seq_of(context.answer.decision_id) if context.answer else None
     origin = micros(context.time), context.account, labels.bot, labels.model, labels.prompt
-    result = record.decision.status, outcome_of(record.decision)
+    # A stop order at a broker is no action of its bot's, so the statistics count nothing for it.
+    result = record.decision.status, "" if context.stop_order else outcome_of(record.decision)
     return record.seq, *origin, *result, context.key, parent, record.context_json, record.reply
 
 

@@ -40,6 +40,10 @@ def seen(broker, sent):
 def test_stocks_take_stops_and_ocos_and_crypto_only_stop_limits(broker):
     rules = broker.rules(["SPY", "BTC-USD"])
     assert [(it.stop_orders, it.has_oco) for it in rules.values()] == [("stop", True), ("stop_limit", False)]
+    # New York is five hours behind on Friday 6 March 2026, and four on the Monday after.
+    times = {(6, 14, 29): False, (6, 14, 30): True, (6, 21, 0): False, (7, 16, 0): False, (9, 13, 30): True}
+    assert {it: rules["SPY"].stop_hours.include(datetime(2026, 3, *it, tzinfo=UTC)) for it in times} == times
+    assert rules["BTC-USD"].stop_hours is None
 
 
 @pytest.mark.parametrize(

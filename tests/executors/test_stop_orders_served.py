@@ -1,11 +1,15 @@
 """Stops that rest at Alpaca, behind a real gateway process."""
 
+import csv
 import os
 from decimal import Decimal
 from uuid import uuid4
 
 from tests.executors.standin import KEYS
+from tests.executors.test_alpaca_account import FAST, compared, held, is_sound, portfolio, serving
+from tests.executors.test_served import place
 from tests.harness import Gateway, buy, eventually, sell
+from tests.history.stores import ordergate
 
 INSTRUMENTS = '[instruments]\nSPY.step = "0.0001"\n'
 
@@ -59,3 +63,22 @@ def test_a_move_a_sell_a_buy_a_halt_and_a_kill_keep_alpaca_in_step(alpaca, tmp_p
         assert {it.status for it in alpaca.posts} == {200}
         assert gateway.get("/v1/accounts/main/broker")["drift"] is None
         assert "stop_order_filled" in (gateway.folder / "log").read_text()
+
+
+def test_a_coins_stop_covers_what_the_fee_left_and_counts_as_no_action_of_the_bots(alpaca, tmp_path):
+    alpaca.fee_rate, alpaca.positions = Decimal("0.0025"), {}
+    with serving(tmp_path, ["BTC-USD"], alpaca.account(settings=f'exits_at = "broker"\n{FAST}')) as gateway:
+        place(gateway, "main", buy("BTC-USD", quantity="0.2", stop_loss=48000))
+        eventually(lambda: [it.get("holders") for it in portfolio(gateway)["exits"]] == [{"stop_loss": "broker"}])
+        gateway.kill()
+        alpaca.trade("BTC/USD", 47900)
+        gateway.start()
+        compared(alpaca)
+        assert [(it.side, it.filled) for it in alpaca.orders] == [("buy", Decimal("0.2")), ("sell", Decimal("0.1995"))]
+        assert (Decimal(portfolio(gateway)["cash"]), held(gateway)) == (alpaca.cash, {})
+        assert ({it.status for it in alpaca.posts}, gateway.get("/v1/accounts/main/broker")["drift"]) == ({200}, None)
+        assert gateway.get("/v1/stats")["totals"]["admitted"] == 1
+    assert is_sound(gateway)
+    for kind, column in ("orders", "stop_price"), ("verdicts", "order_stop_price"):
+        text = ordergate("export", kind, "--format", "csv", "--db", gateway.folder / gateway.db).stdout
+        assert [it[column] for it in csv.DictReader(text.splitlines())][-1] == "48000"

@@ -2,14 +2,16 @@
 
 import asyncio
 from collections import Counter
-from datetime import timedelta
+from datetime import time, timedelta
 from decimal import Decimal
 
 import pytest
 from msgspec.structs import replace
 
+from contracts.brokers import Hours
 from contracts.controls import Target
 from contracts.market import Quote
+from contracts.orders import Report
 from gateway.core import send_order, stop_orders
 from gateway.core.breakers import set_state
 from gateway.core.dispatch import resolve
@@ -20,7 +22,7 @@ from portfolio.account import Account
 from tests.core.exits.test_brokers import PATIENT, assert_replays, bought, quote
 from tests.harness import MONDAY, buy, sell
 from tests.runtime.margin_venue import MarginVenue
-from tests.runtime.node import ACCOUNT, policy
+from tests.runtime.node import ACCOUNT, clock, policy
 from tests.runtime.rereading import replayed, verified
 from tests.runtime.rig import rigged, wait
 from tests.runtime.simulation import simulate
@@ -268,6 +270,115 @@ async def test_a_stop_order_in_doubt_is_never_doubled(rig):
     assert market_closes(rig) == [10]
 
 
+@offering(has_oco=True, stop_hours=Hours("UTC", time(15, 2), time(21)))
+async def test_a_quote_outside_the_brokers_hours_leaves_the_stop_there_and_the_open_gives_it_its_turn(rig):
+    id = await bought(rig, take_profit=540)
+    for price in 541, 449:
+        await quote(rig, price)
+        await wait(30)
+        assert (resting(rig), market_closes(rig), rig.account.exits[id].held_by) == ([(10, 450)], [], None)
+    await wait((MONDAY.replace(minute=2, second=8) - clock()).total_seconds())
+    assert (resting(rig), market_closes(rig)) == ([(10, 450)], [])
+    await wait(6)
+    assert (resting(rig), market_closes(rig)) == ([], [10])
+    await assert_replays(rig)
+
+
+@pytest.mark.parametrize(("kind", "ask", "sold"), [("stop", 470, []), ("stop", 449, [10]), ("stop_limit", 449, [10])])
+def test_wide_quotes_take_a_stop_from_the_broker_only_if_both_sides_are_past_it(kind, ask, sold):
+    @offering(stop_orders=kind)
+    async def run(rig):
+        await bought(rig)
+        for _ in range(40):
+            await rig.node.run(take_quotes, {"SPY": Quote(Decimal(410), Decimal(ask))})
+            await wait(10)
+        assert (market_closes(rig), len(resting(rig))) == (sold, 1 - len(sold))
+
+    run()
+
+
+@offering()
+async def test_a_wide_quote_is_shown_to_hold_up_a_stop_that_the_broker_refused(rig):
+    (id,) = await rig.place(buy("SPY", quantity=10, stop_loss=450))
+    rig.faults.add("rejection")
+    rig.fill(id)
+    await wait(3)
+    await rig.node.run(take_quotes, {"SPY": Quote(Decimal(440), Decimal(520))})
+    assert rig.account.exits[id].held_by == "wide_spread"
+
+
+@offering(max_market_quantity=Decimal(4), stop_orders="stop_limit")
+async def test_no_stop_order_comes_between_the_parts_of_an_exit_that_is_selling(rig):
+    await bought(rig)
+    await quote(rig, 410)
+    await wait(12)
+    for _ in range(3):
+        rig.venue.fill(next(it for it in rig.venue.tickets if it.is_open and not it.order.stop_price))
+        await wait(3)
+    assert (market_closes(rig), sum(bool(it.order.stop_price) for it in rig.venue.tickets)) == ([4, 4, 2], 1)
+
+
+@offering()
+async def test_a_stop_that_the_broker_fills_ends_the_rest_of_its_entry(rig):
+    id = await bought(rig, 4, limit_price=500)
+    rig.venue.fill(rig.venue.stops()[0])
+    await wait(10)
+    assert (rig.account.portfolio.quantity("SPY"), rig.venue.ticket(id).now.status) == (0, "cancelled")
+    await assert_replays(rig)
+
+
+async def bought_singly(rig, count):
+    for id in await rig.place(*(buy("SPY", quantity=1, limit_price=500 - it, stop_loss=400) for it in range(count))):
+        rig.fill(id)
+
+
+class FiveStops(Venue):
+    def _accept(self, order):
+        ticket = super()._accept(order)
+        if order.stop_price and len(self.stops()) > 5:
+            ticket.reports = [Report("rejected", reason="too many stop orders")]
+        return ticket
+
+
+@offering(base=FiveStops)
+async def test_more_stops_than_the_broker_takes_are_tried_once_a_minute_in_all_and_fill_room_that_comes_free(rig):
+    await bought_singly(rig, 20)
+    await wait(200)
+    before = len(rig.venue.tickets)
+    await wait(300)
+    assert 1 <= len(rig.venue.tickets) - before <= 5
+    rig.venue.fill(rig.venue.stops()[0])
+    await wait(70)
+    assert len(resting(rig)) == 5
+
+
+@pytest.mark.parametrize("has_bulk_lookup", [False, True])
+def test_stops_that_only_rest_cost_few_requests_and_one_that_ends_is_still_found(has_bulk_lookup):
+    class Counting(Venue):
+        reads = 0
+
+        def __init__(self, *args):
+            super().__init__(*args)
+            self.is_capable = has_bulk_lookup
+
+        def _read(self):
+            self.reads += 1
+            return super()._read()
+
+    @offering(base=Counting)
+    async def run(rig):
+        await bought_singly(rig, 10)
+        await wait(20)
+        reads, comparisons = rig.venue.reads, len(rig.venue.statements)
+        await wait(60)
+        assert rig.venue.reads - reads - (len(rig.venue.statements) - comparisons) <= 8
+        rig.venue.fill(rig.venue.stops()[3])
+        await wait(5)
+        assert (rig.account.portfolio.quantity("SPY"), rig.stopped_by) == (9, None)
+
+    run()
+
+
 @offering(max_notional=Decimal(5200))
 async def test_an_exit_worth_more_than_an_order_may_be_rests_and_sells_in_parts(rig):
     await set_exits(rig, "GLD", stop_loss=150)
@@ -332,7 +443,7 @@ _changes_due = stop_orders.changes_due
             stop_orders,
             "changes_due",
             lambda *it: replace(_changes_due(*it), to_cancel=[]),
-            "gone or has changed|level that nobody set",
+            "gone or has changed|level that nobody set|not at the broker",
             0,
         ),
         (stop_orders, "changes_due", lambda *it: replace(_changes_due(*it), to_place=[]), "not at the broker", 0),

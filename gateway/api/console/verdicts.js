@@ -24,6 +24,7 @@ export function stated(it) {
 /** What an admitted action came to, where its own words do not say. */
 export function result({ status, pct, leverage, target_pct: target, order, notes = [], cancels }) {
   if (status !== "admitted") return null;
+  if (order?.stop_price) return `the gateway's stop order at ${exact(order.stop_price)}`;
   if (cancels) return `for ${plural(cancels.length, "order")}`;
   if (notes.some((it) => it.code === "target_met")) return "target met, no order";
   // With leverage, a percentage is of the margin, and an entry that states none takes its position's.
