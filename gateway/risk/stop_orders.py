@@ -27,7 +27,9 @@ def stop_orders_on(ticker: str, snapshot: AccountSnapshot) -> Iterator[tuple[Exi
     close, of_an_exit = _close(exits[0], ONE), _as_exit(exits[0], snapshot)
     if isinstance(terms := terms_of(close, CLOSES[exits[0].short], instrument, of_an_exit), Finding):
         return
-    is_opposed = rules.buys_block_sells and any(it.order.opens for it in snapshot.working(ticker))
+    # An entry may wait for hours for the sell that pays for it, and is in nothing's way until then.
+    entries = (it for it in snapshot.working(ticker) if it.order.opens and not snapshot.account.is_waiting(it))
+    is_opposed = rules.buys_block_sells and any(entries)
     free = room_for_stop_orders(ticker, exits[0].short, snapshot)
     # A bot's sell shrinks the oldest exit, so the newest come first.
     for armed in reversed(exits):

@@ -206,6 +206,20 @@ async def test_a_plain_stop_gives_way_to_a_buy_that_it_would_get_refused(rig):
     assert resting(rig) == [(10, 450)]
 
 
+@offering(buys_block_sells=True)
+async def test_a_plain_stop_stays_while_a_buy_waits_for_the_sell_that_pays_for_it(rig):
+    await bought(rig)
+    targets = (
+        {"ticker": ticker, "action": "rebalance", "target_pct": pct} for ticker, pct in (("GLD", 5), ("SPY", 70))
+    )
+    sold, entry = await rig.place(*targets)
+    await wait(60)
+    assert (rig.venue.ticket(entry), resting(rig)) == (None, [(10, 450)])
+    rig.fill(sold)
+    await wait(8)
+    assert (rig.venue.ticket(entry).is_open, resting(rig)) == (True, [])
+
+
 @offering()
 async def test_a_halt_takes_the_stop_away_and_reducing_leaves_it(rig):
     await bought(rig)
