@@ -9,7 +9,7 @@ from decimal import Decimal
 
 from msgspec.structs import replace
 
-from contracts.amounts import HUNDRED
+from contracts.amounts import HUNDRED, ZERO
 from contracts.market import Quote, Wide
 from gateway.config.policy import Policy
 from gateway.core.ledger import Ledger
@@ -26,8 +26,10 @@ def widest_spread_pct(ticker: str, policy: Policy) -> Decimal:
 
 
 def is_wide(ticker: str, quote: Quote, policy: Policy) -> bool:
-    spread = quote.ask - quote.bid
-    return bool(quote.missing or (spread and spread * HUNDRED > quote.mid * widest_spread_pct(ticker, policy)))
+    """No market is narrower than one tick, however large a share of a low price that is."""
+    spread, instrument = quote.ask - quote.bid, policy.instruments.get(ticker)
+    tick = instrument.in_books(instrument.tick) if instrument and instrument.tick else ZERO
+    return bool(quote.missing or (spread > tick and spread * HUNDRED > quote.mid * widest_spread_pct(ticker, policy)))
 
 
 def with_width(ticker: str, quote: Quote, held: Quote | None, ledger: Ledger, now: datetime) -> Quote:

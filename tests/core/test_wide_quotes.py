@@ -171,3 +171,15 @@ def test_a_missing_side_sizes_no_order_and_fills_none():
     assert (outcome(core, sell("SPY", quantity=1)), working(core)) == ("one_sided_quote", [])
     assert held(core) == (10, ["one_sided_quote"])
     assert replayed(core)[0] == []
+
+
+@pytest.mark.parametrize("instrument", ['tick = "0.01"', 'tick = "0.01", currency = "GBp"'])
+def test_a_spread_of_one_tick_is_not_wide_however_low_the_price(instrument):
+    core = Core(f'instruments.SPY = {{ step = 1, {instrument} }}\naccounts.paper = {{ currency = "GBP", cash = 9 }}')
+    feed(core, "0.14", "0.15")
+    core.submit(buy("SPY", quantity=10, trailing_stop="10%"))
+    feed(core, "0.16", "0.17")
+    feed(core, "0.14", "0.16")
+    assert held(core) == (10, ["wide_spread"])
+    feed(core, "0.14", "0.15")
+    assert held(core) == (0, [])

@@ -93,7 +93,7 @@ def check_quote(
             return Check("warn", "quote", f"{detail}; {calendar} is closed", "Run this again when it is open.")
         fix = "If its market is closed, give it a `calendar`. Otherwise check the feed, or raise max_quote_age."
         return Check("fail", "quote", f"{detail}, which is past max_quote_age", fix)
-    if is_wide(ticker, quote, policy):
+    if is_wide(ticker, quote.repriced(instrument.in_books), policy):
         width = "one-sided" if quote.missing else f"{(quote.ask - quote.bid) * HUNDRED / quote.mid:.1f}% wide"
         fix = "Use a fuller feed, or raise max_spread_pct if that is usual for it."
         return Check("warn", "quote", f"{detail}; it is {width}, so stops wait", fix)
