@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Self
 
 from msgspec import Struct
@@ -19,9 +19,9 @@ from gateway.monitoring.logs import log
 from gateway.monitoring.stats_tally import LabelCap, Tally
 from gateway.runtime.engine import Engine
 from gateway.storage import StoreError, checks, counts, schema
-from gateway.storage.database import micros
+from gateway.storage.database import from_micros, micros
 from gateway.storage.outcomes import outcome_of
-from gateway.storage.sql import Write, prune_writes, seconds
+from gateway.storage.sql import MICROS, Write, prune_writes, seconds
 
 _PAUSE_SECONDS = 1
 _PRUNE_SECONDS = 5
@@ -36,6 +36,11 @@ class _Group(Struct, gc=False):
     last: datetime
 
 
+def _bucket_of(time: datetime) -> tuple[datetime, datetime]:
+    start = from_micros(seconds(time) // buckets.FINEST * buckets.FINEST * MICROS)
+    return start, start + timedelta(seconds=buckets.FINEST)
+
+
 class Stats:
     """Counts decisions into the roll-ups. Stored ones are read behind a cursor that commits with their counts."""
 
@@ -43,6 +48,7 @@ class Stats:
         self._engine = engine
         self._cap = LabelCap()
         self._groups: dict[tuple[str, Labels, str], _Group] = {}
+        self._bucket = _bucket_of(engine.clock())
         self._unstored = Tally(self._cap)
         self._sampler = Sampler()
         self._curves = curves.CurveRecorder()
@@ -86,13 +92,13 @@ class Stats:
             raise
 
     async def _write(self, unstored: Tally) -> bool:
-        database = self._engine.store.database
+        # Before any wait, so that the sample holds no check that these counts lack.
+        database, writes = self._engine.store.database, self._samples(self._engine.clock())
         counted, last = await counts.cursor(database)
         through, tally = min(last, counted + _ENTRIES_PER_WRITE), Tally(self._cap)
         if through > counted:
             for row in await counts.decision_groups(database, counted, through, buckets.FINEST):
                 tally.add(row[:4], *row[4:])
-        writes = self._samples(self._engine.clock())
         if unstored:
             writes += counts.count_writes(unstored.cells())
         stored = [*counts.count_writes(tally.cells()), counts.cursor_write(through)] if through > counted else []
@@ -115,6 +121,10 @@ class Stats:
         return writes
 
     def _count(self, key: tuple[str, Labels, str], now: datetime) -> None:
+        # A group is counted in one bucket, so it must not reach across an edge.
+        if not self._bucket[0] <= now < self._bucket[1]:
+            self._tally_groups()
+            self._bucket = _bucket_of(now)
         if (group := self._groups.get(key)) is not None:
             group.times += 1
             group.last = now

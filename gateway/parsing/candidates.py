@@ -8,11 +8,12 @@ from contracts.action_table import SIZES
 from contracts.actions import ContractRules
 from contracts.dialects import folded
 from contracts.findings import Finding, finding
-from contracts.reading import MAX_ACTIONS, Garbled, Layout, Reading, Repeated
+from contracts.reading import MAX_ACTIONS, Garbled, Layout, Reading, Repeated, Span
 from gateway.parsing.qualifiers import refuse_qualifiers
 from gateway.parsing.refusal import Budget, Refusal, ambiguous, no_decision
 from gateway.parsing.synonyms import names_orders, synonym
 from gateway.parsing.tool_calls import Call
+from gateway.parsing.tracing import TracedObject
 from gateway.parsing.vetoes import Vetoes
 from gateway.parsing.vocabulary import (
     ACTION_KEY,
@@ -83,7 +84,9 @@ class Collector:
         if self.is_ambiguous:
             raise ambiguous("another value beside the decision could be one too, or a correction of it")
         if not all(_same(decision.items, other.items) for other in self.invented):
-            raise ambiguous("the model went on past the end of its turn, and stated other actions there")
+            raise ambiguous(
+                "the model went on past the end of its turn, and stated other actions there", _spans(self.invented)
+            )
         if len(decision.items) > MAX_ACTIONS:
             raise Refusal(finding("too_many_actions", limit=MAX_ACTIONS))
         for other in (*self.other_objects, *decision.items):
@@ -100,7 +103,7 @@ class Collector:
             candidates = [batch, *(it for it in candidates if not (it.called and it.bare))]
         if len(candidates) > 1:
             if not all(_same(candidates[0].items, other.items) for other in candidates[1:]):
-                raise ambiguous("it states different decisions outside its reasoning")
+                raise ambiguous("it states different decisions outside its reasoning", _spans(candidates))
             self.note("read identical repeats of the decision as one")
         return candidates[0] if candidates else None
 
@@ -238,6 +241,10 @@ def _unparsed(part: Any) -> str:
     """The text of `part` if it is JSON inside a string or JSON that could not be parsed. Otherwise ""."""
     text = part.text if isinstance(part, Garbled) else part
     return text if isinstance(text, str) and text.lstrip().startswith(("{", "[")) else ""
+
+
+def _spans(candidates: list[Candidate]) -> list[Span]:
+    return [item.span for it in candidates for item in it.items if isinstance(item, TracedObject)]
 
 
 def _same(left: Any, right: Any) -> bool:

@@ -6,7 +6,6 @@ from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from contracts.actions import ContractRules
-from contracts.findings import Finding
 from gateway.parsing import json_tokens as tokens
 from gateway.parsing.fenced_yaml import closing_fence, parse_yaml
 from gateway.parsing.refusal import CHARACTERS_A_STEP, Budget, Refusal, truncated
@@ -51,6 +50,7 @@ _IN_A_SENTENCE = re.compile(r"[\w:][ `]++\Z")
 _LINE_SO_FAR = re.compile(r"(?:\A|[\n\[.(]|\), ?)\Z")
 _REST_OF_LINE = re.compile(r"[ ,\])]*+(?:[\r\n]|\Z)")
 _STEPS_AN_EVENT = 3
+_CHARACTERS_MARKED = 15
 
 
 @cache
@@ -93,7 +93,7 @@ class _Scanner:
         self._open_tags: list[str] = []
         self._had_reasoning = False
         self._may_be_strict = not isinstance(text, TracedText)
-        self._fault: tuple[int, Finding] | None = None
+        self._fault: tuple[int, SyntaxFault] | None = None
         self._last_call = ""
 
     def run(self) -> Scan:
@@ -119,7 +119,7 @@ class _Scanner:
             elif event["array"] is None or self._opens_array():
                 self._take_value(event.start())
         if self._fault is not None:
-            raise Refusal(self._fault[1])
+            raise self._refusal(self._fault[1])
         if self._open_tags:
             raise truncated("it ends inside its reasoning")
         after = self._prose_up_to(len(self._text))
@@ -161,9 +161,9 @@ class _Scanner:
     def _drop_all_before(self, closing_tag: int) -> None:
         """Treat all before a lone closing tag as reasoning: some chat templates put the opening tag in the prompt."""
         if self._fault is not None:
-            start, reason = self._fault
+            start, fault = self._fault
             if len(_UNESCAPED_QUOTE.findall(self._text, start, closing_tag)) % 2:
-                raise Refusal(reason)  # The tag may be text in a string of the broken value.
+                raise self._refusal(fault)  # The tag may be text in a string of the broken value.
         dropped = "".join([*(piece.before for piece in self._pieces), self._prose_up_to(closing_tag)])
         if _ENDS_A_TURN.search(dropped):
             # The tag belongs to a later turn, so the answer stands before it.
@@ -240,7 +240,13 @@ class _Scanner:
         self._budget.spend((fault.at - start) // CHARACTERS_A_STEP)
         if not self._open_tags:
             self._at = max(fault.at, start + 1)
-            self._fault = self._fault or (start, fault.finding)
+            self._fault = self._fault or (start, fault)
+
+    def _refusal(self, fault: SyntaxFault) -> Refusal:
+        if not isinstance(text := self._text, TracedText):
+            return Refusal(fault.finding)
+        start = max(0, min(fault.at, len(text.rstrip()) - _CHARACTERS_MARKED)) if fault.at == len(text) else fault.at
+        return Refusal(fault.finding, [text.span(start, min(start + _CHARACTERS_MARKED, len(text)))])
 
     def _take_strict(self, start: int) -> bool:
         """Fast path, tried once: parse from `start` to the last closing bracket as valid JSON."""

@@ -44,12 +44,25 @@ def locate(body: bytes, rules: ContractRules) -> list[Location | None]:
     if isinstance(reading, Finding):
         return []
     try:
-        traced = Reader(rules, Budget.for_tracing(body)).read_text(TracedText.whole(decode(body)))
+        traced = _read_traced(body, rules)
     except Refusal:
         return [None] * len(reading.items)
     return [
         Location(it.span, _spans(it, rules.dialect)) if isinstance(it, TracedObject) else None for it in traced.items
     ]
+
+
+def locate_refusal(body: bytes, rules: ContractRules) -> list[Span]:
+    """The places in `decode(body)` that made the reader refuse it, where it can tell."""
+    try:
+        _read_traced(body, rules)
+    except Refusal as refusal:
+        return list(refusal.spans)
+    return []
+
+
+def _read_traced(body: bytes, rules: ContractRules) -> Reading:
+    return Reader(rules, Budget.for_tracing(body)).read_text(TracedText.whole(decode(body)))
 
 
 def _spans(item: TracedObject, dialect: Dialect | None, prefix: str = "") -> dict[str, Span]:

@@ -1,9 +1,10 @@
 """The exception that refuses a whole response, and the limit on the work spent reading one."""
 
+from collections.abc import Sequence
 from typing import Self
 
 from contracts.findings import Finding, finding
-from contracts.reading import MAX_ACTIONS
+from contracts.reading import MAX_ACTIONS, Span
 
 # A step is about one value. The largest batch, with twenty fields an action and given twice, fits.
 STEPS = 60_000
@@ -13,14 +14,15 @@ _STRICT_CHARACTERS_A_BYTE = 8
 
 
 class Refusal(Exception):
-    """Stops reading, and refuses the whole response with `finding`."""
+    """Stops reading, and refuses the whole response with `finding`. In a traced text, `spans` may say where."""
 
-    def __init__(self, reason: Finding) -> None:
+    def __init__(self, reason: Finding, spans: Sequence[Span] = ()) -> None:
         self.finding = reason
+        self.spans = spans
 
 
-def ambiguous(detail: str) -> Refusal:
-    return Refusal(finding("response_ambiguous", detail=detail))
+def ambiguous(detail: str, spans: Sequence[Span] = ()) -> Refusal:
+    return Refusal(finding("response_ambiguous", detail=detail), spans)
 
 
 def malformed(detail: str) -> Refusal:

@@ -1,6 +1,7 @@
 """The stored sample of checks that were rejected or refused."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 from msgspec import Struct
 from msgspec.json import encode
@@ -10,7 +11,9 @@ from contracts.decisions import Decision
 from gateway.core.records import Context
 from gateway.storage import schema
 from gateway.storage.database import Reader, Row, micros
-from gateway.storage.lookups import DecisionFilter, StoredDecision, stored_decision
+from gateway.storage.decision_filter import Count, DecisionFilter
+from gateway.storage.lookups import StoredDecision, stored_decision
+from gateway.storage.outcomes import outcome_of
 from gateway.storage.sql import Write, statement, time_range, where_all
 
 MOST_ROWS = 1000
@@ -55,8 +58,17 @@ async def page(reader: Reader, wanted: DecisionFilter, limit: int) -> list[Store
             **time_range("time", wanted.since, wanted.until),
         }
     )
+    if wanted.unlabelled:
+        where += f" AND {wanted.unlabelled} IS NULL"
+    # No column holds a check's outcome. The sample is small, so that is read from each reply.
     sql = f"SELECT context, reply FROM checks WHERE {where} ORDER BY id DESC LIMIT ?"
-    return [stored_decision(row) for row in await reader.fetch(sql, *parameters, limit)]
+    found = map(stored_decision, await reader.fetch(sql, *parameters, MOST_ROWS if wanted.outcome else limit))
+    return list(islice((it for it in found if not wanted.outcome or _outcomes(wanted, it)), limit))
+
+
+async def count_checks(reader: Reader, wanted: DecisionFilter) -> Count:
+    found = await page(reader, wanted, MOST_ROWS)
+    return Count(len(found), sum(_outcomes(wanted, it) for it in found))
 
 
 async def find(reader: Reader, id: str, bot: str | None) -> tuple[StoredDecision, bytes] | None:
@@ -64,6 +76,10 @@ async def find(reader: Reader, id: str, bot: str | None) -> tuple[StoredDecision
     where, parameters = where_all({"id = ?": id, "bot = ?": bot})
     rows = await reader.fetch(f"SELECT context, reply, response FROM checks WHERE {where}", *parameters)
     return (stored_decision(rows[0]), rows[0][2]) if rows else None
+
+
+def _outcomes(wanted: DecisionFilter, check: StoredDecision) -> int:
+    return wanted.outcomes_in(outcome_of(check.decision))
 
 
 def _row(sample: Sample) -> Row:

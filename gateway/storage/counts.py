@@ -50,6 +50,7 @@ class SeriesFilter(Struct, frozen=True):
     prompt: str | None = None
     also: tuple[str, str] | None = None
     """One more account beside `accounts`, and the one bot that is shown under it."""
+    code: str | None = None
 
 
 class Subtotal(Struct, frozen=True):
@@ -153,7 +154,7 @@ def _rows(wanted: SeriesFilter, ranges: Sequence[BucketRange], shown: Sequence[s
     """The counts that match, from the fewest sources that still tell apart what is filtered and what is shown."""
     labels = {"bot": wanted.bot, "model": wanted.model, "prompt": wanted.prompt}
     needed = {*shown, *(name for name, value in {"account": wanted.accounts, **labels}.items() if value is not None)}
-    where, names = where_all({f"{name} = ?": value for name, value in labels.items()})
+    where, names = where_all({f"{name} = ?": value for name, value in {**labels, "code": wanted.code}.items()})
     if wanted.accounts is not None:
         also = " OR account = ? AND bot = ?" if wanted.also else ""
         where += f" AND (account IN ({marks(wanted.accounts)}){also})"

@@ -16,11 +16,11 @@ from gateway.config import Policy
 from gateway.core.records import Context, seq_of
 from gateway.storage.archives import Archived, archived
 from gateway.storage.database import Database, Difference, Row, from_micros
+from gateway.storage.decision_filter import DecisionFilter as DecisionFilter
+from gateway.storage.decision_filter import matching
 from gateway.storage.history import decode_context, decode_decision
-from gateway.storage.outcomes import OF_KIND, SHADOW
 from gateway.storage.rows import order_position
-from gateway.storage.sql import marks, time_range, where_all
-from gateway.storage.times import seq_from, seq_until
+from gateway.storage.sql import marks, where_all
 from portfolio.orders import TrackedOrder
 
 SHARED_SCOPES = ("all", "ticker")
@@ -43,22 +43,6 @@ class Revision(Struct, frozen=True):
     source: Literal["file", "http"]
 
 
-class DecisionFilter(Struct, frozen=True):
-    accounts: tuple[str, ...] | None = None
-    status: str | None = None
-    code: str | None = None
-    bot: str | None = None
-    model: str | None = None
-    prompt: str | None = None
-    since: datetime | None = None
-    until: datetime | None = None
-    before: str | None = None
-    """The id of the last decision on the page before."""
-    shadow: str | None = None
-    """A limit that it breached in shadow mode."""
-    kind: str | None = None
-
-
 class Lookups:
     def __init__(self, database: Database) -> None:
         self.database = database
@@ -69,35 +53,13 @@ class Lookups:
 
     async def decisions(self, wanted: DecisionFilter, limit: int) -> list[StoredDecision]:
         """The decisions that match, the newest first."""
-        ends = [seq_of(wanted.before)] if wanted.before else []
-        ends += [await seq_until(self.database, wanted.until)] if wanted.until else []
-        prefixed = ("", wanted.code), (SHADOW, wanted.shadow), (OF_KIND, wanted.kind)
-        codes = [prefix + name for prefix, name in prefixed if name]
-        also = [f"EXISTS (SELECT 1 FROM decision_codes {it} WHERE {it}.code = ? AND {it}.seq = f.seq)" for it in "op"]
-        time = "(SELECT time FROM decisions d WHERE d.seq = f.seq)" if codes else "time"
-        where, parameters = where_all(
-            {
-                **dict(zip(("code = ?", *also), codes, strict=False)),
-                "status = ?": wanted.status,
-                "bot = ?": wanted.bot,
-                "model = ?": wanted.model,
-                "prompt = ?": wanted.prompt,
-                "seq >= ?": await seq_from(self.database, wanted.since) if wanted.since else None,
-                "seq < ?": min(ends, default=None),
-            }
-        )
-        if wanted.accounts is not None:
-            where += f" AND account IN ({marks(wanted.accounts)})"
-            parameters += wanted.accounts
-        exact, times = where_all(time_range(time, wanted.since, wanted.until))
-        table = "decision_codes" if codes else "decisions"
-        page = f"SELECT seq FROM {table} f WHERE {where} AND {exact} ORDER BY seq DESC LIMIT ?"
+        page, values = await matching(self.database, wanted, limit)
         sql = f"SELECT context, reply FROM decisions WHERE seq IN ({page}) ORDER BY seq DESC"
-        return [stored_decision(row) for row in await self.database.fetch(sql, *parameters, *times, limit)]
+        return [stored_decision(row) for row in await self.database.fetch(sql, *values)]
 
-    async def answers(self, decision_id: str) -> list[StoredDecision]:
-        sql = "SELECT context, reply FROM decisions WHERE parent = ? ORDER BY seq"
-        return [stored_decision(row) for row in await self.database.fetch(sql, seq_of(decision_id))]
+    async def answers(self, *decision_ids: str) -> list[StoredDecision]:
+        sql = f"SELECT context, reply FROM decisions WHERE parent IN ({marks(decision_ids)}) ORDER BY seq"
+        return [stored_decision(row) for row in await self.database.fetch(sql, *map(seq_of, decision_ids))]
 
     async def response(self, decision_id: str) -> bytes | None:
         rows = await self.database.fetch("SELECT body FROM responses WHERE seq = ?", seq_of(decision_id))

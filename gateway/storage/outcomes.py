@@ -1,5 +1,6 @@
 """Encodes a decision's verdict counts as a short text, so that SQL can group decisions with the same counts."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Literal, cast, get_args
 
@@ -7,6 +8,8 @@ from contracts.decisions import Decision
 
 Kind = Literal["admitted", "rejected", "pending", "refused", "shadow"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
+Outcome = Literal[Kind, "failed"]
+"""What a list can be asked for. `failed` is rejected or refused."""
 
 SHADOW = "shadow:"
 """Before a limit's name, it makes the code of a breach in shadow mode."""
@@ -33,6 +36,17 @@ def outcome_of(decision: Decision) -> str:
     for key, count in others.items():
         outcome += f" {key}={count}"
     return outcome
+
+
+def kinds_of(outcome: Outcome) -> tuple[Kind, ...]:
+    return ("rejected", "refused") if outcome == "failed" else (outcome,)
+
+
+def holding(column: str, kinds: Iterable[Kind], code: str | None) -> tuple[str, list[str]]:
+    """SQL for whether the outcome in `column` has one of `kinds`, with `code` if that is given, and its values."""
+    parts = [f"{kind}:{code}=" if code else f"{kind}:" for kind in kinds]
+    # LIKE would take a code's underscores for wildcards.
+    return "(" + " OR ".join(f"replace({column}, ?, '') <> {column}" for _ in parts) + ")", parts
 
 
 @lru_cache(4096)

@@ -1,23 +1,26 @@
 """The routes that show stored decisions, and the sample of checks."""
 
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from contracts.action_table import ALL_KINDS, Kind
 from contracts.decisions import DecisionStatus
 from contracts.problems import Problem
 from gateway.api.access import READERS
 from gateway.api.routing import Call, Routes, paged
-from gateway.config.values import Label, Moment, Name, PageSize, matching
+from gateway.config.values import Flag, Label, Moment, Name, PageSize, matching, whole
 from gateway.core.records import Context, seq_of
 from gateway.core.views.decisions import DecisionRecord, DecisionSummary, Source, record, source_of, summary, with_steps
+from gateway.core.views.reviews import Review, reviews_of, waiting_entries
 from gateway.parsing.dialects import without_dialect
 from gateway.runtime.workers import run_trace
 from gateway.storage import Store, checks
-from gateway.storage.lookups import DecisionFilter, StoredDecision
+from gateway.storage.decision_filter import Count, DecisionFilter, LabelName, count_decisions
+from gateway.storage.lookups import StoredDecision
+from gateway.storage.outcomes import Outcome
 
 routes = Routes()
 
@@ -31,6 +34,9 @@ class RecordQuery(Struct, frozen=True):
     until: Moment | None = None
     before: Annotated[str, matching("[0-9a-f]{24}", "the `next` of an earlier page")] | None = None
     limit: PageSize = 50
+    outcome: Outcome | None = None
+    unlabelled: LabelName | None = None
+    count: Flag = False
 
 
 class DecisionQuery(RecordQuery, frozen=True):
@@ -38,46 +44,54 @@ class DecisionQuery(RecordQuery, frozen=True):
     status: DecisionStatus | None = None
     shadow: Name | None = None
     kind: Kind | None = None
+    through: Annotated[int, whole(0, 10**18)] | None = None
+    waiting: Flag = False
 
 
-class DecisionPage(Struct, frozen=True):
+class DecisionPage(Struct, frozen=True, omit_defaults=True):
     decisions: list[DecisionSummary]
     next: str | None
     """Give it as `before` for the page after this one."""
+    count: Count | None = None
 
 
-class CheckPage(Struct, frozen=True):
+class CheckPage(Struct, frozen=True, omit_defaults=True):
     checks: list[DecisionSummary]
     next: str | None
     """Give it as `before` for the page after this one."""
+    count: Count | None = None
 
 
 @routes("GET", "/v1/decisions", READERS)
 async def list_decisions(call: Call, query: DecisionQuery) -> DecisionPage:
     """List decisions, the newest first."""
-    filters = asdict(query)
-    account, limit = filters.pop("account"), filters.pop("limit")
-    found = await call.engine.store.decisions(DecisionFilter(call.accounts(account), **filters), limit + 1)
-    return DecisionPage(*_page(found, limit))
+    store, among = call.engine.store, waiting_entries(call.engine.ledger) if query.waiting else None
+    wanted = DecisionFilter(call.accounts(query.account), **_filters(query), among=among)
+    found = await store.decisions(wanted, query.limit + 1)
+    count = await count_decisions(store.database, replace(wanted, before=None)) if query.count else None
+    return DecisionPage(*paged(await _summaries(call, found), query.limit, lambda it: it.id), count)
 
 
 @routes("GET", "/v1/decisions/{id}", READERS)
 async def get_decision(call: Call) -> DecisionRecord:
     """One decision, with its raw response, and where each value of each order came from."""
     store, stored = call.engine.store, await call.decision(call.id)
-    answers = [summary(it.context, it.decision) for it in await store.answers(call.id)]
+    answers, (reviews,) = await _summaries(call, await store.answers(call.id)), await _reviews(call, [stored])
     source, orders = await _source(store, stored), await store.orders_of(call.id)
     steps = await store.loop_steps(call.id) if stored.context.loop else None
-    return with_steps(record(stored.context, stored.decision, source, orders, answers), steps)
+    return replace(with_steps(record(stored.context, stored.decision, source, orders, answers), steps), reviews=reviews)
 
 
 @routes("GET", "/v1/checks", READERS)
 async def list_checks(call: Call, query: RecordQuery) -> CheckPage:
     """List the sample of rejected and refused checks, the newest first."""
-    filters = asdict(query)
-    bot, limit = filters.pop("bot"), filters.pop("limit")
-    wanted = DecisionFilter(bot=call.checks_of(bot), **filters)
-    return CheckPage(*_page(await checks.page(call.engine.store.database, wanted, limit + 1), limit))
+    database, wanted = (
+        call.engine.store.database,
+        DecisionFilter(**_filters(query) | {"bot": call.checks_of(query.bot)}),
+    )
+    found = [summary(it.context, it.decision) for it in await checks.page(database, wanted, query.limit + 1)]
+    count = await checks.count_checks(database, replace(wanted, before=None)) if query.count else None
+    return CheckPage(*paged(found, query.limit, lambda it: it.id), count)
 
 
 @routes("GET", "/v1/checks/{id}", READERS)
@@ -90,8 +104,20 @@ async def get_check(call: Call) -> DecisionRecord:
     return record(stored.context, stored.decision, await _reread(store, response, stored.context), [], [])
 
 
-def _page(found: list[StoredDecision], limit: int) -> tuple[list[DecisionSummary], str | None]:
-    return paged([summary(it.context, it.decision) for it in found], limit, lambda it: it.id)
+def _filters(query: RecordQuery) -> dict[str, Any]:
+    return {name: value for name, value in asdict(query).items() if name in DecisionFilter.__struct_fields__}
+
+
+async def _summaries(call: Call, found: list[StoredDecision]) -> list[DecisionSummary]:
+    pairs = zip(found, await _reviews(call, found), strict=True)
+    return [replace(summary(it.context, it.decision), reviews=reviews) for it, reviews in pairs]
+
+
+async def _reviews(call: Call, found: list[StoredDecision]) -> list[tuple[Review, ...]]:
+    ledger = call.engine.ledger
+    asked = [it.context.id for it in found if any(verdict.question for verdict in it.decision.verdicts)]
+    answers = [(it.context, it.decision) for it in await call.engine.store.answers(*asked)] if asked else []
+    return [reviews_of(it.context, it.decision, ledger, answers) for it in found]
 
 
 async def _source(store: Store, stored: StoredDecision) -> Source:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from contracts.problems import Problem
 from gateway.api.access import READERS
 from gateway.api.routing import Call, Routes
-from gateway.config.values import Label, Moment
+from gateway.config.values import Label, Moment, Name
 from gateway.monitoring.equity_curves import curve
 from gateway.monitoring.labels import CHECK_ACCOUNT
 from gateway.monitoring.stats_report import Report, report
@@ -37,6 +37,7 @@ class StatsQuery(RangeQuery, frozen=True):
     bot: Label | None = None
     model: Label | None = None
     prompt: Label | None = None
+    code: Name | None = None
 
 
 class Curve(Struct, frozen=True):
@@ -58,7 +59,7 @@ async def get_equity(call: Call, query: RangeQuery) -> Curve:
 
 
 def _in_scope(call: Call, query: StatsQuery) -> SeriesFilter:
-    wanted = SeriesFilter(bot=query.bot, model=query.model, prompt=query.prompt)
+    wanted = SeriesFilter(bot=query.bot, model=query.model, prompt=query.prompt, code=query.code)
     if query.account == CHECK_ACCOUNT:
         return replace(wanted, accounts=(CHECK_ACCOUNT,), bot=call.checks_of(query.bot))
     own_checks = (CHECK_ACCOUNT, call.caller.author) if call.caller.role == "bot" and not query.account else None

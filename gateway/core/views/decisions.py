@@ -16,8 +16,10 @@ from contracts.market import Quote
 from contracts.reading import Location, Reading, Span
 from contracts.strategies import Signal
 from gateway.core.records import AnswerRecord, Context
+from gateway.core.views.faults import faulty_text, faulty_values
 from gateway.core.views.orders import order_record
 from gateway.core.views.provenance import Field, fields_of
+from gateway.core.views.reviews import Review
 from gateway.core.views.spelling import fields_as_read
 from gateway.parsing.encoding import decode
 from gateway.parsing.reader import locate, read
@@ -38,11 +40,15 @@ class DecisionSummary(Decision, frozen=True, kw_only=True):
     loop: Loop | None = None
     dialect: str | None = None
     supports: tuple[Kind, ...] = ()
+    reviews: tuple[Review, ...] = ()
+    """What has become of its questions."""
 
 
 class VerdictRecord(Verdict, frozen=True, kw_only=True):
     fields: list[Field]
     span: Span | None = None
+    faults: list[Span] = []
+    """The values that its `code` is about."""
     commentary: dict[str, Any] = {}
 
 
@@ -52,6 +58,8 @@ class DecisionRecord(DecisionSummary, frozen=True, kw_only=True):
     verdicts: tuple[VerdictRecord, ...]
     loop: LoopRecord | None = None
     raw: str | None
+    faults: list[Span] = []
+    """The parts of `raw` that a refusal is about."""
     archived_in: str | None = None
     """The file that now holds `raw` and the loop's steps. Without them there are no `fields`, spans or commentary."""
     quotes: dict[str, Quote]
@@ -72,12 +80,14 @@ class Source(Struct, frozen=True):
     locations: list[Location | None] = []
     rules: ContractRules = ContractRules()
     archived_in: str | None = None
+    faults: list[Span] = []
 
 
 def source_of(response: bytes, rules: ContractRules) -> Source:
     reading = read(response, rules)
     if isinstance(reading, Finding):
-        return Source(decode(response))
+        text = decode(response)
+        return Source(text, faults=faulty_text(reading, text, response, rules))
     return Source(decode(response), reading, locate(response, rules), rules)
 
 
@@ -102,6 +112,7 @@ def record(
     return DecisionRecord(
         **asdict(summary(context, replace(decision, verdicts=verdicts))),
         raw=source.text,
+        faults=source.faults if decision.code else [],
         archived_in=source.archived_in,
         quotes=context.quotes,
         atomic=context.atomic,
@@ -122,12 +133,13 @@ def _verdict_record(verdict: Verdict, source: Source, orders: dict[str, TrackedO
     index = verdict.index
     location = source.locations[index] if index < len(source.locations) else None
     item = source.reading.items[index] if index < len(source.reading.items) else None
-    stated = item if isinstance(item, dict) and verdict.status != "rejected" else {}
-    written = list(fields_as_read(stated, verdict.action, source.rules))
+    members = list(fields_as_read(item if isinstance(item, dict) else {}, verdict.action, source.rules))
+    written = [] if verdict.status == "rejected" else members
     return VerdictRecord(
         **asdict(replace(verdict, order=order_record(orders[verdict.order.id])) if verdict.order else verdict),
         # Only the response can tell a stated value from a default.
         fields=[] if source.archived_in else fields_of(verdict, location, written),
         span=location.span if location else None,
+        faults=faulty_values(verdict, location, members) if location else [],
         commentary={path: value for path, field, value in written if field is None},
     )
