@@ -15,6 +15,7 @@ import * as record from "./page-record.js";
 import * as replay from "./page-replay.js";
 import * as say from "./page-say.js";
 import * as strategies from "./page-strategies.js";
+import { arrive, leave } from "./place.js";
 import { currentRoute } from "./router.js";
 import { signInForm } from "./session.js";
 import { drawShell } from "./shell.js";
@@ -52,13 +53,14 @@ function draw(state = shown, paused = false) {
   drawShell(PAGES, state, isHeld && shown.time);
   if (isHeld) return;
   const hasMoved = state.place !== shown.place;
-  const isFirst = !shown.place;
+  const [from, isNewView] = [shown.context, state.hash !== shown.hash];
+  if (from && isNewView) leave(from);
   shown = state;
   document.title = `${state.page?.title ?? "Not found"} · ordergate`;
   patch(main, h("div", { class: "stack", key: state.place }, content(state)));
+  if (isNewView) arrive(state.context, from);
   if (!hasMoved) return;
-  if (!isFirst) main.focus({ preventScroll: true });
-  scrollTo(0, 0);
+  if (from) main.focus({ preventScroll: true });
   if (state.data) state.page.opened?.();
 }
 

@@ -3,10 +3,11 @@
 import { get } from "./api.js";
 import { legend, stackedBars } from "./charts.js";
 import { h } from "./dom.js";
-import { CHECK_ACCOUNT, RANGE, SOURCES, choices, choicesIn, filterBar, period, rangePicker } from "./filters.js";
+import { figureLink, listHref } from "./figures.js";
+import { CHECK_ACCOUNT, OTHER, SOURCES, choices, choicesIn, filterBar, period, rangePicker } from "./filters.js";
 import { NONE, ago, count, duration, minute, moment, share } from "./format.js";
-import { href, pick } from "./router.js";
-import { code, empty, facts, folded, heading, link, meter, muted, panel, table, tile, time } from "./widgets.js";
+import { pick } from "./router.js";
+import { code, empty, facts, folded, heading, meter, muted, panel, table, tile, time } from "./widgets.js";
 
 export const title = "Overview";
 
@@ -23,84 +24,98 @@ export async function load({ params }) {
   const filters = pick(params, SOURCES);
   const query = { ...period(params), ...filters };
   const stats = await get("/v1/stats", query);
-  const worst = worstSource(stats);
   return {
     stats,
-    worst: worst && { ...worst, stats: await get("/v1/stats", { ...query, ...worst.filter }) },
+    worst: await worstSource(stats, query),
     values: Object.keys(filters).length ? await choices(params) : choicesIn(stats),
   };
 }
 
 export function view({ stats, worst, values }, { params }) {
-  const drill = (changes = {}) => {
-    const { account, ...rest } = { ...pick(params, [...RANGE, ...SOURCES]), ...changes };
-    return account === CHECK_ACCOUNT ? href("checks", rest) : href("decisions", { account, ...rest });
-  };
+  const drill = (filters, figure) => listHref(stats, params, filters, figure);
   const top = heading(title, filterBar(SOURCES, params, values), rangePicker(params));
   if (!total(stats.totals)) return [top, nothingYet(params)];
+  const byCode = (status) => (row) => drill({ status, [status === "shadow" ? "shadow" : "code"]: row.code }, row.count);
   return [
     top,
     worst && finding(worst, drill),
     tiles(stats.totals, drill),
     h("div", { class: "grid thirds" },
       panel({ title: `Verdicts per ${STEPS[stats.step] ?? duration(stats.step)}`, aside: legend(KINDS), wide: true },
-        stackedBars({ ...stats, label: "Verdicts over time", kinds: KINDS, link: drill })),
-      reasons("Top reasons", stats.reasons, "rejected", (it) => drill({ code: it }), "No action was rejected"),
+        stackedBars({ ...stats, label: "Verdicts over time", kinds: KINDS, link: (bar) => barHref(bar, stats, params) })),
+      reasons("Top reasons", stats.reasons, "rejected", byCode, "No action was rejected"),
     ),
     h("div", { class: "grid halves" },
       Object.entries(BREAKDOWNS).map(([source, name]) => breakdown(name, source, stats.by[source], drill)),
-      reasons("Refused responses", stats.refusals, "refused", (it) => drill({ code: it }), "Every response was read"),
-      reasons("Shadow breaches", stats.shadow, "shadow", (it) => drill({ shadow: it }), "No shadow limit was breached"),
+      reasons("Refused responses", stats.refusals, "refused", byCode, "Every response was read"),
+      reasons("Shadow breaches", stats.shadow, "shadow", byCode, "No shadow limit was breached"),
     ),
   ];
 }
 
 /** The bot with the most failures. Where those carry no bot, the model, and failing that the account. */
-function worstSource({ by }) {
+async function worstSource({ by }, query) {
   for (const source of ["bot", "model", "account"]) {
-    const [row] = worstFirst(by[source]);
-    if (row?.name && failed(row)) return { source, name: row.name, filter: { [source]: row.name } };
+    const [row] = worstFirst(by[source].filter((it) => it.name !== OTHER));
+    if (row?.name && failed(row)) return { source, row, ...(await authorsOf(row.top_reason, { ...query, [source]: row.name })) };
   }
   return null;
 }
 
-function finding({ source, name, filter, stats }, drill) {
-  const [reason] = commonestFirst([...stats.reasons, ...stats.refusals]);
-  if (!reason) return null;
-  const mostly = (other) => other !== source && worstFirst(stats.by[other])[0]?.name;
+/** The model that most often gave this reason, and the prompt under which that model did. */
+async function authorsOf({ code, kind }, query) {
+  const most = async (source, filters) => {
+    const { by } = await get("/v1/stats", { ...query, code, ...filters });
+    return by[source].toSorted((a, b) => b[kind] - a[kind])[0];
+  };
+  const model = await most("model");
+  return { model, prompt: await most("prompt", model?.name && { model: model.name }) };
+}
+
+function finding({ source, row, model, prompt }, drill) {
+  const reason = row.top_reason;
+  const only = (filters, figure) => drill({ [source]: row.name, ...filters }, figure);
+  const part = (it) => it?.name && [it.name, it[reason.kind] < reason.count && muted(` × ${count(it[reason.kind])}`)];
+  const responses = only({ status: reason.kind, code: reason.code }, reason.count);
   return h("section", { class: "finding", "aria-label": "Most rejected" },
     h("div", null,
       h("span", { class: "label" }, `Most rejected ${source}`),
-      h("strong", null, name),
-      muted(`${count(failed(stats.totals))} of ${count(total(stats.totals))} failed`),
+      h("strong", null, label(row)),
+      muted(`${count(failed(row))} of ${count(total(row))} failed`),
     ),
     facts([
       ["Mostly for", [code(reason.code), muted(` × ${count(reason.count)}`)]],
       ["Since", [time(reason.first_seen), muted(` ${ago(reason.first_seen)}`)]],
       ["Latest", ago(reason.last_seen)],
-      ["Model", mostly("model")],
-      ["Prompt", mostly("prompt")],
+      ["Model", source !== "model" && part(model)],
+      ["Prompt", part(prompt)],
     ]),
-    h("a", { class: "button primary", href: drill({ ...filter, code: reason.code }) }, "See the responses"),
+    responses && h("a", { class: "button primary", href: responses }, "See the responses"),
   );
 }
 
 function tiles(totals, drill) {
   const part = (kind) => `${share(totals[kind], total(totals))} of all`;
-  const counted = (kind, label, note, link) => tile({ label, value: count(totals[kind]), note, tone: kind, link });
+  const counted = (kind, label, note, status = kind) =>
+    tile({ label, value: count(totals[kind]), note, tone: kind, link: drill({ status }, totals[kind]) });
   return h("div", { class: "tiles" },
     counted("admitted", "Admitted", part("admitted")),
     counted("rejected", "Rejected", part("rejected")),
-    counted("refused", "Refused", "responses that could not be read", drill({ status: "refused" })),
-    counted("pending", "Asked", "put to a person", href("control")),
+    counted("refused", "Refused", "responses that could not be read"),
+    counted("pending", "Asked", "put to a person", "asked"),
     counted("shadow", "Shadow", "breaches that blocked nothing"),
   );
 }
 
-function reasons(name, rows, tone, drill, none) {
+function barHref(bar, stats, params) {
+  const point = stats.series.find((it) => Date.parse(it.time) === Date.parse(bar.since));
+  return listHref({ ...stats, ...bar }, params, {}, total(point));
+}
+
+function reasons(name, rows, status, byCode, none) {
   const sorted = commonestFirst(rows);
   const columns = [
-    ["Reason", (row) => [link(drill(row.code), code(row.code)), meter(row.count / sorted[0].count, tone)], "grow"],
+    ["Reason", (row) => [figureLink(byCode(status)(row), code(row.code)), meter(row.count / sorted[0].count, status)], "grow"],
     ["Count", (row) => count(row.count), "number"],
     ["Since", (row) => moment(row.first_seen, minute), "number muted"],
   ];
@@ -108,18 +123,24 @@ function reasons(name, rows, tone, drill, none) {
 }
 
 function breakdown(name, source, rows, drill) {
-  const label = (row) => (row.name === CHECK_ACCOUNT ? "checks only" : row.name);
-  const only = (row, more) => drill({ [source]: row.name, ...more });
-  const reason = (row) => (row.name ? link(only(row, { code: row.top_code }), code(row.top_code)) : code(row.top_code));
-  const rate = (row) => [share(failed(row), total(row)), meter(failed(row) / total(row), "rejected")];
+  const only = (row, filters, figure) => drill({ [source]: row.name, ...filters }, figure);
+  const rate = (row) =>
+    [figureLink(only(row, { status: "failed" }, failed(row)), share(failed(row), total(row))), meter(failed(row) / total(row), "rejected")];
+  const reason = ({ top_reason: it, ...row }) =>
+    it ? figureLink(only(row, { status: it.kind, code: it.code }, it.count), code(it.code), muted(` × ${count(it.count)}`)) : NONE;
   const columns = [
-    ["Name", (row) => (row.name ? link(only(row), label(row)) : muted("unlabelled")), "name"],
+    ["Name", (row) => figureLink(only(row, {}, total(row)), label(row)), "name"],
     ["Total", (row) => count(total(row)), "number optional"],
     ["Failed", rate, "number rate"],
-    ["Top reason", (row) => (row.top_code ? reason(row) : NONE), "reason"],
-    ["Since", (row) => (row.first_rejected ? moment(row.first_rejected, minute) : NONE), "number muted optional"],
+    ["Top reason", reason, "reason"],
+    ["Since", (row) => (row.top_reason ? moment(row.top_reason.first_seen, minute) : NONE), "number muted optional"],
   ];
   return ranking(name, columns, worstFirst(rows), (row) => row.name);
+}
+
+function label({ name }) {
+  if (name === OTHER) return h("span", { title: "Labels that came after too many others in one day. They have no list." }, OTHER);
+  return name === CHECK_ACCOUNT ? "checks only" : (name ?? muted("unlabelled"));
 }
 
 function ranking(name, columns, rows, key, none) {

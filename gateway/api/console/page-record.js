@@ -8,20 +8,22 @@ import { count, exact, fullTime, indicator, money, price } from "./format.js";
 import { hasEnded, namedOrders, progressNote } from "./orders.js";
 import { questionCard } from "./questions.js";
 import { rawText, showAction } from "./raw.js";
+import { reviewInWords, standingOf, withReviews } from "./reviews.js";
 import { href } from "./router.js";
-import { decisionTable, placed, stated } from "./verdicts.js";
-import { badge, code, empty, facts, heading, link, muted, panel, table, time } from "./widgets.js";
+import { causesFirst, decisionTable, placed, stated } from "./verdicts.js";
+import { badge, code, empty, facts, folded, heading, link, muted, panel, table, time } from "./widgets.js";
 
 export const title = "Decision";
 
 const OUTLOOK = { reject: " · its author can correct this", block: " · blocked, so the model is not asked again" };
 const MOST_LOOKED_UP = 20;
+const MOST_CARDS = 10;
 
 export async function load({ page, id }) {
   const record = await get(path`/v1/${page}/${id}`);
   const hasAsked = page === "decisions" && record.verdicts.some((verdict) => verdict.question);
   const { questions } = hasAsked ? await get(path`/v1/accounts/${record.account}/questions`) : { questions: [] };
-  const own = questions.filter((it) => it.decision_id === record.id);
+  const own = questions.filter((it) => it.decision_id === record.id || it.question.id.startsWith(record.id));
   return { record, open: own.map((it) => ({ ...it, account: record.account })), known: await ordersIn(record) };
 }
 
@@ -34,30 +36,35 @@ async function ordersIn({ verdicts }) {
   return new Map(orders.filter((it) => it.order).map(({ order }) => [order.id, order]));
 }
 
-export const isSettled = ({ open, known }) => !open.length && [...known.values()].every(hasEnded);
+export const isSettled = ({ record, open, known }) =>
+  !open.length && !record.reviews?.some((it) => it.state === "open") && [...known.values()].every(hasEnded);
 
-/** In a long response, starts at the first action that was rejected. */
+/** In a long response, starts at what the first card is about. */
 export function opened() {
-  const mark = document.querySelector(".raw mark.rejected");
+  const index = document.querySelector(".verdict:not(.admitted)")?.dataset.index;
+  const action = document.getElementById(`action-${index}`);
+  const mark = (action ?? document).querySelector(action ? ".fault" : "mark.fault") ?? action;
   mark?.closest(".raw").scrollTo(0, mark.offsetTop - 80);
 }
 
 export function view({ record, open, known }, { page, params, caller }) {
-  const { raw, verdicts, answers = [] } = record;
+  const { raw, answers = [] } = record;
+  const verdicts = causesFirst(withReviews(record), params);
+  const cards = (some) => h("div", { class: "stack" }, some.map((it) => verdictCard(it, open, known, caller)));
   return [
-    heading([page === "checks" ? "Check " : "Decision ", badge(record.status)],
+    heading([page === "checks" ? "Check " : "Decision ", badge(standingOf(record))],
       h("a", { class: "button", href: href(page, params) }, `Back to ${page}`)),
     panel({}, about(record, page)),
     h("div", { class: "grid halves top record" },
       panel({ title: "Response", aside: raw && `${count(Array.from(raw).length)} characters, as received` },
-        raw ? rawText(raw, verdicts) : noText(record),
+        raw ? rawText(raw, verdicts, record.faults) : noText(record),
         notes(record.notes),
         commentary(record.commentary)),
       h("div", { class: "stack" },
         record.code &&
           h("article", { class: "panel verdict refused" }, objection(record), muted("No order was placed.")),
         !record.code && !verdicts.length && panel({}, empty("No actions", "The model chose to do nothing.")),
-        verdicts.map((verdict) => verdictCard(verdict, open, known, caller))),
+        verdicts.length > 0 && folded(verdicts, cards, MOST_CARDS)),
     ),
     signal(record.signal),
     attempts(record.loop),
@@ -80,6 +87,7 @@ function about(record, page) {
     ["Bot", others("bot")],
     ["Model", others("model")],
     ["Prompt", others("prompt")],
+    ["Actions", record.verdicts.length > MOST_CARDS && countsOf(record)],
     ["Dialect", record.dialect],
     ["Supports", record.supports?.join(", ")],
     ["Policy", record.revision && `revision ${record.revision}`],
@@ -91,19 +99,25 @@ function about(record, page) {
   ]);
 }
 
+function countsOf(record) {
+  const groups = Map.groupBy(causesFirst(withReviews(record)), (it) => it.standing);
+  return [...groups].map(([standing, all]) => `${count(all.length)} ${standing}`).join(", ");
+}
+
 function verdictCard(verdict, open, known, caller) {
-  const { index, status, span, question, breach, shadow = [] } = verdict;
+  const { index, standing, review, span, question, breach, shadow = [] } = verdict;
   const asked = open.find((it) => it.question.id === question?.id);
-  return h("article", { class: `panel verdict ${status}`, key: index },
+  return h("article", { class: `panel verdict ${standing}`, key: index, "data-index": index },
     h("header", null,
       h("button", { class: "index", disabled: !span, title: "Show in the response", onclick: () => showAction(index) },
         index + 1),
       h("h2", null, stated(verdict)),
-      badge(status)),
+      badge(standing)),
     verdict.code && objection(verdict),
     breach && h("p", { class: "muted" }, breachInWords(breach)),
     shadow.map((it) => h("p", null, badge("shadow"), " ", breachInWords(it))),
     question && (asked ? questionCard(asked, caller) : h("p", { class: "muted" }, `Closed: ${question.text}`)),
+    review && h("p", null, badge(standing), " ", reviewInWords(verdict)),
     notes(verdict.notes),
     verdict.order && order(verdict.order, known),
     verdict.cancels && h("div", { class: "order" }, namedOrders("Cancel of", verdict.cancels, known)),

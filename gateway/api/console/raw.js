@@ -3,15 +3,19 @@
 import { h } from "./dom.js";
 import { splitAtUnseen } from "./unseen.js";
 
-export function rawText(raw, verdicts) {
+/** `faults` are the spans that a refusal is about. A verdict has its own. */
+export function rawText(raw, verdicts, faults = []) {
   // Spans count code points, and a JavaScript string is indexed by UTF-16 units.
   const points = Array.from(raw);
   const text = (start, end) => withUnseenMarked(points.slice(start, end).join(""));
-  const value = ({ name, span }) => h("b", { title: name }, text(...span));
-  const action = ({ index, status, span, fields }) =>
-    h("mark", { class: status, id: `action-${index}`, "data-number": index + 1, tabindex: -1 },
-      weave(span, fields, text, value));
-  return h("pre", { class: "raw", tabindex: 0 }, weave([0, points.length], verdicts, text, action));
+  const atFault = (spans = []) => spans.map((span) => ({ span }));
+  const value = ({ name, span }) => h("b", name ? { title: name } : { class: "fault", title: "At fault" }, text(...span));
+  const action = ({ index, status, standing = status, span, fields, faults }) =>
+    h("mark", { class: standing, id: `action-${index}`, "data-number": index + 1, tabindex: -1 },
+      weave(span, [...atFault(faults), ...fields], text, value));
+  const refused = ({ span }) => h("mark", { class: "refused fault" }, text(...span));
+  return h("pre", { class: "raw", tabindex: 0 },
+    faults.length ? weave([0, points.length], atFault(faults), text, refused) : weave([0, points.length], verdicts, text, action));
 }
 
 export const showAction = (index) => document.getElementById(`action-${index}`)?.focus();

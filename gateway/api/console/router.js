@@ -11,10 +11,10 @@ export function href(page, params = {}, id = "") {
   return `#/${page}${id && `/${encodeURIComponent(id)}`}${queryString(params)}`;
 }
 
-/** The present view with some parameters changed, from its first page of results. */
+/** The present view with some parameters changed, from its first page of results. The figure that opened it no longer holds. */
 export function hrefWith(changes) {
   const { page, id, params } = currentRoute();
-  return href(page, { ...params, before: null, ...changes }, id);
+  return href(page, { ...params, before: null, newer: null, total: null, ...changes }, id);
 }
 
 export function pick(params, names) {

@@ -2,10 +2,13 @@
 
 import { h } from "./dom.js";
 import { NONE, exact, plural, times } from "./format.js";
+import { reviewInWords, standingOf, withReviews } from "./reviews.js";
 import { href } from "./router.js";
 import { badge, code, link, muted, table, time } from "./widgets.js";
 
 const MOST_VERDICTS = 3;
+const ORDER = ["rejected", "pending", "batch_rejected", "admitted"];
+const ASKED = new Set(["asked", "pending"]);
 // An order's side is its broker's, for which a short is a sell.
 const OF_A_SHORT = { sell: "short", buy: "cover" };
 
@@ -50,30 +53,43 @@ export function placed(order) {
 export function decisionTable(rows, page, params, none) {
   const columns = [
     ["Time", (row) => link(href(page, params, row.id), time(row.time)), "tight"],
-    ["Status", (row) => badge(row.status), "tight optional"],
-    page === "decisions" && ["Account", (row) => row.account, "optional"],
-    ["Bot", (row) => row.bot ?? NONE, "name optional"],
-    ["Model", (row) => row.model ?? NONE, "name optional"],
-    ["Prompt", (row) => row.prompt ?? NONE, "name optional"],
-    ["Verdicts", summary, "grow"],
+    ["Status", (row) => badge(standingOf(row)), "tight"],
+    page === "decisions" && ["Account", (row) => named(row.account), "name"],
+    ["Bot", (row) => named(row.bot), "name"],
+    ["Model", (row) => named(row.model), "name"],
+    ["Prompt", (row) => named(row.prompt), "name"],
+    ["Verdicts", (row) => summary(row, params), "grow"],
   ];
   return h("div", { class: "stream" },
     table(columns, rows, { key: (row) => row.id, opens: true, none }));
 }
 
-function summary({ verdicts, code: refusal, reason }) {
+/** A long name is cut short in its column, so the whole of it is its title. */
+const named = (name) => (name ? h("span", { title: name }, name) : NONE);
+
+/** What was searched for comes first, then rejections and questions. One that only fell with its batch is no cause. */
+export function causesFirst(verdicts, { code: wanted, shadow, status } = {}) {
+  const isWanted = (it) =>
+    (wanted && it.code === wanted) || (status === "admitted" && it.status === status) || (ASKED.has(status) && it.question) ||
+    it.shadow?.some((breach) => (shadow ? breach.name === shadow : status === "shadow"));
+  const rank = (it) => (isWanted(it) ? -1 : ORDER.indexOf(it.code === "batch_rejected" ? it.code : it.status));
+  return verdicts.toSorted((a, b) => rank(a) - rank(b));
+}
+
+function summary(decision, params) {
+  const { verdicts, code: refusal, reason } = decision;
   if (refusal) return h("div", { class: "brief refused" }, code(refusal), muted(reason));
   if (!verdicts.length) return muted("no actions");
-  const troubleFirst = verdicts.toSorted((a, b) => (a.status === "admitted") - (b.status === "admitted"));
   const more = verdicts.length - MOST_VERDICTS;
-  return [troubleFirst.slice(0, MOST_VERDICTS).map(brief), more > 0 && muted(`and ${more} more`)];
+  return [causesFirst(withReviews(decision), params).slice(0, MOST_VERDICTS).map(brief), more > 0 && muted(`and ${more} more`)];
 }
 
 export function brief(verdict) {
-  return h("div", { class: `brief ${verdict.status}` },
+  const { status, standing = status, review } = verdict;
+  return h("div", { class: `brief ${standing}` },
     h("span", null, stated(verdict)),
     result(verdict) && muted(result(verdict)),
-    verdict.code && [code(verdict.code), muted(verdict.reason)],
+    review ? [badge(standing), reviewInWords(verdict)] : verdict.code && [code(verdict.code), muted(verdict.reason)],
     verdict.shadow?.map((breach) => h("span", { class: "badge shadow" }, `shadow: ${breach.name}`)),
   );
 }

@@ -5,6 +5,7 @@ import { fullTime, moment, sign, signedMoney } from "./format.js";
 import { hrefWith } from "./router.js";
 
 const MOST_ROWS = 5;
+const MOST_PAGES_BACK = 200;
 
 export const heading = (title, ...tools) => h("div", { class: "heading" }, h("h1", null, title), tools);
 
@@ -64,7 +65,7 @@ export function meter(fraction, tone) {
 export function table(offered, rows, { key, opens, none } = {}) {
   if (!rows.length) return none;
   const columns = offered.filter(Boolean);
-  const cells = (row) => columns.map(([, cell, kind]) => h("td", { class: kind }, cell(row)));
+  const cells = (row) => columns.map(([name, cell, kind]) => h("td", { class: kind, "data-label": typeof name === "string" && name }, cell(row)));
   return h("div", { class: "scroll" },
     h("table", { class: opens && "opens", onclick: opens ? openRow : null },
       h("thead", null, h("tr", null, columns.map(([name, , kind]) => h("th", { class: kind, scope: "col" }, name)))),
@@ -74,19 +75,26 @@ export function table(offered, rows, { key, opens, none } = {}) {
 }
 
 /** The first few rows, and the rest behind a click. `list` shows some rows. */
-export function folded(rows, list) {
-  const rest = rows.slice(MOST_ROWS);
+export function folded(rows, list, most = MOST_ROWS) {
+  const rest = rows.slice(most);
   return [
-    list(rows.slice(0, MOST_ROWS)),
+    list(rows.slice(0, most)),
     rest.length > 0 && h("details", { class: "more" }, h("summary", null, `${rest.length} more`), list(rest)),
   ];
 }
 
-export function pager(params, next) {
-  if (!params.before && !next) return null;
+/** The API only pages backwards, so `newer` in the URL keeps the `before` of each page on the way here. */
+export function pager({ before, newer, total }, next) {
+  if (!before && !next) return null;
+  const trail = newer?.split(" ") ?? [];
+  const button = (label, cursors) => {
+    const href = hrefWith({ total, before: cursors.at(-1), newer: cursors.slice(-MOST_PAGES_BACK, -1).join(" ") });
+    return h("a", { class: "button", key: label, href }, label);
+  };
   return h("nav", { class: "pager", "aria-label": "More results" },
-    params.before && h("a", { class: "button", key: "newest", href: hrefWith({}) }, "Newest"),
-    next && h("a", { class: "button", key: "older", href: hrefWith({ before: next }) }, "Older"),
+    before && button("Newest", []),
+    before && button("Newer", trail),
+    next && button("Older", [...trail, before, next].filter(Boolean)),
   );
 }
 

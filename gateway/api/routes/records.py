@@ -85,10 +85,8 @@ async def get_decision(call: Call) -> DecisionRecord:
 @routes("GET", "/v1/checks", READERS)
 async def list_checks(call: Call, query: RecordQuery) -> CheckPage:
     """List the sample of rejected and refused checks, the newest first."""
-    database, wanted = (
-        call.engine.store.database,
-        DecisionFilter(**_filters(query) | {"bot": call.checks_of(query.bot)}),
-    )
+    database = call.engine.store.database
+    wanted = replace(DecisionFilter(**_filters(query)), bot=call.checks_of(query.bot))
     found = [summary(it.context, it.decision) for it in await checks.page(database, wanted, query.limit + 1)]
     count = await checks.count_checks(database, replace(wanted, before=None)) if query.count else None
     return CheckPage(*paged(found, query.limit, lambda it: it.id), count)
@@ -115,7 +113,9 @@ async def _summaries(call: Call, found: list[StoredDecision]) -> list[DecisionSu
 
 async def _reviews(call: Call, found: list[StoredDecision]) -> list[tuple[Review, ...]]:
     ledger = call.engine.ledger
-    asked = [it.context.id for it in found if any(verdict.question for verdict in it.decision.verdicts)]
+    askers = [it.context for it in found if any(verdict.question for verdict in it.decision.verdicts)]
+    # An answer can ask again. Every answer is filed under the decision that holds the response.
+    asked = {it.answer.decision_id if it.answer else it.id for it in askers}
     answers = [(it.context, it.decision) for it in await call.engine.store.answers(*asked)] if asked else []
     return [reviews_of(it.context, it.decision, ledger, answers) for it in found]
 

@@ -208,7 +208,7 @@ def test_an_empty_gateway_explains_itself_and_a_lost_one_is_noticed(page, tmp_pa
     empty = {
         "nowhere": "no such page",
         "decisions/0": "no such decision",
-        "decisions": "No decisions match",
+        "decisions": "No decisions yetPost a model's response to /v1/accounts/paper/decisions",
         "checks": "No rejected checks match",
         "portfolio": "No limits are set",
         "control": "No changes yet",
