@@ -5,7 +5,7 @@ import { legend, stackedBars } from "./charts.js";
 import { h } from "./dom.js";
 import { figureLink, listHref } from "./figures.js";
 import { CHECK_ACCOUNT, OTHER, SOURCES, choices, choicesIn, filterBar, period, rangePicker } from "./filters.js";
-import { NONE, ago, count, duration, minute, moment, share } from "./format.js";
+import { NONE, ago, count, duration, minute, share } from "./format.js";
 import { pick } from "./router.js";
 import { code, empty, facts, folded, heading, meter, muted, panel, table, tile, time } from "./widgets.js";
 
@@ -117,7 +117,7 @@ function reasons(name, rows, status, byCode, none) {
   const columns = [
     ["Reason", (row) => [figureLink(byCode(status)(row), code(row.code)), meter(row.count / sorted[0].count, status)], "grow"],
     ["Count", (row) => count(row.count), "number"],
-    ["Since", (row) => moment(row.first_seen, minute), "number muted"],
+    ["Since", (row) => time(row.first_seen, minute), "number muted"],
   ];
   return ranking(name, columns, sorted, (row) => row.code, empty(none, "In this range, with these filters."));
 }
@@ -133,7 +133,7 @@ function breakdown(name, source, rows, drill) {
     ["Total", (row) => count(total(row)), "number optional"],
     ["Failed", rate, "number rate"],
     ["Top reason", reason, "reason"],
-    ["Since", (row) => (row.top_reason ? moment(row.top_reason.first_seen, minute) : NONE), "number muted optional"],
+    ["Since", (row) => (row.top_reason ? time(row.top_reason.first_seen, minute) : NONE), "number muted optional"],
   ];
   return ranking(name, columns, worstFirst(rows), (row) => row.name);
 }

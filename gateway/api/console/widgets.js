@@ -33,7 +33,7 @@ export const muted = (...text) => h("span", { class: "muted" }, text);
 
 export const link = (href, ...text) => h("a", { href }, text);
 
-export const time = (when) => h("time", { datetime: when, title: fullTime(when) }, moment(when));
+export const time = (when, clock) => h("time", { datetime: when, title: fullTime(when) }, moment(when, clock));
 
 export const field = (label, control) => h("label", { class: "field" }, h("span", null, label), control);
 
