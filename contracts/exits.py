@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from contracts.amounts import ZERO
+from contracts.controls import Target
 from contracts.market import Quote, Suspect
 
 Trigger = Literal["stop_loss", "take_profit", "trailing_stop"]
@@ -83,6 +84,8 @@ class Exit(Struct, frozen=True, omit_defaults=True):
     stop_order: StopOrderState | None = None
     holders: Holders | None = None
     """Who holds each level. Only the portfolio's view sets it, and only where a broker may hold one."""
+    halted_by: Target | None = None
+    """The halt under which it cannot fire. Only the portfolio's view sets it."""
 
     @property
     def sign(self) -> int:

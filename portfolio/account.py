@@ -10,9 +10,10 @@ from msgspec.structs import replace
 from contracts.action_table import Side
 from contracts.actions import Action
 from contracts.adjustments import Adjustment
-from contracts.amounts import ZERO
+from contracts.amounts import ZERO, trimmed
 from contracts.decisions import Question
 from contracts.exits import Exit
+from contracts.fills import BookedFill, FiredExit
 from contracts.orders import Fill, Order
 from contracts.strategies import StrategyRecord
 from portfolio import Portfolio
@@ -28,6 +29,7 @@ from portfolio.split_orders import restated_fill, restated_order
 from portfolio.strategy_books import Records, after_fill, owner_of, within_position
 
 _CLOSED_ORDERS_KEPT = 500
+_FILLS_KEPT = 50
 
 
 class OpenQuestion(Struct, frozen=True, omit_defaults=True):
@@ -93,6 +95,8 @@ class Account(Struct):
     """The ratio of the splits since each order at the broker was placed. Replaced whole."""
     dividends_due: tuple[Adjustment, ...] = ()
     """What the portfolio's `receivable` adds up, the oldest first."""
+    fills: tuple[BookedFill, ...] = ()
+    """The latest, the oldest first."""
 
     def find(self, order_id: str) -> TrackedOrder | None:
         return self.orders.get(order_id) or self.closed.get(order_id)
@@ -165,6 +169,18 @@ class Account(Struct):
         self.note_books_moved()
         if fill.quantity:
             self.activity.note_fill(fill.intent, fill.ticker, time)
+
+    def list_fill(self, tracked: TrackedOrder, fill: Fill, time: datetime) -> None:
+        """Call before `follow_exits`, which removes an exit that has closed."""
+        fired = tracked.exit_id and self._fired(tracked.exit_id, at_broker=not tracked.is_exit_close)
+        terms = fill.ticker, fill.side, fill.quantity, trimmed(fill.value / fill.quantity), fill.short
+        booked = BookedFill(time, fill.order_id, *terms, tracked.bot, fired or None)
+        self.fills = (*self.fills[1 - _FILLS_KEPT :], booked)
+
+    def _fired(self, exit_id: str, *, at_broker: bool) -> FiredExit:
+        if (armed := self.exits.get(exit_id)) is None:
+            return FiredExit(exit_id, at_broker)
+        return FiredExit(exit_id, at_broker, armed.stop_loss, armed.trailing_price, armed.take_profit)
 
     def keep(self, tracked: TrackedOrder) -> None:
         order_id = tracked.order.id

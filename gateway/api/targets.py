@@ -33,6 +33,21 @@ def visible_targets(caller: Caller, tokens: dict[str, Token]) -> set[str] | None
     return {Target("account", name).key for name in accounts} | {Target("bot", name).key for name in bots}
 
 
+def token_bots(tokens: dict[str, Token]) -> set[str]:
+    return {name for name, token in tokens.items() if token.role in TRADERS.names}
+
+
+def bots_in(ledger: Ledger) -> set[str]:
+    """Those that need no token to trade: strategies, and the owners of orders, exits and questions."""
+    names: set[str | None] = set()
+    for account in ledger.accounts.values():
+        names.update(it.strategy.name for it in account.strategies.values())
+        names.update(it.bot for it in account.orders.values())
+        names.update(it.bot for it in account.exits.values())
+        names.update(it.bot for it in account.questions.values())
+    return set(filter(None, names))
+
+
 def _parsed(written: str, shape: Any, scope: Scope) -> str:
     try:
         return str(convert(written, shape))
@@ -53,10 +68,6 @@ def _ticker(ledger: Ledger, written: str) -> str:
 
 
 def _bot(ledger: Ledger, tokens: dict[str, Token], name: str) -> str:
-    if not tokens or (name in tokens and tokens[name].role in TRADERS.names):
+    if not tokens or name in token_bots(tokens) or name in bots_in(ledger):
         return name
-    # A revoked token may have left orders and questions behind.
-    for account in ledger.accounts.values():
-        if name in {it.bot for it in account.orders.values()} | {it.bot for it in account.questions.values()}:
-            return name
-    raise Problem("not_found", f"there is no bot {shown(name)}; a bot goes by the name of its token")
+    raise Problem("not_found", f"there is no bot {shown(name)}; a bot goes by the name of its token or its strategy")

@@ -22,9 +22,10 @@ _target_options = option_group(
 
 @click.command()
 @click.option("--reducing", is_flag=True, help="Stop buys and shorts, and let sells and covers through.")
+@click.option("--force", is_flag=True, help="Take a bot's name that differs from a known one only in case.")
 @_target_options
 def halt(reducing: bool, **options: Any) -> None:
-    """Stop trading, and cancel working orders."""
+    """Stop trading, and cancel working orders. Stops do not fire, and stop orders at a broker are cancelled."""
     _set_state("reducing" if reducing else "halted", **options)
 
 
@@ -52,13 +53,20 @@ def reload(url: str, **flags: bool) -> None:
             click.echo(printable(f"{label}: {line}"))
 
 
-def _set_state(state: str, reason: str, url: str, everything: bool, **named: tuple[str, ...]) -> None:
+def _set_state(
+    state: str, reason: str, url: str, everything: bool, force: bool = False, **named: tuple[str, ...]
+) -> None:
     paths = [
         f"/v1/{scope}s/{quote(name, safe='', errors='replace')}/state" for scope in named for name in named[scope]
     ] + ["/v1/state"] * everything
     if len(paths) != 1 or ("",) in named.values():
         raise click.UsageError("give exactly one of --account NAME, --bot NAME, --ticker TICKER and --all")
-    click.echo(_describe(call(url, "PUT", paths[0], {"state": state, "reason": reason})))
+    if force and not named["bot"]:
+        raise click.UsageError("--force goes only with --bot")
+    reply = call(url, "PUT", paths[0] + "?force=true" * force, {"state": state, "reason": reason})
+    click.echo(_describe(reply))
+    for line in reply.get("warnings", ()):
+        click.echo(printable(f"Warning: {line}"), err=True)
 
 
 def _describe(control: dict[str, Any]) -> str:

@@ -34,6 +34,9 @@ def bad_settings_as_misuse() -> Iterator[None]:
 
 def call(url: str, method: str, path: str, body: object = None) -> dict[str, Any]:
     """Sends one request and returns its JSON. Any failure ends the command, with no retry: an operator is waiting."""
+    # An HTTP client resolves these, which would turn /v1/bots/../state into a halt of all trading.
+    if dots := {".", ".."}.intersection(path.partition("?")[0].split("/")):
+        raise Misuse(f"nothing can be called {min(dots)!r}")
     # Imported here because `ordergate --help` loads every command.
     from gateway.clients.transport import Transport
 

@@ -102,6 +102,8 @@ class OrderReported(Event, frozen=True, tag="OrderReported"):
         restated, fill = account.in_new_shares(tracked, fill)
         if fill is not None:
             account.book(fill, time)
+            if fill.quantity:
+                account.list_fill(tracked, fill, time)
         account.keep(tracked)
         account.follow_exits(restated, fill, time)
         return tracked

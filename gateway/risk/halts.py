@@ -1,7 +1,17 @@
 """What a halt, or a restriction to reducing, says to an order."""
 
-from contracts.controls import Control
+from collections.abc import Mapping
+
+from contracts.controls import QUARANTINE, STRICTNESS, Control
 from contracts.findings import Finding, finding
+
+
+def strictest(controls: Mapping[str, Control], keys: tuple[str, ...], *, for_exit: bool) -> Control | None:
+    """Of equals, one that a person set. A quarantine does not bind an exit."""
+    found = [controls[key] for key in keys if key in controls]
+    if for_exit:
+        found = [control for control in found if control.tripped != QUARANTINE]
+    return max(found, key=lambda control: (STRICTNESS[control.state], not control.tripped), default=None)
 
 
 def stopped_by(control: Control, *, opens: bool) -> Finding | None:

@@ -7,11 +7,12 @@ from decimal import Decimal
 from contracts.action_table import CLOSES, Intent
 from contracts.actions import Action
 from contracts.amounts import ZERO
-from contracts.controls import QUARANTINE, STRICTNESS, Control, keys_over
+from contracts.controls import Control, keys_over
 from contracts.exits import Exit, Levels, StopOrder
 from contracts.orders import Order
 from gateway.config.limits import Limits
 from gateway.risk.funding import MOST_FUNDING_SELLS, Funding
+from gateway.risk.halts import strictest
 from gateway.risk.market import Market
 from gateway.risk.replacement import Freed, Replacement
 from gateway.risk.state import TradingState
@@ -92,13 +93,10 @@ class AccountSnapshot:
         self._awaited: set[str] = set()
 
     def control(self, ticker: str | None) -> Control | None:
-        """The strictest halt on this account, bot or ticker. Of equals, one that a person set."""
+        """The strictest halt on this account, bot or ticker."""
         if not (controls := self.ledger.controls):
             return None
-        found = [controls[key] for key in keys_over(self.name, self.bot, ticker) if key in controls]
-        if self.exit_id:
-            found = [control for control in found if control.tripped != QUARANTINE]
-        return max(found, key=lambda control: (STRICTNESS[control.state], not control.tripped), default=None)
+        return strictest(controls, keys_over(self.name, self.bot, ticker), for_exit=bool(self.exit_id))
 
     def today(self) -> Day:
         if self._today is None:

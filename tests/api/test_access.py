@@ -43,6 +43,7 @@ TABLE = {
     "GET /v1/accounts/{account}/orders": (READERS, None),
     "DELETE /v1/orders/{id}": (OWNERS, None),
     "GET /v1/accounts/{account}/adjustments": (READERS, None),
+    "GET /v1/accounts/{account}/fills": (READERS, None),
     "GET /v1/accounts/{account}/questions": (READERS, None),
     "POST /v1/questions/{id}/answer": (OWNERS, {"option": "SAN.PA"}),
     "POST /v1/accounts/{account}/transfers": (OPERATORS, {"amount": "1", "reason": "test"}),
@@ -51,6 +52,7 @@ TABLE = {
     "DELETE /v1/corporate-actions/{id}": (OPERATORS, None),
     "GET /v1/quotes": (ANY_TOKEN, None),
     "PUT /v1/quotes": (OPERATORS | {"feed"}, {"QQQ": "400"}),
+    "GET /v1/bots": (ANY_READER, None),
     "GET /v1/state": (ANY_READER, None),
     "GET /v1/state/history": (ANY_READER, None),
     "GET /v1/accounts/{account}/state": (READERS, None),
@@ -201,6 +203,7 @@ def test_lists_show_only_a_tokens_own_accounts(guarded):
         assert guarded.call("GET", "/v1/accounts/nobody/portfolio").status == 403
         for path in ("/v1/state", "/v1/state/history"):
             assert {it["target"]["name"] for it in guarded.get(path)["controls"]} - {""} == {"stranger", "SPY"}
+        assert [it["name"] for it in guarded.get("/v1/bots")["bots"]] == ["stranger"]
 
 
 def test_a_bot_goes_by_its_token(guarded, gateway, account):

@@ -84,6 +84,45 @@ def test_a_halt_that_could_match_nothing_is_refused(gateway, target):
     assert set_state(gateway, target, "halted").status == 404
 
 
+def test_a_bots_name_in_the_wrong_case_is_refused_unless_forced(gateway, account):
+    gateway.submit(SMALL, account=account, query="?bot=alpha")
+    for state in ("halted", "reducing", "active"):
+        refused = set_state(gateway, "bots/Alpha", state)
+        assert refused.status == 404 and "write alpha" in refused.body["detail"]
+    assert gateway.get("/v1/state/history?scope=bot&name=Alpha")["controls"] == []
+    forced = gateway.call("PUT", "/v1/bots/Alpha/state?force=true", {"state": "halted", "reason": "another bot"})
+    assert forced.body["warnings"] == ["no bot called Alpha has made a decision yet; did you mean alpha?"]
+    assert outcomes(gateway.submit(SMALL, account=account, query="?bot=Alpha")) == ["halted"]
+    assert "warnings" not in set_state(gateway, "bots/Alpha", "active").body
+
+
+def test_a_bot_can_be_halted_before_its_first_decision_with_a_warning(gateway, account):
+    assert "has made a decision yet" in set_state(gateway, "bots/tomorrow", "halted").body["warnings"][0]
+    assert set_state(gateway, "bots/Tomorrow", "active").status == 404
+    assert "tomorrow" not in [it["name"] for it in gateway.get("/v1/bots")["bots"]]
+    decision = gateway.submit(SMALL, account=account, query="?bot=tomorrow")
+    assert outcomes(decision) == ["halted"]
+    time = gateway.get(f"/v1/decisions/{decision['id']}")["time"]
+    assert {"name": "tomorrow", "last_decision": time} in gateway.get("/v1/bots")["bots"]
+
+
+def test_the_latest_fills_are_listed_as_they_filled_and_survive_a_restart(tmp_path):
+    with Gateway(tmp_path) as gateway:
+        (early,) = gateway.submit(buy("SPY", quantity=2, limit_price=490, stop_loss=480), query="?bot=b")["verdicts"]
+        for _ in range(50):
+            gateway.submit(buy("TLT", quantity=1))
+        for price in ("490", "479"):
+            gateway.call("PUT", "/v1/quotes", {"SPY": price})
+        fills = gateway.get("/v1/accounts/paper/fills")["fills"]
+    assert [(it["side"], it["ticker"], it["quantity"], it["price"], it.get("exit")) for it in fills] == [
+        ("sell", "SPY", "2", "479", {"id": early["order"]["id"], "stop_loss": "480"}),
+        ("buy", "SPY", "2", "490", None),
+        *[("buy", "TLT", "1", fills[-1]["price"], None)] * 48,
+    ]
+    with Gateway(tmp_path) as gateway:
+        assert gateway.get("/v1/accounts/paper/fills")["fills"] == fills
+
+
 def test_tickers_are_resolved_and_whatever_is_halted_can_be_resumed(tmp_path):
     with Gateway(tmp_path, LISTED + "[limits]\nmax_drawdown_pct = 1") as gateway:
         for written, ticker in {"btcusd": "BTC-USD", "eth/usd": "ETH/USD", "ETH%2FUSD": "ETH/USD"}.items():

@@ -93,6 +93,22 @@ def test_resume_lists_what_is_still_halted(gateway):
     remote(gateway.url, "resume", "--account", "other", "--reason", "test")
 
 
+def test_a_halt_that_may_miss_or_changes_nothing_says_so(tmp_path):
+    def halt(arguments):
+        result = run("halt", *arguments.split(), "--reason", "test", "--url", tokenless.url)
+        return result.exit_code, result.stderr
+
+    with Gateway(tmp_path) as tokenless:
+        tokenless.submit(query="?bot=alpha")
+        status, words = halt("--bot Alpha")
+        assert status == 1 and "write alpha" in words
+        for flags in ("--bot Alpha --force", "--bot alhpa"):
+            status, words = halt(flags)
+            assert status == 0 and words.startswith("Warning: no bot") and "did you mean alpha?" in words
+        assert halt("--bot alpha") == halt("--all") == (0, "")
+        assert "so account paper stays halted" in halt("--account paper --reducing")[1]
+
+
 def test_a_new_token_works_after_a_reload(gateway):
     secret = run("token", "new", "--role", "viewer", "--config", gateway.config).stdout.strip()
     assert gateway.call("GET", "/v1/whoami", token=secret).status == 401
@@ -108,6 +124,11 @@ def test_a_new_token_works_after_a_reload(gateway):
         ("halt --account paper --account other --reason x", "operator", 2, "exactly one of"),
         ("halt --all", "operator", 2, "--reason"),
         ("halt --ticker SPYY --reason x", "operator", 1, "SPYY is not listed"),
+        ("halt --bot .. --reason x", "operator", 2, "nothing can be called '..'"),
+        ("halt --account .. --reason x", "operator", 2, "nothing can be called '..'"),
+        ("resume --ticker . --reason x", "operator", 2, "nothing can be called '.'"),
+        ("halt --bot Bot --reason x", "operator", 1, "there is no bot"),
+        ("halt --all --force --reason x", "operator", 2, "only with --bot"),
         ("resume --account paper --reason x", "bot", 1, "only an operator"),
         ("reload", None, 1, "set ORDERGATE_TOKEN"),
         ("reload", "two\nlines", 2, "the token alone"),

@@ -14,7 +14,8 @@ export class ApiError extends Error {
 export const token = {
   get: () => sessionStorage.getItem(TOKEN),
   set: (secret) => sessionStorage.setItem(TOKEN, secret),
-  forget: () => sessionStorage.removeItem(TOKEN),
+  // With it goes all that the tab kept for this person, such as Say's conversations.
+  forget: () => sessionStorage.clear(),
 };
 
 /** A template tag that escapes each value as one segment of a path. */
@@ -58,6 +59,9 @@ export async function* stream(route, json, signal) {
 }
 
 async function request(method, route, body, signal, alsoAnswers) {
+  // The browser resolves these, which would turn /v1/bots/../state into a halt of all trading.
+  const dots = route.split("?")[0].split("/").find((it) => it === "." || it === "..");
+  if (dots) throw new ApiError(404, `nothing can be called "${dots}"`);
   const headers = {};
   if (token.get()) headers.Authorization = `Bearer ${token.get()}`;
   if (body) headers["Content-Type"] = "application/json";

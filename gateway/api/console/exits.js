@@ -8,7 +8,7 @@ import { NONE, estimate, exact, isNegative, magnitude, price, remainder, sign } 
 import { keepsStop } from "./headroom.js";
 import { isOperator, mayTrade } from "./session.js";
 import { LEVELS, decisionLink } from "./verdicts.js";
-import { badge, code, facts, field, muted, panel, table } from "./widgets.js";
+import { badge, code, facts, field, muted, panel, table, targetName } from "./widgets.js";
 
 const LONG = {
   name: "long",
@@ -87,6 +87,10 @@ export function protectButton(books, { ticker, quantity: held }) {
 function state(exit) {
   if (exit.held_by) return h("span", { class: "loss" }, "Reached, and held up by ", code(exit.held_by));
   const { order_id: resting, reason } = exit.stop_order ?? {};
+  if (exit.halted_by && !exit.order_id) {
+    const cancelling = resting && ". Its stop order is being cancelled";
+    return [badge("halted"), h("p", { class: "loss" }, `Will not fire while ${targetName(exit.halted_by)} is halted`, cancelling)];
+  }
   const failure = reason && !resting && h("p", { class: "loss" }, `Not at the broker: ${reason}`);
   return [badge(exit.order_id ? sideOf(exit).closing : "armed"), failure];
 }

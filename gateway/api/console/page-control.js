@@ -3,9 +3,9 @@
 import { mayShort } from "./accounts.js";
 import { askWhy } from "./actions.js";
 import { get, path, send } from "./api.js";
+import { exceptions, inForce } from "./controls.js";
 import { h } from "./dom.js";
-import { choices } from "./filters.js";
-import { NONE, sentence } from "./format.js";
+import { NONE, count, sentence } from "./format.js";
 import { questionCard } from "./questions.js";
 import { href } from "./router.js";
 import { isOperator, maySet } from "./session.js";
@@ -17,6 +17,8 @@ import {
 export const title = "Control";
 
 const HISTORY_PAGE = 20;
+const MOST_BOTS = 50;
+const NO_STOPS = "Stops and take-profits will not fire, and stop orders at a broker are cancelled.";
 const STATES = {
   halted: { verb: "Halt", effect: "Every order that it covers is rejected, and its working orders are cancelled." },
   reducing: { verb: "Reduce", effect: "Only sells, cancels and exits that loosen no stop are admitted. Its working buys are cancelled." },
@@ -24,8 +26,7 @@ const STATES = {
 };
 // In their place, where the scope may cover an account with margin.
 const WITH_MARGIN = {
-  halted: "Every order that it covers is rejected, a stop's too, and its working orders are cancelled. " +
-    "A position can still be liquidated.",
+  halted: `${STATES.halted.effect} A position can still be liquidated.`,
   reducing: "Only sells, covers, cancels and exits that loosen no stop are admitted. Its working buys and shorts are cancelled.",
   active: `${STATES.active.effect} A margin account that is below maintenance goes back to reducing at once.`,
 };
@@ -33,9 +34,9 @@ const WITH_MARGIN = {
 export async function load({ params, accounts }) {
   const questionsOf = async ({ name }) =>
     (await get(path`/v1/accounts/${name}/questions`)).questions.map((it) => ({ ...it, account: name }));
-  const [history, { bot: bots }, ...questions] = await Promise.all([
+  const [history, { bots }, ...questions] = await Promise.all([
     get("/v1/state/history", { before: params.before, limit: HISTORY_PAGE }),
-    choices(params),
+    get("/v1/bots"),
     ...accounts.filter((it) => it.open_questions).map(questionsOf),
   ]);
   // The oldest first, so that a new question never moves the buttons of another.
@@ -55,65 +56,91 @@ export function view({ history, bots, questions }, context) {
       !questions.length &&
         empty("Nothing is waiting", "An ambiguous ticker, or an order that needs sign-off, is asked about here.")),
     panel({ title: "Trading state", aside: "The strictest state that covers an order applies" },
-      states(bots, context), isOperator(caller) && anyTarget(context.accounts)),
+      states(bots, context), isOperator(caller) && anyTarget(context)),
     panel({ title: "History" }, changes(history.controls), pager(params, history.next)),
   ];
 }
 
-function states(bots, { accounts, controls, caller }) {
+function states(bots, context) {
+  const { accounts, controls, caller } = context;
+  const latest = bots.toSorted((a, b) => new Date(b.last_decision) - new Date(a.last_decision)).slice(0, MOST_BOTS);
   const known = [
     { scope: "all", name: "" },
     ...accounts.map(({ name }) => ({ scope: "account", name })),
-    ...bots.map((name) => ({ scope: "bot", name })),
+    ...bots.filter((it) => latest.includes(it)).map(({ name }) => ({ scope: "bot", name })),
   ].map((target) => ({ target, state: "active" }));
   const rows = [...new Map([...known, ...controls].map((it) => [targetName(it.target), it])).values()];
-  const button = (row, to) => row.state !== to && maySet(caller, row.target, row.state, to) && stateButton(row, to, accounts);
+  const button = (row, to) => row.state !== to && maySet(caller, row.target, row.state, to) && stateButton(row, to, context);
   const buttons = (row) =>
     h("div", { class: "row end" }, ["active", "reducing", "halted"].map((to) => button(row, to)));
+  const isUnknown = ({ scope, name }) => scope === "bot" && !bots.some((it) => it.name === name);
+  const scope = ({ target }) => [h("strong", null, targetName(target)), isUnknown(target) && h("p", { class: "loss" }, "no such bot yet")];
   const columns = [
-    ["Scope", (row) => h("strong", null, targetName(row.target)), "name"],
-    ["State", (row) => badge(row.state), "tight"],
-    ["Why", (row) => why(row) ?? NONE, "grow optional"],
-    caller.role !== "viewer" && ["Set", buttons, "number"],
+    ["Scope", scope, "name"],
+    ["In force", (row) => badge(inForce(row, controls, accounts).state), "tight"],
+    ["Why", (row) => explanation(row, context), "grow optional"],
+    caller.role !== "viewer" && ["Set its own", buttons, "number"],
   ];
-  return table(columns, rows, { key: (row) => targetName(row.target) });
+  return [
+    table(columns, rows, { key: (row) => targetName(row.target) }),
+    bots.length > MOST_BOTS && h("p", { class: "muted" }, `These are the ${MOST_BOTS} bots that decided last, of ${count(bots.length)}.`),
+  ];
 }
 
-const why = (control) => control.reason && [marginCall(control), control.reason, muted(` · ${control.by}, `, time(control.time))];
+function explanation(row, { controls, accounts }) {
+  const { state, over } = inForce(row, controls, accounts);
+  const own = row.reason && [over && `Its own state is ${row.state}: `, why(row)];
+  const except = exceptions(row.target, state, controls).map((it) => `${targetName(it.target)} (${it.state})`);
+  const named = except.length > 2 ? `${except[0]} and ${count(except.length - 1)} more` : except.join(" and ");
+  const lines = [over && sentence(`${over} is ${state}`), own, named && `Except for ${named}.`].filter(Boolean);
+  return lines.length ? lines.map((line) => h("p", null, line)) : NONE;
+}
 
-function stateButton(control, state, accounts) {
+const why = (control) => [marginCall(control), control.reason, muted(` · ${control.by}, `, time(control.time))];
+
+function stateButton(control, state, context) {
   const { verb } = STATES[state];
-  const onclick = () => change(control, state, accounts);
+  const onclick = () => change(control, state, context);
   return h("button", { key: state, class: state, "aria-label": `${verb} ${targetName(control.target)}`, onclick }, verb);
 }
 
-function anyTarget(accounts) {
+function anyTarget(context) {
   const onsubmit = (event) => {
     event.preventDefault();
     const { scope, name } = Object.fromEntries(new FormData(event.target));
     // This form shows no control, so it may loosen none.
-    change({ target: { scope, name: name.trim() }, state: "active" }, event.submitter.value, accounts);
+    change({ target: { scope, name: name.trim() }, state: "active" }, event.submitter.value, context);
   };
   return h("form", { class: "filters any-target", onsubmit },
     field("Another", select({ name: "scope" }, [["ticker", "ticker"], ["bot", "bot"]])),
-    field("Name", h("input", { name: "name", required: true, autocomplete: "off" })),
+    field("Name", h("input", { name: "name", required: true, pattern: ".*\\S.*", autocomplete: "off" })),
     h("div", { class: "row" },
       ["halted", "reducing"].map((state) => h("button", { class: state, value: state }, STATES[state].verb))),
   );
 }
 
-function change(shown, state, accounts) {
+function effectOf(target, state, { accounts, controls }) {
+  const after = inForce({ target, state }, controls, accounts);
+  if (after.over) return sentence(`${after.over} is ${after.state}, so it stays ${after.state} until that is lifted`);
+  const covered = accounts.filter((it) => target.scope !== "account" || it.name === target.name);
+  return covered.some(mayShort) ? WITH_MARGIN[state] : STATES[state].effect;
+}
+
+function change(shown, state, context) {
   const { target } = shown;
   const { verb } = STATES[state];
-  const covered = accounts.filter((it) => target.scope !== "account" || it.name === target.name);
-  const effect = covered.some(mayShort) ? WITH_MARGIN[state] : STATES[state].effect;
   const route = target.scope === "all" ? "/v1/state" : path`/v1/${target.scope}s/${target.name}/state`;
   const seen = { state: shown.state, time: shown.time };
-  const details = shown.reason && facts([["Replaces", badge(shown.state)], ["Why", why(shown)]]);
-  askWhy({ title: `${verb} ${targetName(target)}`, effect, verb, tone: state, details }, async (reason) => {
+  const details = [
+    state === "halted" && h("p", { class: "loss" }, NO_STOPS),
+    shown.reason && facts([["Replaces", badge(shown.state)], ["Why", why(shown)]]),
+  ];
+  const about = { title: `${verb} ${targetName(target)}`, effect: effectOf(target, state, context), verb, tone: state, details };
+  askWhy(about, async (reason) => {
     // The reply has the last word: a resumed account whose loss limit is reached comes back as reducing.
-    const control = await send("PUT", route, { state, reason, seen });
-    return sentence(`${targetName(control.target)} is ${control.state}`);
+    const { warnings = [], ...control } = await send("PUT", route, { state, reason, seen });
+    const outcome = `${targetName(control.target)} is ${warnings.length ? "set to " : ""}${control.state}`;
+    return sentence(warnings.length ? `${outcome}, but ${warnings.join(", and ")}` : outcome);
   });
 }
 

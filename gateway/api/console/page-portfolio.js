@@ -7,6 +7,7 @@ import { brokerPanel } from "./broker.js";
 import { lineChart } from "./charts.js";
 import { h } from "./dom.js";
 import { exitsPanel } from "./exits.js";
+import { fillsPanel } from "./fills.js";
 import { period, rangePicker } from "./filters.js";
 import { exact, money } from "./format.js";
 import { limitsPanel } from "./headroom.js";
@@ -25,18 +26,19 @@ export async function load({ params, accounts }) {
   const account = chosenAccount({ accounts, params });
   if (!account) return {};
   const route = path`/v1/accounts/${account.name}`;
-  const [books, { points }, working, headroom, broker, { adjustments }] = await Promise.all([
+  const [books, { points }, working, headroom, broker, { adjustments }, { fills }] = await Promise.all([
     get(`${route}/portfolio`),
     get(`${route}/equity`, period(params)),
     get(`${route}/orders`, { working: true, before: params.before }),
     get(`${route}/headroom`),
     get(`${route}/broker`),
     get(`${route}/adjustments`),
+    get(`${route}/fills`),
   ]);
-  return { account, books, points, working, headroom, broker, adjustments };
+  return { account, books, points, working, headroom, broker, adjustments, fills };
 }
 
-export function view({ account, books, points, working, headroom, broker, adjustments }, { params, accounts, caller }) {
+export function view({ account, books, points, working, headroom, broker, adjustments, fills }, { params, accounts, caller }) {
   if (!account) return [heading(title), noAccounts()];
   return [
     heading([`${title} `, mayShort(account) && badge(account.kind), badge(account.state)],
@@ -52,6 +54,7 @@ export function view({ account, books, points, working, headroom, broker, adjust
         !mayShort(books) && positionsPanel(books, caller),
         exitsPanel(books, headroom, caller),
         panel({ title: "Open orders" }, orders(working.orders, caller), pager(params, working.next)),
+        fillsPanel(fills),
         incomePanel(adjustments),
         financingPanel(books, adjustments)),
       limitsPanel(headroom),
@@ -94,8 +97,10 @@ function orders(rows, caller) {
   return table(columns, rows, { key: (row) => row.id, none });
 }
 
-const cancelButton = (order) =>
-  (order.stop_price ? muted("Follows its exit") : h("button", { onclick: () => cancel(order) }, "Cancel"));
+function cancelButton(order) {
+  if (order.stop_price) return muted("Follows its exit");
+  return !order.cancel_requested && h("button", { onclick: () => cancel(order) }, "Cancel");
+}
 
 function cancel(order) {
   const title = `Cancel the order to ${placed(order)}`;

@@ -1,16 +1,19 @@
 // What stands around every page: navigation, the state of the connection, and the halts in force.
 
 import { token } from "./api.js";
+import { byUrgency, inForce } from "./controls.js";
 import { h, patch } from "./dom.js";
-import { RANGE, SOURCES } from "./filters.js";
-import { moment, second, sentence } from "./format.js";
+import { CHECK_ACCOUNT, RANGE, SOURCES } from "./filters.js";
+import { count, moment, second, sentence } from "./format.js";
 import { redraw } from "./live.js";
-import { href, pick } from "./router.js";
+import { href, hrefWith, pick } from "./router.js";
 import { signOut } from "./session.js";
-import { badge, marginCall, targetName } from "./widgets.js";
+import { badge, link, marginCall, muted, targetName } from "./widgets.js";
 
 const THEME = "ordergate.theme";
 const MOST_BANNERS = 3;
+const MOST_ACCOUNTS_OFFERED = 8;
+const WITHOUT_CHECKS = ["portfolio", "say", "replay"];
 const STALE_MS = 5000;
 const root = document.documentElement;
 
@@ -34,7 +37,7 @@ export function drawShell(pages, state, heldSince) {
       h("button", { class: "quiet", onclick: switchTheme }, isDark() ? "Light" : "Dark"),
     ),
   );
-  patch(document.getElementById("banners"), state.isLost && lostBanner(state), haltBanners(controls));
+  patch(document.getElementById("banners"), state.isLost && lostBanner(state), haltBanners(controls), accountBanner(state.context));
   patch(document.getElementById("paused"), heldSince && state.time - heldSince > STALE_MS &&
     h("p", { class: "pending" }, `This page is as of ${second(heldSince)}. It stays still while you point at it or select from it.`));
 }
@@ -42,9 +45,10 @@ export function drawShell(pages, state, heldSince) {
 function navigation(pages, { page: current, params, accounts = [] }) {
   const waiting = accounts.reduce((sum, account) => sum + account.open_questions, 0);
   const carried = pick(params, [...RANGE, ...SOURCES]);
+  const carriedTo = (name) => (params.account === CHECK_ACCOUNT && WITHOUT_CHECKS.includes(name) ? { ...carried, account: null } : carried);
   return h("nav", { "aria-label": "Pages" },
     [...pages].map(([name, { title }]) =>
-      h("a", { href: href(name, carried), "aria-current": name === current && "page" },
+      h("a", { href: href(name, carriedTo(name)), "aria-current": name === current && "page" },
         title,
         name === "control" && waiting > 0 && h("span", { class: "pill", title: "Open questions" }, waiting),
       ),
@@ -67,14 +71,29 @@ function lostBanner({ error, time }) {
 }
 
 function haltBanners(controls) {
-  const more = controls.length - MOST_BANNERS;
+  const sorted = controls.toSorted(byUrgency);
+  const rest = Map.groupBy(sorted.slice(MOST_BANNERS), (it) => inForce(it, controls).state);
+  const counts = [...rest].map(([state, some]) => `${count(some.length)} more ${state}`);
   return [
-    controls.slice(0, MOST_BANNERS).map(({ target, state, by, reason, time, tripped }) =>
-      h("a", { class: `banner ${state}`, href: href("control") },
-        badge(state), h("strong", null, targetName(target)), marginCall({ tripped }), `${reason} · ${by}, ${moment(time)}`),
-    ),
-    more > 0 && h("a", { class: "banner reducing", href: href("control") }, `And ${more} more.`),
+    sorted.slice(0, MOST_BANNERS).map((it) => haltBanner(it, inForce(it, controls).state)),
+    rest.size > 0 && h("a", { class: `banner ${[...rest.keys()][0]}`, href: href("control") }, `And ${counts.join(", ")}.`),
   ];
+}
+
+function haltBanner({ target, state: own, by, reason, time, tripped }, state) {
+  return h("a", { class: `banner ${state}`, href: href("control") },
+    badge(state), h("strong", null, targetName(target)), own !== state && muted(`then ${own}, once all trading resumes:`),
+    marginCall({ tripped }), `${reason} · ${by}, ${moment(time)}`);
+}
+
+/** Not an error, since the decisions of an account that has been removed can still be listed. */
+function accountBanner({ accounts, params: { account } = {} }) {
+  if (!accounts || !account || account === CHECK_ACCOUNT || accounts.some((it) => it.name === account)) return null;
+  return h("p", { class: "banner pending", key: "account" },
+    h("strong", null, `There is no account ${account}.`),
+    accounts.length > 0 && "Choose from:",
+    accounts.slice(0, MOST_ACCOUNTS_OFFERED).map(({ name }) => link(hrefWith({ account: name }), name)),
+  );
 }
 
 function isDark() {

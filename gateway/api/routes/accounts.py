@@ -11,6 +11,7 @@ from contracts.actions import Action
 from contracts.adjustments import Adjustments
 from contracts.amounts import to_json
 from contracts.decisions import Question
+from contracts.fills import Fills
 from contracts.orders import OrderStatus
 from contracts.problems import Problem
 from contracts.views import Headroom, OrderPage, OrderRecord, PortfolioView
@@ -107,6 +108,12 @@ async def transfer_cash(call: Call, body: Transfer) -> web.Response:
 async def list_adjustments(call: Call) -> Adjustments:
     """The latest liquidations, funding payments, borrow fees, splits and income, the newest first."""
     return Adjustments(call.engine.ledger.accounts[call.account].adjustments[::-1])
+
+
+@routes("GET", "/v1/accounts/{account}/fills", READERS)
+async def list_fills(call: Call) -> Fills:
+    """The latest fills, the newest first, each with any exit that it closed."""
+    return Fills(call.engine.ledger.accounts[call.account].fills[::-1])
 
 
 @routes("GET", "/v1/accounts/{account}/orders", READERS)

@@ -8,12 +8,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from contracts.amounts import ZERO
-from contracts.controls import State
+from contracts.controls import State, keys_over
 from contracts.exits import Exit, Holder, Holders, Trigger
 from contracts.market import Quote
 from contracts.views import AccountKindName, PortfolioView, PositionView
 from gateway.core.views.portfolio_text import portfolio_text
 from gateway.risk import AccountSnapshot
+from gateway.risk.halts import strictest
 from gateway.risk.market import Market
 from gateway.risk.state import TradingState
 from portfolio import Position, valuation
@@ -53,7 +54,6 @@ def portfolio_view(ledger: TradingState, name: str) -> PortfolioView:
     books = account.portfolio
     equity = market.equity(books)
     kind, marks = books.accounting, [market.mark(*it) for it in books.positions.items()]
-    is_shared = ledger.settings(name).exits_at == "broker"
     at_cost = valuation.equity(books, lambda _, position: position.cost)
     maintenance = sum((abs(it.value) * it.maintenance for it in marks), ZERO)
     return PortfolioView(
@@ -66,7 +66,7 @@ def portfolio_view(ledger: TradingState, name: str) -> PortfolioView:
         unrealised_pnl=None if equity is None else equity - at_cost,
         fees=books.fees,
         net_deposits=books.deposits,
-        exits=tuple(_with_holders(account, it) if is_shared or it.stop_order else it for it in account.exits.values()),
+        exits=tuple(_exit_view(ledger, name, it) for it in account.exits.values()),
         positions={ticker: _position_view(account, ticker, market) for ticker in sorted(books.positions)},
         kind=books.kind,
         margin=books.margin,
@@ -83,6 +83,13 @@ def described_portfolio(ledger: TradingState, name: str, bot: str | None) -> Por
     view = portfolio_view(ledger, name)
     orders = [it for it in ledger.accounts[name].orders.values() if not it.order.stop_price]
     return replace(view, text=portfolio_text(view, orders, bot))
+
+
+def _exit_view(ledger: TradingState, name: str, armed: Exit) -> Exit:
+    if armed.stop_order or ledger.settings(name).exits_at == "broker":
+        armed = _with_holders(ledger.accounts[name], armed)
+    control = strictest(ledger.controls, keys_over(name, armed.bot, armed.ticker), for_exit=True)
+    return replace(armed, halted_by=control.target) if control and control.state == "halted" else armed
 
 
 def _with_holders(account: Account, armed: Exit) -> Exit:

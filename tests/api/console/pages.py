@@ -1,5 +1,9 @@
 """Shorthand for driving the console."""
 
+import re
+
+from tests.harness import eventually
+
 MARKUP = "<img src=x onerror=alert(1)><script>alert(1)</script>"
 
 
@@ -18,3 +22,16 @@ def confirm(page, verb):
 def poll_now(page):
     """As on coming back to the tab, which spares the wait for the next poll."""
     page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+
+
+def shows(page, part, pattern):
+    """Waits for `part` to match, polling sooner than the page would."""
+
+    def matches():
+        if any(re.search(pattern, text) for text in part.all_text_contents()):
+            return True
+        poll_now(page)
+        page.wait_for_timeout(250)
+        return False
+
+    eventually(matches)

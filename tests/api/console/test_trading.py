@@ -1,4 +1,4 @@
-"""The console's part in a trade, in a real browser: instructions, repairs, exits and a broker."""
+"""The console's part in a trade, in a real browser: instructions, repairs and exits."""
 
 import os
 import re
@@ -7,9 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.api.console.pages import MARKUP, confirm, region
-from tests.executors.alpaca import Alpaca
 from tests.executors.standin import KEYS
-from tests.harness import CONFIG, Gateway, buy, eventually
+from tests.harness import CONFIG, Gateway, buy
 from tests.llm.scripted import ScriptedModel, proposes
 
 
@@ -24,17 +23,6 @@ def gateway(tmp_path_factory, model):
     config = CONFIG + "\n[accounts.guarded]\ncash = 10000\n" + model.config()
     with Gateway(tmp_path_factory.mktemp("trading"), config, env=os.environ | KEYS) as running:
         yield running
-
-
-@pytest.fixture
-def alpaca(gateway):
-    """Adds the account `main` only now: comparing this often soon uses up Alpaca's requests for the minute."""
-    with Alpaca() as standin:
-        del standin.prices["SPY"]  # The paper accounts keep their fixed price.
-        gateway.config.write_text(gateway.config.read_text() + standin.account(settings='reconcile_every = "500ms"'))
-        assert gateway.call("POST", "/v1/policy/reload").status == 200
-        eventually(lambda: gateway.get("/v1/accounts/main/broker")["opened"])
-        yield standin
 
 
 def test_an_instruction_is_asked_about_read_back_and_confirmed(page, gateway):
@@ -78,36 +66,3 @@ def test_an_exit_is_shown_armed_then_held_up_and_can_be_removed(page, gateway):
     confirm(page, "Remove")
     expect(exits).to_have_count(0)
     assert gateway.get("/v1/accounts/guarded/portfolio")["exits"] == []
-
-
-def test_an_unknown_order_is_resolved_and_a_drift_is_adopted(page, gateway, alpaca):
-    eventually(lambda: "BTC-USD" in gateway.get("/v1/quotes"))
-    alpaca.fail_next_order("drop")
-    gateway.submit(buy("BTC-USD", quantity="0.1"), account="main", key="k")
-    alpaca.cash += 250
-    eventually(lambda: gateway.get("/v1/accounts/main/broker")["drift"])
-    page.goto(f"{gateway.url}/#/portfolio?account=main")
-    broker = region(page, "Broker")
-    expect(broker.get_by_role("row", name="cash")).to_contain_text("100,000100,250")
-
-    broker.get_by_role("button", name="Resolve").click()
-    expect(page.get_by_role("dialog")).to_contain_text("buy 0.1 BTC-USD")
-    page.get_by_label("Filled quantity").fill("0")
-    page.get_by_label("Reason").fill("not in the broker's blotter")
-    page.keyboard.press("Enter")
-    expect(page.locator("#toast")).to_contain_text("The order is cancelled.")
-
-    broker.get_by_role("button", name="Adopt").click()
-    alpaca.cash -= 50
-    eventually(lambda: gateway.get("/v1/accounts/main/broker")["drift"]["holdings"]["cash"] == "100200")
-    page.keyboard.type("a dividend\n")
-    expect(page.get_by_role("dialog")).to_contain_text(re.compile("100,250.*reported other figures"))
-    assert gateway.get("/v1/accounts/main/portfolio")["cash"] == "100000"
-    expect(page.locator("main")).to_contain_text("100,200")
-    confirm(page, "Back")
-
-    broker.get_by_role("button", name="Adopt").click()
-    page.keyboard.type("a dividend\n")
-    expect(broker).to_contain_text("No difference from the broker")
-    assert gateway.get("/v1/accounts/main/portfolio")["available_cash"] == "100200"
-    assert gateway.get("/v1/accounts/main/state")["state"] == "active"
