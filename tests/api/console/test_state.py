@@ -50,6 +50,7 @@ def test_under_a_halt_of_all_trading_every_scope_reads_halted(page, gateway):
     expect(page.locator("#banners .badge")).to_have_text(["halted", "halted"])
     assert outcomes(gateway.submit(sell("GLD", pct=1))) == ["halted"]
 
+    page.mouse.move(0, 0)
     set_state(gateway, "", "active")
     poll_now(page)
     expect(row(page, "account paper").locator(".badge")).to_have_text("reducing")
