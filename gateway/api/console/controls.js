@@ -22,3 +22,7 @@ export function inForce(own, controls, accounts = []) {
 /** The controls in other scopes that are stricter than `state`, and so bind a part of what `target` trades. */
 export const exceptions = (target, state, controls) =>
   controls.filter((it) => !isOverall(it) && it.target.scope !== target.scope && rank(it) > rank({ state })).toSorted(byUrgency);
+
+/** The strictest control on an order, given its `account`, `bot` and `ticker`. */
+export const controlOver = (order, controls) =>
+  controls.filter((it) => isOverall(it) || order[it.target.scope] === it.target.name).sort((a, b) => rank(b) - rank(a))[0];

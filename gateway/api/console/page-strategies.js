@@ -3,16 +3,18 @@
 import { ask, failure } from "./actions.js";
 import { ApiError, get, path, queryString, send, submit } from "./api.js";
 import { backtest } from "./backtest.js";
+import { controlOver } from "./controls.js";
 import { h } from "./dom.js";
 import { count, exact, fullMinute } from "./format.js";
 import { redraw, refresh } from "./live.js";
 import { href } from "./router.js";
 import { isOperator, mayTrade } from "./session.js";
-import { badge, code, empty, facts, field, heading, link, muted, panel, select, time } from "./widgets.js";
+import { badge, code, empty, facts, field, heading, link, muted, panel, select, targetName, time } from "./widgets.js";
 
 export const title = "Strategies";
 
 const STATES = ["active", "draft", "stopped"];
+const BARRED = { halted: "cannot trade", reducing: "can only close" };
 const EXAMPLE = `{"name": "rsi-55", "ticker": "SPY", "timeframe": "5m",
  "direction": "long",
  "entry": {"left": "rsi(14)", "op": "crosses_above", "right": 55},
@@ -41,11 +43,13 @@ export function view({ strategies }, context) {
   return [heading(title), mayAdd ? h("div", { class: "grid thirds top" }, list, newStrategy(context.accounts)) : list];
 }
 
-function card(it, all, { id: opened, caller, accounts }) {
-  const { id, account, state, strategy: { name }, bars } = it;
+function card(it, all, { id: opened, caller, accounts, controls }) {
+  const { id, account, state, strategy: { name, ticker }, bars } = it;
+  const control = state === "active" && controlOver({ account, bot: name, ticker }, controls);
   const executor = accounts.find((each) => each.name === account)?.executor;
   return h("article", { class: "panel stack strategy", key: id, "aria-label": `${name}, ${state}` },
     h("header", null, h("h2", null, name, " ", badge(state)), muted(`${it.by}, `, time(it.time))),
+    control && h("p", { class: "loss" }, `It ${BARRED[control.state]} while ${targetName(control.target)} is ${control.state}.`),
     readBack(it.text),
     facts([
       ["Account", [link(href("portfolio", { account }), account), muted(` · ${executor}`)]],

@@ -187,3 +187,16 @@ def test_a_signal_leads_to_its_values_and_a_stop_leaves_the_position(page, gatew
     confirm(page, "Stop")
     expect(card(page, "live, stopped")).to_contain_text("Its stop or target stays in force")
     assert gateway.get("/v1/accounts/other/portfolio")["positions"]["ETH"]["quantity"] == "10"
+
+
+def test_a_strategy_has_no_token_and_can_be_halted_from_control_which_its_card_shows(page, gateway):
+    id = add(gateway, rule("haltable", "SOL"))
+    assert gateway.call("POST", f"/v1/strategies/{id}/activate").status == 200
+    visit(page, gateway)
+    expect(card(page, "haltable, active")).not_to_contain_text("cannot trade")
+    page.goto(f"{gateway.url}/#/control")
+    button(page, "Halt bot haltable").click()
+    page.keyboard.type("a drill\n")
+    expect(page.locator("#toast")).to_have_text("Bot haltable is halted.")
+    page.goto(f"{gateway.url}/#/strategies")
+    expect(card(page, "haltable, active")).to_contain_text("It cannot trade while bot haltable is halted.")

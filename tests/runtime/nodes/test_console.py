@@ -67,6 +67,11 @@ def test_pages_details_checks_and_equity(gateway):
     assert "SPY" in str(gateway.get("/v1/policy/revisions/1"))
 
 
+def test_bots(gateway):
+    assert [it["name"] for it in gateway.get("/v1/bots")["bots"] if it["last_decision"]] == ["a", "b"]
+    assert gateway.call("PUT", "/v1/bots/A/state", {"state": "halted", "reason": "a drill"}).status == 404
+
+
 def test_what_postgresql_cannot_hold_never_reaches_it(node):
     """It refuses a NUL in text, and an index entry beyond 2,704 bytes. Either would fail a whole commit."""
     gateway = node("one")
