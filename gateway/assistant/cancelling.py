@@ -9,6 +9,7 @@ from gateway.assistant.drafting import Items, Unclear, joined
 from gateway.assistant.grammar.answers import read_answer
 from gateway.assistant.grammar.cancels import read_description
 from gateway.assistant.grammar.meaning import Answer, Gap, Option, Vocabulary
+from gateway.assistant.grammar.names import candidates
 from gateway.assistant.state import Item, Message, WorkingOrder
 
 _MOST_ORDERS = 50
@@ -29,10 +30,13 @@ def with_cancels(
     for item in new:
         drafted = _drafted(item, held)
         fitting = [it for it in working if _fits(item.values, it.values)]
+        if is_named := not (fitting or drafted or item.ticker is None or item.ticker in vocabulary.tickers):
+            meant = [item.values | {"ticker": it} for it in candidates(item.ticker or "", vocabulary)]
+            fitting = [it for it in working if any(_fits(each, it.values) for each in meant)]
         chosen = _within_reach(item, fitting, role)
         left = [_stays(it.whose, role) for it in fitting if it.whose in _STAYS and it not in chosen]
         if chosen:
-            cancels.append(_naming(item, chosen, fits_draft=bool(drafted)))
+            cancels.append(_naming(item, chosen, fits_draft=bool(drafted), is_named=is_named))
         elif not drafted:
             what = "No order that you can cancel" if left else "No working order"
             advice = dict.fromkeys(left) or ["One that has filled cannot be cancelled."]
@@ -95,12 +99,14 @@ def _stays(whose: str, role: str) -> str:
     return _STAYS[whose] + _ALL_ORDERS * (whose == "other" and role == "operator")
 
 
-def _naming(cancel: Item, orders: list[WorkingOrder], fits_draft: bool) -> Item:
+def _naming(cancel: Item, orders: list[WorkingOrder], *, fits_draft: bool, is_named: bool) -> Item:
     if len(orders) > _MOST_ORDERS:
         advice = 'Name an instrument or a side, or say "pause" to halt the account and cancel them all.'
         raise Unclear(f'"{cancel.words}" fits more than {_MOST_ORDERS} orders. {advice}')
     if fits_draft:
         why = "it was taken for the draft's order, and may also mean one that is working"
+    elif is_named:
+        why = "it names no listed instrument, and these orders are for one like it"
     elif "whose" in cancel.values and orders[0].whose != "own":
         why = "you placed no such order, but others did"
     elif not _is_settled(cancel.values, len(orders)):

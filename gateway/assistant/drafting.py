@@ -11,6 +11,7 @@ from gateway.assistant.grammar.answers import read_value
 from gateway.assistant.grammar.meaning import Answer, Edit, Field, Gap, Option, Understanding, Vocabulary
 from gateway.assistant.grammar.message import tickers_in
 from gateway.assistant.grammar.modifiers import LEVERAGES
+from gateway.assistant.grammar.names import candidates, label_of, which_instrument
 from gateway.assistant.grammar.non_orders import FIXES
 from gateway.assistant.grammar.values import REDUCING
 from gateway.assistant.leverage import amount_gaps
@@ -83,6 +84,7 @@ def _stands_apart(words: Item, held: Items, vocabulary: Vocabulary) -> bool:
 
 def completed(item: Item, vocabulary: Vocabulary) -> Item:
     """Adds a gap for each part that an order lacks, and gives every gap its options."""
+    item = _with_name_asked(item, vocabulary)
     gaps = [gap for gap in item.gaps if gap.field != "basis"]  # Its figures may have changed.
     if item.kind == "order" and not item.block:
         covered = {slot_of(name) for name in (*item.values, *(gap.field or "" for gap in gaps))}
@@ -97,12 +99,24 @@ def completed(item: Item, vocabulary: Vocabulary) -> Item:
     return replace(item, gaps=tuple(replace(gap, options=_options(gap, item, vocabulary)) for gap in gaps))
 
 
+def _with_name_asked(item: Item, vocabulary: Vocabulary) -> Item:
+    """For an unlisted instrument that came from an edit or an answer, as in "make it Apple"."""
+    named = next((it for it in item.fields if it.name in ("ticker", "restricted")), None)
+    if named is None or named.value in vocabulary.tickers or item.kind == "cancel":
+        return item
+    if not (tickers := candidates(named.value, vocabulary)):
+        return item
+    gap = which_instrument(named.words or named.value, tickers, named.name, (0, 0), vocabulary)
+    return replace(item, fields=tuple(it for it in item.fields if it is not named), gaps=(gap, *item.gaps))
+
+
 def _options(gap: Gap, item: Item, vocabulary: Vocabulary) -> tuple[Option, ...]:
     options = gap.options
     if item.kind == "words":
         options = tuple(option for option in options if not option.name)
     elif not options and gap.field == "ticker":
-        options = tuple(Option(it, "ticker", it) for it in sorted(vocabulary.tickers)[:_TICKERS_OFFERED])
+        listed = sorted(vocabulary.tickers)[:_TICKERS_OFFERED]
+        options = tuple(Option(label_of(it, vocabulary), "ticker", it) for it in listed)
     elif not options:
         options = _OFFERS.get(gap.field or "", ()) + _OF_SHORTS * (gap.field == "action" and vocabulary.shorts)
     return options if any(not option.name for option in options) else (*options, _LEAVE_OUT)

@@ -1,6 +1,6 @@
 """Previews and executes a draft, through the core's commands to change the policy, decide on orders and halt."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
@@ -18,7 +18,8 @@ from contracts.loop import Restraint
 from contracts.problems import Problem
 from gateway.assistant.entry_risk import risk_lines
 from gateway.assistant.leverage import position_size
-from gateway.assistant.reports import cancel_preview, decision_lines, exit_lines, preview_lines, setting
+from gateway.assistant.reports import cancel_preview, capped, decision_lines, exit_lines, preview_lines, setting
+from gateway.assistant.side_effects import actual_effects, baseline_of, expected_effects
 from gateway.assistant.state import Draft, Figures, Item
 from gateway.assistant.wording import name_of
 from gateway.config import Policy
@@ -113,7 +114,16 @@ def _submission(draft: Draft, actor: Actor, figures: Figures | None = None) -> S
 
 
 def preview_draft(ledger: Ledger, now: datetime, draft: Draft, actor: Actor) -> Preview:
-    """Dry-runs the draft against the current ledger. Raises the `Problem` that confirming it would raise."""
+    """Dry-runs the draft, then carries it out on a fork. Raises the `Problem` that confirming it would raise."""
+    lines, figures = _dry_run(ledger, now, draft, actor)
+    fork = Transaction(ledger, now)
+    before = baseline_of(fork, actor.account)
+    _carry_out(fork, draft, actor, figures)
+    lines += expected_effects(before, fork, {it.id for it in draft.cancels})
+    return Preview(("If confirmed now:", *lines) if lines else (), figures)
+
+
+def _dry_run(ledger: Ledger, now: datetime, draft: Draft, actor: Actor) -> tuple[list[str], Figures]:
     tx = Transaction(ledger, now)
     if draft.limits:
         adopt_policy(tx, with_limits(ledger.policy, actor, draft.limits), actor.author)
@@ -126,7 +136,7 @@ def preview_draft(ledger: Ledger, now: datetime, draft: Draft, actor: Actor) -> 
         currency, tolerance = ledger.accounts[actor.account].currency, ledger.policy.approval_tolerance_pct
         lines += preview_lines(decision, shown, risks, currency, tolerance)
         figures = replace(figures, orders=shown, exits=exit_lines(decision), pinned=_pinned(draft, decision))
-    return Preview(("If confirmed now:", *lines) if lines else (), figures)
+    return lines, figures
 
 
 def _pinned(draft: Draft, decision: Decision) -> dict[int, dict[str, str]]:
@@ -144,7 +154,19 @@ def _changes(old: Policy, new: Policy, account: str, draft: Draft) -> tuple[str,
         before, after = _in_force(old, account, item), _in_force(new, account, item)
         return f"stays {after}" if before == after else f"goes from {before} to {after}"
 
-    return tuple(f"{name_of(item)} {change(item)}" for item in draft.limits)
+    return tuple("; ".join([f"{name_of(it)} {change(it)}", *_exceptions(new, account, it)]) for it in draft.limits)
+
+
+def _exceptions(policy: Policy, account: str, item: Item) -> Iterator[str]:
+    """Where the limit will not bind as it reads: in shadow mode, and on the tickers that have a value of their own."""
+    limits, key = policy.account_limits[account], item.limit or ""
+    if item.kind == "limit" and limits.general.is_shadow(key):
+        yield "it is in shadow mode, so a breach is recorded and nothing is blocked"
+    if item.ticker is None:
+        own = {it: getattr(each, key, None) for it, each in sorted(limits.by_ticker.items())}
+        kept = [f"{it} {setting(value)}" for it, value in own.items() if value != getattr(limits.general, key, None)]
+        if kept:
+            yield f"a ticker's own value applies instead: {', '.join(capped(kept))}"
 
 
 def _in_force(policy: Policy, account: str, item: Item) -> str:
@@ -157,21 +179,29 @@ def _in_force(policy: Policy, account: str, item: Item) -> str:
 
 
 def execute_draft(tx: Transaction, draft: Draft, actor: Actor) -> Executed:
-    """Executes a confirmed draft, within the figures read back. Limits go first, so that they bind its orders."""
-    lines, decision, figures = [], None, draft.figures or Figures()
+    """Executes a confirmed draft, within the figures read back."""
+    figures = draft.figures or Figures()
     tx.ledger.settings(actor.account)  # Raises if the account was removed meanwhile.
-    if figures.exits and (preview_draft(tx.ledger, tx.now, draft, actor).figures or Figures()).exits != figures.exits:
+    if figures.exits and _dry_run(tx.ledger, tx.now, draft, actor)[1].exits != figures.exits:
         raise changed("the exits would come out otherwise")
+    before = baseline_of(tx, actor.account)
+    done = _carry_out(tx, draft, actor, figures)
+    return replace(done, lines=[*done.lines, *actual_effects(before, tx, {it.id for it in draft.cancels})])
+
+
+def _carry_out(tx: Transaction, draft: Draft, actor: Actor, figures: Figures) -> Executed:
+    """Limits go first, so that they bind its orders."""
+    lines, decision = [], None
     if draft.limits:
         policy = with_limits(tx.ledger.policy, actor, draft.limits)
         if _changes(tx.ledger.policy, policy, actor.account, draft) != figures.limits:
             raise changed("the limits in force have changed")
         revision = adopt_policy(tx, policy, actor.author)
-        lines.append(f"The policy is at revision {revision}.")
+        lines += [f"The policy is at revision {revision}.", *(f"- On {actor.account}, {it}" for it in figures.limits)]
     if draft.orders or draft.cancels:
         submission = _submission(draft, actor, figures)
         decision = msgspec.json.decode(decide(tx, submission).body, type=Decision)
-        lines += [f"Decision {decision.id}:", *decision_lines(decision)]
+        lines += [f"Decision {decision.id}, on the account {actor.account}:", *decision_lines(decision)]
     if draft.pauses:
         target = Target("account", actor.account)
         set_state(tx, target, "halted", actor.author, "paused in a conversation", may_loosen=False)

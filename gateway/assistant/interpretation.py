@@ -1,12 +1,13 @@
 """Interprets a message as the answer to the open question, if there is one."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gateway.assistant.cancelling import read_choice
 from gateway.assistant.grammar.answers import read_answer
 from gateway.assistant.grammar.cancels import read_reply
 from gateway.assistant.grammar.meaning import Answer, Field, Intent, Understanding, Vocabulary
-from gateway.assistant.grammar.message import read
+from gateway.assistant.grammar.message import read, read_any_name
 from gateway.assistant.grammar.strategy.meaning import Change, Command, Reading
 from gateway.assistant.state import Conversation, Message
 
@@ -23,6 +24,14 @@ class ParsedMessage(Struct, frozen=True):
         """The intent, if the message holds nothing else: no term, edit, answer or unread word."""
         it = self.understanding
         return None if self.answer or it.terms or it.edits or it.gaps or it.unread or it.forbidden else it.intent
+
+
+def with_any_name(parsed: ParsedMessage, vocabulary: Vocabulary) -> ParsedMessage:
+    """Asks about an unknown word in an order, once neither the grammar nor a model has made anything of the message."""
+    it = parsed.understanding
+    if parsed.answer or parsed.strategy or it.terms or it.edits or it.gaps or it.forbidden or not it.unread:
+        return parsed
+    return replace(parsed, understanding=read_any_name(parsed.message.text, vocabulary) or it)
 
 
 def parse_message(conversation: Conversation, text: str, vocabulary: Vocabulary) -> ParsedMessage:

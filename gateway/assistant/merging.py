@@ -82,9 +82,11 @@ def _period(values: Sequence[Quoted], source: SourceText) -> tuple[Field, ...]:
     for given in values[:MOST_VALUES]:
         span = next(source.places(given.quote), None)
         if span and given.name in ("from", "to"):
-            known = read_value(given.name, given.quote, source.vocabulary)
+            if known := read_value(given.name, given.quote, source.vocabulary):
+                ends[given.name] = replace(known, span=span)
+                continue
             with suppress(ValueError):
-                day = date.fromisoformat(known.value if known else given.value)
+                day = date.fromisoformat(given.value)
                 if _EARLIEST <= day <= source.vocabulary.today:
                     ends[given.name] = Field(given.name, day.isoformat(), "stated", span)
     return tuple(ends.values())

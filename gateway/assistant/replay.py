@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import aclosing
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 
 from gateway.assistant import reports
 from gateway.assistant.effects import Actor, with_limits
@@ -35,12 +35,19 @@ async def run_replay(engine: Engine, actor: Actor, wanted: RunReplay) -> tuple[s
     return counts, reports.replay_lines(summary, shown)
 
 
+def bounds_of(period: dict[str, str], zone: str) -> tuple[datetime | None, datetime | None]:
+    """A period's start and end. Its last day is included."""
+
+    def moment(given: str | None, days_after: int) -> datetime | None:
+        if given is None or "T" in given:
+            return datetime.fromisoformat(given) if given else None
+        return midnight(zone, date.fromisoformat(given) + timedelta(days=days_after))
+
+    return moment(period.get("from"), 0), moment(period.get("to"), 1)
+
+
 def _prepared(engine: Engine, actor: Actor, wanted: RunReplay) -> Replay:
-    zone = engine.ledger.settings(actor.account).timezone
-    since, until = (
-        midnight(zone, date.fromisoformat(day) + timedelta(days=after)) if day else None
-        for day, after in ((wanted.period.get("from"), 0), (wanted.period.get("to"), 1))
-    )
+    since, until = bounds_of(wanted.period, engine.ledger.settings(actor.account).timezone)
     return Replay(
         with_limits(engine.ledger.policy, actor, wanted.limits), account=actor.account, since=since, until=until
     )

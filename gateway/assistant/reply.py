@@ -41,6 +41,8 @@ class MessageReply(Struct, frozen=True):
     question: OpenGap | None
     draft: ShownDraft | None
     decision: Decision | UnsetType = UNSET
+    closing: str = ""
+    """The end of `reply` that asks for an answer or a yes. It holds only until the next message."""
 
 
 def stored_reply(turn: Turn) -> str:
@@ -52,21 +54,23 @@ def stored_reply(turn: Turn) -> str:
     return "\n".join(lines) or "Answered from the gateway's data, which is not shown here."
 
 
-def reply_to(name: str, turn: Turn, found: list[str], previewed: Preview, decision: Decision | None) -> MessageReply:
+def reply_to(
+    name: str, account: str, turn: Turn, found: list[str], previewed: Preview, decision: Decision | None
+) -> MessageReply:
     """`found` holds the lines from the turn's effect. `previewed` is the dry run of the open draft."""
     draft, obstacle = turn.conversation.draft, previewed.obstacle
-    lines = [*turn.said, *found, *(wording.read_back(turn.shown) if turn.shown else ()), *previewed.lines]
+    lines = [*turn.said, *found, *(wording.read_back(turn.shown, account) if turn.shown else ()), *previewed.lines]
     if obstacle:
         lines.append(f'This draft cannot be confirmed. {obstacle} Remove that term, or say "no" to discard it all.')
-    if draft and (draft.open_gap or not obstacle):
-        lines += wording.closing_lines(draft)
+    closing = wording.closing_lines(draft) if draft and (draft.open_gap or not obstacle) else []
     question = wording.question_in(draft) if draft else None
     described = turn.effect.draft if isinstance(turn.effect, ExecuteDraft) else turn.shown
     return MessageReply(
         conversation=name,
         intent=turn.intent,
         # Line by line, so that quoted words cannot pass for a line of the read-back.
-        reply="\n".join(map(printable, lines)),
+        reply="\n".join(map(printable, (*lines, *closing))),
+        closing="\n".join(map(printable, closing)),
         fields=[*(ShownField(**asdict(it)) for it in turn.fields), *(_fields_of(described) if described else ())],
         question=OpenGap(*question) if question else None,
         draft=ShownDraft(draft.id, draft.expires_at) if draft and not question and not obstacle else None,

@@ -15,9 +15,10 @@ from contracts.orders import OrderView
 from contracts.views import PositionView
 from gateway.assistant.grammar.meaning import Topic
 from gateway.assistant.state import WorkingOrder
+from gateway.assistant.wording import code_in_words, in_prose
 from gateway.core.views.headroom import headroom
 from gateway.core.views.portfolio import portfolio_view
-from gateway.history.replay_report import Change, Summary
+from gateway.history.replay_report import Change, Outcome, Summary
 from gateway.risk import AccountSnapshot
 from gateway.risk.exit_checks import shown_price
 from gateway.storage.lookups import StoredDecision
@@ -30,14 +31,13 @@ _ASKABLE = (
     "I can say why an order was rejected, and show positions, cash, P&L, margin, working orders, exits, limits,"
     " headroom and status."
 )
-_NOTES_SHOWN = ("quantity_as_shown", "position_applied", "leverage_applied", "stop_beyond_liquidation")
 _MOST_LIQUIDATIONS = 3
 
 
 def decision_lines(decision: Decision) -> list[str]:
     if decision.status == "refused":
-        return [f"- Refused, {decision.code}: {decision.reason}"]
-    return [_verdict_line(verdict) for verdict in _without_cancels(decision)]
+        return [f"- Refused: {in_prose(decision.reason or '')}"]
+    return [line for it in _without_cancels(decision) for line in (_verdict_line(it), *_remarks(it))]
 
 
 def preview_lines(
@@ -49,6 +49,7 @@ def preview_lines(
     lines = []
     for it in _without_cancels(decision):
         lines.append(_verdict_line(it) + _at_most(shown.get(it.index), currency))
+        lines += _remarks(it)
         lines += [f"  {risks[it.index]}"] if it.index in risks else []
     return [*lines, f"A yes trades no more than that, which allows for a rise of {plain(tolerance)}% in the market."]
 
@@ -69,7 +70,7 @@ def _working_order(tracked: TrackedOrder, bot: str | None) -> WorkingOrder:
     values |= {"limit_price": plain(order.limit_price)} if order.limit_price else {}
     filled = f", {plain(tracked.filled_quantity)} filled" if tracked.filled_quantity else ""
     by = "" if tracked.bot == bot else f" by {tracked.bot or 'a caller with no name'}"
-    label = f"{_order_words(tracked)}{filled}, placed {tracked.placed_at:%d %b %H:%M:%S} UTC{by} ({order.id})"
+    label = f"{order_words(tracked)}{filled}, placed {tracked.placed_at:%d %b %H:%M:%S} UTC{by} ({order.id})"
     # On a gateway without tokens the speaker has no name, and every bot is theirs.
     is_own = bot in (None, tracked.bot)
     return WorkingOrder(
@@ -77,7 +78,7 @@ def _working_order(tracked: TrackedOrder, bot: str | None) -> WorkingOrder:
     )
 
 
-def _order_words(tracked: TrackedOrder) -> str:
+def order_words(tracked: TrackedOrder) -> str:
     order = tracked.order
     price = f"limit {plain(order.limit_price)}" if order.limit_price else "at market"
     price = f"on a stop at {plain(order.stop_price)}" if order.stop_price else price
@@ -93,22 +94,20 @@ def _levered(leverage: Decimal | None) -> str:
 
 
 def cancel_preview(account: Account, orders: tuple[WorkingOrder, ...]) -> list[str]:
-    lines, ids = [], {it.id for it in orders}
+    lines = []
     for it in orders:
         if (tracked := account.orders.get(it.id)) is None:
             lines.append(f"- {it.label}: is no longer working")
         else:
             effect = "the broker would be asked to cancel it" if tracked.sent_at else "would be cancelled"
-            lines.append(f"- {_order_words(tracked)}: {effect}")
-    waiting = (it for it in account.orders.values() if it.status == "new" and it.order.id not in ids)
-    unfunded = (it for it in waiting if not ids.isdisjoint(it.order.funded_by))
-    return lines + [f"- {_order_words(it)}: would end too, since that sell pays for it" for it in unfunded]
+            lines.append(f"- {order_words(tracked)}: {effect}")
+    return lines
 
 
 def cancel_line(tracked: TrackedOrder, was_cancelled: bool) -> str:
     """What became of an order, as it is now. `was_cancelled` says whether the decision's cancel reached it."""
     if tracked.status == "filled":
-        return f"- {_order_words(tracked)}: not cancelled, it had filled"
+        return f"- {order_words(tracked)}: not cancelled, it had filled"
     if tracked.is_working and tracked.cancel_reason is not None:
         outcome = "the broker has yet to confirm the cancel, and it can still fill"
     elif tracked.is_working:
@@ -116,15 +115,15 @@ def cancel_line(tracked: TrackedOrder, was_cancelled: bool) -> str:
     else:
         outcome = tracked.status if was_cancelled else f"had ended already, as {tracked.status}"
     filled = f"; {plain(tracked.filled_quantity)} filled" if tracked.filled_quantity else ""
-    return f"- {_order_words(tracked)}: {outcome}{filled}"
+    return f"- {order_words(tracked)}: {outcome}{filled}"
 
 
 def exit_lines(decision: Decision) -> tuple[str, ...]:
     """What each `set_exits` leaves, without the peaks, which move with the market."""
-    return tuple("; ".join(map(_exit_words, it.exits)) for it in decision.verdicts if it.action == "set_exits")
+    return tuple("; ".join(map(exit_words, it.exits)) for it in decision.verdicts if it.action == "set_exits")
 
 
-def _exit_words(armed: Exit) -> str:
+def exit_words(armed: Exit) -> str:
     levels = {"stop": armed.stop_loss, "trailing stop": armed.trailing_stop, "take profit": armed.take_profit}
     named = ", ".join(f"{name} {setting(level)}" for name, level in levels.items() if level)
     return f"{plain(armed.quantity)} {armed.ticker}{' short' * armed.short} with {named}"
@@ -138,15 +137,23 @@ def _at_most(shown: Shown | None, currency: str) -> str:
 
 
 def _verdict_line(verdict: Verdict) -> str:
-    what = f"{verdict.action or 'action'} {verdict.ticker or verdict.index}"
+    what = f"{code_in_words(verdict.action or 'action')} {verdict.ticker or verdict.index}"
     if order := verdict.order:
         status = "would be admitted" if order.status == "dry_run" else order.status
-        said = "".join(f"; {note.message}" for note in verdict.notes if note.code in _NOTES_SHOWN)
-        return f"- {_priced(order, order.fill_price or order.price)}: {status}{said}"
+        return f"- {_priced(order, order.fill_price or order.price)}: {status.replace('_', ' ')}"
     if verdict.exits:
-        notes = (it.message for it in verdict.notes if it.disposition == "degrade")
-        return f"- {what}: leaves {'; '.join([*map(_exit_words, verdict.exits), *notes])}"
-    return f"- {what}: {verdict.status}" + (f", {verdict.code}: {verdict.reason}" if verdict.code else "")
+        return f"- {what}: leaves {'; '.join(map(exit_words, verdict.exits))}"
+    outcome = "waits for an answer" if verdict.status == "pending" else verdict.status
+    return f"- {what}: {outcome}" + (f", since {in_prose(verdict.reason)}" if verdict.reason else "")
+
+
+def _remarks(verdict: Verdict) -> list[str]:
+    """Every note, since each says how the order differs from what was asked, and each limit that it only shadows."""
+    lines = [f"  Note: {in_prose(it.message)}." for it in verdict.notes]
+    for it in verdict.shadow:
+        figures = f" ({_money(it.observed)} against {_money(it.limit)})" * (None not in (it.observed, it.limit))
+        lines.append(f"  It breaches {code_in_words(it.name)}{figures}, which is in shadow mode and blocks nothing.")
+    return lines
 
 
 def why_rejected(stored: StoredDecision | None) -> list[str]:
@@ -160,11 +167,17 @@ def why_rejected(stored: StoredDecision | None) -> list[str]:
 def replay_lines(summary: Summary, changes: list[Change]) -> list[str]:
     lines = [
         f"- {it.time:%Y-%m-%d} {it.action} {it.ticker}: was {it.before.status}, would be {it.after.status}"
-        + (f", {it.after.code}" if it.after.code else f" for {plain(it.after.quantity)}" if it.after.quantity else "")
+        + (_outcome_words(it.after))
         for it in changes
     ]
     lines += [f"Equity: {_money(it.equity_before)}, and would be {_money(it.equity_after)}." for it in summary.accounts]
     return lines + [f"Note: {note}" for note in summary.notes]
+
+
+def _outcome_words(it: Outcome) -> str:
+    if it.code:
+        return f": {in_prose(it.reason or it.code)}"
+    return f" for {plain(it.quantity)}" if it.quantity else ""
 
 
 def about(topic: Topic | None, snapshot: AccountSnapshot) -> list[str]:
@@ -233,7 +246,7 @@ def _financing(snapshot: AccountSnapshot) -> str:
 
 
 def _exits(snapshot: AccountSnapshot) -> list[str]:
-    return [f"- {_exit_words(it)}" for it in snapshot.account.exits.values()] or ["No exit is set."]
+    return [f"- {exit_words(it)}" for it in snapshot.account.exits.values()] or ["No exit is set."]
 
 
 def _headroom(snapshot: AccountSnapshot) -> list[str]:

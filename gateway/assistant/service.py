@@ -13,7 +13,7 @@ from contracts.problems import Problem
 from gateway.assistant import reports
 from gateway.assistant.effects import Actor, Executed, Preview, execute_draft, preview_draft
 from gateway.assistant.grammar.meaning import Vocabulary
-from gateway.assistant.interpretation import ParsedMessage, parse_message
+from gateway.assistant.interpretation import ParsedMessage, parse_message, with_any_name
 from gateway.assistant.replay import run_replay
 from gateway.assistant.reply import MessageReply, reply_to, stored_reply
 from gateway.assistant.state import Conversation, Draft
@@ -67,6 +67,7 @@ class ConversationService(Struct, frozen=True):
         )
         if self.consult:
             parsed = await self.consult(conversation, parsed, vocabulary)
+        parsed = with_any_name(parsed, vocabulary)
         context = self._context(vocabulary, shown_draft_id)
         if parsed.understanding.intent == "cancel":
             account = engine.ledger.accounts[self.actor.account]
@@ -104,7 +105,13 @@ class ConversationService(Struct, frozen=True):
         is_urgent = bool(confirmed and (confirmed.pauses or (confirmed.cancels and not confirmed.orders)))
         done = await engine.run(commit, key=key, speaker=speaker, urgent=is_urgent)
         cancelled = await self._cancel_lines(confirmed, done.decision) if confirmed and done.decision else []
-        return reply_to(self.name, turn, [*done.lines, *cancelled], previewed, done.decision)
+        return reply_to(self.name, self._account_in_words(), turn, [*done.lines, *cancelled], previewed, done.decision)
+
+    def _account_in_words(self) -> str:
+        is_paper = self.engine.ledger.accounts[self.actor.account].is_paper
+        return (
+            f"the account {self.actor.account}, {'which trades on paper' if is_paper else 'which trades at its broker'}"
+        )
 
     def _context(self, vocabulary: Vocabulary, shown_draft_id: str | None) -> TurnContext:
         ledger, name = self.engine.ledger, self.actor.account
@@ -143,8 +150,8 @@ class ConversationService(Struct, frozen=True):
         return [reports.cancel_line(it, it.order.id in reached) for it in orders if it]
 
     def _vocabulary(self) -> Vocabulary:
-        ledger = self.engine.ledger
-        policy, today = ledger.policy, day_at(ledger.settings(self.actor.account).timezone, self.engine.clock()).date
+        ledger, now = self.engine.ledger, self.engine.clock()
+        policy, today = ledger.policy, day_at(ledger.settings(self.actor.account).timezone, now).date
         tickers = frozenset(policy.instruments).union(ledger.quotes if policy.unlisted_step else ())
         books = ledger.accounts[self.actor.account].portfolio
         return Vocabulary(
@@ -158,6 +165,8 @@ class ConversationService(Struct, frozen=True):
             currency=ledger.accounts[self.actor.account].currency,
             strategies=frozenset(it.strategy.name for it in ledger.accounts[self.actor.account].strategies.values()),
             has_subunits=bool(policy.trading_rules(self.actor.account).subunit_tickers),
+            names=policy.names,
+            now=now,
         )
 
     def _changed(self, draft: Draft) -> str | None:

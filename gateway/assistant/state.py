@@ -106,7 +106,10 @@ class Item(Struct, frozen=True):
     @property
     def subject(self) -> tuple[str | None, ...]:
         """What the item is about. A later item with the same subject replaces it."""
-        return "limit" if self.is_limit else self.kind, self.limit, self.ticker, self.values.get("group")
+        # A cap whose instrument is still to be named is not the cap on all of them.
+        is_unnamed = self.is_limit and any(gap.field in ("ticker", "restricted") for gap in self.gaps)
+        ticker = self.words if is_unnamed else self.ticker
+        return "limit" if self.is_limit else self.kind, self.limit, ticker, self.values.get("group")
 
     @property
     def block(self) -> Finding | None:

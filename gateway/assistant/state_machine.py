@@ -265,7 +265,7 @@ def _no_change_reply(parsed: ParsedMessage, unread: tuple[str, ...], asking: boo
     said = [f"I {note.message}." for note in parsed.understanding.notes]
     if not said or (unread and not parsed.understanding.forbidden):
         words = ", ".join(map(wording.quoted, unread or (parsed.message.text,)))
-        hint = 'Pick as in "option 2", or give a figure with its unit.' if asking else 'Say "help" for examples.'
+        hint = "Pick an option by its number, or give a figure with its unit." if asking else 'Say "help" for examples.'
         said.append(f"I could not read {words}. {hint}")
     return (*said, "Nothing was done.")
 

@@ -1,6 +1,9 @@
 """Formats a draft for reading back, and holds the fixed replies. Its only account data is a cancel's orders."""
 
+import re
+
 from contracts.amounts import plain
+from contracts.codes import CODES
 from gateway.assistant.grammar.values import REDUCING
 from gateway.assistant.leverage import position_size
 from gateway.assistant.state import Draft, Item, Value
@@ -35,6 +38,17 @@ _EXTRAS = {
     "take_profit": "take profit",
     "trailing_stop": "trailing stop",
 }
+
+_KEYS = re.compile(r"\b[a-z]+(?:_[a-z]+)+\b")
+
+
+def code_in_words(code: str) -> str:
+    return code.removesuffix("_pct").replace("_", " ")
+
+
+def in_prose(message: str) -> str:
+    """A finding's message, with the names of fields and codes as words. A setting keeps the key that it is set by."""
+    return _KEYS.sub(lambda it: _EXTRAS.get(it[0]) or (code_in_words(it[0]) if it[0] in CODES else it[0]), message)
 
 
 def in_words(item: Item) -> str:
@@ -93,8 +107,8 @@ def with_sources(fields: tuple[Value, ...]) -> str:
     )
 
 
-def read_back(draft: Draft) -> list[str]:
-    lines = ["The draft:"] if draft.items else []
+def read_back(draft: Draft, account: str) -> list[str]:
+    lines = [f"The draft, for {account}:"] if draft.items else []
     for number, item in enumerate(draft.items, 1):
         lines.append(f"{number}. {in_words(item)}")
         lines += [f"   - {it.label}" for it in item.working if not item.gaps]
@@ -102,8 +116,8 @@ def read_back(draft: Draft) -> list[str]:
             lines += [f"   {line}" for line in details_of(item)]
         elif fields := (*item.fields, *defaults_of(item)):
             lines.append(f"   {with_sources(fields)}")
-    lines += [f"Left out, {why.code}: {why.message}." for item in draft.blocked if (why := item.block)]
-    lines += [f"Note: {note.message}." for note in draft.notes]
+    lines += [f"Left out: {in_prose(why.message)}." for item in draft.blocked if (why := item.block)]
+    lines += [f"Note: {in_prose(note.message)}." for note in draft.notes]
     if draft.unread:
         lines.append(f"I could not read {', '.join(map(quoted, draft.unread))}, and took nothing from those words.")
     return lines
@@ -118,10 +132,10 @@ def question_in(draft: Draft) -> tuple[str, tuple[str, ...]] | None:
 
 def closing_lines(draft: Draft) -> list[str]:
     """The end of a read-back: the open question, or the request to confirm."""
-    if not (draft.open_gap and (question := question_in(draft))):
+    if not (question := question_in(draft)):
         return [CONFIRM_CANCEL if draft.cancels else CONFIRM]
     options = (f"({number}) {label}" for number, label in enumerate(question[1], 1))
-    lines = [f"{draft.open_gap[1].finding.code}: {question[0]}", *options]
+    lines = [question[0], *options]
     return lines if draft.offered else [" ".join(lines)]
 
 

@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from portfolio.kinds import AccountKind
 
 _Prose = Annotated[str, text(8000)]
+_Title = Annotated[str, text(80, one_line=True)]
 _BROKER_QUOTE_AGE = timedelta(seconds=60)
 
 
@@ -67,6 +68,8 @@ class Instrument(Struct, frozen=True, omit_defaults=True):
     """The step of a limit price."""
     quoted_in: Currency | None = None
     """The hundredth of `currency`, such as GBX, that its quotes, `price`, `tick` and opening prices are in."""
+    name: _Title | None = None
+    """What people call it. Plain language offers the ticker for those words, and nothing ever trades by them."""
 
     def in_books(self, price: Decimal) -> Decimal:
         """A price as it is quoted, in `currency`."""
@@ -192,6 +195,10 @@ class Policy(Struct, frozen=True, omit_defaults=True, dict=True):
     @cached_property
     def aliases(self) -> dict[str, str]:
         return {alias: ticker for ticker, instrument in self.instruments.items() for alias in instrument.aliases}
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        return {ticker: it.name for ticker, it in self.instruments.items() if it.name}
 
     @cached_property
     def listings(self) -> dict[str, list[str]]:

@@ -13,7 +13,8 @@ from gateway.assistant.grammar.tokens import Tokens, tokens_of
 from gateway.assistant.grammar.values import EXITS, is_price_or_distance
 
 _LONGEST = 200
-_PICK = f"[the] {NTH} [one | option] | (option | number | #) <number: N>"
+_PICK = f"[the] {NTH} [one | option] | [option | number | #] <number: N>"
+_MARKS = (".", ",", "(", ")")
 _UNIT_WORDS = {"quantity": "[in] (shares | units)", "notional": "[in] (dollars | usd | $)", "pct": "percent | %"}
 
 
@@ -21,7 +22,7 @@ def read_value(name: str, text: str, vocabulary: Vocabulary) -> Field | None:
     """Parses all of `text` as the field `name`. The name "size" accepts any size that states its unit."""
     tokens = tokens_of(text, vocabulary) if len(text) <= _LONGEST else []
     if name in ("from", "to"):
-        return next((field for field in period_of(tokens, vocabulary.today) or () if field.name == name), None)
+        return next((field for field in period_of(tokens, vocabulary) or () if field.name == name), None)
     return value_of(name, tokens, vocabulary)
 
 
@@ -30,14 +31,14 @@ def read_answer(
 ) -> Answer | None:
     """The options that `text` picks, or the value that it gives for the gap's `field`. None if it is no answer."""
     tokens = tokens_of(text, vocabulary) if len(text) <= _LONGEST else []
-    words = without_courtesies([token for token in tokens if token.shape not in (".", ",")])
+    words = without_courtesies([token for token in tokens if token.shape not in _MARKS])
     if not words:
         return None
     spoken, places = _spelling(words), [str(number) for number in range(len(options) + 1)]
     named = [
         at
         for at, option in enumerate(options)
-        if spoken == _spelling([it for it in tokens_of(option.label, vocabulary) if it.shape != ","])
+        if spoken == _spelling([it for it in tokens_of(option.label, vocabulary) if it.shape not in _MARKS])
         or (option.name in _UNIT_WORDS and fits(_UNIT_WORDS[option.name], words))
     ]
     if not named and fits("N", words) and words[0].value not in places:
@@ -45,7 +46,7 @@ def read_answer(
         named = named if all(options[at].name != "pct" for at in named) and field not in EXITS else []
     if len(named) == 1:
         return Answer((named[0],))
-    if chosen := _picked(words, len(options), bare=field is None):
+    if chosen := _picked(words, len(options)):
         return Answer(chosen)
     value = (match("[make it | use] <v: ANY ANY*?> [instead]", words) or {}).get("v", ())
     # A bare number could be an option's number, a price or a distance.
@@ -64,7 +65,7 @@ def _is_all(words: Tokens) -> bool:
     return fits("F [of them]", words) and words[0].value == "100"
 
 
-def _picked(words: Tokens, count: int, bare: bool) -> tuple[int, ...]:
+def _picked(words: Tokens, count: int) -> tuple[int, ...]:
     if found := match("<all: F> <count: N> [of them]", words):
         return tuple(range(count)) if _is_all(found["all"]) and found["count"][0].value == str(count) else ()
     if fits("both [of them]", words):
@@ -74,7 +75,7 @@ def _picked(words: Tokens, count: int, bare: bool) -> tuple[int, ...]:
     for start, end in zip([-1, *cuts], [*cuts, len(words)], strict=True):
         part = words[start + 1 : end]
         try:
-            position = position_in(match(_PICK, part) or (match("<number: N>", part) if bare else None) or {})
+            position = position_in(match(_PICK, part) or {})
         except Unreadable:
             return ()
         if position is None or not 0 < abs(position) <= count:

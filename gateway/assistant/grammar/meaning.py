@@ -1,6 +1,6 @@
 """The types in which the grammar returns its result."""
 
-from datetime import date
+from datetime import date, datetime
 from typing import Literal
 
 from msgspec import Struct
@@ -46,6 +46,10 @@ class Vocabulary(Struct, frozen=True):
     """The names of the account's."""
     has_subunits: bool = False
     """Whether it trades what is quoted in hundredths of its currency."""
+    names: dict[str, str] = {}
+    """By ticker, what people call it."""
+    now: datetime | None = None
+    """Without it, no period is shorter than a day."""
 
 
 class Field(Struct, frozen=True):
@@ -123,7 +127,7 @@ class Understanding(Struct, frozen=True):
     terms: tuple[Term, ...] = ()
     edits: tuple[Edit, ...] = ()
     period: tuple[Field, ...] = ()
-    """A replay's `from` and `to`, as dates and both included. Empty when the words give none."""
+    """A replay's `from` and `to`, as dates and both included, or as UTC times. Empty when the words give none."""
     topic: Topic | None = None
     """What a question about account data asks for."""
     gaps: tuple[Gap, ...] = ()

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from contracts.action_table import SIZES
 from contracts.findings import finding
 from gateway.assistant.grammar import non_orders
 from gateway.assistant.grammar.cancels import read_cancel
@@ -11,6 +12,7 @@ from gateway.assistant.grammar.indicators import splits_of
 from gateway.assistant.grammar.limits import read_limit
 from gateway.assistant.grammar.meaning import Intent, Option, Understanding, Vocabulary
 from gateway.assistant.grammar.modifiers import attach, modifiers_of
+from gateway.assistant.grammar.names import candidates, which_instrument, with_names
 from gateway.assistant.grammar.orders import read_order
 from gateway.assistant.grammar.parse_state import ParseState, Unreadable
 from gateway.assistant.grammar.patterns import fits, mentions
@@ -40,6 +42,7 @@ _WHOLE_MESSAGES: dict[Intent, str] = {
     "pause": _PAUSE,
 }
 _LONGEST_REPLY = 12
+_INSTRUMENT = ("ticker", "restricted")
 
 
 def read(text: str, vocabulary: Vocabulary) -> Understanding:
@@ -53,14 +56,26 @@ def read(text: str, vocabulary: Vocabulary) -> Understanding:
         if brief and fits(f"{_FILLER} ({words}) (, | . | please | thanks | now)*", tokens):
             return Understanding(intent)
     bare = tokens[:-1] if fits(".", tokens[-1:]) else tokens
-    if brief and len(bare) > 1 and (period := period_of(bare, vocabulary.today)):
+    if brief and len(bare) > 1 and (period := period_of(bare, vocabulary)):
         return Understanding("replay", period=period)
     return (
         _parse(tokens, ParseState(text, vocabulary))
         or _parse_with_unless(tokens, ParseState(text, vocabulary))
         or _parse_beside_rule(tokens, text, vocabulary)
+        or _parse_with_names(tokens, text, vocabulary)
         or _unparsed(tokens, ParseState(text, vocabulary))
     )
+
+
+def read_any_name(text: str, vocabulary: Vocabulary) -> Understanding | None:
+    """The last resort: orders that are whole but for a word, in their instrument's place, that resembles none."""
+    tokens = tokens_of(text, vocabulary) if len(text) <= LONGEST_MESSAGE else []
+    for named in with_names(tokens, text, vocabulary, any_word=True):
+        found = _parse(named, ParseState(text, vocabulary, unknown={it.start for it in named if it not in tokens}))
+        is_whole = found and all("action" in it.values and it.values.keys() & set(SIZES) for it in found.terms)
+        if found and found.intent == "orders" and is_whole and _asks_about_each(found, named, tokens):
+            return found
+    return None
 
 
 def tickers_in(text: str, vocabulary: Vocabulary) -> set[str]:
@@ -89,8 +104,38 @@ def _parse(tokens: Tokens, state: ParseState) -> Understanding | None:
         intent = "remove" if not state.gaps and all(edit.drops or edit.unsets for edit in state.edits) else "edit"
     if not intent and not state.gaps:
         return None
+    _ask_about_names(state)
     found = tuple(state.terms), tuple(state.edits), state.period
     return Understanding(intent, *found, gaps=tuple(state.gaps), notes=tuple(dict.fromkeys(state.notes)))
+
+
+def _parse_with_names(tokens: Tokens, text: str, vocabulary: Vocabulary) -> Understanding | None:
+    """Parses it with words such as "gold" in the place of tickers, each of which is then asked about."""
+    for named in with_names(tokens, text, vocabulary, any_word=False):
+        if (found := _parse(named, ParseState(text, vocabulary))) and _asks_about_each(found, named, tokens):
+            return found
+    return None
+
+
+def _asks_about_each(found: Understanding, named: Tokens, tokens: Tokens) -> bool:
+    """An edit's or a cancel's instrument is asked about once it meets the draft, or the working orders."""
+    asked = {gap.span for gap in found.gaps if gap.field in _INSTRUMENT} | {it.ticker_span for it in found.edits}
+    fields = [*(it for edit in found.edits for it in edit.sets), *(it for term in found.terms for it in term.fields)]
+    asked |= {it.span for it in fields if it.name == "ticker" and (found.edits or found.intent == "cancel")}
+    return all(span_of([it]) in asked for it in named if it not in tokens)
+
+
+def _ask_about_names(state: ParseState) -> None:
+    """Takes each instrument that is not plainly a listed one out of its term, and asks for it first."""
+    for at, term in enumerate(state.terms):
+        named = next((it for it in term.fields if it.name in _INSTRUMENT), None)
+        if named is None or named.span is None:
+            continue
+        written = state.text[slice(*named.span)]
+        if (tickers := candidates(written, state.vocabulary)) or named.span[0] in state.unknown:
+            gap = replace(which_instrument(written, tickers, named.name, named.span, state.vocabulary), term=at)
+            state.terms[at] = replace(term, fields=tuple(it for it in term.fields if it is not named))
+            state.gaps[:] = [gap, *(it for it in state.gaps if (it.term, it.finding.code) != (at, "unknown_ticker"))]
 
 
 def _is_carried(state: ParseState) -> bool:

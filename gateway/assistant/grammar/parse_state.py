@@ -21,6 +21,8 @@ class Unreadable(Exception):
 class ParseState:
     text: str
     vocabulary: Vocabulary
+    unknown: set[int] = field(default_factory=set)
+    """Where the words start that stand for an instrument, and resemble none."""
     terms: list[Term] = field(default_factory=list)
     edits: list[Edit] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)

@@ -1,14 +1,15 @@
 """Parses clauses that ask for a replay, and the period that it covers."""
 
 from calendar import monthrange
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
 
 from gateway.assistant.grammar.lexicon import MONTHS
 from gateway.assistant.grammar.limits import read_limit
-from gateway.assistant.grammar.meaning import Field
+from gateway.assistant.grammar.meaning import Field, Vocabulary
 from gateway.assistant.grammar.parse_state import ParseState, Unreadable
 from gateway.assistant.grammar.patterns import Found, fits, match
-from gateway.assistant.grammar.tokens import Tokens, span_of
+from gateway.assistant.grammar.tokens import Tokens, is_fraction, span_of
 
 _MONTH_NUMBERS = {name: at for at, month in enumerate(MONTHS, 1) for name in (month, month[:3])} | {"sept": 9}
 _MONTH = f"<month: {' | '.join(_MONTH_NUMBERS)}>"
@@ -20,27 +21,54 @@ _REPLAY = (
     f"<period: ANY*?> [again] [(with | under | using) ({_DRAFT} | <limit: ANY ANY*>)]"
 )
 _FIRST_YEAR = 1970
+_SECONDS = {"hour~ | hr~ | h": 3600, "minute~ | min~": 60}
+_RECENT = "[the] (last | past) [<count: N | F> [a | an | of an]] <unit: ANY>"
 
 
 def read_replay(clause: Tokens, state: ParseState) -> bool:
     found = match(_REPLAY, clause)
     if found is None or state.replays:
         return False
-    period = period_of(found["period"], state.vocabulary.today) if "period" in found else ()
+    period = period_of(found["period"], state.vocabulary) if "period" in found else ()
     if period is None or ("limit" in found and not read_limit(found["limit"], state)):
         raise Unreadable
     state.period, state.replays = period, True
     return True
 
 
-def period_of(words: Tokens, today: date) -> tuple[Field, ...] | None:
+def period_of(words: Tokens, vocabulary: Vocabulary) -> tuple[Field, ...] | None:
+    period = words[1:] if fits("(over | for | on | in | against) ANY*", words) else words
     try:
-        days = _days(words[1:] if fits("(over | for | on | in | against) ANY*", words) else words, today)
+        ends = _times(period, vocabulary.now) or _dates(period, vocabulary.today)
     except (ValueError, OverflowError):
         return None
-    if days is None or not date(_FIRST_YEAR, 1, 1) <= days[0] <= days[1] <= today:
+    if ends is None:
         return None
-    return tuple(Field(name, str(day), span=span_of(words)) for name, day in zip(("from", "to"), days, strict=True))
+    return tuple(Field(name, it, span=span_of(words)) for name, it in zip(("from", "to"), ends, strict=True))
+
+
+def _times(words: Tokens, now: datetime | None) -> tuple[str, ...] | None:
+    """A period of hours or minutes. It ends with this second, so that it holds all that has happened."""
+    found = match(_RECENT, words)
+    seconds = found and next((it for unit, it in _SECONDS.items() if fits(unit, found["unit"])), None)
+    if not (found and seconds and now):
+        return None
+    if "count" not in found:
+        count = Decimal(not found["unit"][0].shape.endswith("s"))
+    elif is_fraction(given := found["count"][0]):
+        count = Decimal(given.value) / 100
+    else:
+        count = Decimal(given.value if given.shape == "N" and given.value else 0)
+    end = now.astimezone(UTC).replace(microsecond=0) + timedelta(seconds=1)
+    start = end - timedelta(seconds=round(count * seconds))
+    return (
+        tuple(f"{it:%Y-%m-%dT%H:%M:%SZ}" for it in (start, end)) if start < end and start.year >= _FIRST_YEAR else None
+    )
+
+
+def _dates(words: Tokens, today: date) -> tuple[str, ...] | None:
+    days = _days(words, today)
+    return tuple(map(str, days)) if days and date(_FIRST_YEAR, 1, 1) <= days[0] <= days[1] <= today else None
 
 
 def _days(words: Tokens, today: date) -> tuple[date, date] | None:

@@ -7,8 +7,10 @@ from contracts.extras import require_strategies
 from contracts.problems import Problem
 from contracts.strategies import StrategyRecord, StrategyVerdict
 from gateway.assistant.effects import Actor, Executed, Preview
+from gateway.assistant.side_effects import actual_effects, baseline_of, expected_effects
 from gateway.assistant.state import Draft, Figures, Item
 from gateway.assistant.strategy.rule import written
+from gateway.assistant.wording import in_prose
 from gateway.config import Policy
 from gateway.core.preconditions import changed
 from gateway.core.strategies import activate, add_strategy, for_account, stop
@@ -24,8 +26,9 @@ def judge(policy: Policy, account: str, strategy: dict[str, Any]) -> StrategyVer
 def preview_strategy(tx: Transaction, item: Item, actor: Actor) -> Preview:
     """Dry-runs it in `tx`, which is then dropped. Raises the `Problem` that confirming it would raise."""
     lines = _plan(tx, item, actor)
+    before = baseline_of(tx, actor.account)
     _carry_out(tx, item, actor, None)
-    return Preview(("If confirmed now:", *lines), Figures(strategy=lines))
+    return Preview(("If confirmed now:", *lines, *expected_effects(before, tx)), Figures(strategy=lines))
 
 
 def execute_strategy(tx: Transaction, draft: Draft, actor: Actor, bars: BarSeries | None) -> Executed:
@@ -33,6 +36,7 @@ def execute_strategy(tx: Transaction, draft: Draft, actor: Actor, bars: BarSerie
     (item,) = draft.items
     if not draft.figures or _plan(tx, item, actor) != draft.figures.strategy:
         raise changed("the account's strategies have changed")
+    before = baseline_of(tx, actor.account)
     it = _carry_out(tx, item, actor, bars)
     rule, view = it.strategy, strategy_view(tx.ledger, it, bars)
     outcomes = {
@@ -42,7 +46,8 @@ def execute_strategy(tx: Transaction, draft: Draft, actor: Actor, bars: BarSerie
         "draft": "is kept as a draft, and trades nothing until an operator activates it",
         "stopped": "is stopped",
     }
-    return Executed([f"{rule.name} ({it.id}) {outcomes[it.state]}.", *(f"Warning: {each}" for each in view.warnings)])
+    warnings = (f"Warning: {each}" for each in view.warnings)
+    return Executed([f"{rule.name} ({it.id}) {outcomes[it.state]}.", *actual_effects(before, tx), *warnings])
 
 
 def _running(tx: Transaction, actor: Actor, name: str) -> StrategyRecord | None:
@@ -64,7 +69,7 @@ def _plan(tx: Transaction, item: Item, actor: Actor) -> tuple[str, ...]:
     if verdict.strategy is None or verdict.strategy != item.strategy:
         raise Problem(
             "invalid_request",
-            f"{verdict.code}: {verdict.reason}" if verdict.code else "The policy has changed; state it again",
+            in_prose(verdict.reason) if verdict.reason else "The policy has changed; state it again",
         )
     name = verdict.strategy.name
     if running and running.strategy == verdict.strategy:

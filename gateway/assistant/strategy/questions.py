@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from contracts.action_table import LEVELS
 from contracts.findings import Finding, finding
 from gateway.assistant.grammar.meaning import Field, Vocabulary
+from gateway.assistant.grammar.names import candidates, label_of
 from gateway.assistant.grammar.strategy.logic import Node, keys_in, replaced
 from gateway.assistant.grammar.strategy.meaning import SIDES, UNSAID, Logic
 from gateway.assistant.grammar.strategy.operands import name_of, parameters_of, respelled
@@ -121,7 +122,7 @@ def _of_series(rule: Rule, name: str) -> Iterator[Question]:
         )
     if rules.lacks_parameters(it.value) and not period:
         offers = rules.stated_parameters(rule, it.value) or ("20", "50", "200")
-        options = {each: _sets(name, respelled(it.value, parameters=each)) for each in offers}
+        options = {f"period {each}": _sets(name, respelled(it.value, parameters=each)) for each in offers}
         yield _missing(words, "over how many bars", options, f"{name}.period")
     if period[-1:].isalpha() and (timeframe := rule.values.get("timeframe")):
         why = finding("ambiguous_scope", words=words, why=f"a period counts bars, and these are {timeframe.value} bars")
@@ -170,6 +171,9 @@ def _of_terms(rule: Rule, vocabulary: Vocabulary) -> Iterator[Question]:
             yield _missing(f'"{values[key].words}"', "how far from the entry, as a percentage or in ATRs", options, key)
     if "ticker" not in values:
         yield lacks("which instrument", _each("ticker", sorted(vocabulary.tickers)[:_TICKERS_OFFERED]))
+    elif (named := values["ticker"]).value not in vocabulary.tickers and (meant := candidates(named.value, vocabulary)):
+        options = {label_of(it, vocabulary): _sets("ticker", it) for it in meant}
+        yield _missing(f'"{named.words or named.value}"', "which listed instrument it is", options)
     if "timeframe" not in values:
         yield lacks("on which bars", {label: _sets("timeframe", it) for label, it in _TIMEFRAMES.items()})
     if "entry" not in rule.logic:

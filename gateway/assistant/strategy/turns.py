@@ -29,6 +29,7 @@ def take_turn(conversation: Conversation, parsed: ParsedMessage, context: TurnCo
     except Unclear as unclear:
         turn = _unchanged(conversation, parsed.message, "edit", f"Nothing was changed. {unclear}")
     turn = turn or state_machine.take_turn(conversation, parsed, context)
+    turn = replace(turn, said=(*_choice_by_number(conversation, parsed), *turn.said))
     item = turn.effect.draft.items[0] if isinstance(turn.effect, state_machine.ExecuteDraft) else None
     if item and item.rule and item.strategy:
         # With its name fixed, an edit of any term replaces it, and does not run beside it.
@@ -38,6 +39,15 @@ def take_turn(conversation: Conversation, parsed: ParsedMessage, context: TurnCo
     if turn.intent == "reject" and conversation.draft and conversation.draft.rule == conversation.strategy:
         return replace(turn, conversation=replace(turn.conversation, strategy=conversation.confirmed_strategy))
     return turn
+
+
+def _choice_by_number(conversation: Conversation, parsed: ParsedMessage) -> tuple[str, ...]:
+    """Says what a bare number picked, in case it was meant as a figure. A working order's label is not stored."""
+    text, draft = parsed.message.text.strip(" ."), conversation.draft
+    if not (text.isdigit() and parsed.answer and parsed.answer.chosen and draft and draft.open_gap) or draft.offered:
+        return ()
+    at = parsed.answer.chosen[0]
+    return (f'I took "{text}" for option {at + 1}: {draft.open_gap[1].options[at].label}.',)
 
 
 def _turn(conversation: Conversation, parsed: ParsedMessage, context: TurnContext) -> Turn | None:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from datetime import date, datetime, timedelta
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -12,18 +11,19 @@ from contracts.backtests import Report
 from contracts.bars import BarSeries
 from contracts.problems import Problem
 from contracts.strategies import Strategy
+from gateway.assistant.replay import bounds_of
 from gateway.assistant.reports import capped
 from gateway.assistant.state import Rule, Value
 from gateway.assistant.state_machine import StrategyWork, Turn, TurnContext
 from gateway.assistant.strategy import rule as rules
 from gateway.assistant.strategy.turns import drafted
+from gateway.assistant.wording import in_prose
 from gateway.backtest.wording import figures, remarks
 from gateway.config import Policy
 from gateway.runtime.backtests import on_stored_bars
 from gateway.runtime.engine import Engine
 from gateway.storage.bars import all_series, one_series
 from gateway.strategies.wording import described
-from portfolio.days import midnight
 
 if TYPE_CHECKING:
     from gateway.backtest.improve import Improvement
@@ -31,8 +31,10 @@ if TYPE_CHECKING:
     from gateway.strategies.bars import Bars
 
 _READ_BACK_SECONDS, _ASKED_SECONDS = 10, 45
-# A length of time that ends today. "Last month" is none.
-_RECENT = re.compile(r"\b(past|the last|(day|week|month|quarter|year)s)\b", re.IGNORECASE)
+# A length of time that ends now. "Last month" is none.
+_RECENT = re.compile(
+    r"\b(past|the last|(day|week|month|quarter|year)s|hours?|hrs?|min(ute)?s?|[0-9]+h)\b", re.IGNORECASE
+)
 _RATIOS = ("Return", "Buy and hold", "Max drawdown", "Sharpe ratio", "Trades", "Win rate")
 
 
@@ -60,7 +62,9 @@ class StrategyWorker(Struct, frozen=True):
     async def backtest(
         self, turn: Turn, strategy: Strategy, period: tuple[Value, ...], seconds: float = _READ_BACK_SECONDS
     ) -> tuple[Turn, list[str]]:
-        since, until = self._bounds(period) if period else (None, None)
+        zone = self.engine.ledger.settings(self.account).timezone
+        since, until = bounds_of({it.name: it.value for it in period}, zone)
+        until = until and min(until, self.engine.clock())
         lines = []
         if since and until and _RECENT.search(period[0].words or ""):
             series = await one_series(self.engine.store.database, strategy.ticker, strategy.timeframe)
@@ -85,14 +89,10 @@ class StrategyWorker(Struct, frozen=True):
             ]
         lines.append(f"Backtest on the stored bars, {_dates(report)}, which changes nothing:")
         lines += [
-            f"- {line}" for line in (*(f"{name}: {it}" for name, it in figures(report).items()), *remarks(report))
+            f"- {in_prose(line)}"
+            for line in (*(f"{name}: {it}" for name, it in figures(report).items()), *remarks(report))
         ]
         return replace(turn, conversation=replace(turn.conversation, last_backtest=summary(report))), lines
-
-    def _bounds(self, period: tuple[Value, ...]) -> tuple[datetime, datetime]:
-        days = {it.name: date.fromisoformat(it.value) for it in period}
-        zone = self.engine.ledger.settings(self.account).timezone
-        return midnight(zone, days["from"]), min(self.engine.clock(), midnight(zone, days["to"] + timedelta(days=1)))
 
     async def _improve(
         self, turn: Turn, rule: Rule, strategy: Strategy, context: TurnContext

@@ -39,7 +39,7 @@ def without_period(tokens: Tokens, text: str, vocabulary: Vocabulary) -> tuple[T
         for end in range(min(len(tokens), start + _LONGEST_PERIOD), start, -1):
             first, last = span_of(tokens[start:end])
             words = _in_full(order_tokens.tokens_of(text[first:last], vocabulary))
-            if period := period_of(words, vocabulary.today):
+            if period := period_of(words, vocabulary):
                 end += 2 * fits("of (data | bar | history)", tokens[end : end + 2])
                 return [*tokens[: at + 1], *tokens[end:]], tuple(replace(each, span=(first, last)) for each in period)
         break
@@ -48,7 +48,7 @@ def without_period(tokens: Tokens, text: str, vocabulary: Vocabulary) -> tuple[T
 
 def _in_full(words: Tokens) -> Tokens:
     """Puts in the word that "for 6 months" or "2025-01-01 to 2025-06-30" leaves out. "On 1 day" may name the bars."""
-    if found := match("[for | over] <length: N ANY>", words):
+    if found := match("[for | over] <length: N (day~ | week~ | month~ | quarter~ | year~)>", words):
         return [replace(words[0], shape="last"), *found["length"]]
     return [replace(words[0], shape="from"), *words] if fits("Y to Y", words) else words
 

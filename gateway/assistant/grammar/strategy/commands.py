@@ -57,7 +57,7 @@ def read_command(text: str, vocabulary: Vocabulary) -> Command | None:
     if not (found := first_match(_COMMANDS, tokens)):
         return _explanation(strategy_tokens(text, vocabulary))
     verb, parts = found
-    period = period_of(parts["period"], vocabulary.today) if "period" in parts else ()
+    period = period_of(parts["period"], vocabulary) if "period" in parts else ()
     subject = next((it.value for it in tokens if it.shape in ("A", "T")), "")
     return None if period is None else Command(verb, subject, period)  # type: ignore[arg-type]
 
