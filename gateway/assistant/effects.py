@@ -128,7 +128,7 @@ def _dry_run(ledger: Ledger, now: datetime, draft: Draft, actor: Actor) -> tuple
     if draft.limits:
         adopt_policy(tx, with_limits(ledger.policy, actor, draft.limits), actor.author)
     figures = Figures(limits=_changes(ledger.policy, tx.ledger.policy, actor.account, draft))
-    lines = [f"- {change}" for change in figures.limits]
+    lines = [f"- {change}" for change in dict.fromkeys(figures.limits)]
     lines += cancel_preview(ledger.accounts[actor.account], draft.cancels) if draft.cancels else []
     if draft.orders or draft.cancels:
         decision, admission = preview(tx.ledger, now, _submission(draft, actor))

@@ -29,7 +29,8 @@ class ParsedMessage(Struct, frozen=True):
 def with_any_name(parsed: ParsedMessage, vocabulary: Vocabulary) -> ParsedMessage:
     """Asks about an unknown word in an order, once neither the grammar nor a model has made anything of the message."""
     it = parsed.understanding
-    if parsed.answer or parsed.strategy or it.terms or it.edits or it.gaps or it.forbidden or not it.unread:
+    is_unread = it.unread and it.intent in (None, "orders") and not (it.terms or it.edits or it.gaps or it.forbidden)
+    if parsed.answer or parsed.strategy or not is_unread:
         return parsed
     return replace(parsed, understanding=read_any_name(parsed.message.text, vocabulary) or it)
 

@@ -109,9 +109,7 @@ class ConversationService(Struct, frozen=True):
 
     def _account_in_words(self) -> str:
         is_paper = self.engine.ledger.accounts[self.actor.account].is_paper
-        return (
-            f"the account {self.actor.account}, {'which trades on paper' if is_paper else 'which trades at its broker'}"
-        )
+        return f"the account {self.actor.account} ({'on paper' if is_paper else 'at its broker'})"
 
     def _context(self, vocabulary: Vocabulary, shown_draft_id: str | None) -> TurnContext:
         ledger, name = self.engine.ledger, self.actor.account

@@ -163,7 +163,7 @@ def test_an_order_added_to_a_cancel_is_a_replacement(say, price, result):
 
 def test_a_buy_that_waits_for_the_cancelled_sell_is_read_back_too(say):
     place(say, sell("GLD", target_pct=0, limit_price=220), buy("SPY", target_pct=70))
-    assert "SPY at market: would end too" in say("cancel my GLD order")["reply"]
+    assert "SPY at market: would be cancelled" in say("cancel my GLD order")["reply"]
     say("yes")
     assert working(say) == []
 

@@ -49,7 +49,7 @@ def test_orders_are_read_back_and_go_through_admission_only_once_confirmed(say):
 
 def test_limits_become_a_revision_by_the_speaker_and_bind_the_orders_beside_them(say):
     reply = say("buy 50% SPY and cap positions at 20%, max 3 trades a day")
-    assert "rejected, max_position_pct" in reply["reply"]
+    assert "rejected, since SPY would be" in reply["reply"]
     assert "max_position_pct" not in say.get("limits")
     assert outcomes(say("confirm")["decision"]) == ["max_position_pct"]
     assert say.get("limits").items() >= {"max_position_pct": "20", "max_orders_per_day": 3}.items()
@@ -127,7 +127,7 @@ def test_an_instrument_is_inherited_and_a_size_never_is(say):
 
 def test_a_gap_is_one_question_and_the_next_message_answers_it(say):
     reply = say("sell some GLD and buy 5 SPY with a tight stop")
-    assert "missing_threshold" in reply["reply"]
+    assert "does not say how much" in reply["reply"]
     assert reply["question"]["options"][1] == "Half"
     assert "decision" not in say("yes")
     reply = say("the second one")
@@ -143,10 +143,10 @@ def test_all_five_makes_five_orders(say):
 
 def test_an_exception_is_asked_about_and_an_exit_rule_alone_is_blocked(say):
     reply = say("buy 5 SPY unless it drops")
-    assert "ambiguous_scope" in reply["reply"]
+    assert "more than one reading" in reply["reply"]
     assert say(reply["question"]["options"][-1])["draft"] is None
     reply = say("sell 5 GLD when RSI is above 70")
-    assert "not_representable: an indicator rule" in reply["reply"]
+    assert "Left out: an indicator rule" in reply["reply"]
     assert ({*whose(reply).values()}, reply["draft"], reply["question"]) == ({"unsupported"}, None, None)
     assert "decision" not in say("yes")
 

@@ -202,7 +202,7 @@ def test_two_problems_are_never_retried(say, model, problem):
     text = "scoop up SPY, weather permitting"
     model.script(NOTHING, extract=extracts(scoop(text, problem=problem)))
     reply = say(text)
-    assert problem in reply["reply"]
+    assert ("more than one reading" if problem == "ambiguous_scope" else "cannot be honoured") in reply["reply"]
     assert (reply["draft"], sorted(model.steps)) == (None, ["extract", "route"])
 
 

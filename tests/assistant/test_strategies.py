@@ -133,7 +133,7 @@ def test_a_yes_covers_only_what_was_read_back(say):
 @pytest.mark.parametrize(
     ("text", "why"),
     [
-        (REQUEST.replace("RELIANCE", "XYZ"), "unknown_ticker"),
+        (REQUEST.replace("RELIANCE", "XYZ"), "is not a listed instrument"),
         (REQUEST.replace("long only", "short only"), "a short on a cash account"),
         (REQUEST.replace("55", "155"), "outside 0 to 100"),
         (f"{REQUEST} Call it twin.", "A token is called twin"),

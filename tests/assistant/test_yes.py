@@ -74,7 +74,7 @@ def test_a_rise_trades_only_within_the_tolerance(say, price, outcome):
 
 
 def test_an_order_that_was_shown_as_rejected_does_not_trade(say):
-    assert "no_position" in say("sell all my SPY")["reply"]
+    assert "rejected, since the account holds no SPY" in say("sell all my SPY")["reply"]
     trade(say, buy("SPY", quantity=10))
     assert outcomes(say("yes")["decision"]) == ["not_as_shown"]
 

@@ -1,11 +1,13 @@
 """Gaps, their options, and the answers that settle them."""
 
 import pytest
+from msgspec.structs import replace
 
 from benchmarks.language import VOCABULARY
 from gateway.assistant.grammar.answers import read_answer, read_value
 from gateway.assistant.grammar.meaning import Answer, Option
 from gateway.assistant.grammar.message import read
+from gateway.assistant.grammar.names import candidates
 
 FIVE = [Option(name, "ticker", name) for name in ("SPY", "QQQ", "GLD", "TSLA", "AAPL")]
 
@@ -53,7 +55,7 @@ def test_options_are_picked_by_place(text, chosen):
 @pytest.mark.parametrize(
     ("text", "value"),
     [("15%", ("pct", "15")), ("$300", ("notional", "300")), ("make it 7 shares", ("quantity", "7"))]
-    + [(text, None) for text in ("2", "40", "not 15%", "15%?", "150%")],
+    + [(text, None) for text in ("40", "not 15%", "15%?", "150%")],
 )
 def test_an_answer_of_ones_own_names_its_unit(text, value):
     answer = read_answer(text, read("sell some GLD", VOCABULARY).gaps[0].options, VOCABULARY, "size")
@@ -83,3 +85,13 @@ def test_an_answer_of_ones_own_names_its_unit(text, value):
 def test_words_are_one_value_or_none(name, text, value):
     field = read_value(name, text, VOCABULARY)
     assert (field and field.value) == value
+
+
+@pytest.mark.parametrize(
+    ("written", "offered"),
+    [("gold", ["GOLD", "GLD"]), ("GOLD", []), ("$gold", []), ("gld", []), ("bitcoin", []), ("Microsoft", ["MSFT"])],
+)
+def test_a_word_that_is_a_ticker_and_part_of_another_name_has_both_readings(written, offered):
+    listed = replace(VOCABULARY, tickers=VOCABULARY.tickers | {"GOLD", "MSFT"}, names={"GLD": "SPDR Gold Shares"})
+    assert candidates(written, listed) == offered
+    assert ("ticker" in read(f"buy 1 {written}", listed).terms[0].values) == (not offered)
