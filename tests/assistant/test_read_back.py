@@ -9,7 +9,8 @@ import pytest
 
 from contracts.codes import CODES
 from tests.assistant.conversation import Chat, filled, terms, with_accounts
-from tests.executors.standin import KEYS, Alpaca
+from tests.executors.alpaca import Alpaca
+from tests.executors.standin import KEYS
 from tests.harness import Gateway, buy, eventually
 
 NAMED = '"BAC" = { step = "1", price = "40", name = "Bank of America" }\nIWM ='

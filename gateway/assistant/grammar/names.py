@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
-from itertools import combinations, pairwise
+from itertools import combinations, islice, pairwise
 
 from contracts.findings import finding
 from gateway.assistant.grammar.lexicon import ENGLISH
@@ -30,10 +30,10 @@ def candidates(written: str, vocabulary: Vocabulary) -> list[str]:
         return []
     if symbol in vocabulary.tickers:
         # With GOLD listed, "gold" may still be the fund that has the word in its name.
-        rivals = [] if written in (symbol, f"${symbol}") or written[0] == "$" else _by_name(written, vocabulary)
+        rivals = [] if written == symbol or written[0] == "$" else _by_name(written, vocabulary)
         return list(dict.fromkeys([symbol, *rivals]))[:_MOST_OFFERED] if set(rivals) - {symbol} else []
-    spellings = {it: it for it in vocabulary.tickers} | vocabulary.aliases
-    stems = [(_SUFFIX.split(it)[0], ticker) for it, ticker in sorted(spellings.items()) if it[0] == symbol[0]]
+    spellings = (it for it in (*vocabulary.tickers, *vocabulary.aliases) if it[0] == symbol[0])
+    stems = [(_SUFFIX.split(it)[0], vocabulary.aliases.get(it, it)) for it in sorted(spellings)]
     stem = _SUFFIX.split(symbol)[0]
     found = [ticker for it, ticker in stems if it == stem] + _by_name(written, vocabulary)
     if not found and " " not in symbol:
@@ -78,7 +78,7 @@ def with_names(tokens: Tokens, text: str, vocabulary: Vocabulary, *, any_word: b
     """
     if len(tokens) > _LONGEST_MESSAGE:
         return
-    suspects = list(_suspects(tokens, text, vocabulary, any_word))[:_MOST_SUSPECTS]
+    suspects = list(islice(_suspects(tokens, text, vocabulary, any_word), _MOST_SUSPECTS))
     for count in range(1, _MOST_NAMES + 1):
         for chosen in combinations(suspects, count):
             if all(one[1] <= other[0] for one, other in pairwise(chosen)):
@@ -95,7 +95,7 @@ def _suspects(tokens: Tokens, text: str, vocabulary: Vocabulary, any_word: bool)
         word = text[token.start : token.end]
         if token.shape != "T" and (token.shape != word.lower() or not word.isalpha()):
             continue
-        ends = range(min(len(tokens), at + _LONGEST_NAME), at + 1, -1)
+        ends = range(min(len(tokens), at + _LONGEST_NAME), at + 1, -1) if _by_name(word, vocabulary) else ()
         phrases = ((end, text[token.start : tokens[end - 1].end]) for end in ends if tokens[end - 1].shape.isalpha())
         if end := next((end for end, it in phrases if "\n" not in it and _by_name(it, vocabulary)), None):
             yield at, end

@@ -264,7 +264,7 @@ def test_every_stated_value_has_the_words_of_its_span(texts):
     for it in draft.items[0].fields if draft and draft.rule else ():
         assert (it.provenance == "stated") == bool(it.span and it.words)
         assert not it.span or texts[it.message - 1][slice(*it.span)] == it.words
-    assert not draft or wording.read_back(draft)
+    assert not draft or wording.read_back(draft, "paper")
 
 
 @pytest.mark.parametrize(
