@@ -67,7 +67,7 @@ class ConversationService(Struct, frozen=True):
         )
         if self.consult:
             parsed = await self.consult(conversation, parsed, vocabulary)
-        parsed = with_any_name(parsed, vocabulary)
+        parsed = await run_queued(len(text), partial(with_any_name, parsed, vocabulary))
         context = self._context(vocabulary, shown_draft_id)
         if parsed.understanding.intent == "cancel":
             account = engine.ledger.accounts[self.actor.account]

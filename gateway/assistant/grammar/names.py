@@ -74,12 +74,12 @@ def label_of(ticker: str, vocabulary: Vocabulary) -> str:
 def with_names(tokens: Tokens, text: str, vocabulary: Vocabulary, *, any_word: bool) -> Iterator[list[Token]]:
     """Each way to take some unknown words for unlisted tickers, the fewest first.
 
-    Only with `any_word` is a word taken that resembles no listed instrument.
+    With `any_word` it takes one word only, which need resemble no listed instrument.
     """
     if len(tokens) > _LONGEST_MESSAGE:
         return
     suspects = list(islice(_suspects(tokens, text, vocabulary, any_word), _MOST_SUSPECTS))
-    for count in range(1, _MOST_NAMES + 1):
+    for count in range(1, 1 + (1 if any_word else _MOST_NAMES)):
         for chosen in combinations(suspects, count):
             if all(one[1] <= other[0] for one, other in pairwise(chosen)):
                 named = list(tokens)
