@@ -37,7 +37,7 @@ def ids(page):
 
 
 def test_pages_open_at_their_top_and_back_keeps_the_place(page, gateway):
-    sent = [gateway.submit(GOOD, query="?bot=pager")["id"] for _ in range(110)][::-1]
+    sent = [gateway.submit(GOOD, query="?bot=pager")["id"] for _ in range(101)][::-1]
     page.goto(f"{gateway.url}/#/decisions?bot=pager")
     rows = page.locator(".stream tbody tr")
     for name, first in [("Older", 50), ("Older", 100), ("Newer", 50), ("Newer", 0)]:
@@ -138,7 +138,7 @@ def test_a_review_shows_how_it_ended(page, gateway):
     answer(asked[0], "approve")
     answer(asked[1], "reject")
     answer(answer(asked[3], "SAN.PA"), "approve")
-    gateway.call("PUT", "/v1/state", {"scope": "ticker", "name": "GLD", "state": "halted", "reason": "news"})
+    assert gateway.call("PUT", "/v1/tickers/GLD/state", {"state": "halted", "reason": "news"}).status == 200
     answer(asked[2], "approve")
     page.goto(f"{gateway.url}/#/decisions?account=desk&status=asked")
     rows = page.locator(".stream tbody tr")

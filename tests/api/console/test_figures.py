@@ -48,7 +48,7 @@ SOURCES = [Labels("alpha", "large", "v1"), Labels("beta", "small"), Labels(None,
 TABLES = {"Bots": "bot", "Models": "model", "Prompt versions": "prompt", "Accounts": "account"}
 REASONS = {"Top reasons": "rejected", "Refused responses": "refused", "Shadow breaches": "shadow"}
 TILES = {"Admitted": "admitted", "Rejected": "rejected", "Refused": "refused", "Asked": "pending", "Shadow": "shadow"}
-STEPS = {"Verdicts per 30 s": timedelta(seconds=30), "Verdicts per 15 min": timedelta(minutes=15)}
+STEPS = {"Verdicts per minute": timedelta(minutes=1), "Verdicts per 15 min": timedelta(minutes=15)}
 NAMES = {"unlabelled": None, "checks only": "_check"}
 FAILED, ALL = {"rejected", "refused"}, {"admitted", "rejected", "pending", "refused"}
 
@@ -119,7 +119,7 @@ async def seed(path, now):
         # On both sides of the edges of bars, and of the hour that the page asks for.
         for minutes in (62, 60, 31, 3):
             edge = (now - timedelta(minutes=minutes)).replace(second=0, microsecond=0)
-            for micros in (-1, 0, 29_999_999, 30_000_000):
+            for micros in (-1, 0, 9_999_999, 30_000_000):
                 node.now = edge + timedelta(microseconds=micros)
                 for _ in range(3):
                     await send("paper", random.choice(SOURCES), random.choice(RESPONSES))

@@ -48,8 +48,8 @@ def fill(gateway):
     decision = submit(sell("GLD", pct=0), buy("TLT", notional=30_000_000), buy("SAN", pct=2), buy("GLD", pct=2))
     gateway.call("POST", f"/v1/check{LABELS}", batch(sell("GLD", pct=0)))
     gateway.call("POST", f"/v1/accounts/{ACCOUNT}/strategies", STRATEGY)
-    halt = {"scope": "bot", "name": BOT, "state": "reducing", "reason": "w" * 150}
-    assert gateway.call("PUT", "/v1/state", halt).status == 200
+    halt = {"state": "reducing", "reason": "w" * 150}
+    assert gateway.call("PUT", f"/v1/bots/{BOT}/state", halt).status == 200
     check = eventually(lambda: gateway.get("/v1/checks")["checks"])[0]
     return [f"#/decisions/{decision['id']}", f"#/checks/{check['id']}", f"#/decisions{LABELS}&status=rejected"]
 
