@@ -60,7 +60,7 @@ def test_no_verdict_or_button_is_off_screen(page, tmp_path):
         page.goto(f"{gateway.url}/#/overview?account={ACCOUNT}")
         page.locator(".finding").wait_for()
         tabs = page.locator("#header nav a").evaluate_all("all => all.map((a) => a.hash)")
-        for place in [*tabs, "#/overview", *places]:
+        for place in ["#/overview", *tabs, *places]:
             page.goto(f"{gateway.url}/{place}")
             page.wait_for_function("() => history.state?.seen")
             assert "cannot be shown" not in page.locator("main").inner_text(), place
