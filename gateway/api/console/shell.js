@@ -3,17 +3,16 @@
 import { token } from "./api.js";
 import { byUrgency, inForce } from "./controls.js";
 import { h, patch } from "./dom.js";
-import { CHECK_ACCOUNT, RANGE, SOURCES } from "./filters.js";
+import { CHECK_ACCOUNT, carried } from "./filters.js";
 import { count, moment, second, sentence } from "./format.js";
 import { redraw } from "./live.js";
-import { href, hrefWith, pick } from "./router.js";
+import { href, hrefWith } from "./router.js";
 import { signOut } from "./session.js";
 import { badge, link, marginCall, muted, targetName } from "./widgets.js";
 
 const THEME = "ordergate.theme";
 const MOST_BANNERS = 3;
 const MOST_ACCOUNTS_OFFERED = 8;
-const WITHOUT_CHECKS = ["portfolio", "say", "replay"];
 const STALE_MS = 5000;
 const root = document.documentElement;
 
@@ -44,11 +43,9 @@ export function drawShell(pages, state, heldSince) {
 
 function navigation(pages, { page: current, params, accounts = [] }) {
   const waiting = accounts.reduce((sum, account) => sum + account.open_questions, 0);
-  const carried = pick(params, [...RANGE, ...SOURCES]);
-  const carriedTo = (name) => (params.account === CHECK_ACCOUNT && WITHOUT_CHECKS.includes(name) ? { ...carried, account: null } : carried);
   return h("nav", { "aria-label": "Pages" },
     [...pages].map(([name, { title }]) =>
-      h("a", { href: href(name, carriedTo(name)), "aria-current": name === current && "page" },
+      h("a", { href: href(name, carried(params)), "aria-current": name === current && "page" },
         title,
         name === "control" && waiting > 0 && h("span", { class: "pill", title: "Open questions" }, waiting),
       ),

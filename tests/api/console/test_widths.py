@@ -2,7 +2,7 @@
 
 from urllib.parse import urlencode
 
-from tests.harness import CONFIG, Gateway, batch, buy, eventually, sell
+from tests.harness import CONFIG, Gateway, batch, buy, eventually, outcomes, sell
 
 ACCOUNT, BOT = "account_" + "w" * 40, "rebalancer_" + "w" * 53
 LABELS = "?" + urlencode({"bot": BOT, "model": "provider/" + "M" * 120, "prompt": "prompt_" + "w" * 90})
@@ -44,12 +44,13 @@ def fill(gateway):
         buy("BTC-USD", quantity="123.45678912", stop_loss="5%", take_profit="10%"),
         buy("SPY", pct=5, trailing_stop="3%"),
     )
-    submit(buy("QQQ", quantity=12345, limit_price="123.45"))
+    assert outcomes(submit(buy("QQQ", quantity=12345, limit_price=390))) == ["admitted"]
     decision = submit(sell("GLD", pct=0), buy("TLT", notional=30_000_000), buy("SAN", pct=2), buy("GLD", pct=2))
     gateway.call("POST", f"/v1/check{LABELS}", batch(sell("GLD", pct=0)))
     gateway.call("POST", f"/v1/accounts/{ACCOUNT}/strategies", STRATEGY)
     halt = {"state": "reducing", "reason": "w" * 150}
     assert gateway.call("PUT", f"/v1/bots/{BOT}/state", halt).status == 200
+    gateway.call("PUT", "/v1/tickers/SPY/state", halt | {"state": "halted"})
     check = eventually(lambda: gateway.get("/v1/checks")["checks"])[0]
     return [f"#/decisions/{decision['id']}", f"#/checks/{check['id']}", f"#/decisions{LABELS}&status=rejected"]
 
