@@ -70,7 +70,8 @@ async def matching(reader: Reader, wanted: DecisionFilter, limit: int) -> tuple[
     where, values = where_all(
         {
             **dict(zip(("code = ?", *also), codes, strict=False)),
-            "status = ?": wanted.status,
+            # Refusals have a status of their own, whose index finds a rare one quickly.
+            "status = ?": wanted.status or ("refused" if wanted.outcome == "refused" else None),
             "bot = ?": wanted.bot,
             "model = ?": wanted.model,
             "prompt = ?": wanted.prompt,

@@ -11,7 +11,7 @@ import { code, empty, facts, folded, heading, meter, muted, panel, table, tile, 
 
 export const title = "Overview";
 
-const KINDS = ["rejected", "refused", "pending", "admitted"];
+const KINDS = ["rejected", "refused", "asked", "admitted"];
 const BREAKDOWNS = { bot: "Bots", model: "Models", prompt: "Prompt versions", account: "Accounts" };
 const STEPS = { 60: "minute", 3600: "hour", 86400: "day" };
 
@@ -35,6 +35,8 @@ export function view({ stats, worst, values }, { params }) {
   const drill = (filters, figure) => listHref(stats, params, filters, figure);
   const top = heading(title, filterBar(SOURCES, params, values), rangePicker(params));
   if (!total(stats.totals)) return [top, nothingYet(params)];
+  // The API counts a question as pending for good, though it may long have been answered.
+  const series = stats.series.map((point) => ({ ...point, asked: point.pending }));
   const byCode = (status) => (row) => drill({ status, [status === "shadow" ? "shadow" : "code"]: row.code }, row.count);
   return [
     top,
@@ -42,7 +44,7 @@ export function view({ stats, worst, values }, { params }) {
     tiles(stats.totals, drill),
     h("div", { class: "grid thirds" },
       panel({ title: `Verdicts per ${STEPS[stats.step] ?? duration(stats.step)}`, aside: legend(KINDS), wide: true },
-        stackedBars({ ...stats, label: "Verdicts over time", kinds: KINDS, link: (bar) => barHref(bar, stats, params) })),
+        stackedBars({ ...stats, series, label: "Verdicts over time", kinds: KINDS, link: (bar) => barHref(bar, stats, params) })),
       reasons("Top reasons", stats.reasons, "rejected", byCode, "No action was rejected"),
     ),
     h("div", { class: "grid halves" },

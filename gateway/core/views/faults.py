@@ -66,8 +66,9 @@ def _first_named(reason: str, fields: dict[str, str | None]) -> list[str]:
     """The paths of the field that comes first in `reason`, by its own key or the contract's."""
     places = {}
     for path, field in fields.items():
-        key = re.escape(quoted(path)[:-1])
-        if found := re.search(rf'{key}[".]|\b{field}\b' if field else rf'{key}[".]', reason):
+        # The reason may quote a longer path that begins with this one.
+        in_quotes = re.escape(quoted(path)[:-1]) + '[".]'
+        if found := re.search(rf"{in_quotes}|\b({field}|{re.escape(path)})\b" if field else in_quotes, reason):
             places[path] = found.start()
     return [path for path, at in places.items() if at == min(places.values())]
 

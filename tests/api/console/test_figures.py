@@ -275,6 +275,7 @@ def test_the_tabs_leave_behind_the_account_of_checks_and_a_figures_fixed_range(p
     page.goto(f"{gateway.url}/#/decisions?account=_check")
     expect(region(page, "Rejected texts").locator("tbody tr").first).to_be_visible()
     page.goto(f"{gateway.url}/#/overview?range=6h&account=_check")
+    expect(page.locator("h1")).to_have_text("Overview")
     page.locator("a.tile.rejected").click()
     expect(page.locator(".tally")).to_contain_text("not sampled")
     page.locator("#header").get_by_role("link", name="Decisions").click()
