@@ -69,14 +69,14 @@ async def list_decisions(call: Call, query: DecisionQuery) -> DecisionPage:
     wanted = DecisionFilter(call.accounts(query.account), **_filters(query), among=among)
     found = await store.decisions(wanted, query.limit + 1)
     count = await count_decisions(store.database, replace(wanted, before=None)) if query.count else None
-    return DecisionPage(*paged(await _summaries(call, found), query.limit, lambda it: it.id), count)
+    return DecisionPage(*paged(await summaries(call, found), query.limit, lambda it: it.id), count)
 
 
 @routes("GET", "/v1/decisions/{id}", READERS)
 async def get_decision(call: Call) -> DecisionRecord:
     """One decision, with its raw response, and where each value of each order came from."""
     store, stored = call.engine.store, await call.decision(call.id)
-    answers, (reviews,) = await _summaries(call, await store.answers(call.id)), await _reviews(call, [stored])
+    answers, (reviews,) = await summaries(call, await store.answers(call.id)), await _reviews(call, [stored])
     source, orders = await _source(store, stored), await store.orders_of(call.id)
     steps = await store.loop_steps(call.id) if stored.context.loop else None
     return replace(with_steps(record(stored.context, stored.decision, source, orders, answers), steps), reviews=reviews)
@@ -106,7 +106,7 @@ def _filters(query: RecordQuery) -> dict[str, Any]:
     return {name: value for name, value in asdict(query).items() if name in DecisionFilter.__struct_fields__}
 
 
-async def _summaries(call: Call, found: list[StoredDecision]) -> list[DecisionSummary]:
+async def summaries(call: Call, found: list[StoredDecision]) -> list[DecisionSummary]:
     pairs = zip(found, await _reviews(call, found), strict=True)
     return [replace(summary(it.context, it.decision), reviews=reviews) for it, reviews in pairs]
 
