@@ -60,7 +60,7 @@ def test_a_stop_outlives_kills_and_a_halt_and_fires_once(tmp_path):
 
         set_state(gateway, "accounts/paper", "halted")
         quote(gateway, "455")
-        assert exits(gateway) == [armed | {"held_by": "halted"}]
+        assert exits(gateway) == [armed | {"held_by": "halted", "halted_by": {"scope": "account", "name": "paper"}}]
         assert metric(gateway, "ordergate_exits", account="paper", state="held") == 1
         set_state(gateway, "accounts/paper", "active")
         eventually(lambda: not exits(gateway) and logged(gateway, "exit_fired"))
