@@ -1,5 +1,8 @@
 """`ordergate serve`: runs the gateway's HTTP server."""
 
+import os
+import socket
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -48,6 +51,7 @@ def serve(config: Path | None, db: str, host: str, port: int, roll_back: bool, f
             if held := [it.target.name for it in running.engine.ledger.controls.values() if it.tripped == RESTORED]:
                 click.echo(f"This store is a restored backup. Halted until an operator resumes them: {', '.join(held)}")
             reloading = asyncio.create_task(server.keep_reloading(running.settings, reload))
+            _tell_systemd_ready()
             await stop.wait()
             reloading.cancel()
 
@@ -56,6 +60,13 @@ def serve(config: Path | None, db: str, host: str, port: int, roll_back: bool, f
         server.run(until_stopped())
     except (ConfigError, StoreError, server.CannotStart) as error:
         raise Misuse(str(error)) from None
+
+
+def _tell_systemd_ready() -> None:
+    """It then holds back a reload until SIGHUP is handled, and `systemctl start` fails when start-up does."""
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+            manager.sendto(b"READY=1", "\0" + address[1:] if address.startswith("@") else address)
 
 
 async def _refuse_older_file(db: str, policy: "Policy", *, is_sample: bool) -> None:

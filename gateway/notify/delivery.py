@@ -1,6 +1,7 @@
 """Delivers the journal's notices to one destination: in order, at least once, and through restarts."""
 
 import asyncio
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 import msgspec
@@ -11,9 +12,10 @@ from gateway.config.notify import Destination
 from gateway.core.journal import Link, decode_entry
 from gateway.notify.notices import Facts, Memory, Notice, notices_in, order_ids
 from gateway.notify.senders import Message, NotDelivered, Sender
-from gateway.notify.waiting import Waiting, held_back, if_it_lasts, next_due
+from gateway.notify.waiting import Waiting, drop_released, held_back, if_it_lasts, next_due
 from gateway.notify.wording import message_for
 from gateway.runtime.engine import Engine
+from gateway.storage import StoreError
 from gateway.storage.cursors import failures_between, read_cursor, write_cursor
 from gateway.storage.store import journal_after
 
@@ -33,6 +35,8 @@ class Cursor(Struct):
     """The last journal entry whose notices were all delivered, or are waiting."""
     memory: Memory = field(default_factory=Memory)
     waiting: Waiting = {}
+    last_id: str = ""
+    """The last notice that is done. One entry can hold hundreds."""
 
 
 class Delivery:
@@ -45,8 +49,11 @@ class Delivery:
     async def run(self, first_seq: int) -> None:
         """Deliver for as long as this node holds the destination's lock. A new one starts after `first_seq`."""
         engine = self._engine
-        self._saved = await read_cursor(engine.store.database, self._name) or b""
-        self._cursor = cursor = msgspec.json.decode(self._saved, type=Cursor) if self._saved else Cursor(first_seq)
+        stored = await read_cursor(engine.store.database, self._name) or b""
+        # After a fault of the store, the one in memory is ahead, unless another node has delivered since.
+        if (cursor := self._cursor) is None or stored != self._saved:
+            self._cursor = cursor = msgspec.json.decode(stored, type=Cursor) if stored else Cursor(first_seq)
+            self._saved = stored
         await self.save()
         while await self.leads():
             if cursor.seq < engine.ledger.seq:
@@ -57,17 +64,18 @@ class Delivery:
                 await self._send_those_due(cursor, engine.clock())
                 await asyncio.sleep(_POLL_SECONDS)
             await self._save_if_due()
-        self._cursor = None
 
     async def leads(self) -> bool:
         return await self._engine.store.database.leads(f"notify {self._name}")
 
     async def save(self) -> None:
-        if self._cursor and (body := msgspec.json.encode(self._cursor)) != self._saved:
-            async with self._engine.writer.transaction() as transaction:
-                await write_cursor(transaction, self._name, body)
-            self._saved = body
-        self._saved_at, self._has_delivered = self._engine.clock(), False
+        """A store that cannot be written holds up no notice. The next save tries again."""
+        self._saved_at = self._engine.clock()
+        if self._cursor and (body := msgspec.json.encode(self._cursor)) != self._saved and await self.leads():
+            with suppress(StoreError):
+                async with self._engine.writer.transaction() as transaction:
+                    await write_cursor(transaction, self._name, body)
+                self._saved, self._has_delivered = body, False
 
     async def _save_if_due(self) -> None:
         wait = _SAVE_AFTER_A_DELIVERY if self._has_delivered else _SAVE_OTHERWISE
@@ -83,13 +91,16 @@ class Delivery:
             orders = {id: it for id in order_ids(entry) if (it := await store.order(id))}
             # The cursor may be saved during a send, and must not show this entry as done until it is.
             memory = cursor.memory.copy()
-            notices = notices_in(
-                link, entry, Facts(orders, failures.get(link.seq, {})), memory, self._destination.burst
-            )
-            for notice in notices:
+            facts = Facts(orders, failures.get(link.seq, {}), self._engine.ledger.accounts)
+            notices = notices_in(link, entry, facts, memory, self._destination.burst)
+            done = next((count for count, it in enumerate(notices, 1) if it.id == cursor.last_id), 0)
+            for notice in notices[done:]:
                 is_wanted = self._destination.wants(notice.type, notice.data.get("account"))
                 if is_wanted and not held_back(notice, cursor.waiting):
                     await self._send(notice)
+                    cursor.last_id = notice.id
+                    await self._save_if_due()
+            drop_released(cursor.waiting, memory.holds)
             cursor.seq, cursor.memory = link.seq, memory
             await self._save_if_due()
             await asyncio.sleep(0)

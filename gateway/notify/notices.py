@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from contracts.amounts import plain, trimmed
 from contracts.controls import Control
@@ -17,13 +18,29 @@ from gateway.core.events import Decided, OrderPlaced, OrderReported, QuestionAsk
 from gateway.core.exit_events import ExitHeld, ExitReached
 from gateway.core.journal import AnyEvent, Entry, Link
 from gateway.core.margin_events import Liquidated
+from gateway.core.restore_events import Restored
 from gateway.core.risk_events import StateSet
 from gateway.core.suspect_events import QuoteSuspected
+from portfolio.account import Account
 from portfolio.orders import TrackedOrder
 
 _BURST_WINDOW = timedelta(minutes=5)
 _QUIET_AFTER_A_BURST = timedelta(minutes=30)
 _MOST_LISTED = 20
+_MOST_REMEMBERED = 500
+
+PASSING = {
+    "insufficient_position",
+    "one_sided_quote",
+    "opposing_order",
+    "order_not_filled",
+    "order_not_sent",
+    "order_unknown",
+    "stale_quote",
+    "suspect_quote",
+    "wide_spread",
+}
+"""What holds an exit only while its broker answers, or until the next quote."""
 
 
 class Notice(Struct, frozen=True):
@@ -50,9 +67,15 @@ class Memory(Struct, omit_defaults=True):
     drifts: dict[str, list[str]] = {}
     tallies: dict[str, Tally] = {}
     """These two are by account."""
+    holds: dict[str, list[str]] = {}
+    """For each exit that is held, the causes that have made a notice."""
+    closes: dict[str, str] = {}
+    """For each exit that has fired and sold nothing since, its latest order."""
+    tickers: dict[str, str] = {}
+    """Of the open questions."""
 
     def copy(self) -> "Memory":
-        return Memory(self.reached, self.drifts.copy(), self.tallies.copy())
+        return Memory(self.reached, *(it.copy() for it in astuple(self)[1:]))
 
 
 class Facts(Struct, frozen=True):
@@ -62,15 +85,18 @@ class Facts(Struct, frozen=True):
     """Those in `order_ids`, as they stand now."""
     failures: Mapping[str, int]
     """Of its decision, by code."""
+    accounts: Mapping[str, Account]
+    """As they stand now."""
 
 
 _Found = tuple[EventType, dict[str, Any], str]
 
 
 def order_ids(entry: Entry) -> set[str]:
-    """The orders that have to be looked up, since they were placed in an earlier entry."""
+    """The orders that have to be looked up, since they were placed in an earlier entry. An exit has its entry's id."""
     reports = (it for it in entry.events if isinstance(it, OrderReported))
     wanted = {it.order_id for it in reports if it.report.filled_quantity or it.report.status == "unknown"}
+    wanted.update(it.id for it in entry.events if isinstance(it, ExitHeld) and it.code)
     return wanted.difference(it.order.id for it in entry.events if isinstance(it, OrderPlaced))
 
 
@@ -80,13 +106,19 @@ def notices_in(link: Link, entry: Entry, facts: Facts, memory: Memory, burst: in
     notices = []
     for index, event in enumerate(entry.events):
         if isinstance(event, OrderReported):
+            if event.report.filled_quantity and memory.closes:
+                memory.closes = {exit: id for exit, id in memory.closes.items() if id != event.order_id}
             found = list(
                 _of_a_report(event, entry.time, placed.get(event.order_id) or facts.orders.get(event.order_id))
             )
         elif isinstance(event, Decided):
             found = list(_of_failures(event.account, facts.failures, entry.time, memory, burst))
+        elif isinstance(event, QuestionAsked | QuestionClosed):
+            found = list(_of_a_question(event, entry, memory))
+        elif isinstance(event, ExitHeld):
+            found = list(_of_a_hold(event, facts, memory))
         else:
-            found = list(_of_an_event(event, memory))
+            found = list(_of_an_event(event, facts, memory))
         for type, data, page in found:
             notices.append(
                 Notice(f"{link.hash.hex()[:24]}_{index}_{type.replace('.', '_')}", type, entry.time, data, page)
@@ -94,24 +126,48 @@ def notices_in(link: Link, entry: Entry, facts: Facts, memory: Memory, burst: in
     return notices
 
 
-def _of_an_event(event: AnyEvent, memory: Memory) -> Iterator[_Found]:
+def _of_a_question(event: QuestionAsked | QuestionClosed, entry: Entry, memory: Memory) -> Iterator[_Found]:
+    if isinstance(event, QuestionAsked):
+        asked, it = event.asked, event.asked.question
+        _remember(memory.tickers, it.id, asked.action.ticker)
+        data = {"account": event.account, "question": it.id, "bot": asked.bot, "ticker": asked.action.ticker}
+        data |= {"code": asked.code, "text": it.text}
+        yield "question.opened", data | {"options": it.options, "expires_at": it.expires_at}, _decision_page(it.id)
+        return
+    closed = {"account": event.account, "question": event.id, "ticker": memory.tickers.pop(event.id, None)}
+    if event.outcome == "expired":
+        restored = any(isinstance(it, Restored) for it in entry.events)
+        yield "question.expired", closed | {"restored": restored}, _decision_page(event.id)
+
+
+def _of_a_hold(event: ExitHeld, facts: Facts, memory: Memory) -> Iterator[_Found]:
+    if event.code is None:
+        memory.holds.pop(event.id, None)
+        memory.closes.pop(event.id, None)
+        return
+    # Each retry of a sell goes through the passing causes again, so they count as one.
+    cause, told = "passing" if event.code in PASSING else event.code, memory.holds.get(event.id, [])
+    if cause in told:
+        return
+    _remember(memory.holds, event.id, [*(it for it in told if it != "passing"), cause])
+    armed = account.exits.get(event.id) if (account := facts.accounts.get(event.account)) else None
+    known = armed or (entry.order if (entry := facts.orders.get(event.id)) else None)
+    data = {"account": event.account, "exit": event.id, "ticker": known.ticker if known else None, "code": event.code}
+    yield "exit.held", data, _portfolio_page(event.account)
+
+
+def _of_an_event(event: AnyEvent, facts: Facts, memory: Memory) -> Iterator[_Found]:
     match event:
-        case QuestionAsked(account=account, asked=asked):
-            it = asked.question
-            data = {"account": account, "question": it.id, "bot": asked.bot, "ticker": asked.action.ticker}
-            data |= {"code": asked.code, "text": it.text}
-            yield "question.opened", data | {"options": it.options, "expires_at": it.expires_at}, _decision_page(it.id)
-        case QuestionClosed(account=account, id=id, outcome="expired"):
-            yield "question.expired", {"account": account, "question": id}, _decision_page(id)
         case StateSet(control=control):
             yield "control.changed", _of_a_control(control), "/control"
         case ExitReached(id=id, trigger=trigger):
             memory.reached = id, trigger
         case OrderPlaced(account=account, order=order, exit_id=str(id)) if order.stop_price is None:
             fired = {"exit": id, "trigger": memory.reached[1] if memory.reached[0] == id else None, "by": "gateway"}
-            yield "exit.fired", _of_an_order(account, order, event.bot) | fired, _decision_page(order.id)
-        case ExitHeld(account=account, id=id, code=str(code)):
-            yield "exit.held", {"account": account, "exit": id, "code": code}, _portfolio_page(account)
+            # A sell that the broker keeps refusing is placed again every minute.
+            if id not in memory.closes:
+                yield "exit.fired", _of_an_order(account, order, event.bot) | fired, _decision_page(order.id)
+            _remember(memory.closes, id, order.id)
         case Liquidated(account=account, ticker=ticker):
             closed = {"ticker": ticker, "quantity": plain(event.quantity), "price": plain(event.price)}
             yield "position.liquidated", {"account": account} | closed, _portfolio_page(account)
@@ -125,7 +181,9 @@ def _of_an_event(event: AnyEvent, memory: Memory) -> Iterator[_Found]:
             memory.drifts.pop(account, None)
         case QuoteSuspected(ticker=ticker):
             prices = {"price": plain(event.price), "believed": plain(event.believed)}
-            yield "quote.suspect", {"ticker": ticker} | prices, "/portfolio"
+            # Only a position shows a suspect quote.
+            holders = (name for name, it in facts.accounts.items() if ticker in it.portfolio.positions)
+            yield "quote.suspect", {"ticker": ticker} | prices, next(map(_portfolio_page, holders), "/portfolio")
 
 
 def _of_a_report(event: OrderReported, time: datetime, known: OrderPlaced | TrackedOrder | None) -> Iterator[_Found]:
@@ -177,6 +235,13 @@ def _of_a_control(it: Control) -> dict[str, Any]:
 def _of_an_order(account: str, order: Order, bot: str | None) -> dict[str, Any]:
     terms = {"ticker": order.ticker, "action": order.intent, "quantity": plain(order.quantity)}
     return {"account": account, "order": order.id, "bot": bot} | terms
+
+
+def _remember(known: dict[str, Any], key: str, value: object) -> None:
+    """The journal does not mark every exit's end, so the oldest are forgotten."""
+    known[key] = value
+    if len(known) > _MOST_REMEMBERED:
+        del known[next(iter(known))]
 
 
 def _decision_page(id: str) -> str:

@@ -8,6 +8,7 @@ import structlog
 
 from contracts.problems import Problem
 from gateway.config import Config
+from gateway.config.notify import Destination
 from gateway.notify.delivery import Delivery, LockLost
 from gateway.notify.senders import NotDelivered, Unusable, sender_for
 from gateway.runtime.engine import Engine
@@ -39,21 +40,25 @@ async def notifying(engine: Engine, settings: Settings, own_url: str) -> AsyncIt
 
 
 async def _follow_reloads(engine: Engine, settings: Settings, own_url: str) -> None:
-    while True:
-        config, first_seq = settings.config, settings.applied_after
-        engine.notify_errors.clear()
-        async with asyncio.TaskGroup() as group:
-            url = config.public_url or own_url
-            tasks = [group.create_task(_deliver(engine, config, name, url, first_seq)) for name in config.notify]
+    running: dict[tuple[str, Destination, str], asyncio.Task[None]] = {}
+    # No browser can open the address that means every address.
+    own_url = own_url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:")
+    async with asyncio.TaskGroup() as group:
+        while True:
+            config, first_seq = settings.config, settings.applied_after
+            wanted = [(name, it, config.public_url or own_url) for name, it in config.notify.items()]
+            # One that is unchanged runs on, since a send that was cut off would be repeated.
+            for key in [it for it, task in running.items() if it not in wanted or task.done()]:
+                running[key].cancel()
+                await asyncio.wait([running.pop(key)])
+                engine.notify_errors.pop(key[0], None)
+            running |= {it: group.create_task(_deliver(engine, *it, first_seq)) for it in wanted if it not in running}
             await settings.reloaded(config)
-            for task in tasks:
-                task.cancel()
 
 
-async def _deliver(engine: Engine, config: Config, name: str, url: str, first_seq: int) -> None:
-    sender = await asyncio.to_thread(sender_for, name, config.notify[name])
+async def _deliver(engine: Engine, name: str, destination: Destination, url: str, first_seq: int) -> None:
+    delivery = Delivery(engine, name, destination, await asyncio.to_thread(sender_for, name, destination), url)
     while True:
-        delivery = Delivery(engine, name, config.notify[name], sender, url)
         try:
             if await delivery.leads():
                 await delivery.run(first_seq)
@@ -61,7 +66,7 @@ async def _deliver(engine: Engine, config: Config, name: str, url: str, first_se
         except NotDelivered:
             return  # It answered 410. A reload or a restart tries it again.
         except asyncio.CancelledError:
-            with suppress(StoreError, TimeoutError):
+            with suppress(TimeoutError):
                 await asyncio.wait_for(delivery.save(), _SAVE_SECONDS)
             raise
         except (StoreError, LockLost):

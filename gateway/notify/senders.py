@@ -5,7 +5,11 @@ import base64
 import binascii
 import logging
 import os
+import threading
+from concurrent.futures import Future
+from contextlib import suppress
 from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from importlib.util import find_spec
 from typing import Protocol
@@ -18,6 +22,7 @@ from contracts.extras import install_command
 from gateway.config.notify import Destination
 
 _TIMEOUT_SECONDS = 15
+_APPRISE_SECONDS = 60
 _SECRET_BYTES = range(24, 65)
 _NEW_SECRET = 'make one with: echo "whsec_$(openssl rand -base64 32)"'
 
@@ -84,7 +89,7 @@ class _Webhook:
         except (aiohttp.ClientError, UnicodeError) as error:
             raise NotDelivered(f"it could not be reached: {type(error).__name__}") from None
         if not HTTPStatus.OK <= status < HTTPStatus.MULTIPLE_CHOICES:
-            seconds = int(wait) if wait.isascii() and wait.isdigit() and len(wait) < 10 else 0
+            seconds = _seconds_in(wait, now)
             raise NotDelivered(f"it answered {status}", retry_after=seconds, is_gone=status == HTTPStatus.GONE)
 
 
@@ -94,15 +99,50 @@ class _Apprise:
             raise Unusable(f"messages for people need an extra; run: {install_command('notify')}")
         import apprise
 
-        # Its log lines may quote the URL.
+        # Their log lines may quote the URL.
         logging.getLogger("apprise").disabled = True
-        self._service = apprise.Apprise()
+        logging.getLogger("urllib3").setLevel(logging.CRITICAL)
+        # With a timeout of its own, it would send from a pool that the process waits for as it exits.
+        self._service = apprise.Apprise(asset=apprise.AppriseAsset(service_timeout=0, async_mode=False))
         if not self._service.add(url) or len(self._service) != 1:
             raise Unusable("the variable must hold one apprise URL, such as slack://TOKEN/CHANNEL")
+        if len(self._service[0]) > 1:
+            why = "while one of them failed, the rest would get each message again and again"
+            raise Unusable(f"the URL names several recipients, and {why}; give each a destination of its own")
+        self._sending: tuple[str, asyncio.Future[bool]] | None = None
 
     async def send(self, message: Message) -> None:
-        if not await asyncio.to_thread(self._service.notify, message.text, message.title, body_format="text"):
+        """A thread cannot be cancelled, so a retry waits for the send that is still running."""
+        if self._sending is None or (self._sending[0] != message.id and self._sending[1].done()):
+            self._sending = message.id, self._start(message)
+        id, outcome = self._sending
+        await asyncio.wait([outcome], timeout=_APPRISE_SECONDS)
+        if not outcome.done() or id != message.id:
+            raise NotDelivered(f"it did not answer within {_APPRISE_SECONDS} s")
+        self._sending = None
+        if not outcome.result():
             raise NotDelivered("the service refused it, or could not be reached")
+
+    def _start(self, message: Message) -> asyncio.Future[bool]:
+        """Not in the loop's pool: a hung service would hold up reloads, strategies and the exit from the process."""
+        outcome = Future[bool]()
+
+        def notify() -> None:
+            is_sent = False
+            with suppress(Exception):  # Its text may quote the URL.
+                is_sent = bool(self._service.notify(message.text, message.title, body_format="text"))
+            outcome.set_result(is_sent)
+
+        threading.Thread(target=notify, daemon=True).start()
+        return asyncio.wrap_future(outcome)
+
+
+def _seconds_in(retry_after: str, now: datetime) -> int:
+    """It is a number of seconds, or a date."""
+    try:
+        return int(retry_after if retry_after.isdigit() else (parsedate_to_datetime(retry_after) - now).total_seconds())
+    except (ValueError, TypeError, OverflowError):
+        return 0
 
 
 def _key_in(secret: str) -> bytes:

@@ -1,23 +1,15 @@
 """Holds back the notices of troubles that mostly end by themselves, and drops those that do."""
 
+from collections.abc import Container
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
 from gateway.core.ledger import Ledger
-from gateway.notify.notices import Notice
+from gateway.notify.notices import PASSING, Notice
 
 _GRACE = timedelta(seconds=20)
 _MOST_WAITING = 5000
-# An exit has these while its broker answers, or until the next quote.
-_PASSING = {
-    "insufficient_position",
-    "opposing_order",
-    "order_not_sent",
-    "order_unknown",
-    "order_not_filled",
-    "wide_spread",
-}
 
 Waiting = dict[str, Notice]
 """By the order or the exit that each is about, the oldest first."""
@@ -29,12 +21,19 @@ def held_back(notice: Notice, waiting: Waiting) -> bool:
         subject = f"order {notice.data['order']}"
     elif notice.type == "exit.held":
         subject = f"exit {notice.data['exit']}"
-        if notice.data["code"] not in _PASSING:
+        if notice.data["code"] not in PASSING:
             waiting.pop(subject, None)
             return False
     else:
         return False
     return (subject in waiting or len(waiting) < _MOST_WAITING) and bool(waiting.setdefault(subject, notice))
+
+
+def drop_released(waiting: Waiting, held: Container[str]) -> None:
+    """An exit that is held again gets its whole grace again."""
+    for subject, notice in list(waiting.items()):
+        if notice.type == "exit.held" and notice.data["exit"] not in held:
+            del waiting[subject]
 
 
 def next_due(waiting: Waiting, now: datetime) -> str | None:

@@ -25,6 +25,8 @@ _IDLE_SECONDS = 0.1
 _RETRY_SECONDS = 1
 _START_SECONDS = 5
 _STOP_SECONDS = 5
+# With the other waits, it fits in the 60 s that the files in deploy/ allow for a stop.
+_LONGEST_SEND_SECONDS = 25
 
 
 def _executor_settings(settings: AccountSettings) -> tuple[object, ...]:
@@ -88,7 +90,7 @@ class _AccountTasks:
         for task in self._feeding:
             task.cancel()
         if sending := self._sending():
-            await asyncio.wait(sending, timeout=_STOP_SECONDS)
+            await asyncio.wait(sending, timeout=_STOP_SECONDS + self._seconds_to_send())
         for task in (sending := self._sending()):
             task.cancel()
         await asyncio.wait([*self._feeding, *sending])
@@ -99,6 +101,14 @@ class _AccountTasks:
         except Exception as error:
             # It must not keep other accounts from being stopped or started.
             log.warning("broker_close_failed", account=self.connection.name, error=type(error).__name__)
+
+    def _seconds_to_send(self) -> float:
+        """What an order that awaits its broker's first answer may still take."""
+        ledger, name = self.connection.engine.ledger, self.connection.name
+        settings = ledger.policy.accounts.get(name)
+        if settings is None or all(it.status != "sent" for it in ledger.accounts[name].orders.values()):
+            return 0
+        return min(settings.broker_timeout.total_seconds(), _LONGEST_SEND_SECONDS)
 
     def _sending(self) -> list[asyncio.Task[None]]:
         return self._dispatching + (self._dispatcher.tasks if self._dispatcher else [])

@@ -12,7 +12,8 @@ from gateway.config.notify import Destination
 from gateway.core.breakers import set_state
 from gateway.notify.delivery import Delivery
 from gateway.notify.senders import NotDelivered
-from tests.core.exits.test_brokers import PATIENT, bought, quote
+from gateway.storage import StoreError
+from tests.core.exits.test_brokers import PATIENT, bought, quote, sells
 from tests.harness import buy, sell
 from tests.runtime.rig import rigged, wait
 from tests.runtime.test_stop_orders import offering
@@ -142,3 +143,62 @@ def test_a_wrong_destination_is_refused_with_its_fix(table, complaint):
     with pytest.raises(ConfigError, match=complaint) as refusal:
         parse_config(f"[notify.desk]\n{table}")
     assert "notify.desk" in str(refusal.value) and "T1/B2" not in str(refusal.value)
+
+
+@rigged(PATIENT)
+async def test_a_sell_that_is_refused_again_and_again_is_told_once_with_its_ticker(rig):
+    async with told(rig) as inbox:
+        await bought(rig)
+        rig.faults.add("rejection")
+        await quote(rig, 440)
+        await wait(170)
+        assert len(sells(rig)) == 6
+        assert len(inbox.of("exit.fired")) == 1
+        assert [(it["ticker"], it["code"]) for it in inbox.of("exit.held")] == [("SPY", "order_not_filled")]
+        await quote(rig, 500)
+        await wait(70)
+        await quote(rig, 440)
+        await wait(2)
+        assert len(inbox.of("exit.fired")) == 2
+
+
+@rigged(PATIENT)
+async def test_a_glitch_that_holds_an_exit_for_seconds_pages_nobody_about_it(rig):
+    async with told(rig) as inbox:
+        await bought(rig)
+        for _ in range(8):
+            for price in 5, 500:
+                await quote(rig, price)
+                await wait(3)
+        assert [it.get("code") for it in rig.events("ExitHeld")] == ["suspect_quote", None] * 8
+        assert (inbox.of("exit.held"), len(inbox.of("quote.suspect"))) == ([], 1)
+
+
+@rigged()
+async def test_a_store_that_cannot_be_written_repeats_nothing_and_holds_up_nothing(rig):
+    async def full(_):
+        raise StoreError("the disk is full")
+
+    async with told(rig) as inbox:
+        inbox.error = NotDelivered("it answered 503")
+        for reason in "1", "2":
+            await rig.node.run(set_state, Target("all"), "halted", "ada", reason)
+        rig.node.engine.store.database.commit, inbox.error = full, None
+        await wait(120)
+        assert [it["reason"] for it in inbox.of("control.changed")] == ["1", "2"]
+
+
+@rigged()
+async def test_a_restart_in_the_middle_of_an_entry_repeats_none_of_it(rig):
+    class Limited(Inbox):
+        async def send(self, message):
+            await super().send(message)
+            self.error = NotDelivered("it answered 429") if len(self) == 2 else None
+
+    async with told(rig, Limited()) as inbox:
+        await rig.node.run(lambda tx: [set_state(tx, Target("bot", it), "halted", "ada", it) for it in "abc"])
+        await wait(5)
+    inbox.error = None
+    async with told(rig, inbox):
+        await wait(5)
+        assert [it["reason"] for it in inbox.of("control.changed")] == ["a", "b", "c"]

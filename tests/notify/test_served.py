@@ -1,14 +1,23 @@
 """Notifications from a real gateway process."""
 
+import asyncio
+import json
 import os
 import signal
+import socket
 import subprocess
+import time
+from email.utils import formatdate
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from standardwebhooks import Webhook
 
+from gateway.config.notify import Destination
+from gateway.notify.senders import Message, NotDelivered, sender_for
 from tests.executors.standin import Fault
 from tests.harness import ORDERGATE, Gateway, buy, eventually, sell
+from tests.history.stores import ordergate
 from tests.notify.receiver import SECRET, Receiver
 
 ENV = os.environ | {"DESK_SECRET": SECRET}
@@ -57,6 +66,7 @@ def test_each_event_arrives_signed_in_order_and_links_to_its_page(receiver, tmp_
         eventually(lambda: "exit.fired" in receiver.types())
         gateway.submit(buy("SPY", quantity=10, leverage=10), account="perps")
         quote(gateway, 400)
+        gateway.submit(buy("SPY", quantity=1), account="perps")
         for price in 4, 400, 4, 400:
             quote(gateway, price)
         for _ in range(25):
@@ -66,14 +76,17 @@ def test_each_event_arrives_signed_in_order_and_links_to_its_page(receiver, tmp_
 
         assert receiver.types() == [
             *("question.opened", "question.expired", "order.filled", "control.changed", "exit.held", "control.changed"),
-            *("exit.fired", "order.filled", "order.filled", "position.liquidated", "quote.suspect", "rejections.burst"),
-            "control.changed",
+            *("exit.fired", "order.filled", "order.filled", "position.liquidated", "order.filled", "quote.suspect"),
+            *("rejections.burst", "control.changed"),
         ]
         got = {it["type"]: it["data"] for it in receiver.got()}
         assert all(set(it) == {"type", "timestamp", "data"} for it in receiver.got())
         assert got["question.opened"]["url"] == f"https://risk.example/#/decisions/{asked['id']}"
+        assert (got["exit.held"]["ticker"], got["question.expired"]["ticker"]) == ("SPY", "SPY")
+        assert got["quote.suspect"]["url"] == "https://risk.example/#/portfolio?account=perps"
+        assert all(Webhook(SECRET).verify(it.body, dict(it.headers)) for it in receiver.calls)
         assert (got["exit.fired"]["trigger"], got["exit.held"]["code"]) == ("stop_loss", "halted")
-        assert (got["order.filled"]["filled_quantity"], got["order.filled"]["fill_price"]) == ("10", "479")
+        assert (got["order.filled"]["filled_quantity"], got["order.filled"]["fill_price"]) == ("1", "400")
         assert got["rejections.burst"]["codes"] == {"pct_out_of_range": 10}
         query = urlsplit(urlsplit(got["rejections.burst"]["url"]).fragment).query
         assert parse_qs(query)["code"] == ["pct_out_of_range"]
@@ -151,3 +164,46 @@ def test_notify_test_tries_each_destination_and_names_what_is_wrong(receiver, tm
     )
     assert "openssl rand" in lines[3] and "hunter2" not in lines[3]
     assert (run("desk")[0], run("dsk")[0], receiver.types()) == (0, 2, ["notify.test"] * 2)
+
+
+def test_a_hung_send_is_not_repeated_by_a_reload_and_does_not_hold_up_a_stop(receiver, tmp_path):
+    pytest.importorskip("apprise")
+    config = CONFIG.partition("\n")[2] + receiver.table("late") + '[notify.chat]\napprise_env = "CHAT"\n'
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(20)
+        env = ENV | {"CHAT": f"json://127.0.0.1:{silent.getsockname()[1]}/?rto=300"}
+        receiver.faults.append(Fault("POST", "/late", "hang"))
+        with Gateway(tmp_path, config, env=env) as gateway:
+            set_state(gateway, "halted")
+            eventually(lambda: not receiver.faults)
+            with silent.accept()[0]:
+                gateway.config.write_text(config + receiver.table())
+                assert gateway.call("POST", "/v1/policy/reload").status == 200
+                set_state(gateway, "active")
+                eventually(receiver.got)
+                gateway.process.terminate()
+                assert gateway.process.wait(30) == 0
+    assert [it.path for it in receiver.calls] == ["/late", "/desk"]
+    assert receiver.got()[0]["data"]["url"] == f"{gateway.url}/#/control"
+
+
+def test_the_doctor_names_an_unusable_destination_and_sends_nothing(receiver, tmp_path, monkeypatch):
+    monkeypatch.setenv("DESK_SECRET", SECRET)
+    monkeypatch.setenv("SHORT", "hunter2")
+    tables = receiver.table() + receiver.table("short").replace("DESK_SECRET", "SHORT")
+    (config := tmp_path / "gateway.toml").write_text(CONFIG.partition("\n")[2] + tables)
+    result = ordergate("doctor", "--config", config, "--db", tmp_path / "gateway.db", "--json")
+    rows = [it for it in json.loads(result.stdout)["checks"] if it["check"] == "notify"]
+    assert [it["status"] for it in rows] == ["pass", "fail", "warn"]
+    assert rows[1]["detail"].startswith("notify.short.secret_env") and "hunter2" not in result.output
+    assert (result.exit_code, receiver.calls) == (1, [])
+
+
+def test_retry_after_may_be_a_date(receiver, monkeypatch):
+    monkeypatch.setenv("DESK_SECRET", SECRET)
+    sender = sender_for("desk", Destination(f"{receiver.url}/desk", "DESK_SECRET"))
+    for header, seconds in ("600", 600), (formatdate(time.time() + 600, usegmt=True), 600), ("soon", 0):
+        receiver.faults.append(Fault("POST", "/desk", (429, None, {"Retry-After": header})))
+        with pytest.raises(NotDelivered) as refusal:
+            asyncio.run(sender.send(Message("1", b"{}", "", "")))
+        assert refusal.value.retry_after == pytest.approx(seconds, abs=60)

@@ -52,6 +52,7 @@ async def served(folder, monkeypatch):
         monkeypatch.setenv(variable, "unused")
     monkeypatch.setattr(server, "connect", lambda name, _: venues[name])
     monkeypatch.setattr("gateway.runtime.broker_supervisor._STOP_SECONDS", 0.2)
+    monkeypatch.setattr("gateway.runtime.broker_supervisor._LONGEST_SEND_SECONDS", 0)
     async with (
         server.serving(parse_config(CONFIG), str(folder / "gateway.db")) as running,
         aiohttp.ClientSession(running.url) as session,

@@ -18,6 +18,7 @@ from gateway.config.model import ModelSettings
 from gateway.config.spelling import ticker_warnings
 from gateway.llm.models import Models
 from gateway.llm.transport import MissingKey
+from gateway.notify.senders import Unusable, sender_for
 from gateway.risk.limits.market import ending_calendars, last_days
 
 
@@ -46,7 +47,12 @@ def doctor(config: Path, db: str, account: str | None, as_json: bool) -> None:
 
 async def _examine(config: Config, db: str, names: list[str]) -> list[Check]:
     policy, now = config.policy, datetime.now(UTC)
-    general = [*_configuration(policy), *await _model_key(config.model), *_calendars(policy, now)]
+    general = [
+        *_configuration(policy),
+        *await _model_key(config.model),
+        *_destinations(config),
+        *_calendars(policy, now),
+    ]
     stored, quotes = await check_store(db, config, names, now)
     accounts = await asyncio.gather(*(check_account(name, policy, quotes) for name in names))
     return [*general, *stored, *_across_brokers([it for checks in accounts for it in checks])]
@@ -72,6 +78,19 @@ async def _model_key(model: ModelSettings | None) -> list[Check]:
     except MissingKey as error:
         return [Check("fail", "model", str(error), "Put that right where `ordergate serve` will run.")]
     return []
+
+
+def _destinations(config: Config) -> Iterator[Check]:
+    """It sends nothing."""
+    for name, destination in config.notify.items():
+        try:
+            sender_for(name, destination)
+        except Unusable as error:
+            yield Check("fail", "notify", str(error), "Put that right where `ordergate serve` will run.")
+        else:
+            yield Check("pass", "notify", f"{name} is set up; `ordergate notify test` sends it a message")
+    if config.notify and not config.public_url:
+        yield Check("warn", "notify", "links will name the gateway's own address", "Set public_url to the console's.")
 
 
 def _calendars(policy: Policy, now: datetime) -> Iterator[Check]:
