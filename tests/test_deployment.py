@@ -5,20 +5,24 @@ import json
 import os
 import re
 import socket
+import ssl
 import subprocess
 import sys
 import tomllib
 from decimal import Decimal
 from pathlib import Path
 
+import pytest
 import yaml
 
+import ordergate
 from contracts.market import Quote
 from gateway.api import server
 from gateway.config import parse_config
 from gateway.core.decide import Submission
 from gateway.core.quotes import take_quotes
 from gateway.storage import open_store
+from tests.executors.standin import StandIn
 from tests.harness import Gateway, batch, buy
 from tests.runtime.test_served import ACCOUNT
 from tests.runtime.venue import Venue
@@ -58,6 +62,27 @@ def test_the_first_configuration_starts_tells_systemd_and_passes_the_health_chec
             assert systemd.recv(100) == b"READY=1"
             script = json.loads(check.replace("8470", gateway.url.rpartition(":")[2]))[-1]
             assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_a_bot_trusts_a_private_certificate_only_when_the_environment_names_it(tmp_path, monkeypatch):
+    class Proxy(StandIn):
+        def answer(self, call):
+            return 401, None
+
+    key, certificate = tmp_path / "key", tmp_path / "certificate"
+    options = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=proxy -addext subjectAltName=IP:127.0.0.1"
+    argv = ["openssl", "req", "-x509", *options.split(), "-keyout", key, "-out", certificate]
+    subprocess.run(argv, check=True, capture_output=True)
+    (context := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate, key)
+    proxy = Proxy()
+    proxy.socket = context.wrap_socket(proxy.socket, server_side=True)
+    with proxy:
+        for calls in 0, 1:
+            url = proxy.url.replace("http", "https")
+            with ordergate.Client(url, account="paper", retries=0) as bot, pytest.raises(ordergate.Error):
+                bot.portfolio()
+            assert len(proxy.calls) == calls
+            monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
 
 
 def test_a_stop_waits_for_a_send_that_is_slow_but_within_its_timeout(tmp_path, monkeypatch):

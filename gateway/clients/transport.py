@@ -1,6 +1,7 @@
 """Sends calls over HTTP. With no redirects and no proxy from the environment, the token goes to one host only."""
 
 import asyncio
+import ssl
 import time
 from typing import Any
 
@@ -18,7 +19,7 @@ _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
 class Transport:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._http = httpx2.Client(follow_redirects=False, trust_env=False)
+        self._http = httpx2.Client(follow_redirects=False, trust_env=False, verify=_authorities(settings))
 
     def send(self, call: Call[Result]) -> Result:
         retries = RetryState(self.settings, call)
@@ -45,7 +46,7 @@ class Transport:
 class AsyncTransport:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._http = httpx2.AsyncClient(follow_redirects=False, trust_env=False)
+        self._http = httpx2.AsyncClient(follow_redirects=False, trust_env=False, verify=_authorities(settings))
 
     async def send(self, call: Call[Result]) -> Result:
         retries = RetryState(self.settings, call)
@@ -67,6 +68,11 @@ class AsyncTransport:
         else:
             return retries.replied(response.status_code, response.headers, bytes(content))
         return _failed(retries, failure)
+
+
+def _authorities(settings: Settings) -> ssl.SSLContext:
+    """Of the environment, only `SSL_CERT_FILE` and `SSL_CERT_DIR` count, for a gateway with a private certificate."""
+    return httpx2.create_ssl_context(trust_env=settings.url.lower().startswith("https:"))
 
 
 def _request(settings: Settings, call: Call[Any]) -> dict[str, Any]:

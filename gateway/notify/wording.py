@@ -15,7 +15,7 @@ _TEMPLATES: dict[EventType, tuple[str, str]] = {
         "{text}\nAnswer by {expires_at}, or it is not placed.",
     ),
     "question.expired": ("{account}: the question about {ticker} expired", "{advice}"),
-    "control.changed": ("{target} is {state}", "Set by {setter}: {reason}\n{advice}"),
+    "control.changed": ("{target} is {state}", "{setter}: {reason}\n{advice}"),
     "exit.fired": ("{account}: {trigger} on {ticker} fired", f"The {{by}}'s order is to {_ORDER}."),
     "exit.held": (
         "{account}: an exit on {ticker} cannot close",
@@ -60,7 +60,7 @@ _ADVICE = {
     "exit.held wide_spread": _CHECK_THE_FEED,
     "exit.held": "It keeps trying. Remove the cause, or close the position yourself.",
     "question.expired restored": "The store was restored. It may have been answered since the backup: check the books.",
-    "question.expired": "It was not answered in time, so its order was not placed.",
+    "question.expired": "It closed with no answer, so its order was not placed.",
 }
 _IF_UNKNOWN = {"ticker": "a ticker", "trigger": "an exit"}
 # Some services find mentions, commands and links even in plain text, so these become characters that only look alike.
@@ -77,7 +77,8 @@ def message_for(notice: Notice, link: str) -> tuple[str, str]:
     data["advice"] = _ADVICE.get(f"{notice.type} {case}") or _ADVICE.get(notice.type)
     if notice.type == "control.changed":
         target = "All trading" if data["scope"] == "all" else f"The {data['scope']} {data['name']}"
-        data |= {"target": target, "setter": data["tripped"] or data["by"]}
+        setter = f"Tripped by {data['tripped']}" if data["tripped"] else f"Set by {data['by']}"
+        data |= {"target": target, "setter": setter}
     title, body = (it.format_map({key: _shown(value) for key, value in data.items()}) for it in _TEMPLATES[notice.type])
     return title, f"{body}\n{_shown(notice.time)}\n{link}"
 
