@@ -52,7 +52,7 @@ def test_paths_exist(page):
 def test_module_names_exist(page):
     names = re.findall(rf"(?:`|python -m )((?:{FOLDERS})(?:\.\w+)+)", page.read_text("utf-8"))
     # A bot's files, the default store, and the name of an entry point group.
-    modules = [name for name in names if not re.search(r"\.(py|toml|db)$|^ordergate\.executors$", name)]
+    modules = [name for name in names if not re.search(r"\.(py|toml|db|env)$|^ordergate\.executors$", name)]
     assert [name for name in modules if not is_importable(name)] == []
 
 

@@ -23,6 +23,7 @@ EventType = Literal[
 ]
 MOST_DESTINATIONS = 20
 _ALL: frozenset[EventType] = frozenset(get_args(EventType))
+_FOR_PEOPLE = _ALL - {"order.filled"}
 
 
 def _webhook_url(value: Any) -> str:
@@ -55,5 +56,5 @@ class Destination(Struct, frozen=True):
 
     def wants(self, type: EventType, account: str | None) -> bool:
         """What concerns no one account, such as a halt of everything, concerns each."""
-        events = self.events or (_ALL if self.url else _ALL - {"order.filled"})
+        events = self.events or (_ALL if self.url else _FOR_PEOPLE)
         return type in events and (account is None or self.accounts is None or account in self.accounts)

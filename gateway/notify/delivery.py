@@ -1,6 +1,7 @@
 """Delivers the journal's notices to one destination: in order, at least once, and through restarts."""
 
 import asyncio
+import time
 from contextlib import suppress
 from datetime import datetime, timedelta
 
@@ -22,6 +23,8 @@ from gateway.storage.store import journal_after
 log = structlog.get_logger()
 
 _POLL_SECONDS = 0.2
+# How long it reads entries before admission gets the event loop back.
+_TURN_SECONDS = 0.0002
 # Short, since newer notices wait behind the one that fails.
 _RETRY_SECONDS = (1, 2, 5, 15, 60, 300)
 _LONGEST_RETRY_AFTER = 3600
@@ -56,12 +59,14 @@ class Delivery:
             self._saved = stored
         await self.save()
         while await self.leads():
-            if cursor.seq < engine.ledger.seq:
+            if cursor.seq < (head := engine.ledger.seq):
                 async for links in journal_after(engine.store.database, cursor.seq):
                     await self._take(links, cursor)
                     break
             else:
                 await self._send_those_due(cursor, engine.clock())
+            # A busy journal is read in pages too, and not once for each commit.
+            if cursor.seq >= head:
                 await asyncio.sleep(_POLL_SECONDS)
             await self._save_if_due()
 
@@ -85,6 +90,7 @@ class Delivery:
     async def _take(self, links: list[Link], cursor: Cursor) -> None:
         store = self._engine.store
         failures = await failures_between(store.database, links[0].seq, links[-1].seq)
+        turn_ends = time.perf_counter() + _TURN_SECONDS
         for link in links:
             entry = decode_entry(link.body)
             await self._send_those_due(cursor, entry.time)
@@ -92,18 +98,19 @@ class Delivery:
             # The cursor may be saved during a send, and must not show this entry as done until it is.
             memory = cursor.memory.copy()
             facts = Facts(orders, failures.get(link.seq, {}), self._engine.ledger.accounts)
-            notices = notices_in(link, entry, facts, memory, self._destination.burst)
+            notices = notices_in(link, entry, facts, memory, self._destination)
             done = next((count for count, it in enumerate(notices, 1) if it.id == cursor.last_id), 0)
             for notice in notices[done:]:
-                is_wanted = self._destination.wants(notice.type, notice.data.get("account"))
-                if is_wanted and not held_back(notice, cursor.waiting):
+                if not held_back(notice, cursor.waiting):
                     await self._send(notice)
                     cursor.last_id = notice.id
                     await self._save_if_due()
             drop_released(cursor.waiting, memory.holds)
             cursor.seq, cursor.memory = link.seq, memory
-            await self._save_if_due()
-            await asyncio.sleep(0)
+            if time.perf_counter() >= turn_ends:
+                await self._save_if_due()
+                await asyncio.sleep(0)
+                turn_ends = time.perf_counter() + _TURN_SECONDS
 
     async def _send_those_due(self, cursor: Cursor, now: datetime) -> None:
         while subject := next_due(cursor.waiting, now):

@@ -12,7 +12,7 @@ from msgspec.structs import astuple
 from contracts.amounts import plain, trimmed
 from contracts.controls import Control
 from contracts.orders import Order
-from gateway.config.notify import EventType
+from gateway.config.notify import Destination, EventType
 from gateway.core.broker_events import Adopted, Reconciled
 from gateway.core.events import Decided, OrderPlaced, OrderReported, QuestionAsked, QuestionClosed
 from gateway.core.exit_events import ExitHeld, ExitReached
@@ -100,19 +100,21 @@ def order_ids(entry: Entry) -> set[str]:
     return wanted.difference(it.order.id for it in entry.events if isinstance(it, OrderPlaced))
 
 
-def notices_in(link: Link, entry: Entry, facts: Facts, memory: Memory, burst: int) -> list[Notice]:
-    """The entry's notices, in the order of its events. It updates `memory`."""
+def notices_in(link: Link, entry: Entry, facts: Facts, memory: Memory, to: Destination) -> list[Notice]:
+    """The entry's notices for a destination, in the order of its events. It updates `memory`."""
     placed = {it.order.id: it for it in entry.events if isinstance(it, OrderPlaced)}
     notices = []
     for index, event in enumerate(entry.events):
         if isinstance(event, OrderReported):
             if event.report.filled_quantity and memory.closes:
                 memory.closes = {exit: id for exit, id in memory.closes.items() if id != event.order_id}
+            if event.order_id in placed and not to.wants("order.filled", event.account):
+                continue  # Paper fills are most of a busy journal.
             found = list(
                 _of_a_report(event, entry.time, placed.get(event.order_id) or facts.orders.get(event.order_id))
             )
         elif isinstance(event, Decided):
-            found = list(_of_failures(event.account, facts.failures, entry.time, memory, burst))
+            found = list(_of_failures(event.account, facts.failures, entry.time, memory, to.burst))
         elif isinstance(event, QuestionAsked | QuestionClosed):
             found = list(_of_a_question(event, entry, memory))
         elif isinstance(event, ExitHeld):
@@ -123,7 +125,7 @@ def notices_in(link: Link, entry: Entry, facts: Facts, memory: Memory, burst: in
             notices.append(
                 Notice(f"{link.hash.hex()[:24]}_{index}_{type.replace('.', '_')}", type, entry.time, data, page)
             )
-    return notices
+    return [it for it in notices if to.wants(it.type, it.data.get("account"))]
 
 
 def _of_a_question(event: QuestionAsked | QuestionClosed, entry: Entry, memory: Memory) -> Iterator[_Found]:
