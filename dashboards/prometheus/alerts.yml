@@ -163,3 +163,12 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} failed to commit to its store."
           action: Read the commit_failed log lines, and check the disk or database. Bots get 503, and so do halts.
+
+      - alert: OrdergateNotifyFailing
+        expr: max(ordergate_notify_failing) > 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: Notifications are not reaching {{ $value }} of the destinations.
+          action: Read the notify_failed log lines, then run ordergate notify test. Until then, watch Control for questions and halts.

@@ -26,6 +26,7 @@ from gateway.llm.transport import MissingKey
 from gateway.monitoring.commit_log import log_commit
 from gateway.monitoring.logs import log
 from gateway.monitoring.metrics import Metrics
+from gateway.monitoring.scorecard_blocks import BlockWriter
 from gateway.monitoring.stats import Stats
 from gateway.notify.notifier import check_destinations, notifying
 from gateway.runtime.broker_supervisor import BrokerSupervisor
@@ -92,6 +93,7 @@ async def serving(
             raise CannotStart(str(error)) from error
         stack.callback(asyncio.create_task(keep_offering(engine)).cancel)
         stats = await stack.enter_async_context(Stats(engine).running())
+        await stack.enter_async_context(BlockWriter(engine).running())
         app = create_app(engine, metrics, settings, stats, models)
         url = await _listen(stack, app, host, port)
         await stack.enter_async_context(notifying(engine, settings, url))

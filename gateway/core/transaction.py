@@ -1,6 +1,7 @@
 """Collects the events, decisions and quotes of one commit."""
 
 from datetime import datetime
+from decimal import Decimal
 from hashlib import sha256
 
 import msgspec
@@ -39,6 +40,21 @@ class Reply(Struct, frozen=True):
     repeated: bool = False
 
 
+class Worth(Struct, frozen=True):
+    equity: Decimal | None
+    """None while a position has no quote."""
+    net_deposits: Decimal
+
+
+class Transfer(Struct, frozen=True):
+    """A change in equity that is neither a gain nor a loss. Like the quotes behind it, it is not in the journal."""
+
+    account: str
+    time: datetime
+    before: Worth
+    after: Worth
+
+
 class Transaction:
     """A fork of the ledger, and everything that the store must write to make it true."""
 
@@ -62,6 +78,7 @@ class Transaction:
         self.records: list[Record] = []
         self.orders: dict[str, TrackedOrder] = {}
         self.quotes: dict[str, Quote] = {}
+        self.transfers: list[Transfer] = []
         self.conversations: dict[tuple[str, str, int], tuple[str, int, bytes]] = {}
         """By account, speaker and slot: the name, the turn and the body."""
         self.changes = 0

@@ -9,7 +9,7 @@ from contracts.problems import Problem
 from gateway.core.breakers import check_breakers, latest_equity
 from gateway.core.controls import GATEWAY
 from gateway.core.risk_events import CashMoved, Marked
-from gateway.core.transaction import Transaction
+from gateway.core.transaction import Transaction, Transfer, Worth
 from gateway.risk.market import Market
 from portfolio.marks import after_transfer
 
@@ -61,8 +61,13 @@ def apart_from_pnl(
     check_breakers(tx, name)
     account = tx.ledger.accounts[name]
     is_opening = not (account.is_paper or account.broker.opened)
-    before = latest_equity(tx, name)
+    before, was = latest_equity(tx, name), _worth(tx, name)
     yield
+    amount, now = latest_equity(tx, name) - before, _worth(tx, name)
+    is_loss = counting_losses and amount < deposited
+    if is_loss:
+        was = Worth(None if now.equity is None else now.equity - deposited, was.net_deposits)
+    tx.transfers.append(Transfer(name, tx.now, was, now))
     if (marks := tx.ledger.accounts[name].marks) is None:
         return
     if is_opening:
@@ -70,9 +75,13 @@ def apart_from_pnl(
         tx.emit(Marked(name, None))
         check_breakers(tx, name)
         return
-    amount = latest_equity(tx, name) - before
-    if counting_losses and amount < deposited:
+    if is_loss:
         if deposited:
             tx.emit(Marked(name, after_transfer(marks, before + amount - deposited, deposited)))
         return
     tx.emit(Marked(name, after_transfer(marks, before, amount)))
+
+
+def _worth(tx: Transaction, name: str) -> Worth:
+    books = tx.ledger.accounts[name].portfolio
+    return Worth(Market(tx.ledger, name).equity(books), books.deposits)

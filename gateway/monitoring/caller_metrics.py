@@ -1,9 +1,10 @@
-"""Counts verdicts by bot, model and prompt. Callers choose those names, so the number of series is capped."""
+"""Counts by bot, model and prompt. Callers choose those names, so the number of series is capped."""
+
+from collections.abc import Callable, Iterable
 
 from prometheus_client.core import CounterMetricFamily, Metric
 
 from gateway.core.records import Labels
-from gateway.monitoring.labels import verdict_statuses
 
 MOST_CALLERS = 500
 MOST_FOR_ONE_BOT = 50
@@ -16,13 +17,15 @@ _Caller = tuple[str, str, str, str]
 
 
 class Callers:
-    def __init__(self) -> None:
+    def __init__(self, name: str, help: str, label: str, values: Callable[[str], Iterable[str]]) -> None:
+        """`values` gives, for an account, every value of the last `label`."""
+        self._name, self._help, self._label, self._values = name, help, label, values
         self._tallies: dict[_Caller, dict[str, int]] = {}
         self._kept_by_bot: dict[tuple[str, str], int] = {}
         self._room = MOST_CALLERS
 
     def tally(self, account: str, labels: Labels) -> dict[str, int]:
-        """The counts, by status, that this caller's verdicts add to."""
+        """This caller's counts, by the last label."""
         caller = account, labels.bot or _NOT_GIVEN, labels.model or _NOT_GIVEN, labels.prompt or _NOT_GIVEN
         return self._tallies.get(caller) or self._add_caller(caller)
 
@@ -33,13 +36,13 @@ class Callers:
 
     def family(self) -> Metric:
         family = CounterMetricFamily(
-            "ordergate_caller_verdicts",
-            f"Verdicts and refused responses, by the caller's labels. Names past the cap count as {_OVERFLOW}.",
-            labels=("account", "bot", "model", "prompt", "status"),
+            self._name,
+            f"{self._help}, by the caller's labels. Names past the cap count as {_OVERFLOW}.",
+            labels=("account", "bot", "model", "prompt", self._label),
         )
         for caller, tally in self._tallies.copy().items():
-            for status, count in tally.items():
-                family.add_metric((*caller, status), count)
+            for value, count in tally.items():
+                family.add_metric((*caller, value), count)
         return family
 
     def _add_caller(self, caller: _Caller) -> dict[str, int]:
@@ -56,5 +59,5 @@ class Callers:
         return self._start(caller)
 
     def _start(self, caller: _Caller) -> dict[str, int]:
-        tally = self._tallies[caller] = dict.fromkeys((*verdict_statuses(caller[0]), "refused"), 0)
+        tally = self._tallies[caller] = dict.fromkeys(self._values(caller[0]), 0)
         return tally

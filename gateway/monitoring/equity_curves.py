@@ -35,7 +35,7 @@ class CurveRecorder:
         width = max((it for it in KEPT if second // it != self._last // it), default=0)
         if not width:
             return []
-        points = {name: point for name in ledger.policy.accounts if (point := _point(ledger, name, now))}
+        points = {name: point for name in ledger.policy.accounts if (point := point_now(ledger, name, now))}
         before, self._last = self._amounts, second
         self._amounts = {name: (it.equity, it.cash, it.net_deposits) for name, it in points.items()}
         # An account that stands still is sampled once a minute.
@@ -50,13 +50,13 @@ async def curve(
     span = seconds(min(until, now)) - seconds(since)
     widths = [it for it in widths_at(KEPT, seconds(now) - seconds(since)) if span <= it * _MOST_POINTS] or [DAY]
     points = await equity.points(reader, account, widths, since, until)
-    if since <= now <= until and (latest := _point(ledger, account, now)):
+    if since <= now <= until and (latest := point_now(ledger, account, now)):
         points = [*(it for it in points if it.time < now), latest]
     stride = 1 + len(points) // (_MOST_POINTS + 2)
     return points[::-stride][::-1]
 
 
-def _point(ledger: Ledger, account: str, now: datetime) -> Point | None:
+def point_now(ledger: Ledger, account: str, now: datetime) -> Point | None:
     """The account's equity now, or None while a position has no quote."""
     books = ledger.accounts[account].portfolio
     value = Market(ledger, account).equity(books)

@@ -22,6 +22,7 @@ from gateway.monitoring.counters import Counter, Histogram
 from gateway.monitoring.gauges import ledger_gauges
 from gateway.monitoring.labels import CHECK_ACCOUNT, UNREAD_ACTION
 from gateway.monitoring.model_metrics import ModelMetrics
+from gateway.monitoring.scorecard_figures import FIGURES, scores_of
 from gateway.runtime.engine import Engine
 from gateway.runtime.workers import run_queued
 
@@ -40,7 +41,13 @@ class Metrics:
         self._rejections = Counter("ordergate_rejections", "Actions rejected.", "account", "action", "code")
         self._refusals = Counter("ordergate_refusals", "Responses refused whole.", "account", "code")
         self._decisions = Counter("ordergate_decisions", "Responses decided.", "account", "status")
-        self._callers = Callers()
+        self._callers = Callers(
+            "ordergate_caller_verdicts",
+            "Verdicts and refused responses",
+            "status",
+            lambda account: (*known.verdict_statuses(account), "refused"),
+        )
+        self._scores = Callers("ordergate_scorecard", "The scorecard's counts", "figure", lambda _: FIGURES)
         self._reports = Counter("ordergate_order_reports", "Executor reports booked.", "account", "status")
         self._shadow = Counter("ordergate_shadow_breaches", "Breaches of limits in shadow mode.", "account", "limit")
         self._trips = Counter("ordergate_breaker_trips", "Breakers tripped, and quarantines.", "account", "limit")
@@ -86,6 +93,10 @@ class Metrics:
         for record in tx.records:
             if not record.context.stop_order:  # It is no action of its bot's.
                 self.count(record.context.account, record.decision, record.context.labels)
+            if score := scores_of(record.context, record.decision).get(""):
+                tally = self._scores.tally(record.context.account, record.context.labels)
+                for figure in FIGURES:
+                    tally[figure] += getattr(score, figure)
         for entry in tx.entries:
             struck = ""
             for event in entry.events:
@@ -113,7 +124,7 @@ class Metrics:
 
     def collect(self) -> Iterator[Metric]:
         writer = self._engine.writer
-        verdicts = self._actions, self._rejections, self._refusals, self._decisions, self._callers
+        verdicts = self._actions, self._rejections, self._refusals, self._decisions, self._callers, self._scores
         service = self._requests, self._request_times, self._commit_times
         for instrument in (*verdicts, self._reports, self._shadow, self._trips, self._liquidations, *service):
             yield instrument.family()
@@ -150,6 +161,7 @@ class Metrics:
             self._reports.start(account, _PAPER_REPORTS if settings.is_paper else _BROKER_REPORTS)
             if settings.is_paper and settings.accounting.is_isolated:
                 self._liquidations[(account,)] += 0
+            self._scores.overflow(account)
             self._shadow.start(account, known.shadow_limits(limits))
             self._trips.start(account, known.breakers(limits, settings))
         self._started_for = policy

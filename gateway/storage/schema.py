@@ -85,10 +85,24 @@ MIGRATIONS: dict[int, list[str]] = {
         )""",
     ],
     4: ["CREATE TABLE cursors (name TEXT PRIMARY KEY, body {blob} NOT NULL)"],
+    5: [
+        """CREATE TABLE score_blocks (
+            size BIGINT, start BIGINT, first_seen BIGINT, last_seen BIGINT, PRIMARY KEY (size, start)
+        ) {clustered}""",
+        """CREATE TABLE scores (
+            size BIGINT, start BIGINT, account TEXT, bot TEXT, model TEXT, prompt TEXT, code TEXT,
+            decisions BIGINT, refused BIGINT, repaired BIGINT, actions BIGINT, rejected BIGINT, actions_squared BIGINT,
+            first_seen BIGINT, last_seen BIGINT, PRIMARY KEY (size, start, account, bot, model, prompt, code)
+        ) {clustered}""",
+        """CREATE TABLE transfers (
+            account TEXT, time BIGINT, seq BIGINT, place BIGINT, body {blob} NOT NULL,
+            PRIMARY KEY (account, time, seq, place)
+        ) {clustered}""",
+    ],
 }
 
 _OLDEST_READABLE = 2
-NEWER_TABLES = frozenset({"bars", "bar_series", "cursors"})
+NEWER_TABLES = frozenset({"bars", "bar_series", "cursors", "score_blocks", "scores", "transfers"})
 """Since that migration. No tool that only reads a store needs them."""
 
 CREATE_MIGRATIONS = "CREATE TABLE IF NOT EXISTS migrations (number BIGINT PRIMARY KEY)"
@@ -146,6 +160,10 @@ BARS = Table("bars", ("ticker", "timeframe", "time", *_PRICES), _replacing("tick
 _EXTENT = ("total", "first_time", "last_time")
 BAR_SERIES = Table("bar_series", ("ticker", "timeframe", *_EXTENT), _replacing("ticker, timeframe", *_EXTENT))
 CURSORS = Table("cursors", ("name", "body"), _replacing("name", "body"))
+SCORE_BLOCKS = Table("score_blocks", ("size", "start", "first_seen", "last_seen"), "ON CONFLICT DO NOTHING")
+_SCORED = ("decisions", "refused", "repaired", "actions", "rejected", "actions_squared", "first_seen", "last_seen")
+SCORES = Table("scores", ("size", "start", *_LABELS, "code", *_SCORED), "ON CONFLICT DO NOTHING")
+TRANSFERS = Table("transfers", ("account", "time", "seq", "place", "body"))
 
 
 def is_readable(applied: int) -> bool:

@@ -16,6 +16,7 @@ from gateway.core.ledger import Ledger
 from gateway.core.records import Context
 from gateway.core.transaction import Key, Reply, Transaction
 from gateway.storage.database import Database, Reader, Snapshot, SqlTransaction, StoreError, as_bytes
+from gateway.storage.equity import transfer_write
 from gateway.storage.lookups import Lookups
 from gateway.storage.postgres import Postgres, PostgresSnapshot
 from gateway.storage.rows import CHECKPOINT_FORMAT, writes_for
@@ -92,7 +93,7 @@ class Store(Lookups):
         return replies
 
     async def commit(self, transaction: SqlTransaction, tx: Transaction) -> None:
-        await transaction.commit(writes_for(tx))
+        await transaction.commit([*writes_for(tx), transfer_write(tx)])
 
     async def close(self) -> None:
         await self.database.close()

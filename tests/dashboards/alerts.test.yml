@@ -272,3 +272,20 @@ tests:
               summary: Bars have stopped for 2 of the active strategies on rules.
               action: Find the series in GET /v1/bars, and check its feed. Without bars a strategy gives no signal, not even to exit.
       - { alertname: OrdergateBarsStopped, eval_time: 6m }
+
+  - name: a retry that works is quiet, and a failing destination fires once, whichever node delivers
+    interval: 1m
+    input_series:
+      - { series: 'ordergate_notify_failing{instance="a"}', values: 0 1 1 0 1 1 1 0 0 0 0 }
+      - { series: 'ordergate_notify_failing{instance="b"}', values: 0 0 0 0 0 0 1 2 2 2 0 }
+    alert_rule_test:
+      - { alertname: OrdergateNotifyFailing, eval_time: 2m }
+      - { alertname: OrdergateNotifyFailing, eval_time: 8m }
+      - alertname: OrdergateNotifyFailing
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: Notifications are not reaching 2 of the destinations.
+              action: Read the notify_failed log lines, then run ordergate notify test. Until then, watch Control for questions and halts.
+      - { alertname: OrdergateNotifyFailing, eval_time: 10m }
