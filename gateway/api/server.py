@@ -27,6 +27,7 @@ from gateway.monitoring.commit_log import log_commit
 from gateway.monitoring.logs import log
 from gateway.monitoring.metrics import Metrics
 from gateway.monitoring.scorecard_blocks import BlockWriter
+from gateway.monitoring.scorecard_returns import return_gauge
 from gateway.monitoring.stats import Stats
 from gateway.notify.notifier import check_destinations, notifying
 from gateway.runtime.broker_supervisor import BrokerSupervisor
@@ -80,7 +81,7 @@ async def serving(
             ledger, copy = await store.load(), await _copy_of(store, restored, clock())
             engine = Engine(store, ledger, clock)
             stack.push_async_callback(engine.stop)
-            metrics = Metrics(engine, has_model=config.model is not None)
+            metrics = Metrics(engine, has_model=config.model is not None, readers=[return_gauge])
             models = Models(config.model, metrics.models.count_call, stopwatch)
             stack.push_async_callback(models.close)
             settings = Settings(engine, config, config_path, check_destinations)

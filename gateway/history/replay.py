@@ -51,7 +51,7 @@ class Replay:
         self._what_if: WhatIf | None = None
         self._has_begun = since is None
         self._vetted_revision = self._decisions = self._verdicts = self._changed = self._rule_changes = self._older = 0
-        self._left_out: set[str] = set()
+        self._left_out: Counter[str] = Counter()
         self._archived: Counter[str] = Counter()
 
     def step(self, entry: Entry, record: Record | None, archived_in: str | None = None) -> list[Change]:
@@ -86,7 +86,9 @@ class Replay:
                 market = Market(replace(other, policy=policy, quotes=self._prices.known), name)
                 after = market.equity(other.accounts[name].portfolio)
                 accounts.append(Equities(name, market.equity(account.portfolio), after))
-        return Summary(self._decisions, self._verdicts, self._changed, accounts, self._notes(), self._rule_changes)
+        counts = self._decisions, self._verdicts, self._changed
+        left_out = self._left_out.total() + self._archived.total()
+        return Summary(*counts, accounts, self._notes(), self._rule_changes, left_out)
 
     def _can_judge(self, record: Record, archived_in: str | None) -> bool:
         """Whether the decision's response is available. If not, a what-if raises: its ledger cannot skip one."""
@@ -110,7 +112,7 @@ class Replay:
         if self._policy is None:
             again = self._under_its_own_policy(record)
         elif name not in self._policy.accounts:
-            self._left_out.add(name)
+            self._left_out[name] += 1
             return []
         found = changes(record, again, in_full=self._policy is None)
         self._decisions += 1

@@ -69,6 +69,8 @@ class Summary(Struct, frozen=True, omit_defaults=True, tag="summary"):
     """Caveats: what the replay left out, or could not know."""
     rule_changes: int = 0
     """Verdicts that differ because a rule changed. `changed` leaves them out."""
+    left_out: int = 0
+    """Decisions in the range that were not replayed. `notes` says why."""
 
 
 class Failure(Struct, frozen=True, tag="error"):

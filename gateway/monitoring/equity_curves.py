@@ -40,7 +40,9 @@ class CurveRecorder:
         self._amounts = {name: (it.equity, it.cash, it.net_deposits) for name, it in points.items()}
         # An account that stands still is sampled once a minute.
         due = {name: it for name, it in points.items() if width >= MINUTE or before.get(name) != self._amounts[name]}
-        return [equity.point_write(width, due)] if due else []
+        # An account's first sample is kept for ever, since its return starts there.
+        first = {name: due.pop(name) for name in points if name not in before}
+        return [equity.point_write(*it) for it in ((DAY, first), (width, due)) if it[1]]
 
 
 async def curve(

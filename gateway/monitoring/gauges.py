@@ -113,10 +113,6 @@ def _equity(snapshot: AccountSnapshot) -> _Samples:
     return [] if equity is None else [((snapshot.account.currency,), float(equity))]
 
 
-def _net_deposits(snapshot: AccountSnapshot) -> _Samples:
-    return [((), float(snapshot.portfolio.deposits))]
-
-
 def _stale_quotes(snapshot: AccountSnapshot) -> _Samples:
     return [((), sum(_is_stale(snapshot, ticker) for ticker in _held_or_listed(snapshot)))]
 
@@ -149,7 +145,6 @@ _BY_ACCOUNT = (
     ("ordergate_active_strategies", "Strategies that trade.", (), _active_strategies),
     ("ordergate_exits", "Protective exits.", ("state",), _exits),
     ("ordergate_equity", "What the account is worth at the mid price.", ("currency",), _equity),
-    ("ordergate_net_deposits", "Deposits less withdrawals.", (), _net_deposits),
     ("ordergate_stale_quotes", "Held or listed tickers with no quote within max_quote_age.", (), _stale_quotes),
     ("ordergate_suspect_quotes", "Held or listed tickers whose latest quote is not believed.", (), _suspect_quotes),
 )

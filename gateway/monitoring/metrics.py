@@ -1,7 +1,7 @@
 """Prometheus metrics. A label's value comes from the configuration, a table or a caller, and never from a model."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -30,10 +30,12 @@ _NO_LABELS = Labels()
 _PAPER_REPORTS = ("open", "filled", "cancelled", "expired")
 _BROKER_REPORTS = sorted(frozenset().union(*TRANSITIONS.values()))
 _SERVER_ERRORS = ("500", "503")
+GaugeReader = Callable[[Engine], Awaitable[Metric]]
 
 
 class Metrics:
-    def __init__(self, engine: Engine, *, has_model: bool = False) -> None:
+    def __init__(self, engine: Engine, *, has_model: bool = False, readers: Sequence[GaugeReader] = ()) -> None:
+        """Each of `readers` gives a gauge that it reads from the store, at each scrape."""
         self.models = ModelMetrics()
         self._engine = engine
         self._has_model = has_model
@@ -59,6 +61,8 @@ class Metrics:
         self._started_for: Policy | None = None
         self._scraping: asyncio.Task[bytes] | None = None
         self._newest_bars: NewestBars | None = None
+        self._readers = readers
+        self._from_store: list[Metric] = []
         self._registry = CollectorRegistry()
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
@@ -120,6 +124,7 @@ class Metrics:
 
     async def _render(self) -> bytes:
         self._newest_bars = await newest_bars(self._engine)
+        self._from_store = [await read(self._engine) for read in self._readers]
         return await run_queued(0, lambda: generate_latest(self._registry), always=True)
 
     def collect(self) -> Iterator[Metric]:
@@ -135,6 +140,7 @@ class Metrics:
         yield self._failing_brokers(writer.ledger.policy)
         yield self._failing_destinations()
         yield from ledger_gauges(writer.ledger, self._engine.clock())
+        yield from self._from_store
         if self._newest_bars is not None:
             yield from bar_gauges(writer.ledger, self._newest_bars, self._engine.clock())
 

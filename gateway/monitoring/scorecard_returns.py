@@ -1,23 +1,28 @@
 """An account's time-weighted return and its drawdown, from its samples of equity and its transfers."""
 
+import asyncio
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime, timedelta
 from decimal import Decimal
 
 from msgspec import Struct
+from prometheus_client.core import GaugeMetricFamily, Metric
 
 from contracts.amounts import ONE, ZERO, trimmed
 from gateway.core.ledger import Ledger
 from gateway.core.transaction import Transfer, Worth
 from gateway.monitoring.equity_curves import KEPT, point_now
 from gateway.monitoring.stats_buckets import widths_at
-from gateway.storage import equity
+from gateway.runtime.engine import Engine
+from gateway.storage import StoreError, equity
 from gateway.storage.database import Reader
 from gateway.storage.equity import Point
 from gateway.storage.sql import DAY, MINUTE, seconds
 
 _MOST_SAMPLES = 2000
 _MOST_DRAWN = 200
+_SCRAPE_SECONDS = 1
 _PCT_STEP = Decimal("0.0001")
 _COMMIT_TIME = timedelta(seconds=1)
 
@@ -34,15 +39,21 @@ class Performance(Struct, frozen=True):
 
 
 async def performance(
-    reader: Reader, ledger: Ledger, account: str, since: datetime | None, until: datetime | None, now: datetime
+    reader: Reader,
+    ledger: Ledger,
+    account: str,
+    since: datetime | None,
+    until: datetime | None,
+    now: datetime,
+    most_samples: int = _MOST_SAMPLES,
 ) -> Performance:
     """A range that includes `now` ends with the live figures."""
-    oldest, end = await equity.oldest(reader) or now, min(until or now, now)
+    oldest, end = await equity.oldest(reader, account) or now, min(until or now, now)
     start = max(since or oldest, oldest)
     if start > end:
         return Performance()
     span = seconds(end) - seconds(start)
-    widths = [it for it in widths_at(KEPT, seconds(now) - seconds(start)) if span <= it * _MOST_SAMPLES] or [DAY]
+    widths = [it for it in widths_at(KEPT, seconds(now) - seconds(start)) if span <= it * most_samples] or [DAY]
     # The last sample before the range gives its opening equity. An account that stands still has one a minute.
     reach = start - timedelta(seconds=max(widths[0], 2 * MINUTE))
     points = await equity.points(reader, account, widths, reach, end)
@@ -52,6 +63,20 @@ async def performance(
     if end == now and account in ledger.policy.accounts and (live := point_now(ledger, account, now)):
         return measure(points, transfers, start, live)
     return measure(points, transfers, start)
+
+
+async def return_gauge(engine: Engine) -> Metric:
+    """Each account's return since its first sample. What the store cannot give in time is left out of the scrape."""
+    help = "Time-weighted return since the account opened: 0.05 is 5%."
+    family = GaugeMetricFamily("ordergate_return_ratio", help, labels=("account",))
+    reader, ledger, now = engine.store.database, engine.ledger, engine.clock()
+    with suppress(StoreError, TimeoutError):
+        async with asyncio.timeout(_SCRAPE_SECONDS):
+            for account in ledger.policy.accounts:
+                found = await performance(reader, ledger, account, None, None, now, most_samples=1)
+                if found.return_pct is not None:
+                    family.add_metric((account,), float(found.return_pct) / 100)
+    return family
 
 
 def measure(points: list[Point], transfers: list[Transfer], start: datetime, live: Point | None = None) -> Performance:

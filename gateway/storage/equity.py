@@ -45,9 +45,10 @@ async def points(
     return [Point(from_micros(time), *map(Decimal, amounts)) for time, *amounts in rows]
 
 
-async def oldest(reader: Reader) -> datetime | None:
-    """The time of the store's first sample, which is kept for ever."""
-    rows = await reader.fetch("SELECT time FROM equity WHERE width = ? ORDER BY bucket LIMIT 1", DAY)
+async def oldest(reader: Reader, account: str) -> datetime | None:
+    """The time of an account's first sample, which is kept for ever."""
+    sql = "SELECT time FROM equity WHERE width = ? AND account = ? ORDER BY bucket LIMIT 1"
+    rows = await reader.fetch(sql, DAY, account)
     return from_micros(rows[0][0]) if rows else None
 
 

@@ -70,6 +70,8 @@ TABLE = {
     "GET /": (ANY_TOKEN | STRANGERS, None),
     "GET /console/{file}": (ANY_TOKEN | STRANGERS, None),
     "GET /v1/stats": (ANY_READER, None),
+    "GET /v1/scorecard": (ANY_READER, None),
+    "GET /v1/scorecard/decisions": (ANY_READER, None),
     "GET /v1/checks": (OWNERS | OVERSEERS | {"stranger"}, None),
     "GET /v1/checks/{id}": (OWNERS | OVERSEERS | {"stranger"}, None),
     "GET /v1/accounts": (ANY_READER, None),

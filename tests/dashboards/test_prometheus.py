@@ -62,7 +62,7 @@ class Prometheus:
     def panel_series(self, target, account):
         """The labels and last number of each series that has one."""
         query = target["expr"].replace("$account", account)
-        query = query.replace("$__rate_interval", "1m").replace("$__range", "1h")
+        query = query.replace("$__rate_interval", "1m").replace("$__range", "1h").replace("$__interval", "1s")
         if target["instant"]:
             found = [(it["metric"], it["value"]) for it in self.api("query", query=query)["result"]]
         else:
@@ -169,6 +169,21 @@ def test_a_new_caller_counts_from_its_first_verdict(prometheus):
     rows = panel(prometheus, "Most rejected callers", "paper")
     assert (caller | {"status": "rejected"}, 2) in rows
     assert (caller | {"status": "refused"}, 2) in rows
+
+
+def test_the_scorecards_panels_agree_with_the_api(gateway, prometheus):
+    def columns(title):
+        shown = next(it for it in PANELS if it["title"] == title)
+        names = shown["transformations"][-1]["options"]["renameByName"]
+        return {names[f"Value #{it['refId']}"]: prometheus.panel_series(it, "paper")[0][1] for it in shown["targets"]}
+
+    for by in ("model", "prompt", "bot", "account"):
+        (row,) = acting_as(gateway, "insider").get(f"/v1/scorecard?by={by}")["rows"]
+        shown, shares = columns(f"By {by}"), {name: it["pct"] / 100 for name, it in row["shares"].items()}
+        assert {name: shown[name] for name in shares} == pytest.approx(shares, abs=1e-5)
+        assert shown["decisions"] == row["decisions"] == 4
+    # 100 GLD fell by 100 each, out of 150,000.
+    assert (shown["return"], float(row["return_pct"]) / 100) == pytest.approx((-1 / 15, -1 / 15), abs=1e-5)
 
 
 def test_the_first_rejection_shows_in_rate(gateway, prometheus):

@@ -6,6 +6,7 @@ from datetime import timedelta
 from decimal import Decimal
 from functools import partial
 from random import Random
+from statistics import NormalDist
 
 import pytest
 
@@ -175,10 +176,10 @@ def singles(rejected, of):
     return Score(decisions=of, actions=of, actions_squared=of, rejected=rejected)
 
 
-def test_the_interval_is_wilsons():
-    # scipy.stats.binomtest(81, 263).proportion_ci(method="wilson")
+def test_at_each_end_of_the_interval_the_sample_is_as_unusual_as_one_in_forty():
     rate = rates(singles(81, 263), None).rejected
-    assert (rate.low, rate.high, rate.versus_baseline) == (pytest.approx(25.53, 1e-3), pytest.approx(36.62, 1e-3), None)
+    for end, below in ((rate.low / 100, 0.975), (rate.high / 100, 0.025)):
+        assert NormalDist(263 * end, (263 * end * (1 - end)) ** 0.5).cdf(81) == pytest.approx(below, abs=1e-5)
 
 
 @pytest.mark.parametrize(

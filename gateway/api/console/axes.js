@@ -32,14 +32,14 @@ export function timeScale(start, end) {
 }
 
 /** `slots` are the marks that take the pointer and the focus. Tab reaches the last, and the arrow keys the rest. */
-export function frame({ label, x, y, drawing, slots }) {
+export function frame({ label, x, y, drawing, slots, unit = "" }) {
   const level = (tick) => percent(y.at(tick));
   return h("figure", { class: "chart" },
     svg("svg", { role: "group", "aria-label": label },
       svg("g", { class: "axes", "aria-hidden": "true" },
         y.ticks.map((tick) => [
           svg("line", { x2: "100%", y1: level(tick), y2: level(tick) }),
-          svg("text", { class: "y", x: -8, y: level(tick) }, count(tick)),
+          svg("text", { class: "y", x: -8, y: level(tick) }, count(tick) + unit),
         ]),
         x.ticks.map((tick) => svg("text", { class: "x", x: percent(x.at(tick)), y: "100%", dy: 18 }, x.label(tick))),
       ),

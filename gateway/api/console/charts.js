@@ -34,10 +34,11 @@ export function stackedBars({ label, series, kinds, step, link }) {
   return frame({ label, x, y, slots: series.map(bar) });
 }
 
-/** Two or more `points`, each with a `time`, a decimal `value` and `lines` for its tooltip. */
-export function lineChart({ label, points }) {
-  const values = points.map((point) => Number(point.value));
-  const x = timeScale(Date.parse(points[0].time), Date.parse(points.at(-1).time) + 1);
+/** Two or more `points`, each with a `time`, a decimal `value` and `lines` for its tooltip. The axes cover `extent`. */
+export function lineChart({ label, points, extent = points, unit }) {
+  const values = extent.map((point) => Number(point.value));
+  const times = extent.map((point) => Date.parse(point.time));
+  const x = timeScale(Math.min(...times), Math.max(...times) + 1);
   const y = valueScale(Math.min(...values), Math.max(...values), 0.01);
   const place = (point) => [x.at(Date.parse(point.time)), y.at(Number(point.value))];
 
@@ -56,5 +57,15 @@ export function lineChart({ label, points }) {
     const [cx, cy] = places[index].map(percent);
     return slot({ key: time, lines: [moment(time), ...lines], ...column }, svg("circle", { cx, cy, r: 4 }));
   });
-  return frame({ label, x, y, drawing, slots });
+  return frame({ label, x, y, drawing, slots, unit });
+}
+
+/** A share and its interval, on a track from 0 to `most`. */
+export function marginBar({ pct, low, high }, most, tone, label) {
+  const at = (value) => percent((100 * value) / most);
+  return svg("svg", { class: `meter ${tone}`, role: "img", "aria-label": label, "data-tip": label },
+    svg("rect", { class: "track", width: "100%", height: "100%", rx: 3 }),
+    svg("rect", { class: "margin", x: at(low), width: at(high - low), height: "100%", rx: 3 }),
+    svg("rect", { x: at(Math.min(pct, 0.98 * most)), width: 3, height: "100%" }),
+  );
 }

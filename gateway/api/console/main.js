@@ -14,16 +14,18 @@ import * as portfolio from "./page-portfolio.js";
 import * as record from "./page-record.js";
 import * as replay from "./page-replay.js";
 import * as say from "./page-say.js";
+import * as scorecard from "./page-scorecard.js";
 import * as strategies from "./page-strategies.js";
 import { arrive, leave } from "./place.js";
 import { currentRoute } from "./router.js";
+import * as scored from "./scorecard-list.js";
 import { signInForm } from "./session.js";
 import { drawShell } from "./shell.js";
 import { followTooltips } from "./tooltip.js";
 import { empty, panel } from "./widgets.js";
 
-const PAGES = new Map(Object.entries({ overview, decisions, checks, portfolio, strategies, control, say, replay }));
-const DETAILS = new Map(Object.entries({ decisions: record, checks: record }));
+const PAGES = new Map(Object.entries({ overview, decisions, checks, scorecard, portfolio, strategies, control, say, replay }));
+const DETAILS = new Map(Object.entries({ decisions: record, checks: record, scorecard: scored }));
 
 const main = document.getElementById("page");
 let shown = {};

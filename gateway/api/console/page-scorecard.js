@@ -1,13 +1,12 @@
 // Models, prompts, bots or accounts side by side, each against a baseline. Every count opens its decisions.
 
 import { get } from "./api.js";
-import { lineChart } from "./charts.js";
+import { lineChart, marginBar } from "./charts.js";
 import { h } from "./dom.js";
 import { CHECK_ACCOUNT, SOURCES, choices, filterBar, period, rangePicker } from "./filters.js";
 import { NONE, count, minute, moment, plural, rounded, signedMoney } from "./format.js";
 import { href, hrefWith, pick } from "./router.js";
 import { badge, code, empty, field, heading, link, muted, panel, profit, select, table } from "./widgets.js";
-import { marginBar } from "./scorecard-margin.js";
 
 export const title = "Scorecard";
 

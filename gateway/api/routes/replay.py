@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
 from functools import partial
@@ -66,13 +67,16 @@ async def replay_decisions(call: Call, body: ReplayRequest) -> web.StreamRespons
 
 
 async def _send(response: web.StreamResponse, lines: AsyncGenerator[_Line], has_left: Callable[[], bool]) -> None:
-    changes, next_progress = 0, 0.0
+    # Counted apart, so that the orders that one new rejection resizes cannot crowd out the next rejection.
+    changes, next_progress = Counter[bool](), 0.0
     async with aclosing(lines):
         async for line in lines:
             if has_left():
                 return
-            if isinstance(line, Change) and (changes := changes + 1) > _MOST_CHANGES:
-                continue
+            if isinstance(line, Change):
+                changes[turns := "status" in line.differs] += 1
+                if changes[turns] > _MOST_CHANGES:
+                    continue
             if isinstance(line, Progress):
                 if line.done < line.total and time.monotonic() < next_progress:
                     continue
