@@ -41,7 +41,7 @@ class Watched:
 
     def __init__(self, core):
         self.core, self.writer = core, self
-        self.broker_errors = {}
+        self.broker_errors, self.notify_errors = {}, {}
         self.metrics = Metrics(self)
 
     @property

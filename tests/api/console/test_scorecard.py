@@ -30,7 +30,9 @@ def gateway(tmp_path_factory):
         running.submit(buy("SPY", pct=2), query="?bot=b")
         running.submit(HOLD, account="other")
         assert running.call("PUT", "/v1/quotes", {"QQQ": "440", "AAPL": "240"}).status == 200
-        deposit = running.call("POST", "/v1/accounts/paper/cash", {"amount": "500000", "reason": "more"})
+        deposit = running.call(
+            "POST", "/v1/accounts/paper/transfers", {"amount": "500000", "reason": "more"}, {"Idempotency-Key": "k"}
+        )
         assert deposit.status == 200, deposit.body
         yield running
 
@@ -69,7 +71,9 @@ def test_accounts_have_curves_on_one_scale_that_a_deposit_does_not_move(page, ga
     expect(region(page, "Return of paper")).to_contain_text("Return +3.06%")
     scales = [region(page, f"Return of {it}").locator("text.y").all_text_contents() for it in ("paper", "other")]
     assert scales[0] == scales[1] != []
-    assert page.evaluate("[...document.querySelectorAll('html, .scroll')].every((it) => it.scrollWidth <= it.clientWidth)")
+    assert page.evaluate(
+        "[...document.querySelectorAll('html, .scroll')].every((it) => it.scrollWidth <= it.clientWidth)"
+    )
 
 
 def what_if(page, gateway, config, query=""):
