@@ -13,7 +13,7 @@ from gateway.core.ledger import Ledger
 from gateway.monitoring.scorecard_blocks import summed
 from gateway.monitoring.scorecard_figures import Figure, scores_of
 from gateway.monitoring.scorecard_returns import Return, performance
-from gateway.monitoring.scorecard_shares import Rates, rates
+from gateway.monitoring.scorecard_shares import SMALL_SAMPLE, Rates, rates
 from gateway.storage import scores
 from gateway.storage.counts import DIMENSIONS
 from gateway.storage.database import Reader, from_micros
@@ -45,6 +45,7 @@ class Row(Struct, frozen=True):
     actions: int
     rejected: int
     shares: Rates
+    small_sample: bool
     reasons: list[Failure]
     first_seen: datetime | None
     last_seen: datetime | None
@@ -70,7 +71,8 @@ async def scorecard(
     named = await _sums(reader, scope, by, through, [baseline] if baseline else [])
     names = sorted(named, key=lambda it: (it != baseline, -named[it][""].decisions, it))[:MOST_ROWS]
     if baseline not in names:
-        baseline = min(filter(None, names), key=lambda it: named[it][""].first_seen, default=None)
+        totals = [(it, named[it][""]) for it in names if it]
+        baseline = min(totals, key=lambda it: (it[1].decisions < SMALL_SAMPLE, it[1].first_seen))[0] if totals else None
     truncated = len(named) > len(names)
     if by == "account" and not scope.labels:
         visible = ledger.policy.accounts if scope.accounts is None else scope.accounts
@@ -148,6 +150,7 @@ def _row(name: str, by_code: dict[str, Score], baseline: Score | None) -> Row:
         total.actions,
         total.rejected,
         rates(total, baseline),
+        total.decisions < SMALL_SAMPLE,
         sorted(reasons, key=lambda it: (-it.count, it.code))[:_MOST_REASONS],
         from_micros(total.first_seen) if total.decisions else None,
         from_micros(total.last_seen) if total.decisions else None,

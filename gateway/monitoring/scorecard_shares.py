@@ -1,7 +1,7 @@
 """A share with its margin of error, and whether two shares can be told apart."""
 
 from math import sqrt
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -9,6 +9,10 @@ from gateway.storage.scores import Score
 
 _Z = 1.959964
 """For 95% confidence."""
+# Wilson's interval is too narrow for a handful: it would call one failure in one try worse than 10%.
+_FEWEST_TO_COMPARE = 10
+SMALL_SAMPLE = 30
+"""In decisions."""
 
 Comparison = Literal["worse", "better", "unclear"]
 
@@ -20,7 +24,7 @@ class Rate(Struct, frozen=True):
     low: float
     high: float
     versus_baseline: Comparison | None
-    """`unclear` when the two intervals overlap."""
+    """`unclear` when the two intervals overlap, or a sample is tiny."""
 
 
 class Rates(Struct, frozen=True):
@@ -31,7 +35,11 @@ class Rates(Struct, frozen=True):
     repaired: Rate | None
 
 
-_Interval = tuple[float, float, float]
+class _Interval(NamedTuple):
+    share: float
+    low: float
+    high: float
+    sample: float
 
 
 def rates(score: Score, baseline: Score | None) -> Rates:
@@ -54,12 +62,14 @@ def _wilson(part: int, whole: int, sample: float) -> _Interval | None:
         return None
     share, pull = part / whole, _Z * _Z / sample
     middle, half = share + pull / 2, sqrt(pull * share * (1 - share) + pull * pull / 4)
-    return share, max(0.0, middle - half) / (1 + pull), (middle + half) / (1 + pull)
+    return _Interval(share, max(0.0, middle - half) / (1 + pull), (middle + half) / (1 + pull), sample)
 
 
 def _rate(ours: _Interval, theirs: _Interval | None) -> Rate:
     comparison: Comparison | None = None
-    if theirs:
-        comparison = "worse" if ours[1] > theirs[2] else "better" if ours[2] < theirs[1] else "unclear"
-    pct, low, high = (round(100 * it, 4) for it in ours)
+    if theirs and min(ours.sample, theirs.sample) < _FEWEST_TO_COMPARE:
+        comparison = "unclear"
+    elif theirs:
+        comparison = "worse" if ours.low > theirs.high else "better" if ours.high < theirs.low else "unclear"
+    pct, low, high = (round(100 * it, 4) for it in ours[:3])
     return Rate(pct, low, high, comparison)

@@ -12,7 +12,9 @@ import pytest
 
 from contracts.market import Quote
 from contracts.problems import Problem
+from gateway.config import parse_config
 from gateway.core.decide import Submission
+from gateway.core.policy import adopt_policy
 from gateway.core.quotes import take_quotes
 from gateway.core.records import Labels
 from gateway.core.transfers import move_cash
@@ -24,7 +26,7 @@ from gateway.monitoring.scorecard_shares import rates
 from gateway.storage import scores
 from gateway.storage.equity import Point
 from gateway.storage.scores import Scope, Score
-from tests.harness import MONDAY, batch, buy, sell
+from tests.harness import CONFIG, MONDAY, batch, buy, sell
 from tests.monitoring.test_stats import started
 from tests.storage.test_store import on_a_loop
 
@@ -113,6 +115,32 @@ async def test_a_flood_of_names_is_cut_short_and_each_row_stays_exact(store_loca
 
 
 @on_a_loop
+async def test_the_baseline_is_the_first_name_with_a_fair_sample(store_location):
+    async with started(store_location) as node:
+        for prompt, times in (("trial", 2), (None, 30), ("v1", 30), ("v2", 31)):
+            await asyncio.gather(*(send(node, HOLD, prompt=prompt) for _ in range(times)))
+            node.now += timedelta(seconds=1)
+        report = await card(node, "prompt")
+        assert (report.baseline, [it.name for it in report.rows if it.small_sample]) == ("v1", ["trial"])
+
+
+@on_a_loop
+async def test_an_account_that_is_added_later_has_a_return_from_its_start(store_location):
+    async with started(store_location) as node:
+        await node.tick(days=200)
+        await node.tick(seconds=2)
+        config = parse_config(
+            CONFIG + '[accounts.late]\ncash = "0"\npositions.GLD = { quantity = "1", avg_price = "1" }'
+        )
+        await node.engine.run(lambda tx: adopt_policy(tx, config.policy, "ann", from_file=True))
+        await node.tick(hours=2)
+        await node.engine.run(partial(take_quotes, given={"GLD": Quote(Decimal(180), Decimal(180))}))
+        await node.tick(days=100)
+        (row,) = (await card(node, "account", accounts=("late",))).rows
+        assert (row.decisions, row.return_pct, row.max_drawdown_pct) == (0, -10, 10)
+
+
+@on_a_loop
 async def test_a_history_that_is_not_summed_yet_gives_no_partial_figures(store_location, monkeypatch):
     monkeypatch.setattr("gateway.monitoring.scorecard._MOST_UNSUMMED", 8)
     async with started(store_location) as node:
@@ -185,6 +213,7 @@ def test_at_each_end_of_the_interval_the_sample_is_as_unusual_as_one_in_forty():
 @pytest.mark.parametrize(
     ("ours", "verdict"),
     [
+        (singles(1, 1), "unclear"),
         (singles(1, 3), "unclear"),
         (singles(100, 300), "worse"),
         (singles(0, 300), "better"),
@@ -198,5 +227,5 @@ def test_a_small_sample_shows_no_difference_and_nor_does_one_large_batch(ours, v
 
 def test_equal_prompts_are_seldom_called_different():
     random = Random(1)
-    pairs = [[singles(sum(random.random() < 0.2 for _ in range(it)), it) for it in (8, 60)] for _ in range(500)]
+    pairs = [[singles(sum(random.random() < 0.2 for _ in range(it)), it) for it in (10, 60)] for _ in range(500)]
     assert sum(rates(*pair).rejected.versus_baseline != "unclear" for pair in pairs) < 0.05 * len(pairs)

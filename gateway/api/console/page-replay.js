@@ -133,12 +133,15 @@ function results({ isRunning, progress, error, summary, turned, adjusted, scope,
     isRunning && panel({ title: "Replaying", aside: share(progress.done, progress.total) },
       meter(progress.done / progress.total, "accent")),
     summary && panel({ title: "Result", aside: covered }, conclusion(summary), equities(summary.accounts)),
+    isAllClear(summary) && panel({ title: "Verdicts that change" }, empty("No verdict changes")),
     listed("Verdicts that change", turned),
     listed("Same verdict, with another size or reason", adjusted),
   ];
 }
 
-/** It is only an all-clear if there were decisions, and every one of them was replayed. */
+/** Only if there were decisions, and every one of them was replayed. */
+const isAllClear = (it) => it?.decisions > 0 && !it.left_out && !it.changed && !it.rule_changes;
+
 function conclusion({ decisions, verdicts, changed, notes, left_out: leftOut = 0, rule_changes: byRule = 0 }) {
   const differing = changed + byRule;
   const replayed = `${plural(decisions, "decision")} replayed`;
@@ -146,7 +149,7 @@ function conclusion({ decisions, verdicts, changed, notes, left_out: leftOut = 0
     !decisions ? ["rejected", "Nothing was replayed.", leftOut ? `${plural(leftOut, "decision")} left out.` : "No decision lies in this range."]
     : leftOut ? ["rejected", `${plural(leftOut, "decision")} left out.`, `${replayed}, where ${count(differing)} of ${plural(verdicts, "verdict")} would change.`]
     : differing ? ["pending", `${count(differing)} of ${plural(verdicts, "verdict")} would change.`, `${replayed}.`]
-    : ["admitted", "No verdict changes.", `${replayed}.`];
+    : ["admitted", "Every action comes out as it did.", `${replayed}.`];
   return [
     h("p", { class: `banner ${tone}`, role: "status" }, h("strong", null, headline), detail),
     notes.map((note) => h("p", { class: "caution" }, note)),

@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { lineChart, marginBar } from "./charts.js";
 import { h } from "./dom.js";
 import { CHECK_ACCOUNT, SOURCES, choices, filterBar, period, rangePicker } from "./filters.js";
-import { NONE, count, minute, moment, plural, rounded, signedMoney } from "./format.js";
+import { NONE, count, minute, moment, money, plural, signedMoney } from "./format.js";
 import { href, hrefWith, pick } from "./router.js";
 import { badge, code, empty, field, heading, link, muted, panel, profit, select, table } from "./widgets.js";
 
@@ -17,7 +17,6 @@ const SHARES = [
   { figure: "repaired", label: "Repaired", of: "decisions" },
 ];
 const COMPARISONS = { worse: ["rejected", "worse"], better: ["admitted", "better"], unclear: ["shadow", "can't tell"] };
-const SMALL_SAMPLE = 30;
 const REASONS_SHOWN = 3;
 
 const pct = (value) => `${value.toFixed(1)}%`;
@@ -90,7 +89,7 @@ function columns({ rows, by, scope, through, baseline }, params) {
     h("strong", null, row.name ?? muted("unlabelled")),
     h("div", null,
       row.name && row.name === baseline && rows.length > 1 && [badge("baseline"), " "],
-      row.decisions > 0 && row.decisions < SMALL_SAMPLE && h("span", { class: "badge pending" }, "small sample")),
+      row.decisions > 0 && row.small_sample && h("span", { class: "badge pending" }, "small sample")),
   ];
   const share = ({ figure, label, of }) => {
     const most = Math.max(...rows.map((row) => row.shares[figure]?.high ?? 0));
@@ -113,7 +112,7 @@ function columns({ rows, by, scope, through, baseline }, params) {
     ["Name", name, "who"],
     ["Decisions", (row) => opens(row, "decisions", row.decisions, count(row.decisions)), "number"],
     ...SHARES.map(share),
-    ["Top reasons", (row) => (row.reasons.length ? row.reasons.slice(0, REASONS_SHOWN).map(reason(row)) : NONE), "why"],
+    ["Top reasons", (row) => (row.reasons.length ? row.reasons.slice(0, REASONS_SHOWN).map(reason(row)) : NONE), "tight"],
     ["Seen in range", (row) => (row.first_seen ? seen(row) : NONE), "tight"],
   ];
 }
@@ -123,7 +122,7 @@ function curves(rows, params) {
   const chart = ({ name, curve, return_pct: result, max_drawdown_pct: drawdown }) => {
     const points = curve.map(({ time, return_pct: value }) => ({ time, value, lines: [`Return ${signedPct(value)}`] }));
     const figures = result != null && link(href("portfolio", { ...pick(params, ["range", "since", "until"]), account: name }),
-      muted("Return "), h("strong", null, profit(result, signedPct)), muted(" · Drawdown "), h("strong", null, `${rounded(drawdown)}%`));
+      muted("Return "), h("strong", null, profit(result, signedPct)), muted(" · Drawdown "), h("strong", null, `${money(drawdown)}%`));
     return panel({ title: `Return of ${name}`, aside: figures },
       points.length > 1
         ? lineChart({ label: `Return of ${name}, ${signedPct(result)}`, points, extent: all, unit: "%" })

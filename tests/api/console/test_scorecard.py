@@ -100,7 +100,7 @@ def test_what_if_gives_no_all_clear_for_what_it_did_not_replay(page, gateway, co
 
 def test_a_what_if_result_goes_with_its_range_account_and_policy(page, gateway):
     result = what_if(page, gateway, CONFIG + OTHER)
-    expect(result).to_contain_text("No verdict changes")
+    expect(page.locator("main")).to_contain_text("No verdict changes")
     page.get_by_label("TOML").fill(CONFIG + OTHER + CAP)
     expect(page.locator("main")).to_contain_text("edited since this run")
     page.get_by_role("link", name="24h").click()
