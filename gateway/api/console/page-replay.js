@@ -94,7 +94,7 @@ async function replay(params, text) {
   const mine = (run = { ...asked, ...found, isRunning: true, stopper: new AbortController() });
   redraw();
   try {
-    for await (const lines of stream("/v1/replay", requestBody(scope, text), mine.stopper.signal)) {
+    for await (const lines of stream("/v1/replay", requestBody({ ...scope, cap_apart: true }, text), mine.stopper.signal)) {
       for (const line of lines) take(mine, line);
       redraw();
     }

@@ -44,6 +44,8 @@ class ReplayRequest(Struct, frozen=True):
     account: Name | None = None
     since: Moment | None = None
     until: Moment | None = None
+    cap_apart: bool = False
+    """Cap the changes of status apart from the others, so that resized orders cannot crowd out a later rejection."""
 
     def __post_init__(self) -> None:
         if self.config is not None and self.policy is not None:
@@ -62,19 +64,20 @@ async def replay_decisions(call: Call, body: ReplayRequest) -> web.StreamRespons
         response = web.StreamResponse(headers=_HEADERS)
         with suppress(ConnectionError, TimeoutError):
             await response.prepare(call.request)
-            await _send(response, lines, caller_left(call.request))
+            await _send(response, lines, caller_left(call.request), body.cap_apart)
         return response
 
 
-async def _send(response: web.StreamResponse, lines: AsyncGenerator[_Line], has_left: Callable[[], bool]) -> None:
-    # Counted apart, so that the orders that one new rejection resizes cannot crowd out the next rejection.
+async def _send(
+    response: web.StreamResponse, lines: AsyncGenerator[_Line], has_left: Callable[[], bool], cap_apart: bool
+) -> None:
     changes, next_progress = Counter[bool](), 0.0
     async with aclosing(lines):
         async for line in lines:
             if has_left():
                 return
             if isinstance(line, Change):
-                changes[turns := "status" in line.differs] += 1
+                changes[turns := cap_apart and "status" in line.differs] += 1
                 if changes[turns] > _MOST_CHANGES:
                     continue
             if isinstance(line, Progress):

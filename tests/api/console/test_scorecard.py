@@ -126,7 +126,7 @@ def test_resized_orders_do_not_crowd_a_later_rejection_out_of_a_replay(tmp_path)
         for _ in range(6):
             gateway.submit(*(buy("NOPE", quantity=it + 1, limit_price=it + 1) for it in range(200)))
         gateway.submit(buy("QQQ", notional=50_000))
-        config = CONFIG + CAP + '\n[instruments.NOPE]\nstep = "1"\n'
-        lines = [json.loads(it) for it in gateway.call("POST", "/v1/replay", {"config": config}).body.splitlines()]
+        body = {"config": CONFIG + CAP + '\n[instruments.NOPE]\nstep = "1"\n', "cap_apart": True}
+        lines = [json.loads(it) for it in gateway.call("POST", "/v1/replay", body).body.splitlines()]
     changes = [it["after"]["code"] for it in lines if it["type"] == "change"]
     assert (len(changes), changes[-1]) == (1001, "max_order_notional")
