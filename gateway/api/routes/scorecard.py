@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from contracts.problems import Problem
 from gateway.api.access import READERS
-from gateway.api.routes.records import DecisionPage, _summaries
+from gateway.api.routes.records import DecisionPage, summaries
 from gateway.api.routing import Call, Routes, paged
 from gateway.config.values import Label, Moment, Name, PageSize, matching, whole
 from gateway.core.records import seq_of
@@ -59,7 +59,7 @@ async def list_scored_decisions(call: Call, query: FigureQuery) -> DecisionPage:
         raise Problem("invalid_request", "code goes with the figure rejected, refused or failed")
     through = min(it for it in ends if it is not None)
     found = await decisions_behind(database, scope, figures, query.code or "", through, query.limit + 1)
-    return DecisionPage(*paged(await _summaries(call, found), query.limit, lambda it: it.id))
+    return DecisionPage(*paged(await summaries(call, found), query.limit, lambda it: it.id))
 
 
 def _scope(call: Call, query: ScopeQuery, unlabelled: str | None = None) -> Scope:
