@@ -40,7 +40,7 @@ def connect(gateway):
 
 
 def test_an_unknown_order_is_resolved_and_a_drift_is_adopted(page, gateway, connect):
-    alpaca = connect("main", 'reconcile_every = "500ms"')
+    alpaca = connect("main", 'reconcile_every = "2s"')
     alpaca.fail_next_order("drop")
     gateway.submit(buy("BTC-USD", quantity="0.1"), account="main", key="k")
     alpaca.cash += 250
