@@ -2,6 +2,8 @@
 
 from datetime import datetime, timedelta
 
+from msgspec.structs import replace
+
 from contracts.amounts import ZERO
 from contracts.brokers import Holdings
 from contracts.orders import Order
@@ -132,9 +134,9 @@ class Reconciler:
                 return True
             if may_be_payment and not (broker.drift or broker.restored):
                 return True
-            self._suspected = differences(connection.engine.ledger, connection.name, holdings)
+            last, self._suspected = self._suspected, differences(connection.engine.ledger, connection.name, holdings)
             is_known = broker.drift and (broker.drift.holdings, broker.drift.differences) == (holdings, found)
-            is_stable = holdings == self._unconfirmed and found == self._suspected
+            is_stable = found == self._suspected and self._is_said_again(holdings, found == last)
             if not is_known and holdings != self._unconfirmed:
                 await self._ask_for_actions()
             if has_moved or not (is_known or is_stable) or connection.account.broker.drift is not broker.drift:
@@ -145,6 +147,13 @@ class Reconciler:
         if found or broker.drift or broker.restored or not broker.opened or ended_lost_orders(broker, holdings):
             await connection.engine.run(lambda tx: reconcile(tx, connection.name, holdings, found), urgent=True)
         return True
+
+    def _is_said_again(self, holdings: Holdings, differs_alike: bool) -> bool:
+        """Orders that come and go on both sides, as stop orders do, must not hide a difference that lasts."""
+        earlier = self._unconfirmed
+        if earlier and differs_alike:
+            earlier = replace(earlier, open_orders=holdings.open_orders)
+        return holdings == earlier
 
     async def _ask_for_actions(self) -> None:
         """A position that differs may have been split or merged, and the broker may say so by now."""

@@ -91,12 +91,19 @@ def _is_clock_fast(history):
     return history.clock_error - history.market.lead > timedelta(minutes=1)
 
 
+def _lost(history):
+    return [it for it in history.venue.tickets if it.order.id not in history.model.orders]
+
+
 def _is_excused(history, stop):
     return {
         "stale_quote": _is_clock_fast(history),
         "suspect_quote": _is_clock_fast(history),
         # A stop order that a restore lost has sold the shares.
-        "drift": any(it.order.stop_price and it.order.id not in history.model.orders for it in history.venue.tickets),
+        "drift": any(it.order.stop_price for it in _lost(history)),
+        # An entry that a restore lost is not the gateway's to cancel, and gets a close refused as a wash trade.
+        "order_not_filled": history.venue.asset_rules[stop.ticker].buys_block_sells
+        and any(it.is_open and it.order.opens and it.order.ticker == stop.ticker for it in _lost(history)),
         "unknown_ticker": stop.ticker not in history.model.listed,
     }.get(stop.held_by, False)
 

@@ -55,6 +55,7 @@ class Placed:
     leverage: Decimal | None
     is_stop_order: bool
     is_sent: bool = False
+    moves_when_sent: list[str] = field(default_factory=list)
     ending: str | None = None
     reason: str = ""
     quantity: Decimal = Decimal(0)
@@ -229,7 +230,7 @@ class Model:
         states = {self.states.get(target) for target in ("all", self.account, order.ticker)}
         assert not barring & states, "an order was sent during a halt"
         assert all(self.orders[id].ending == "filled" for id in order.funded_by), "a buy went ahead of its sells"
-        order.is_sent = True
+        order.is_sent, order.moves_when_sent = True, self.moves.get((order.ticker, order.way), [])
         self._check_beside_stop_orders(order)
         if order.opens:
             promised = sum(it.outstanding for it in self.orders.values() if it.is_sent and it.opens)

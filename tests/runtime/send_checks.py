@@ -66,7 +66,7 @@ class SendChecks:
 
     def _check_stop_order(self, order, placed, model):
         """It has the level that was last set for its shares."""
-        moves = [it for it in model.moves.get((order.ticker, placed.way), ()) if it > placed.stop_id]
+        moves = [it for it in placed.moves_when_sent if it > placed.stop_id]
         # A buy that was working when the position's levels were set may have kept its own.
         levels = [model.stops[id].level for id in (placed.stop_id, *moves)]
         last = next((it for it in reversed(levels) if it), None)

@@ -104,8 +104,10 @@ def _out_of_step(history):
     """From the venue's own records: no stop is left over, none is missing, and none could sell what is not there."""
     venue, account = history.venue, history.account
     ours = [it for it in venue.stops() if it.order.id not in account.broker.foreign_orders]
+    # Nothing is promised of the orders that a restore lost, where the broker cannot list them.
+    known = [it for it in venue.tickets if venue.lists_history or it.order.id in history.model.orders]
     for ticker, rules in venue.asset_rules.items():
-        working = [it for it in venue.tickets if it.is_open and it.order.ticker == ticker and not it.order.stop_price]
+        working = [it for it in known if it.is_open and it.order.ticker == ticker and not it.order.stop_price]
         free = abs(venue.positions.get(ticker, 0)) - sum(_left(it) for it in working if not it.order.opens)
         exits = [it for it in account.exits.values() if it.ticker == ticker and it.stop_loss]
         resting = [it for it in ours if it.order.ticker == ticker]

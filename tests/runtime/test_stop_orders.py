@@ -119,6 +119,22 @@ async def test_a_stop_that_sells_while_the_gateway_is_down_is_booked_and_not_sol
 
 
 @offering()
+async def test_stop_orders_that_keep_changing_hide_no_drift(rig):
+    await bought(rig)
+    rig.venue.trade("TLT", -150, -15000)
+    holdings = rig.venue.holdings
+
+    async def after_a_move():
+        await rig.decide({"ticker": "SPY", "action": "set_exits", "stop_loss": 451 + len(rig.venue.statements)})
+        await rig.decide(buy("GLD", quantity=1, limit_price=100))
+        return await holdings()
+
+    rig.venue.holdings = after_a_move
+    await wait(5)
+    assert rig.stopped_by == "drift"
+
+
+@offering()
 async def test_a_restart_changes_nothing_at_the_broker(rig):
     await bought(rig)
     await rig.restart()
