@@ -43,7 +43,7 @@ def test_from_a_rejection_to_a_halt(tmp_path):
 
         browser.click(tab("What-if"))
         browser.click(button("Run replay"))
-        browser.find("//main//*[contains(@class, 'tile')]")
+        browser.find("//section[@aria-label='Result']")
 
         browser.click(tab("Control"))
         browser.click(button("approve"))
