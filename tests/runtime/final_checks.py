@@ -46,6 +46,7 @@ async def check_orders_and_books(history):
             return
         await history._operate()
         await asyncio.sleep(5)
+        await history.wait_for_payments()
     assert matches(history) and not model.awaits_resume, "an operator could not bring the books back"
 
 
@@ -129,12 +130,13 @@ def _check_fate(history, id, order):
             assert order.reason.startswith("resolved by"), f"order {id} was given up without evidence"
         return
     booked, real = (order.quantity, order.value), (ticket.now.filled_quantity, ticket.now.filled_value)
+    may_be_hidden = history.model.awaits_resume or history.venue.seen["liquidation"]
     # An operator who steps in may settle a fill by adoption.
     # A restored store sends no cancel yet, so it can only name an order that an operator wrongly declared absent.
     if history.model.awaits_resume and id in history.send_checks.resolved and order.ending and ticket.is_open:
         assert id in [it.name for it in history.account.broker.drift.differences], f"order {id} works unseen"
-    elif history.model.awaits_resume and history.model.adoptions == 1 and order.ending and booked != real:
-        # A sell that the backup missed can hide a late fill from the positions. Adoption then settles both.
+    elif may_be_hidden and history.model.adoptions == 1 and order.ending and booked != real:
+        # A sell that the backup missed, or a liquidation, can hide a late fill. Adoption then settles both.
         assert history.account.broker.drift, f"order {id} is not as the broker has it"
     elif history.model.adoptions == 1:
         assert (booked, not order.ending) == (real, ticket.is_open), f"order {id} is not as the broker has it"

@@ -104,7 +104,11 @@ class History:
             task.cancel()
         await self.node.kill()
 
+    async def wait_for_payments(self):
+        """A cash account at this venue has none."""
+
     async def _check_the_end(self):
+        await self.wait_for_payments()
         await check_orders_and_books(self)
         await self._check_stops()
 

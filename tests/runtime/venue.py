@@ -1,6 +1,7 @@
 """A broker in this process, with books of its own. It takes a repeated client order id as a new order."""
 
 import asyncio
+from collections import Counter
 from dataclasses import dataclass, field
 from datetime import timedelta
 from decimal import Decimal
@@ -56,7 +57,7 @@ class Venue:
         self.is_capable = bool(random) and random.random() < 0.5
         """Whether it takes concurrent calls and bulk lookups, which an executor need not."""
         self.lists_history = bool(random) and random.random() < 0.8
-        self.market = None
+        self.market, self.seen = None, Counter()
         """Without one it gives no quotes, and fills an order at the price that it was sized at."""
         self.statements = []
         """Each answer to `holdings`, as cash and positions."""

@@ -56,13 +56,12 @@ class Margin(History):
         for ticker in PRICES:
             self.send_checks.surprise(ticker)
 
-    async def _check_the_end(self):
+    async def wait_for_payments(self):
         for _ in range(_PAYMENT_SECONDS):
             books = self.account.portfolio
             if self.account.broker.drift or abs(books.cash + books.margin - self.venue.cash) <= TOLERANCE:
                 break
             await asyncio.sleep(1)
-        await super()._check_the_end()
 
 
 class Perpetual(Margin):

@@ -1,6 +1,5 @@
 """A faulty venue that carries shorts at moving prices. It has no reduce-only orders, so a close can flip a position."""
 
-from collections import Counter
 from decimal import Decimal
 
 from msgspec.structs import replace
@@ -21,7 +20,7 @@ class SignedVenue(MarginVenue):
 
     def __init__(self, happens, random):
         super().__init__(happens, random)
-        self.books, self.seen = SignedBooks(self.is_isolated, 50000), Counter()
+        self.books = SignedBooks(self.is_isolated, 50000)
         self.on_fill = self.on_surprise = lambda *_: None
         """A surprise is a change in a position that no working order of the gateway's accounts for."""
         self._leverage = {"GLD": 10, "TLT": 5}
