@@ -53,6 +53,19 @@ def round_down(value: Decimal, step: Decimal) -> Decimal:
     return value // step * step
 
 
+def round_up(value: Decimal, step: Decimal) -> Decimal:
+    """The smallest multiple of `step` that is not below `value`."""
+    return round_down(value, step) + (step if value % step else ZERO)
+
+
+def common_step(one: Decimal, other: Decimal) -> Decimal:
+    """The smallest multiple of both."""
+    divisor, rest = one, other
+    while rest:
+        divisor, rest = rest, divisor % rest
+    return one / divisor * other
+
+
 def plain(value: Decimal) -> str:
     """`value` without an exponent or trailing zeros, unless writing it out would be absurd."""
     text = str(value)

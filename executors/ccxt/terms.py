@@ -1,10 +1,9 @@
 """What a market takes: its rules for admission, and the last check of an order before it is sent."""
 
-import math
 from decimal import Decimal
 from typing import NamedTuple
 
-from contracts.amounts import EXACT, ONE, ZERO, plain, round_down
+from contracts.amounts import ONE, ZERO, common_step, plain, round_down
 from contracts.brokers import AssetRules
 from contracts.orders import Order
 from executors.ccxt.convert import Record, number
@@ -27,7 +26,7 @@ class Lot(NamedTuple):
 def lot_of(market: Record, step: Decimal, quirks: Quirks) -> Lot:
     """A market order's own step and minimum bind every order, since an exit has to sell what a limit order bought."""
     amount, at_market = market["limits"].get("amount") or {}, quirks.market_lot(market)
-    step = _common_multiple(step, number(at_market.get("step")) or step)
+    step = common_step(step, number(at_market.get("step")) or step)
     least = max(number(it.get("min")) for it in (amount, at_market))
     most, most_at_market = number(amount.get("max")) or None, round_down(number(at_market.get("max")), step)
     return Lot(step, least, most, most_at_market if most_at_market and not (most and most <= most_at_market) else None)
@@ -90,11 +89,6 @@ def _reason_against_stop(name: str, order: Order, stops: StopKind) -> str | None
     if stops == "stop_limit" and order.limit_price is None:
         return f"a stop order at {name} needs a limit price"
     return None
-
-
-def _common_multiple(one: Decimal, other: Decimal) -> Decimal:
-    (a, b), (c, d) = one.as_integer_ratio(), other.as_integer_ratio()
-    return one if one == other else EXACT.divide(Decimal(math.lcm(a, c)), Decimal(math.gcd(b, d)))
 
 
 def _step(exchange: Exchange, precision: object) -> Decimal | None:

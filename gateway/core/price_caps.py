@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from decimal import Decimal
 
-from contracts.amounts import ONE, PERCENT, ZERO, plain, round_down
+from contracts.amounts import ONE, PERCENT, ZERO, plain, round_down, round_up
 from contracts.orders import Order
 from gateway.config.policy import AccountSettings, Instrument
 from gateway.core.ledger import Ledger
@@ -25,7 +25,7 @@ def price_cap(
     if order.short:
         floor = order.price * (ONE - margin)
         tick = _tick(account, order, floor, instrument)
-        return max(tick, round_down(floor, tick) + (tick if floor % tick else ZERO))
+        return max(tick, round_up(floor, tick))
     cap = min(order.price * (ONE + margin), order.max_price or order.price * (ONE + margin))
     if not account.portfolio.accounting.lends:
         cash = order.reserved_cash + max(ZERO, _spare_cash(account, settings))

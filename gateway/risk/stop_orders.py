@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from contracts.action_table import CLOSES, SIDE_OF
 from contracts.actions import Action
-from contracts.amounts import ONE, PERCENT, ZERO, round_down
+from contracts.amounts import ONE, PERCENT, ZERO, round_down, round_up
 from contracts.brokers import AssetRules
 from contracts.exits import Exit, StopOrder
 from contracts.findings import Finding
@@ -82,7 +82,7 @@ def _priced(
     def on_tick(price: Decimal, *, up: bool) -> Decimal:
         if (tick := tick_at(price, instrument, rules)) is None:
             return price
-        return max(tick, round_down(price, tick) + (tick if up and price % tick else ZERO))
+        return max(tick, round_up(price, tick) if up else round_down(price, tick))
 
     return StopOrder(
         armed.quantity,

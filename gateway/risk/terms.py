@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from contracts.action_table import ENTRIES, OF_SHORTS, SIDE_OF, Intent, Side
 from contracts.actions import Action, TimeInForce
-from contracts.amounts import ONE, ZERO, plain, round_down
+from contracts.amounts import ONE, ZERO, common_step, plain, round_down
 from contracts.brokers import AssetRules
 from contracts.findings import Finding, finding
 from contracts.market import Quote
@@ -65,7 +65,7 @@ def terms_of(action: Action, intent: Intent, instrument: Instrument, snapshot: A
     if intent == "short" and rules.short_step is None:
         return finding("not_shortable", ticker=ticker, where=" at this broker")
     if intent in OF_SHORTS and rules.short_step:
-        step = _common_step(step, rules.short_step)
+        step = common_step(step, rules.short_step)
     if leverage and (why := _leverage_objection(ticker, leverage, rules)):
         return why
     if why := _off_tick(action, instrument, rules):
@@ -78,7 +78,7 @@ def terms_of(action: Action, intent: Intent, instrument: Instrument, snapshot: A
         least = ZERO  # Venues waive it for a reduce-only close, and a stop must not be held under it.
     narrowed = replace(
         instrument,
-        step=_common_step(instrument.step, step),
+        step=common_step(instrument.step, step),
         min_quantity=max(instrument.min_quantity, rules.min_quantity),
         min_notional=max(instrument.min_notional, least),
     )
@@ -89,7 +89,7 @@ def tick_at(price: Decimal, instrument: Instrument | None, rules: AssetRules | N
     """The step of a price that suits both the configuration and the broker."""
     ours = instrument.in_books(instrument.tick) if instrument and instrument.tick else None
     theirs = rules.tick(price) if rules else None
-    return _common_step(ours, theirs) if ours and theirs else ours or theirs
+    return common_step(ours, theirs) if ours and theirs else ours or theirs
 
 
 def _off_tick(action: Action, instrument: Instrument, rules: AssetRules | None) -> Finding | None:
@@ -120,14 +120,6 @@ def _leverage_objection(ticker: str, leverage: Decimal, rules: AssetRules) -> Fi
         why = f"is not a whole number up to {plain(rules.max_leverage)}, as the broker requires for {ticker}"
         return finding("leverage_invalid", given=leverage, why=why)
     return None
-
-
-def _common_step(ours: Decimal, theirs: Decimal) -> Decimal:
-    """The smallest multiple of both."""
-    divisor, rest = ours, theirs
-    while rest:
-        divisor, rest = rest, divisor % rest
-    return ours / divisor * theirs
 
 
 def _on_tick(price: Decimal, side: Side, rules: AssetRules) -> Decimal:

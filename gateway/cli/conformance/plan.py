@@ -6,7 +6,7 @@ from decimal import Decimal
 from msgspec import Struct
 
 from contracts.actions import TimeInForce
-from contracts.amounts import ONE, ZERO, plain, round_down
+from contracts.amounts import ONE, ZERO, plain, round_down, round_up
 from contracts.brokers import AssetRules
 from contracts.market import Quote
 
@@ -33,7 +33,7 @@ class Plan(Struct, frozen=True):
 
     def on_tick(self, price: Decimal, *, up: bool = False) -> Decimal:
         tick = self.rules.tick(price) or min(_CENT, ONE.scaleb(price.adjusted() - 3))
-        return _round_up(price, tick) if up else max(tick, round_down(price, tick))
+        return round_up(price, tick) if up else max(tick, round_down(price, tick))
 
     def in_words(self, currency: str) -> Iterator[str]:
         size, resting = f"{plain(self.quantity)} {self.ticker}", plain(self.on_tick(self.quote.bid * RESTING))
@@ -57,13 +57,9 @@ def plan_for(
     in_force: TimeInForce = "gtc" if needs_gtc else min(rules.steps, key=rules.steps.__getitem__)
     step = rules.steps[in_force]
     value = max(rules.min_buy_notional, rules.min_sell_notional, ZERO)
-    quantity = _round_up(max(step, rules.min_quantity, value / (quote.bid * RESTING * _AFTER_FEE)), step)
+    quantity = round_up(max(step, rules.min_quantity, value / (quote.bid * RESTING * _AFTER_FEE)), step)
     if not is_perpetual and "day" not in rules.steps:
         # A spot exchange may take its fee in the coin, and what is left must still be enough to sell.
-        quantity = _round_up(quantity / _AFTER_FEE, step)
+        quantity = round_up(quantity / _AFTER_FEE, step)
     why = "its market is closed" if is_open is False else "its quote is wide or one-sided" if is_wide else None
     return Plan(ticker, rules, quote, in_force, quantity, is_perpetual, is_open, why)
-
-
-def _round_up(amount: Decimal, step: Decimal) -> Decimal:
-    return round_down(amount, step) + (step if amount % step else ZERO)
