@@ -81,8 +81,7 @@ def _news(tx: Transaction, by: str, action: CorporateAction, known: ActionRecord
     if action.type == "dividend":
         return action if when <= tx.now + _DIVIDENDS_AHEAD else None
     # One that is over concerns only those who held the shares then.
-    is_held = any(it.position_at(ticker, when).quantity for it in tx.ledger.accounts.values())
-    return action if action.type == "split" or when > tx.now or is_held else None
+    return action if action.type == "split" or when > tx.now or tx.ledger.was_held(ticker, when) else None
 
 
 def _latest_version(ledger: Ledger, id: str) -> tuple[ActionRecord | None, str | None]:

@@ -100,7 +100,7 @@ def _require_target(ledger: Ledger, action: CorporateAction) -> None:
     """One for a mistyped name must not seem to work."""
     if (ticker := action.ticker) is None:
         ledger.settings(action.account or "")
-    elif not any(ticker in it.portfolio.positions for it in ledger.accounts.values()):
+    elif not ledger.is_held(ticker):
         if listings := ledger.policy.listings.get(ticker):
             raise Problem("not_found", f"{ticker} has several listings; post one for each of {', '.join(listings)}")
         if ledger.policy.instrument(ticker) is None and ticker not in ledger.quotes:

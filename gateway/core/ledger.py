@@ -29,6 +29,14 @@ class Ledger(TradingState):
     owned: set[str] = set()
     """The accounts that this fork has copied already, and so may change."""
 
+    def is_held(self, ticker: str) -> bool:
+        """By any account."""
+        return any(ticker in it.portfolio.positions for it in self.accounts.values())
+
+    def was_held(self, ticker: str, time: datetime) -> bool:
+        """By any account, just before `time`."""
+        return any(it.position_at(ticker, time).quantity for it in self.accounts.values())
+
     def fork(self) -> "Ledger":
         return replace(self, accounts=self.accounts.copy(), owned=set())
 

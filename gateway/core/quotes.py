@@ -77,7 +77,7 @@ def _note_suspect(tx: Transaction, ticker: str, price: Decimal, believed: Decima
     held, last = ledger.quotes.get(ticker), ledger.suspected.get(ticker)
     if (held and held.suspect) or (last and abs(tx.now - last) < QUIET_FOR):
         return
-    if ticker in ledger.policy.instruments or any(ticker in it.portfolio.positions for it in ledger.accounts.values()):
+    if ticker in ledger.policy.instruments or ledger.is_held(ticker):
         tx.emit(QuoteSuspected(ticker, price, believed))
 
 

@@ -31,8 +31,7 @@ def around_splits(
     if new is held or new.suspect:
         return new
     if held is None:
-        is_held = any(ticker in it.portfolio.positions for it in ledger.accounts.values())
-        sample = ledger.fixed_quotes.get(ticker) if is_held else None
+        sample = ledger.fixed_quotes.get(ticker) if ledger.is_held(ticker) else None
         return _with_jump(new, sample, now) if sample else new
     if not is_confirmed and _is_on_other_side(ledger, ticker, new.mid, held, now):
         return replace(held, suspect=Suspect(new.bid, new.ask, new.time))

@@ -39,8 +39,7 @@ def priced_since(ledger: Ledger, action: CorporateAction, late: datetime | None,
     if quote and quote.suspect and is_visible(ratio) and is_nearer_split(quote.mid, quote.suspect.bid, ratio):
         return None
     # A feed may send the old price again with a new time. Whoever held the shares throughout would have seen a jump.
-    is_held = any(it.position_at(ticker, late).quantity for it in ledger.accounts.values())
-    return None if is_held and (quote is None or is_visible(ratio)) else late
+    return None if ledger.was_held(ticker, late) and (quote is None or is_visible(ratio)) else late
 
 
 def apply_split(tx: Transaction, record: ActionRecord) -> None:
