@@ -39,7 +39,7 @@ class Drift(Struct, frozen=True):
     """The names of the differences that a blocked ticker's corporate action accounts for."""
 
     @property
-    def restricts(self) -> list[Difference]:
+    def unexplained(self) -> list[Difference]:
         """The differences that put the whole account in doubt."""
         return [it for it in self.differences if it.name not in self.explained]
 

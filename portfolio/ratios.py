@@ -19,24 +19,24 @@ def new_price(price: Decimal, ratio: Fraction) -> Decimal:
     return max(_SMALLEST, new_quantity(price, 1 / ratio))
 
 
-def spread(ratio: Fraction) -> Fraction:
+def magnitude(ratio: Fraction) -> Fraction:
     """How far it is from 1, either way."""
     return max(ratio, 1 / ratio)
 
 
-def size_of(before: Decimal, after: Decimal) -> Decimal:
-    """Of a price's move, as a factor of 1 or more."""
+def move_factor(before: Decimal, after: Decimal) -> Decimal:
+    """The size of a price's move, as a factor of 1 or more."""
     return max(before, after) / min(before, after)
 
 
 def is_visible(ratio: Fraction) -> bool:
-    return spread(ratio) >= VISIBLE
+    return magnitude(ratio) >= VISIBLE
 
 
 def is_nearer_split(before: Decimal | float, after: Decimal | float, ratio: Fraction) -> bool:
     """Whether a price's move is more like that of a split than like none."""
     move = Fraction(before) / Fraction(after)
-    return spread(move / ratio) < spread(move)
+    return magnitude(move / ratio) < magnitude(move)
 
 
 def shows_split(before: Decimal | float, after: Decimal | float, ratio: Fraction) -> bool:
@@ -44,5 +44,5 @@ def shows_split(before: Decimal | float, after: Decimal | float, ratio: Fraction
 
     The smaller the split, the closer the match must be, since ordinary moves of that size are the more common.
     """
-    rest = spread(Fraction(before) / Fraction(after) / ratio)
-    return is_visible(ratio) and rest <= _SAME_DAY and rest**4 <= spread(ratio)
+    rest = magnitude(Fraction(before) / Fraction(after) / ratio)
+    return is_visible(ratio) and rest <= _SAME_DAY and rest**4 <= magnitude(ratio)

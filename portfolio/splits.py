@@ -14,7 +14,7 @@ from portfolio.account import Account
 from portfolio.adjustments import with_latest
 from portfolio.armed_exits import trailed
 from portfolio.position import FLAT, Position
-from portfolio.ratios import is_nearer_split, new_price, new_quantity, spread
+from portfolio.ratios import is_nearer_split, magnitude, new_price, new_quantity
 from portfolio.split_orders import is_in_old_shares
 
 RECENT = timedelta(days=5)
@@ -163,7 +163,7 @@ def _with_new_levels(armed: Exit, split: Split) -> Exit:
             return level
         return new_price(level, ratio)
 
-    is_clear = spread(ratio) >= _CLEAR_RATIO
+    is_clear = magnitude(ratio) >= _CLEAR_RATIO
     stop, target = (moved(it, is_telling=is_clear) for it in (armed.stop_loss, armed.take_profit))
     peak = moved(armed.peak, is_telling=True)
     armed = replace(armed, stop_loss=stop, take_profit=target, peak=peak)

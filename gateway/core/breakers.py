@@ -50,8 +50,8 @@ def _check_margin(tx: Transaction, name: str) -> None:
 def _check_broker(tx: Transaction, name: str) -> None:
     """Restrict an account to reducing while its books may differ from its broker's."""
     account, patience = tx.ledger.accounts[name], tx.ledger.settings(name).unknown_timeout
-    if (drift := account.broker.drift) and drift.restricts:
-        _trip(tx, name, DRIFT, f"the books differ from the broker: {drift.restricts[0]}")
+    if (drift := account.broker.drift) and drift.unexplained:
+        _trip(tx, name, DRIFT, f"the books differ from the broker: {drift.unexplained[0]}")
     for order_id, tracked in list(account.orders.items()):
         if tracked.is_in_doubt and tracked.sent_at and abs(tx.now - tracked.sent_at) >= patience:
             _trip(tx, name, ORDER_UNKNOWN, f"the broker has not said what became of order {order_id}")

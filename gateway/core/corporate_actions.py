@@ -20,7 +20,7 @@ from gateway.core.split_quotes import EARLY
 from gateway.core.splits import apply_split, priced_since
 from gateway.core.transaction import Transaction
 from portfolio.position_history import first_since
-from portfolio.ratios import new_price, spread
+from portfolio.ratios import magnitude, new_price
 
 # Two sources may date one split by its record date, its payable date or its ex-date, and round its ratio.
 _SAME_SPLIT = timedelta(days=7)
@@ -126,7 +126,7 @@ def _is_same_event(old: ActionRecord, new: ActionRecord) -> bool:
     one, other, apart = old.action, new.action, abs(old.when - new.when)
     is_dated = bool(one.effective or other.effective)
     if one.type == "split":
-        is_alike = apart <= _SAME_SPLIT and spread(one.factor / other.factor) <= _SAME_RATIO
+        is_alike = apart <= _SAME_SPLIT and magnitude(one.factor / other.factor) <= _SAME_RATIO
         return is_alike and (is_dated or old.by != new.by)
     return one.type == "dividend" and is_dated and apart <= _SAME_DIVIDEND and one.per_share == other.per_share
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from contracts.market import Jump, Quote, Suspect
 from gateway.core.ledger import Ledger
-from portfolio.ratios import VISIBLE, is_nearer_split, is_visible, shows_split, size_of
+from portfolio.ratios import VISIBLE, is_nearer_split, is_visible, move_factor, shows_split
 from portfolio.splits import RECENT
 
 EARLY = timedelta(days=1)
@@ -41,9 +41,9 @@ def around_splits(
 def _with_jump(new: Quote, held: Quote, now: datetime) -> Quote:
     before, after = held.mid, new.mid
     jump = held.jump
-    if (size := size_of(before, after)) >= VISIBLE:
+    if (size := move_factor(before, after)) >= VISIBLE:
         # A share may move wildly after its split, which must not hide the split's own move.
-        is_outdone = jump and now - jump.time <= RECENT and size_of(jump.before, jump.after) > size**2
+        is_outdone = jump and now - jump.time <= RECENT and move_factor(jump.before, jump.after) > size**2
         jump = jump if is_outdone else Jump(before, after, now)
     return replace(new, jump=jump) if jump else new
 

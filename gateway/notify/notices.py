@@ -29,7 +29,7 @@ _QUIET_AFTER_A_BURST = timedelta(minutes=30)
 _MOST_LISTED = 20
 _MOST_REMEMBERED = 500
 
-PASSING = {
+TRANSIENT = {
     "insufficient_position",
     "one_sided_quote",
     "opposing_order",
@@ -147,11 +147,11 @@ def _of_a_hold(event: ExitHeld, facts: Facts, memory: Memory) -> Iterator[_Found
         memory.holds.pop(event.id, None)
         memory.closes.pop(event.id, None)
         return
-    # Each retry of a sell goes through the passing causes again, so they count as one.
-    cause, told = "passing" if event.code in PASSING else event.code, memory.holds.get(event.id, [])
+    # Each retry of a sell goes through the transient causes again, so they count as one.
+    cause, told = "transient" if event.code in TRANSIENT else event.code, memory.holds.get(event.id, [])
     if cause in told:
         return
-    _remember(memory.holds, event.id, [*(it for it in told if it != "passing"), cause])
+    _remember(memory.holds, event.id, [*(it for it in told if it != "transient"), cause])
     armed = account.exits.get(event.id) if (account := facts.accounts.get(event.account)) else None
     known = armed or (entry.order if (entry := facts.orders.get(event.id)) else None)
     data = {"account": event.account, "exit": event.id, "ticker": known.ticker if known else None, "code": event.code}

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from gateway.core.ledger import Ledger
-from gateway.notify.notices import PASSING, Notice
+from gateway.notify.notices import TRANSIENT, Notice
 
 _GRACE = timedelta(seconds=20)
 _MOST_WAITING = 5000
@@ -21,7 +21,7 @@ def held_back(notice: Notice, waiting: Waiting) -> bool:
         subject = f"order {notice.data['order']}"
     elif notice.type == "exit.held":
         subject = f"exit {notice.data['exit']}"
-        if notice.data["code"] not in PASSING:
+        if notice.data["code"] not in TRANSIENT:
             waiting.pop(subject, None)
             return False
     else:

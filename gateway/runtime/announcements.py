@@ -12,7 +12,7 @@ from executors.protocol import BrokerError
 from gateway.core.announcements import take_announced, take_done
 from gateway.core.transaction import Transaction
 from gateway.runtime.broker_connection import BrokerConnection
-from portfolio.ratios import VISIBLE, size_of
+from portfolio.ratios import VISIBLE, move_factor
 
 log = structlog.get_logger()
 
@@ -77,7 +77,7 @@ class Announcements:
 
     def _is_unsafe(self, ticker: str, quote: Quote) -> bool:
         before = self._before(ticker)
-        return ticker not in self._covered or (before is not None and size_of(before.mid, quote.mid) >= VISIBLE)
+        return ticker not in self._covered or (before is not None and move_factor(before.mid, quote.mid) >= VISIBLE)
 
     def _may_be_split(self, ticker: str, quote: Quote) -> bool:
         """Whether it has moved far, or is the first to reach an exit, as one after the smallest split can be."""
@@ -85,7 +85,7 @@ class Announcements:
             return False
         accounts = self._connection.engine.ledger.accounts.values()
         exits = (it for account in accounts for it in account.exits.values() if it.ticker == ticker)
-        is_large = size_of(before.mid, quote.mid) >= _LARGE_MOVE
+        is_large = move_factor(before.mid, quote.mid) >= _LARGE_MOVE
         return is_large or any(it.trigger_at(quote) and not it.trigger_at(before) for it in exits)
 
     async def _read(self, tickers: Collection[str]) -> bool:
