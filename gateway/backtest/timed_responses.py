@@ -129,7 +129,7 @@ class _Timeline:
         self, policy: Policy, account: str, bars: "Mapping[str, Bars]", actions: Sequence[CorporateAction]
     ) -> None:
         self._actions = actions
-        for ticker in sorted(bars.keys() & policy.in_subunits.keys()):
+        if ticker := min(bars.keys() & policy.in_subunits.keys(), default=None):
             unit = policy.in_subunits[ticker].quoted_in
             why = finding("quoted_in_subunits", ticker=ticker, unit=unit, what="bars")
             raise Problem("invalid_request", f'{why.message}; use an account with currency = "{unit}"')

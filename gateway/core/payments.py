@@ -56,9 +56,11 @@ def _book(tx: Transaction, name: str, it: Payment) -> None:
 
 
 def _book_transfers(tx: Transaction, name: str, transfers: list[Payment], cash: Decimal | None) -> None:
+    """Only if they bring the books nearer to the broker's `cash`."""
+    if cash is None:
+        return
     books = tx.ledger.accounts[name].portfolio
-    if cash is not None and abs((gap := cash - books.cash - books.margin) + sum(it.amount for it in transfers)) < abs(
-        gap
-    ):
+    gap = cash - books.cash - books.margin
+    if abs(gap + sum(it.amount for it in transfers)) < abs(gap):
         for it in transfers:
             book_listed(tx, name, it.id, -it.amount)

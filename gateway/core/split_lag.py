@@ -48,9 +48,8 @@ def in_books_shares(ledger: Ledger, name: str, holdings: Holdings, now: datetime
 def rounded_by_splits(ledger: Ledger, name: str, holdings: Holdings, now: datetime) -> dict[str, Decimal]:
     """The broker's quantities, where all that differs is how it rounded the part of a share that a split left."""
     account, found = ledger.accounts[name], {}
-    busy = {it.order.ticker for it in account.orders.values() if it.sent_at} | out_of_step(
-        ledger, name, holdings
-    ).keys()
+    busy = {it.order.ticker for it in account.orders.values() if it.sent_at}
+    busy.update(out_of_step(ledger, name, holdings))
     for ticker, position in account.portfolio.positions.items():
         splits, trades = ledger.corporate_actions.splits_of(ticker), account.history.get(ticker, ())
         if splits and now - splits[-1].time < _ROUNDED_WITHIN and position.quantity % ONE and ticker not in busy:

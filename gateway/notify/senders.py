@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import binascii
 import logging
 import os
 import threading
@@ -148,7 +147,7 @@ def _seconds_in(retry_after: str, now: datetime) -> int:
 def _key_in(secret: str) -> bytes:
     try:
         key = base64.b64decode(secret.removeprefix("whsec_"), validate=True)
-    except (binascii.Error, ValueError):
+    except ValueError:
         key = b""
     if len(key) not in _SECRET_BYTES:
         raise Unusable(f"a secret is whsec_ and the base64 of 24 to 64 random bytes; {_NEW_SECRET}")

@@ -20,7 +20,8 @@ def unit_objection(action: Action, instrument: Instrument | None, quote: Quote) 
     for key in PRICES:
         if (given := getattr(action, key)) is None or str(given).endswith("%"):
             continue
-        if not quote.bid < (price := Decimal(given)) * _FURTHEST or price > quote.ask * _FURTHEST:
+        price = Decimal(given)
+        if price * _FURTHEST <= quote.bid or price > quote.ask * _FURTHEST:
             market = (
                 f"{plain(quote.mid)} {instrument.currency}, or {plain(to_subunits(quote.mid))} {instrument.quoted_in}"
             )

@@ -9,6 +9,7 @@ from contracts.amounts import HUNDRED, ZERO
 from contracts.brokers import Obstacle
 from executors.ccxt.convert import Record, rows
 from executors.ccxt.exchange import Exchange
+from executors.ccxt.history import DAY, HOUR
 from executors.ccxt.lookups import Sought
 from executors.ccxt.quirks.bybit import pages
 from executors.ccxt.venues.venue import (
@@ -24,8 +25,7 @@ from executors.ccxt.venues.venue import (
     stated,
 )
 
-_HOUR = 3_600_000
-_LONGEST_SPAN = 7 * 24 * _HOUR
+_LONGEST_SPAN = 7 * DAY
 _WEEKS_A_STOP_IS_SOUGHT = 13
 
 
@@ -90,7 +90,7 @@ class Bybit(Venue):
         """A stop order rests for long, and one request to the history covers the orders placed in a week."""
         if found := await self.find(market, client_id):
             return found
-        now, step = self.exchange.milliseconds(), _LONGEST_SPAN - _HOUR
+        now, step = self.exchange.milliseconds(), _LONGEST_SPAN - HOUR
         for week in range(1, _WEEKS_A_STOP_IS_SOUGHT):
             end = now - week * step
             asked = {"symbol": market["id"], "orderLinkId": client_id, "startTime": end - _LONGEST_SPAN, "endTime": end}
@@ -112,9 +112,9 @@ class Bybit(Venue):
 
     async def funding(self, since: int) -> list[Funding]:
         found: dict[str, Record] = {}
-        end = self.exchange.milliseconds() + _HOUR  # The exchange's clock may be ahead.
+        end = self.exchange.milliseconds() + HOUR  # The exchange's clock may be ahead.
         # The spans overlap, since the exchange may leave out a record that lies on a bound.
-        for start in range(since - 1, end, _LONGEST_SPAN - _HOUR):
+        for start in range(since - 1, end, _LONGEST_SPAN - HOUR):
             asked = {"execType": "Funding", "startTime": start, "endTime": min(start + _LONGEST_SPAN, end)}
             found |= {it["execId"]: it for it in await self._pages(self.exchange.privateGetV5ExecutionList, asked, 100)}
         return [
