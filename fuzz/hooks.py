@@ -25,6 +25,7 @@ _BEYOND_THE_SCHEMA = re.compile(
             r"must be a URL|must be the name of an environment variable",
             # It relates two values.
             r"since must be earlier|the bid is above|give fill_price|give config or policy",
+            r"or unlabelled=\w+, not both|code goes with the figure",
             r"the type \w+ takes|ratio must lie between|both sides of a ratio|a fee's amount is|currency is that of",
             r"must be new shares for each|per_share is in|corporate actions are pending|may have applied already",
             r"in two spellings|names no level|in a short body",

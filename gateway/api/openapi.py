@@ -117,7 +117,7 @@ def _failures(route: Route) -> list[int]:
     possible = {
         (400, 403, 500, 503): True,
         (401,): not route.roles.is_public,
-        (404,): changes or "{" in route.path,
+        (404,): changes or "{" in route.path or "account" in getattr(route.query, "__struct_fields__", ()),
         (409,): changes,
         (408, 413): route.body is not None,
     }
