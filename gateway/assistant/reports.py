@@ -29,8 +29,15 @@ _MOST_LINES = 20
 _CENT = Decimal("0.01")
 _ASKABLE = (
     "I can say why an order was rejected, and show positions, cash, P&L, margin, working orders, exits, limits,"
-    " headroom and status."
+    ' headroom and status. To try a limit on the past, say "replay the last hour with positions capped at 5%".'
 )
+# A question may name a period, which these answers do not cover.
+_HEADINGS: dict[Topic | None, str] = {
+    "positions": "Positions now:",
+    "cash": "The balance now:",
+    "pnl": "Since the account opened:",
+    "orders": "Working orders now:",
+}
 _MOST_LIQUIDATIONS = 3
 
 
@@ -181,7 +188,10 @@ def _outcome_words(it: Outcome) -> str:
 
 
 def about(topic: Topic | None, snapshot: AccountSnapshot) -> list[str]:
-    return capped(_TOPICS[topic](snapshot)) if topic in _TOPICS else [_ASKABLE]
+    if topic not in _TOPICS:
+        return [_ASKABLE]
+    heading = [_HEADINGS[topic]] if topic in _HEADINGS else []
+    return heading + capped(_TOPICS[topic](snapshot))
 
 
 def setting(value: object) -> str:

@@ -14,7 +14,7 @@ from tests.executors.standin import KEYS
 from tests.harness import Gateway, buy, eventually
 
 NAMED = '"BAC" = { step = "1", price = "40", name = "Bank of America" }\nIWM ='
-CONFIG = with_accounts(14).replace("IWM =", NAMED) + (
+CONFIG = with_accounts(15).replace("IWM =", NAMED) + (
     '[accounts.a0.limits]\nmax_order_notional = "1000"\nshadow = ["max_order_notional"]\n'
     '[accounts.a1.limits.tickers.AAPL]\nmax_position_pct = "50"\n'
     '[accounts.a2.limits]\nmax_drawdown_pct = "50"\n'
@@ -233,3 +233,15 @@ def test_no_finding_is_shown_by_its_code(gateway):
     ]
     for text in (*texts, "buy 900 SPY", "yes", "why was that rejected?"):
         assert codes.isdisjoint(re.findall(r"\w+", say(text)["reply"])), text
+
+
+def test_an_answer_does_not_pass_for_one_about_another_time_or_policy(gateway):
+    say = Chat(gateway, "a14")
+    assert say("what was my pnl yesterday?")["reply"].startswith("Since the account opened")
+    assert say("show my orders in the last hour")["reply"].startswith("Working orders now")
+    for text in ("what if positions were capped at 5%", "what would have happened with a 5% cap?"):
+        reply = say(text)["reply"]
+        assert "GLD" not in reply
+        assert "No limit is set" not in reply
+    (example,) = re.findall('"(.*)"', reply)
+    assert "Decisions replayed" in say(example)["reply"]

@@ -34,18 +34,21 @@ export function timeScale(start, end) {
 /** `slots` are the marks that take the pointer and the focus. Tab reaches the last, and the arrow keys the rest. */
 export function frame({ label, x, y, drawing, slots, unit = "" }) {
   const level = (tick) => percent(y.at(tick));
+  const labelOf = (tick) => count(tick) + unit;
+  const longest = y.ticks.map(labelOf).reduce((a, b) => (b.length > a.length ? b : a));
   return h("figure", { class: "chart" },
-    svg("svg", { role: "group", "aria-label": label },
+    h("span", { "aria-hidden": "true" }, longest),
+    h("div", null, svg("svg", { role: "group", "aria-label": label },
       svg("g", { class: "axes", "aria-hidden": "true" },
         y.ticks.map((tick) => [
           svg("line", { x2: "100%", y1: level(tick), y2: level(tick) }),
-          svg("text", { class: "y", x: -8, y: level(tick) }, count(tick) + unit),
+          svg("text", { class: "y", x: -8, y: level(tick) }, labelOf(tick)),
         ]),
         x.ticks.map((tick) => svg("text", { class: "x", x: percent(x.at(tick)), y: "100%", dy: 18 }, x.label(tick))),
       ),
       svg("g", { "aria-hidden": "true" }, drawing),
       svg("g", { onkeydown: moveFocus }, slots),
-    ),
+    )),
   );
 }
 

@@ -53,7 +53,7 @@ export function view({ record, open, known }, { page, params, caller }) {
   const cards = (some) => h("div", { class: "stack" }, some.map((it) => verdictCard(it, open, known, caller)));
   return [
     heading([page === "checks" ? "Check " : "Decision ", badge(standingOf(record))],
-      h("a", { class: "button", href: href(page, params) }, `Back to ${page}`)),
+      h("a", { class: "button", href: listOf(page, params) }, `Back to ${page}`)),
     panel({}, about(record, page)),
     h("div", { class: "grid halves top record" },
       panel({ title: "Response", aside: raw && `${count(Array.from(raw).length)} characters, as received` },
@@ -72,6 +72,9 @@ export function view({ record, open, known }, { page, params, caller }) {
     quotes(record.quotes),
   ];
 }
+
+/** `figure` is set by a list of the scorecard, whose filters the Decisions page lacks. */
+const listOf = (page, { figure, ...params }) => (figure ? href("scorecard", params, figure) : href(page, params));
 
 function noText({ archived_in: file }) {
   if (!file) return empty("No text", "The response was empty, too large to keep, or not text.");
@@ -109,8 +112,7 @@ function verdictCard(verdict, open, known, caller) {
   const asked = open.find((it) => it.question.id === question?.id);
   return h("article", { class: `panel verdict ${standing}`, key: index, "data-index": index },
     h("header", null,
-      h("button", { class: "index", disabled: !span, title: "Show in the response", onclick: () => showAction(index) },
-        index + 1),
+      h("button", { class: "index", disabled: !span, title: "Show in the response", onclick: () => showAction(index) }, index),
       h("h2", null, stated(verdict)),
       badge(standing)),
     verdict.code && objection(verdict),

@@ -20,7 +20,7 @@ export function leave(route) {
 }
 
 export function arrive(route, from) {
-  const isBack = history.state?.seen || (from?.id && !route.id && from.page === route.page);
+  const isBack = history.state?.seen || (from?.id && (route.id ? from.params.figure === route.id : from.page === route.page));
   const place = isBack && places.get(keyOf(route));
   history.replaceState({ seen: true }, "");
   if (place) {

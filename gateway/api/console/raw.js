@@ -11,7 +11,7 @@ export function rawText(raw, verdicts, faults = []) {
   const atFault = (spans = []) => spans.map((span) => ({ span }));
   const value = ({ name, span }) => h("b", name ? { title: name } : { class: "fault", title: "At fault" }, text(...span));
   const action = ({ index, status, standing = status, span, fields, faults }) =>
-    h("mark", { class: standing, id: `action-${index}`, "data-number": index + 1, tabindex: -1 },
+    h("mark", { class: standing, id: `action-${index}`, "data-number": index, tabindex: -1 },
       weave(span, [...atFault(faults), ...fields], text, value));
   const refused = ({ span }) => h("mark", { class: "refused fault" }, text(...span));
   return h("pre", { class: "raw", tabindex: 0 },

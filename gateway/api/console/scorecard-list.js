@@ -34,6 +34,6 @@ export function view({ decisions, next }, { id, params }) {
       ["Since", params.since && moment(params.since)],
       ["Until", params.until && moment(params.until)],
     ]),
-    panel({}, decisionTable(decisions, "decisions", pick(params, [...SCOPE, "range"]), empty("No decisions match")), pager(params, next)),
+    panel({}, decisionTable(decisions, "decisions", { ...params, figure: id }, empty("No decisions match")), pager(params, next)),
   ];
 }

@@ -16,9 +16,12 @@ export function panel({ title, aside, wide }, ...body) {
   );
 }
 
+const LONG_FIGURE = 11;
+
 export function tile({ label, value, note, tone = "", link }) {
-  return h(link ? "a" : "div", { class: `tile ${tone}`, href: link },
-    h("span", { class: "label" }, label), h("strong", null, value), h("span", { class: "muted" }, note));
+  const figure = h("strong", null, value);
+  return h(link ? "a" : "div", { class: `tile ${tone}`, href: link, "data-long": figure.textContent.length > LONG_FIGURE },
+    h("span", { class: "label" }, label), figure, h("span", { class: "muted" }, note));
 }
 
 export const empty = (title, ...help) => h("div", { class: "empty" }, h("strong", null, title), h("p", null, help));

@@ -83,6 +83,7 @@ _ADVICE = (
     "| do you think | worth buying | will T | going to (go | rise | fall | crash) | predict | what to (buy | sell) "
     "| undervalued | overvalued | would you (buy | sell) | tip~ | a (buy | sell) ?"
 )
+_WHAT_IF = "what if | (what | how) would"
 _HELP = "help | what can (you | i) (do | say) | how (do | can) i | how does (this | it) work | commands"
 _TOPICS: dict[Topic, str] = {
     "rejection": "rejected | rejection~ | blocked | refused | denied | fail | failed | go through",
@@ -141,6 +142,9 @@ def enquiry(tokens: Tokens) -> tuple[Intent | None, Topic | None]:
     asks = is_question(tokens) or fits("[please] (show | list | tell me | explain) ANY* | [my] ANY [.]", tokens)
     if asks and not fits(_POLITE_ORDER, tokens):
         topic = next((topic for topic, words in _TOPICS.items() if mentions(words, tokens)), None)
+        if topic and mentions(_WHAT_IF, tokens):
+            # Today's figures would pass for the answer.
+            return "data", None
         if topic or fits("why [not] [?]", tokens):
             return "data", topic or "rejection"
     return None, None

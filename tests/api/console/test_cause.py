@@ -162,3 +162,13 @@ def test_a_review_that_nobody_answers_shows_as_expired(page, tmp_path):
         page.goto(f"{gateway.url}/#/decisions")
         expect(page.locator(".stream tbody td:nth-child(2)")).to_have_text("expired")
         assert gateway.get("/v1/decisions?status=pending")["decisions"][0]["status"] == "pending"
+
+
+def test_the_action_that_a_reason_names_has_that_number_on_the_page(page, gateway):
+    open_record(page, gateway, batch(buy("QQQ", notional=10), GOOD, GOOD))
+    number = page.locator(".objection").inner_text().rpartition("repeats action ")[2]
+    card = page.locator(".verdict").filter(has=page.get_by_role("button", name=number, exact=True))
+    expect(card.locator("header")).to_contain_text("buy SPY")
+    expect(card.locator("header .badge")).to_have_text("admitted")
+    expect(page.locator(f"mark.admitted[data-number='{number}']")).to_contain_text("SPY")
+    expect(page.get_by_title("Show in the response")).to_have_text(["2", "0", "1"])

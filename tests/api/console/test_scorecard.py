@@ -64,6 +64,18 @@ def test_every_count_opens_a_list_that_matches_it(page, gateway, by):
     expect(page).to_have_url(f"{gateway.url}/#/scorecard?by={by}")
 
 
+def test_back_from_a_decision_is_the_list_that_its_count_opened(page, gateway):
+    page.goto(f"{gateway.url}/#/scorecard?by=bot")
+    page.locator(".scores a[href*='scorecard/refused']").click()
+    expect(page.locator("h1")).to_have_text("Refused responses: 1")
+    page.locator(".stream td:first-child a").click()
+    page.get_by_role("link", name="Back to decisions").click()
+    expect(page.locator("h1")).to_have_text("Refused responses: 1")
+    expect(page.locator("tbody tr")).to_have_count(1)
+    page.get_by_role("link", name="Back to the scorecard").click()
+    expect(page).to_have_url(f"{gateway.url}/#/scorecard?by=bot")
+
+
 def test_accounts_have_curves_on_one_scale_that_a_deposit_does_not_move(page, gateway):
     page.set_viewport_size({"width": 390, "height": 800})
     page.goto(f"{gateway.url}/#/scorecard?by=account")

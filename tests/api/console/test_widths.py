@@ -1,4 +1,4 @@
-"""The rule that no verdict and no button is off screen, on any page, at any width, however long the names."""
+"""The rule that no verdict or button is off screen and no figure is cut, on any page, at any width."""
 
 from urllib.parse import urlencode
 
@@ -31,7 +31,13 @@ OFF_SCREEN = """() => {
         return it.checkVisibility() && (box.left < 0 || box.right > Math.min(width, frame.right) + 1);
     };
     const parts = "button, .button, select, input, summary, #header a, .badge, .brief, .brief > *, .verdict, .reason a";
-    const off = [...document.querySelectorAll(parts)].filter(isOff).map((it) => it.outerHTML.slice(0, 90));
+    const isCut = (it) => it.getBoundingClientRect().left < it.closest(".panel").getBoundingClientRect().left;
+    const isSplit = (it) =>
+        !it.textContent.includes(" ") && it.offsetHeight > 2 * parseFloat(getComputedStyle(it).fontSize);
+    const rules = [[parts, isOff], [".axes .y", isCut], [".tile strong", isSplit]];
+    const off = rules
+        .flatMap(([which, isWrong]) => [...document.querySelectorAll(which)].filter(isWrong))
+        .map((it) => it.outerHTML.slice(0, 90));
     return document.documentElement.scrollWidth > width ? ["the page scrolls sideways", ...off] : off;
 }"""
 
