@@ -129,7 +129,7 @@ function breakdown(name, source, rows, drill) {
   const rate = (row) =>
     [figureLink(only(row, { status: "failed" }, failed(row)), share(failed(row), total(row))), meter(failed(row) / total(row), "rejected")];
   const reason = ({ top_reason: it, ...row }) =>
-    it ? figureLink(only(row, { status: it.kind, code: it.code }, it.count), code(it.code), muted(` × ${count(it.count)}`)) : NONE;
+    it ? figureLink(only(row, { status: it.kind, code: it.code }, it.count), code(it.code), " ", muted(`× ${count(it.count)}`)) : NONE;
   const columns = [
     ["Name", (row) => figureLink(only(row, {}, total(row)), label(row)), "name"],
     ["Total", (row) => count(total(row)), "number optional"],

@@ -52,6 +52,8 @@ def fill(gateway):
     )
     assert outcomes(submit(buy("QQQ", quantity=12345, limit_price=390))) == ["admitted"]
     decision = submit(sell("GLD", pct=0), buy("TLT", notional=30_000_000), buy("SAN", pct=2), buy("GLD", pct=2))
+    for _ in range(11):
+        assert outcomes(submit(buy("GLD", quantity=1, leverage=2))) == ["not_representable"]
     gateway.call("POST", f"/v1/check{LABELS}", batch(sell("GLD", pct=0)))
     gateway.call("POST", f"/v1/accounts/{ACCOUNT}/strategies", STRATEGY)
     halt = {"state": "reducing", "reason": "w" * 150}
