@@ -1,6 +1,8 @@
 """`ordergate doctor` against the stand-ins."""
 
 import json
+import os
+import signal
 import sqlite3
 from contextlib import closing
 from datetime import timedelta
@@ -131,8 +133,13 @@ def test_beside_a_server_and_after_it_the_store_is_read_and_not_changed(doctor, 
 
     with Gateway(tmp_path, CONFIG) as gateway:
         gateway.submit(buy("SPY", quantity=1))
+        # Or it would write its statistics meanwhile.
+        gateway.process.send_signal(signal.SIGSTOP)
+        os.waitpid(gateway.process.pid, os.WUNTRACED)
         before = contents()
-        assert (having(doctor(CONFIG), "fail"), contents()) == ([], before)
+        is_unchanged = (having(doctor(CONFIG), "fail"), contents()) == ([], before)
+        gateway.process.send_signal(signal.SIGCONT)
+        assert is_unchanged
         set_state(gateway, "accounts/paper", "halted")
         assert having(doctor(CONFIG), "fail") == ["halts"]
         gateway.process.terminate()

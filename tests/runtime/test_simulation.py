@@ -106,7 +106,7 @@ def _overlook_moved_stops(missed, account):
         (believing, "_CONFIRMATIONS", 1000, "neither sold nor said why|never sold", 2),
         (quotes, "is_outdated", _drop_what_is_ahead, "neither sold|never sold", 8),
         (Reconciler, "is_due", _wait_for_the_clock, _UNCOMPARED, 127),
-        (policies, "_refuse", lambda _: None, "a file shed", 0),
+        (policies, "_refuse_stakes", lambda *_, force: None, "a file shed", 0),
         (policies, "keeping", lambda file, *_: file, "a file shed", 0),
         (node, "restoring", lambda *_: nullcontext(), "before it was re", 1),
         (restore, "_why_unreconciled", lambda _: None, "before it was reconciled", 4),
