@@ -59,7 +59,7 @@ test-lowest: $(BIN)/uv
 	$(BIN)/python scripts/pin_floors.py > $(LOWEST)/floors.txt
 	$(UV) pip install --python $(LOWEST) --resolution lowest-direct --constraint $(LOWEST)/floors.txt \
 		--build-constraint $(LOWEST)/floors.txt --all-extras --requirement pyproject.toml --editable .
-	$(UV) pip install --python $(LOWEST) --constraint requirements.txt hypothesis pip pytest pytest-xdist
+	$(UV) pip install --python $(LOWEST) --constraint requirements.txt aiosmtpd hypothesis pip pytest pytest-xdist
 	PYTHONDONTWRITEBYTECODE= PYTHONTZPATH= HYPOTHESIS_PROFILE=brief $(LOWEST)/bin/python -m pytest -q \
 		--disable-warnings -n auto --maxprocesses 8 --dist loadfile $(QUICK) $(ARGS)
 
