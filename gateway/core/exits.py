@@ -1,12 +1,10 @@
 """Fires protective exits, through the same admission as any other close."""
 
 from datetime import datetime, timedelta
-from decimal import Decimal
 
 from msgspec.structs import replace
 
-from contracts.action_table import CLOSES
-from contracts.amounts import ZERO, plain, to_json
+from contracts.amounts import ZERO, plain
 from contracts.controls import ORDER_UNKNOWN
 from contracts.exits import Exit, Trigger
 from contracts.id_tags import exit_tag
@@ -17,7 +15,7 @@ from gateway.core.controls import GATEWAY
 from gateway.core.exit_events import ExitHeld, ExitReached, ExitRemoved
 from gateway.core.orders import cancel_each
 from gateway.core.pipeline import judge, record
-from gateway.core.records import Context, Labels
+from gateway.core.records import Context, Labels, exit_response
 from gateway.core.send_order import SHARES_HELD, UNFILLED, is_opposed, opposing_entries, stop_orders_in_the_way
 from gateway.core.stop_orders import is_brokers_turn
 from gateway.core.transaction import Transaction
@@ -148,7 +146,8 @@ def _fire(tx: Transaction, name: str, armed: Exit, trigger: Trigger) -> bool:
     _hold(tx, name, armed, UNFILLED if _has_failed(account, armed) else None)
     context = replace(tx.begin_decision(name, Labels(armed.bot), exit_tag(armed.id)), exit_id=armed.id)
     quantity = next_close(armed, AccountSnapshot(tx.ledger, name, tx.now))
-    record(tx, context, armed, _response(armed, quantity, trigger))
+    why = f"the {trigger} of order {armed.id} was reached, at {plain(armed.level(trigger) or ZERO)}"
+    record(tx, context, armed, exit_response(armed, quantity, why))
     return True
 
 
@@ -189,14 +188,3 @@ def _has_failed(account: Account, armed: Exit) -> bool:
 def _hold(tx: Transaction, name: str, armed: Exit, code: str | None) -> None:
     if code != armed.held_by:
         tx.emit(ExitHeld(name, armed.id, code))
-
-
-def _response(armed: Exit, quantity: Decimal, trigger: Trigger) -> bytes:
-    """The text that is stored in place of a model's response, so that the record says why it sold."""
-    why = f"the {trigger} of order {armed.id} was reached, at {plain(armed.level(trigger) or ZERO)}"
-    return to_json(
-        {
-            "actions": [{"ticker": armed.ticker, "action": CLOSES[armed.short], "quantity": quantity}],
-            "reasoning": why,
-        }
-    )

@@ -2,13 +2,15 @@
 
 import re
 from datetime import datetime
+from decimal import Decimal
 from hashlib import sha256
 
 from msgspec import Struct
 
-from contracts.action_table import Kind
+from contracts.action_table import CLOSES, Kind
+from contracts.amounts import to_json
 from contracts.decisions import Decision
-from contracts.exits import StopOrder
+from contracts.exits import Exit, StopOrder
 from contracts.loop import UNRESTRAINED, Loop, Restraint
 from contracts.market import Quote
 from contracts.strategies import Signal
@@ -77,6 +79,12 @@ class Record(Struct, frozen=True):
     reply: bytes
     response: bytes | None
     steps: bytes | None = None
+
+
+def exit_response(armed: Exit, quantity: Decimal, why: str) -> bytes:
+    """The text that is stored in place of a model's response, so that the record says why an exit placed an order."""
+    close = {"ticker": armed.ticker, "action": CLOSES[armed.short], "quantity": quantity}
+    return to_json({"actions": [close], "reasoning": why})
 
 
 def record_digest(context_json: bytes, reply: bytes) -> bytes:

@@ -3,14 +3,15 @@
 An order is never amended. It is cancelled, and the next is placed once the broker has confirmed that.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
+from decimal import Decimal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from contracts.action_table import CLOSES
-from contracts.amounts import ZERO, plain, to_json
+from contracts.amounts import plain
 from contracts.controls import ORDER_UNKNOWN
 from contracts.exits import Exit, StopOrder, Trigger
 from contracts.id_tags import exit_tag
@@ -18,7 +19,7 @@ from gateway.core.exit_events import StopOrderReached, StopOrderRefused
 from gateway.core.ledger import Ledger
 from gateway.core.orders import cancel
 from gateway.core.pipeline import record
-from gateway.core.records import Labels
+from gateway.core.records import Labels, exit_response
 from gateway.core.send_order import SHARES_HELD, UNFILLED
 from gateway.core.transaction import Transaction
 from gateway.risk import AccountSnapshot
@@ -51,9 +52,9 @@ def changes_due(ledger: Ledger, name: str, now: datetime) -> Changes:
         return changes
     snapshot = AccountSnapshot(ledger, name, now)
     wanted = {armed.id: order for armed, order in _wanted(ledger, snapshot)}
-    taken = dict.fromkeys((it.ticker for it in account.exits.values()), ZERO)
+    taken: dict[str, Decimal] = defaultdict(Decimal)
     for it in resting:
-        taken[it.order.ticker] = taken.get(it.order.ticker, ZERO) + it.unfilled
+        taken[it.order.ticker] += it.unfilled
         if wanted.pop(it.exit_id or "", None) != it.stop_order and it.cancel_reason is None:
             changes.to_cancel.append(it.order.id)
     room = _MOST_UNSENT - sum(it.status == "new" for it in resting)
@@ -71,8 +72,11 @@ def sync_stop_orders(tx: Transaction, name: str) -> None:
     for armed, order in changes_due(tx.ledger, name, tx.now).to_place:
         begun = tx.begin_decision(name, Labels(armed.bot), exit_tag(armed.id))
         context = replace(begun, exit_id=armed.id, stop_order=order)
-        if why := record(tx, context, armed, _response(armed, order))[1].verdicts[0].code:
-            tx.emit(StopOrderRefused(name, armed.id, why))
+        why = f"the stop_loss of order {armed.id} is to rest at the broker, at {plain(order.stop_price)}"
+        why += f", with its take_profit at {plain(order.target_price)}" if order.target_price else ""
+        _, decision = record(tx, context, armed, exit_response(armed, order.quantity, why))
+        if code := decision.verdicts[0].code:
+            tx.emit(StopOrderRefused(name, armed.id, code))
 
 
 def cancel_outdated(tx: Transaction, name: str) -> None:
@@ -141,15 +145,3 @@ def _to_try(account: Account, wanted: Iterable[str], now: datetime) -> list[Exit
 def _is_pausing(armed: Exit, now: datetime) -> bool:
     state = armed.stop_order
     return bool(state and state.failed_at and abs(now - state.failed_at) < _PAUSES[: state.failures][-1])
-
-
-def _response(armed: Exit, order: StopOrder) -> bytes:
-    """The text that is stored in place of a model's response."""
-    why = f"the stop_loss of order {armed.id} is to rest at the broker, at {plain(order.stop_price)}"
-    why += f", with its take_profit at {plain(order.target_price)}" if order.target_price else ""
-    return to_json(
-        {
-            "actions": [{"ticker": armed.ticker, "action": CLOSES[armed.short], "quantity": order.quantity}],
-            "reasoning": why,
-        }
-    )

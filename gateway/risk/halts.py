@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from contracts.controls import QUARANTINE, STRICTNESS, Control
+from contracts.controls import QUARANTINE, STRICTNESS, Control, keys_over
+from contracts.exits import Exit
 from contracts.findings import Finding, finding
 
 
@@ -18,3 +19,9 @@ def stopped_by(control: Control, *, opens: bool) -> Finding | None:
     if control.state == "halted":
         return finding("halted", what=control.target, by=control.by, why=control.reason)
     return finding("reduce_only", what=control.target, by=control.by, why=control.reason) if opens else None
+
+
+def halt_on_exit(controls: Mapping[str, Control], account: str, armed: Exit) -> Control | None:
+    """The halt that keeps an exit from selling, if there is one."""
+    control = strictest(controls, keys_over(account, armed.bot, armed.ticker), for_exit=True)
+    return control if control and control.state == "halted" else None

@@ -13,6 +13,7 @@ from contracts.exits import Exit, StopOrder
 from contracts.findings import Finding
 from gateway.config.policy import Instrument
 from gateway.risk.admit import Admission, admit
+from gateway.risk.halts import halt_on_exit
 from gateway.risk.sizing import closable_at_once, too_small
 from gateway.risk.snapshot import AccountSnapshot
 from gateway.risk.terms import instrument_of, terms_of, tick_at
@@ -24,7 +25,8 @@ def stop_orders_on(ticker: str, snapshot: AccountSnapshot) -> Iterator[tuple[Exi
     if snapshot.settings.exits_at != "broker" or not (rules and rules.stop_orders) or isinstance(instrument, Finding):
         return
     exits = list(snapshot.exits_on(ticker).values())
-    close, of_an_exit = _close(exits[0], ONE), _as_exit(exits[0], snapshot)
+    close = _close(exits[0], ONE)
+    of_an_exit = AccountSnapshot(snapshot.ledger, snapshot.name, snapshot.now, bot=exits[0].bot, exit_id=exits[0].id)
     if isinstance(terms := terms_of(close, CLOSES[exits[0].short], instrument, of_an_exit), Finding):
         return
     # An entry may wait for hours for the sell that pays for it, and is in nothing's way until then.
@@ -33,7 +35,7 @@ def stop_orders_on(ticker: str, snapshot: AccountSnapshot) -> Iterator[tuple[Exi
     free = room_for_stop_orders(ticker, exits[0].short, snapshot)
     # A bot's sell shrinks the oldest exit, so the newest come first.
     for armed in reversed(exits):
-        if armed.stop_loss is None or armed.order_id or _is_halted(armed, snapshot):
+        if armed.stop_loss is None or armed.order_id or halt_on_exit(snapshot.ledger.controls, snapshot.name, armed):
             continue
         order = _priced(armed, armed.stop_loss, terms.instrument, rules, snapshot)
         highest = max(order.stop_price, order.target_price or ZERO, order.limit_price or ZERO)
@@ -61,15 +63,6 @@ def admit_stop_order(armed: Exit, wanted: StopOrder, snapshot: AccountSnapshot) 
 
 def _close(armed: Exit, quantity: Decimal) -> Action:
     return Action(0, armed.ticker, CLOSES[armed.short], quantity=quantity, time_in_force="gtc")
-
-
-def _is_halted(armed: Exit, snapshot: AccountSnapshot) -> bool:
-    control = _as_exit(armed, snapshot).control(armed.ticker) if snapshot.ledger.controls else None
-    return control is not None and control.state == "halted"
-
-
-def _as_exit(armed: Exit, snapshot: AccountSnapshot) -> AccountSnapshot:
-    return AccountSnapshot(snapshot.ledger, snapshot.name, snapshot.now, bot=armed.bot, exit_id=armed.id)
 
 
 def _priced(

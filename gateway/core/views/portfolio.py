@@ -8,13 +8,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from contracts.amounts import ZERO
-from contracts.controls import State, keys_over
+from contracts.controls import State
 from contracts.exits import Exit, Holder, Holders, Trigger
 from contracts.market import Quote
 from contracts.views import AccountKindName, PortfolioView, PositionView
 from gateway.core.views.portfolio_text import portfolio_text
 from gateway.risk import AccountSnapshot
-from gateway.risk.halts import strictest
+from gateway.risk.halts import halt_on_exit
 from gateway.risk.market import Market
 from gateway.risk.state import TradingState
 from portfolio import Position, valuation
@@ -88,8 +88,8 @@ def described_portfolio(ledger: TradingState, name: str, bot: str | None) -> Por
 def _exit_view(ledger: TradingState, name: str, armed: Exit) -> Exit:
     if armed.stop_order or ledger.settings(name).exits_at == "broker":
         armed = _with_holders(ledger.accounts[name], armed)
-    control = strictest(ledger.controls, keys_over(name, armed.bot, armed.ticker), for_exit=True)
-    return replace(armed, halted_by=control.target) if control and control.state == "halted" else armed
+    halt = halt_on_exit(ledger.controls, name, armed)
+    return replace(armed, halted_by=halt.target) if halt else armed
 
 
 def _with_holders(account: Account, armed: Exit) -> Exit:
