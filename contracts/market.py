@@ -110,6 +110,19 @@ class Quote(Struct, frozen=True, omit_defaults=True):
         return self.ask if side == "buy" else self.bid
 
 
+class Totals(Struct, frozen=True, omit_defaults=True):
+    """What a decision records of an account's holdings, where they are too many for it to record each quote."""
+
+    worth: Decimal
+    """What they add to equity."""
+    gross: Decimal
+    """Their market value, long and short alike."""
+    maintenance: Decimal
+    """The margin that a margin account must keep for them."""
+    unquoted: str | None = None
+    """The first that has no quote. Such a holding counts at cost."""
+
+
 class Costs(Struct, frozen=True):
     """What sizing allows for, and what the paper executor charges."""
 

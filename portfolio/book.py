@@ -13,6 +13,7 @@ from contracts.views import AccountKindName
 from portfolio.errors import ImpossibleOrder, InsufficientCash, InsufficientPosition
 from portfolio.kinds import KINDS, AccountKind
 from portfolio.position import FLAT, Position
+from portfolio.versioned import Versioned
 
 _CASH = ""
 """Names cash among the reserved assets. No ticker is empty."""
@@ -38,6 +39,15 @@ class Portfolio(Struct):
     receivable: Decimal = ZERO
     """Dividends that are past their ex-date, and that the broker has yet to pay. Part of equity, and not of cash."""
 
+    def __post_init__(self) -> None:
+        if type(self.positions) is not Versioned:
+            self.positions = Versioned(self.positions)
+
+    @property
+    def balance(self) -> Decimal:
+        """Equity, less what the positions add."""
+        return self.cash + self.receivable
+
     @property
     def accounting(self) -> AccountKind:
         return KINDS[self.kind]
@@ -56,7 +66,8 @@ class Portfolio(Struct):
         return self.reserved.get(_CASH, ZERO)
 
     def available_cash(self) -> Decimal:
-        return self.cash - self.reserved.get(_CASH, ZERO) - self.accounting.collateral(self.positions)
+        free = self.cash - self.reserved.get(_CASH, ZERO)
+        return free - self._collateral() if self.accounting.lends else free
 
     def quantity(self, ticker: str) -> Decimal:
         return self.positions.get(ticker, FLAT).quantity
@@ -158,6 +169,20 @@ class Portfolio(Struct):
         asset, outstanding = self.reservations.pop(order_id, (_CASH, ZERO))
         if outstanding:
             self._add_reserved(asset, -outstanding)
+
+    def _collateral(self) -> Decimal:
+        positions, collateral = self.positions, self.accounting.collateral
+        if type(positions) is not Versioned:
+            return collateral(positions)
+        total: Decimal
+        total, version = positions.sums.get("collateral", (ZERO, None))
+        if (changes := positions.changes_since(version)) is None:
+            total = collateral(positions)
+        elif changes:
+            total -= collateral({ticker: old for ticker, old in changes.items() if old})
+            total += collateral({ticker: positions[ticker] for ticker in changes if ticker in positions})
+        positions.sums["collateral"] = total, positions.version
+        return total
 
     def _consume(self, order_id: str, wanted: Decimal) -> None:
         if order_id not in self.reservations:

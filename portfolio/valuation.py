@@ -1,6 +1,6 @@
-"""What a portfolio is worth, and what it is exposed to."""
+"""What a portfolio is worth, and how near it is to liquidation."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable
 from decimal import Decimal
 
 from contracts.amounts import ZERO, trimmed
@@ -15,21 +15,11 @@ ValueOf = Callable[[str, Position], Decimal]
 def equity(portfolio: Portfolio, value_of: ValueOf) -> Decimal:
     worth = portfolio.accounting.worth
     held = (worth(it, value_of(ticker, it)) for ticker, it in portfolio.positions.items())
-    return sum(held, portfolio.cash + portfolio.receivable)
-
-
-def exposure(
-    portfolio: Portfolio, entering: Mapping[str, Decimal], tickers: Collection[str] | None, value_of: ValueOf
-) -> Decimal:
-    """What is held, long or short, plus working entries, in `tickers` or in all. A close counts once it fills."""
-    held = portfolio.positions
-    holdings = (abs(value_of(it, held[it])) for it in (held if tickers is None else tickers) if it in held)
-    on_order = entering.values() if tickers is None else (entering.get(it, ZERO) for it in tickers)
-    return sum(holdings, ZERO) + sum(on_order, ZERO)
+    return sum(held, portfolio.balance)
 
 
 def excess(portfolio: Portfolio, ticker: str, mark_of: MarkOf) -> Decimal | None:
-    return portfolio.accounting.excess(portfolio.cash + portfolio.receivable, portfolio.positions, ticker, mark_of)
+    return portfolio.accounting.excess(portfolio.balance, portfolio.positions, ticker, mark_of)
 
 
 def liquidation_price(portfolio: Portfolio, ticker: str, mark_of: MarkOf) -> Decimal | None:

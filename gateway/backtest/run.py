@@ -100,7 +100,7 @@ class Run(Core):
         return self.run(take_quotes, quotes, confirm=confirm)
 
     def equity(self) -> Decimal:
-        return Market(self.ledger, self.name).worth(self.account.portfolio)[0]
+        return Market(self.ledger, self.name).worth(self.account.portfolio)
 
     def note_price(self, ticker: str, time: datetime, price: Decimal) -> None:
         self._first.setdefault(ticker, price)

@@ -90,6 +90,10 @@ class AccountLimits(Struct, frozen=True, dict=True):
     def longest_duplicate_window(self) -> timedelta:
         return max(limits.duplicate_window or timedelta(0) for limits in (self.general, *self.by_ticker.values()))
 
+    @cached_property
+    def shortest_quote_age(self) -> timedelta | None:
+        return min(filter(None, (it.max_quote_age for it in (self.general, *self.by_ticker.values()))), default=None)
+
 
 def merged(shared: Limits, own: Limits) -> AccountLimits:
     general = replace(

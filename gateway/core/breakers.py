@@ -8,15 +8,17 @@ from msgspec.structs import replace
 from contracts.amounts import ZERO, plain
 from contracts.controls import DRIFT, LOSS_LIMITS, MAINTENANCE, ORDER_UNKNOWN, STRICTNESS, Control, State, Target
 from contracts.problems import Problem
+from gateway.config.limits import Limits
 from gateway.core.controls import GATEWAY, bar_if_kept, set_control, tighten
 from gateway.core.margin import charge_financing, liquidate
 from gateway.core.restore import end_recovery
 from gateway.core.risk_events import Marked
 from gateway.core.transaction import Transaction
+from gateway.risk.holdings import holdings_of
 from gateway.risk.limits.loss import daily_loss, drawdown
 from gateway.risk.limits.proposal import Objection
 from gateway.risk.market import Market
-from portfolio import Portfolio, valuation
+from portfolio import Portfolio
 from portfolio.marks import Marks, marked
 
 
@@ -28,10 +30,11 @@ def check_all_breakers(tx: Transaction) -> None:
 def check_breakers(tx: Transaction, name: str) -> None:
     if name not in tx.ledger.policy.accounts:
         return  # A reload dropped it while its broker was answering.
-    if tx.ledger.accounts[name].portfolio.accounting.carries_shorts:
+    account = tx.ledger.accounts[name]
+    if account.portfolio.accounting.carries_shorts:
         _check_margin(tx, name)
     check_losses(tx, name)
-    if not tx.ledger.accounts[name].is_paper:
+    if not account.is_paper:
         _check_broker(tx, name)
 
 
@@ -42,7 +45,9 @@ def _check_margin(tx: Transaction, name: str) -> None:
     if books.accounting.is_isolated:
         if is_paper:
             liquidate(tx, name)
-    elif (excess := valuation.excess(books, "", Market(tx.ledger, name).mark) or ZERO) < ZERO:
+        return
+    held = holdings_of(tx.ledger, name, books, is_paper)
+    if (excess := books.balance + held.worth - held.maintenance) < ZERO:
         lacking = plain((-excess).quantize(Decimal("0.01"), ROUND_UP))
         _trip(tx, name, MAINTENANCE, f"equity is {lacking} below the maintenance margin")
 
@@ -69,24 +74,27 @@ def lift(tx: Transaction, name: str, cause: str, by: str, reason: str) -> None:
 
 
 def check_losses(tx: Transaction, name: str) -> None:
-    limits, held = tx.ledger.policy.account_limits[name].general, tx.ledger.accounts[name].marks
+    ledger = tx.ledger
+    limits, account = ledger.policy.account_limits[name].general, ledger.accounts[name]
+    held, books = account.marks, account.portfolio
     if limits.max_daily_loss_pct is None and limits.max_drawdown_pct is None:
         # They last out the day, so that a limit which is dropped and put back finds the loss as it was.
-        if held is not None and tx.ledger.day(name, tx.now).date > held.day:
+        if held is not None and ledger.day(name, tx.now).date > held.day:
             tx.emit(Marked(name, None))
         return
-    market, books = Market(tx.ledger, name), tx.ledger.accounts[name].portfolio
-    equity, unquoted = market.worth(books)
-    today = tx.ledger.day(name, tx.now).date
-    priced = _with_dividends_priced(held, market, tx.now) if held and held.ex_dividends else held
-    marks = marked(_with_first_quotes(priced, market, books) if priced and priced.unquoted else priced, today, equity)
-    if marks.unquoted != unquoted:
-        marks = replace(marks, unquoted=unquoted)
+    holdings, marks = holdings_of(ledger, name, books, account.is_paper), held
+    equity = books.balance + holdings.worth
+    if marks and marks.ex_dividends:
+        marks = _with_dividends_priced(marks, Market(ledger, name), tx.now)
+    if marks and marks.unquoted:
+        marks = _with_first_quotes(marks, Market(ledger, name), books)
+    marks = marked(marks, ledger.day(name, tx.now).date, equity)
+    if marks.unquoted != holdings.unquoted:
+        marks = replace(marks, unquoted=holdings.unquoted)
     if marks is not held:
         tx.emit(Marked(name, marks))
-    for limit, objection in _reached(tx, name, marks, equity).items():
-        if not limits.is_shadow(limit):
-            _trip(tx, name, limit, objection.why.message)
+    for limit, objection in _reached(limits, marks, equity):
+        _trip(tx, name, limit, objection.why.message)
 
 
 def _with_first_quotes(marks: Marks, market: Market, books: Portfolio) -> Marks:
@@ -134,21 +142,20 @@ def _reset_marks(tx: Transaction, name: str) -> None:
     if marks is None:
         return
     limits = tx.ledger.policy.account_limits[name].general
-    if moved := {
-        LOSS_LIMITS[limit]: equity for limit in _reached(tx, name, marks, equity) if not limits.is_shadow(limit)
-    }:
+    if moved := {LOSS_LIMITS[limit]: equity for limit, _ in _reached(limits, marks, equity)}:
         tx.emit(Marked(name, replace(marks, **moved)))
 
 
-def _reached(tx: Transaction, name: str, marks: Marks, equity: Decimal) -> dict[str, Objection]:
-    limits = tx.ledger.policy.account_limits[name].general
-    return {
-        key: objection
-        for key, check in (("max_daily_loss_pct", daily_loss), ("max_drawdown_pct", drawdown))
-        if (limit := getattr(limits, key)) is not None and (objection := check(marks, equity, limit))
-    }
+def _reached(limits: Limits, marks: Marks, equity: Decimal) -> list[tuple[str, Objection]]:
+    """The loss limits that are enforced, and that `equity` has reached."""
+    reached = []
+    for key, check in ("max_daily_loss_pct", daily_loss), ("max_drawdown_pct", drawdown):
+        limit = getattr(limits, key)
+        if limit is not None and (objection := check(marks, equity, limit)) and not limits.is_shadow(key):
+            reached.append((key, objection))
+    return reached
 
 
 def latest_equity(tx: Transaction, name: str) -> Decimal:
     """Equity at the latest quotes, however old, or else at cost: one missing quote must not hide other losses."""
-    return Market(tx.ledger, name).worth(tx.ledger.accounts[name].portfolio)[0]
+    return Market(tx.ledger, name).worth(tx.ledger.accounts[name].portfolio)

@@ -12,6 +12,7 @@ from gateway.core.ledger import Ledger
 from portfolio import Position
 from portfolio.broker_state import Drift, LiquidationPrice
 from portfolio.orders import TrackedOrder
+from portfolio.versioned import Versioned
 
 
 class CancelRequested(Event, frozen=True, tag="CancelRequested"):
@@ -95,7 +96,7 @@ class Adopted(Event, frozen=True, tag="Adopted"):
     def apply(self, ledger: Ledger, time: datetime) -> None:
         account = ledger.edit(self.account)
         account.note_adoption(self.positions, time)
-        account.portfolio.cash, account.portfolio.positions = self.cash, self.positions.copy()
+        account.portfolio.cash, account.portfolio.positions = self.cash, Versioned(self.positions)
         traded = {it.strategy.ticker for it in account.strategies.values()}
         for ticker in traded.union(it.ticker for it in account.exits.values()):
             account.shrink_exits(ticker)

@@ -7,8 +7,8 @@ from contracts.market import Quote
 from gateway.core.margin_events import Charged, Financed, Liquidated
 from gateway.core.orders import cancel_each
 from gateway.core.transaction import Transaction
+from gateway.risk.holdings import holdings_of
 from gateway.risk.market import Market
-from portfolio import valuation
 from portfolio.kinds import Rates
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -37,11 +37,12 @@ def charge_financing(tx: Transaction, name: str) -> None:
 
 def liquidate(tx: Transaction, name: str) -> None:
     """Close each isolated position whose mid price is past its liquidation price."""
-    market = Market(tx.ledger, name)
-    for ticker in list(tx.ledger.accounts[name].portfolio.positions):
-        books, quote = tx.ledger.accounts[name].portfolio, market.quote(ticker)
-        if quote and not quote.suspect and (valuation.excess(books, ticker, market.mark) or ZERO) < ZERO:
-            close_out(tx, name, ticker, quote)
+    books = tx.ledger.accounts[name].portfolio
+    if below := holdings_of(tx.ledger, name, books, True).below_maintenance:
+        market = Market(tx.ledger, name)
+        for ticker in [it for it in books.positions if it in below]:
+            if (quote := market.quote(ticker)) and not quote.suspect:
+                close_out(tx, name, ticker, quote)
 
 
 def close_out(tx: Transaction, name: str, ticker: str, quote: Quote) -> None:

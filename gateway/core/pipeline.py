@@ -92,7 +92,9 @@ def execute(tx: Transaction, context: Context, request: Request) -> tuple[Contex
         for placed in admission.proposals:
             tx.emit(RungPlaced(name, answered.decision_id, placed.order.ticker, placed.notional))
     loop = context.loop and replace(context.loop, state=state_of(decision))
-    return replace(context, quotes=snapshot.market.seen, loop=loop, rules=RULES), decision
+    return replace(
+        context, quotes=snapshot.market.seen, totals=snapshot.market.totals, loop=loop, rules=RULES
+    ), decision
 
 
 def record(

@@ -12,7 +12,7 @@ from contracts.amounts import to_json
 from contracts.decisions import Decision
 from contracts.exits import Exit, StopOrder
 from contracts.loop import UNRESTRAINED, Loop, Restraint
-from contracts.market import Quote
+from contracts.market import Quote, Totals
 from contracts.strategies import Signal
 
 RULES = 2
@@ -67,6 +67,8 @@ class Context(Struct, frozen=True, omit_defaults=True):
     """For a strategy's decision, whose response is in the contract's own words whatever the account's dialect."""
     stop_order: StopOrder | None = None
     """With `exit_id`: the exit has not fired, and this order is to hold it at the broker."""
+    totals: dict[str, Totals] = {}
+    """By account, in place of the quotes of many holdings."""
 
 
 class Record(Struct, frozen=True):

@@ -18,6 +18,7 @@ from gateway.core.journal import AnyEvent, Entry, Link, seal
 from gateway.core.ledger import Ledger
 from gateway.core.records import Context, Labels, Record, record_digest
 from portfolio.orders import TrackedOrder
+from portfolio.versioned import versioned_copy
 
 Key = tuple[str, str]
 """An account, and an idempotency key."""
@@ -94,7 +95,7 @@ class Transaction:
     def set_quote(self, ticker: str, quote: Quote) -> None:
         self.changes += 1
         if not self.quotes:
-            self.ledger.quotes = self.ledger.quotes.copy()
+            self.ledger.quotes = versioned_copy(self.ledger.quotes)
             self.ledger.quotes_version += 1
         self.quotes[ticker] = self.ledger.quotes[ticker] = quote
 

@@ -111,6 +111,7 @@ def _decisions(
     context, decision = decode_context(context_json), decode_decision(reply)
     text = None if response is None else response.decode(errors="replace")
     how: _Fields = {name: getattr(context, name) for name in ("atomic", "key", "answer", "quotes")}
+    how |= {"totals": context.totals} if context.totals else {}
     how |= {"loop": context.loop} if context.loop else {}
     how |= {"signal": context.signal} if context.signal else {}
     how |= {"stop_order": context.stop_order} if context.stop_order else {}

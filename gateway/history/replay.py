@@ -16,7 +16,7 @@ from gateway.core.ledger import Ledger
 from gateway.core.margin_events import Liquidated
 from gateway.core.records import RULES, Record
 from gateway.core.transaction import Transaction
-from gateway.history.replay_decision import decide_again
+from gateway.history.replay_decision import decide_again, recorded_totals
 from gateway.history.replay_prices import Prices, implied_quote
 from gateway.history.replay_report import CannotReplay, Change, Equities, Summary, changes
 from gateway.history.whatif import WhatIf
@@ -83,7 +83,7 @@ class Replay:
         accounts = []
         for name, account in real.accounts.items():
             if name in policy.accounts and self._account in (None, name):
-                market = Market(replace(other, policy=policy, quotes=self._prices.known), name)
+                market = Market(replace(other, policy=policy, quotes=self._prices.known, recorded={}), name)
                 after = market.equity(other.accounts[name].portfolio)
                 accounts.append(Equities(name, market.equity(account.portfolio), after))
         counts = self._decisions, self._verdicts, self._changed
@@ -127,7 +127,7 @@ class Replay:
             self._vet(self._real.policy)
             self._vetted_revision = self._real.revision
         tx = Transaction(self._real, record.context.time)
-        tx.ledger.quotes = record.context.quotes
+        tx.ledger.quotes, tx.ledger.recorded = record.context.quotes, recorded_totals(self._real, record.context)
         return decide_again(tx, record)
 
     def _follow(self, entry: Entry) -> None:

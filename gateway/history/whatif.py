@@ -26,12 +26,12 @@ from gateway.core.ledger import Ledger
 from gateway.core.margin_events import Charged, Liquidated
 from gateway.core.orders import EXPIRED, STALE, book, cancel, match
 from gateway.core.policy import cancel_restricted
-from gateway.core.records import Record
+from gateway.core.records import Context, Record
 from gateway.core.restore_events import RecoveryStep
 from gateway.core.risk_events import CashMoved, Marked, StateSet
 from gateway.core.transaction import Transaction
 from gateway.core.transfers import apart_from_pnl, move_cash
-from gateway.history.replay_decision import decide_again
+from gateway.history.replay_decision import decide_again, recorded_totals
 from gateway.history.replay_prices import Prices
 from gateway.history.replay_report import CannotReplay
 from gateway.history.whatif_adoption import adoption_for, cuts_a_position
@@ -46,7 +46,7 @@ from gateway.history.whatif_exits import (
 )
 from gateway.history.whatif_margin import MarginFollower
 from gateway.history.whatif_matching import LedgerMatcher, on_same_terms
-from gateway.risk.market import Market
+from gateway.risk.market import MOST_QUOTES_RECORDED, Market
 from portfolio.orders import TrackedOrder
 
 _EXPIRY_INTERVAL = timedelta(seconds=1)
@@ -63,6 +63,7 @@ class WhatIf:
         """By account: real breaker trips, at quotes that this ledger could not be valued at."""
         self._refused_withdrawals: Counter[str] = Counter()
         self._own_exits: Counter[str] = Counter()
+        self._by_totals: Counter[str] = Counter()
         self._margin = MarginFollower(self.ledger, real)
         self._real, self._prices, self._expired_at = real, prices, now
         self._matcher = LedgerMatcher(self.ledger, real)
@@ -83,7 +84,7 @@ class WhatIf:
     def decide(self, record: Record) -> Decision | None:
         """Decides again on this ledger. Call before the real ledger applies the decision's entry."""
         context = record.context
-        self._apply_quotes(context.quotes)
+        self._apply_quotes(context.quotes, totals_in=context)
         if context.account not in self.ledger.policy.accounts:
             return None
         # An account that the policy leaves out trades as it really did, and counts towards shared limits.
@@ -177,13 +178,20 @@ class WhatIf:
                 name for name, _ in sorted(margin.exposed)
             ),
             "funding payments and borrow fees worked out from the last known price and rate": margin.estimates,
+            "decisions at which its holdings were the recorded total, plus its own trades at the last known prices": (
+                self._by_totals
+            ),
         }
 
-    def _apply_quotes(self, quotes: dict[str, Quote], side: str | None = None) -> None:
+    def _apply_quotes(
+        self, quotes: dict[str, Quote], side: str | None = None, totals_in: Context | None = None
+    ) -> None:
         """Runs new prices past the breakers, and past the orders and exits on `side` that have no real match."""
         # First at the old prices, which a new day starts from.
         self._check_breakers()
-        if not quotes:
+        if totals_in:
+            self._take_totals(totals_in)
+        if not (quotes or (totals_in and totals_in.totals)):
             return
         self._prices.update(quotes)
         self._check_breakers()
@@ -199,6 +207,17 @@ class WhatIf:
                 raise_unmatched_peaks(self._tx, self._real, name, closing)
                 self._own_exits[name] += fire_unmatched_exits(self._tx, self._real, name, closing)
         self._check_breakers()
+
+    def _take_totals(self, context: Context) -> None:
+        """Each stands until the account's next, as a last known price does."""
+        recorded = self.ledger.recorded | recorded_totals(self._real, context)
+        if len(self._real.accounts[context.account].portfolio.positions) <= MOST_QUOTES_RECORDED:
+            recorded.pop(context.account, None)
+        self.ledger.recorded = recorded
+        self._by_totals.update(it for it in context.totals if it in self._accounts() and not self._has_same_books(it))
+
+    def _has_same_books(self, name: str) -> bool:
+        return self.ledger.accounts[name].portfolio.positions == self._real.accounts[name].portfolio.positions
 
     def _check_breakers(self) -> None:
         for name in self._accounts():

@@ -2,54 +2,72 @@
 
 from decimal import Decimal
 
-from contracts.amounts import PERCENT, require_exact_arithmetic
-from contracts.market import Quote
+from contracts.amounts import require_exact_arithmetic
+from contracts.market import Quote, Totals
+from gateway.risk.holdings import Holdings, holdings_of, maintenance_rate
 from gateway.risk.state import TradingState
-from portfolio import Portfolio, Position, valuation
+from portfolio import Portfolio, Position
 from portfolio.kinds import Mark
+
+MOST_QUOTES_RECORDED = 50
+"""Of one account's holdings. A decision that values more records their totals instead."""
 
 
 class Market:
     """Remembers each live quote that it hands out, so that a decision can record what it saw."""
 
-    __slots__ = ("_fixed", "_live", "_policy", "_rules", "_settings", "seen")
+    __slots__ = ("_fixed", "_ledger", "_live", "_name", "_settings", "seen", "totals")
 
     def __init__(self, ledger: TradingState, account: str) -> None:
         require_exact_arithmetic()
-        self._live, self._rules = ledger.quotes, ledger.accounts[account].broker.rules
-        self._policy, self._settings = ledger.policy, ledger.settings(account)
+        self._ledger, self._name, self._live, self._settings = ledger, account, ledger.quotes, ledger.settings(account)
         self._fixed = ledger.fixed_quotes if self._settings.is_paper else {}
         self.seen: dict[str, Quote] = {}
+        self.totals: dict[str, Totals] = {}
+        """By account, where it has too many holdings for `seen`."""
 
     def quote(self, ticker: str) -> Quote | None:
-        if ticker not in self._live:
+        if (quote := self._live.get(ticker)) is None:
             return self._fixed.get(ticker)
-        quote = self.seen[ticker] = self._live[ticker]
+        self.seen[ticker] = quote
         return quote
+
+    def holdings(self, portfolio: Portfolio, account: str | None = None) -> Holdings:
+        """`account` is whose portfolio it is, if another's."""
+        name, positions, live = account or self._name, portfolio.positions, self._live
+        it = holdings_of(self._ledger, name, portfolio, self._settings.is_paper)
+        if len(positions) > MOST_QUOTES_RECORDED:
+            self.totals[name] = Totals(it.worth, it.gross, it.maintenance, self._lacking_a_quote(portfolio, it))
+        elif live:
+            self.seen.update({ticker: live[ticker] for ticker in positions if ticker in live})
+        return it
 
     def equity(self, portfolio: Portfolio) -> Decimal | None:
         """Cash plus positions at the mid price. None when a position that is not dust has no quote."""
-        total, unquoted = self.worth(portfolio)
-        return total if all(self.is_dust(it, portfolio.positions[it]) for it in unquoted) else None
+        it = self.holdings(portfolio)
+        return None if self._lacking_a_quote(portfolio, it) else portfolio.balance + it.worth
 
-    def worth(self, portfolio: Portfolio) -> tuple[Decimal, frozenset[str]]:
-        """Equity with cost standing in for each missing quote, and the tickers that miss one."""
-        unquoted = frozenset(it for it in portfolio.positions if it not in self._live and it not in self._fixed)
-        return valuation.equity(portfolio, lambda ticker, position: position.value(self.quote(ticker))), unquoted
+    def worth(self, portfolio: Portfolio) -> Decimal:
+        """Equity with cost standing in for each missing quote."""
+        return portfolio.balance + self.holdings(portfolio).worth
 
     def mark(self, ticker: str, position: Position) -> Mark:
         """At the latest quote, however old, or else at cost."""
         return Mark(position.value(self.quote(ticker)), self.maintenance(ticker, position.quantity < 0))
 
     def maintenance(self, ticker: str, short: bool) -> Decimal:
-        """The share of a position's value that must stand behind it: the instrument's, or the broker's if more."""
-        instrument, rules = self._policy.instrument(ticker), self._rules.get(ticker)
-        ours = instrument.maintenance_margin_pct if instrument else None
-        theirs = ((short and rules.short_maintenance_margin_pct) or rules.maintenance_margin_pct) if rules else None
-        return max(filter(None, (ours, theirs)), default=self._settings.accounting.usual_maintenance_pct) * PERCENT
+        rules = self._ledger.accounts[self._name].broker.rules
+        return maintenance_rate(self._ledger.policy, rules, self._settings.accounting, ticker, short)
 
     def is_dust(self, ticker: str, position: Position) -> bool:
         """A balance at a broker that is not listed, was never quoted, and cost next to nothing as far as is known."""
-        if self._settings.is_paper or ticker in self._live or ticker in self._policy.instruments:
+        if self._settings.is_paper or ticker in self._live or ticker in self._ledger.policy.instruments:
             return False
         return position.quantity > 0 and position.cost <= self._settings.cash_tolerance
+
+    def _lacking_a_quote(self, portfolio: Portfolio, it: Holdings) -> str | None:
+        """The first holding that does, and is not dust."""
+        if not it.unquoted:
+            return None
+        unquoted = (held for held in portfolio.positions.items() if held[0] in it.unquoted)
+        return next((ticker for ticker, position in unquoted if not self.is_dust(ticker, position)), None)

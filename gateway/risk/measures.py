@@ -3,15 +3,16 @@
 from collections.abc import Collection
 from datetime import datetime, timedelta
 from decimal import ROUND_UP, Decimal
-from functools import partial
 
 from contracts.amounts import HUNDRED, ZERO, plain
 from contracts.controls import CORPORATE_ACTION, Target
 from contracts.findings import Finding, finding
 from contracts.market import Quote
 from gateway.config.limits import EVERY_TICKER, Limits
+from gateway.risk.holdings import Holdings
 from gateway.risk.snapshot import AccountSnapshot
-from portfolio import Position, valuation
+from portfolio import Position
+from portfolio.account import Account
 from portfolio.kinds import Mark
 from portfolio.marks import Marks, marked
 
@@ -67,10 +68,24 @@ def mark(snapshot: AccountSnapshot, ticker: str, position: Position) -> Mark:
     return Mark(_value(snapshot, ticker, position), snapshot.market.maintenance(ticker, position.quantity < ZERO))
 
 
+def holdings(snapshot: AccountSnapshot, name: str, but: str | None = None) -> Holdings:
+    """Of this account or another. Each, `but` one, must have a quote that is fresh enough for this account."""
+    books = snapshot.portfolio if name == snapshot.name else snapshot.ledger.accounts[name].portfolio
+    it, now, most = snapshot.market.holdings(books, name), snapshot.now, snapshot.limits.shortest_quote_age
+    if it.unquoted or (most and it.oldest and it.newest and max(now - it.oldest, it.newest - now) > most):
+        live, limits = snapshot.ledger.quotes, snapshot.limits
+        for ticker, position in books.positions.items():
+            is_stale = ticker in live and staleness(ticker, live[ticker], limits.of(ticker), now)
+            # Only these are recorded with the decision.
+            if ticker != but and (is_stale or ticker in it.unquoted):
+                _value(snapshot, ticker, position)
+    return it
+
+
 def equity(snapshot: AccountSnapshot) -> Decimal:
     """The account's equity when the batch arrived."""
     if snapshot.equity is None:
-        if (total := valuation.equity(snapshot.portfolio, partial(_value, snapshot))) <= ZERO:
+        if (total := snapshot.portfolio.balance + holdings(snapshot, snapshot.name).worth) <= ZERO:
             raise MissingData(finding("no_equity", equity=total))
         snapshot.equity = total
     return snapshot.equity
@@ -78,7 +93,26 @@ def equity(snapshot: AccountSnapshot) -> Decimal:
 
 def exposure(snapshot: AccountSnapshot, tickers: Collection[str] | None) -> Decimal:
     """The account's exposure to `tickers`, or to everything. The batch's own entries count."""
-    return valuation.exposure(snapshot.portfolio, snapshot.entering(), tickers, partial(_value, snapshot))
+    return _exposure(snapshot, snapshot.name, snapshot.account, snapshot.entering(), tickers)
+
+
+def _exposure(
+    snapshot: AccountSnapshot,
+    name: str,
+    account: Account,
+    entering: dict[str, Decimal],
+    tickers: Collection[str] | None,
+) -> Decimal:
+    """What is held, long or short, plus working entries. A close counts once it fills."""
+    if tickers is None:
+        return sum(entering.values(), holdings(snapshot, name).gross)
+    total, held = ZERO, account.portfolio.positions
+    for ticker in tickers:
+        if position := held.get(ticker):
+            total += abs(_value(snapshot, ticker, position))
+        if ticker in entering:
+            total += entering[ticker]
+    return total
 
 
 def total_exposure(snapshot: AccountSnapshot, tickers: Collection[str] | None) -> Decimal:
@@ -89,7 +123,7 @@ def total_exposure(snapshot: AccountSnapshot, tickers: Collection[str] | None) -
 def exposure_of_others(snapshot: AccountSnapshot, tickers: Collection[str] | None) -> dict[str, Decimal]:
     """Exposure by account. One that has left the policy still holds what it held, so it counts."""
     return {
-        name: valuation.exposure(account.portfolio, account.entering(), tickers, partial(_value, snapshot))
+        name: _exposure(snapshot, name, account, account.entering(), tickers)
         for name, account in snapshot.ledger.accounts.items()
         if name != snapshot.name
         and (account.currency, account.is_paper) == (snapshot.account.currency, snapshot.account.is_paper)

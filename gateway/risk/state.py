@@ -2,14 +2,16 @@
 
 from datetime import datetime
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from contracts.controls import Control
-from contracts.market import Quote
+from contracts.market import Quote, Totals
 from contracts.problems import Problem
 from gateway.config.policy import AccountSettings, Policy
+from portfolio import Position
 from portfolio.account import Account
 from portfolio.days import Day, day_at
+from portfolio.versioned import Versioned
 
 
 class TradingState(Struct):
@@ -18,10 +20,12 @@ class TradingState(Struct):
     accounts: dict[str, Account] = {}
     controls: dict[str, Control] = {}
     """By their target's key. Whatever is missing is active."""
-    quotes: dict[str, Quote] = {}
+    quotes: dict[str, Quote] = field(default_factory=lambda: Versioned({}))
     """Kept beside the journal. Each decision records the ones that it saw."""
     split_prices: dict[str, tuple[Quote, Quote]] = {}
     """By ticker: a configured price, and what splits have made of it. Another configured price is taken as it is."""
+    recorded: dict[str, tuple[Totals, dict[str, Position]]] = {}
+    """Only in a replay, by account: the totals that stand for quotes that were not recorded, and of which positions."""
 
     @property
     def fixed_quotes(self) -> dict[str, Quote]:

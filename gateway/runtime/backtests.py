@@ -92,5 +92,5 @@ def _policy_for(engine: Engine, account: str, cash: Decimal | None) -> Policy:
     ledger = engine.ledger
     settings = ledger.settings(account)
     if cash is None and not (settings.cash or settings.positions):
-        cash = max(Decimal(0), Market(ledger, account).worth(ledger.accounts[account].portfolio)[0])
+        cash = max(Decimal(0), Market(ledger, account).worth(ledger.accounts[account].portfolio))
     return with_cash(ledger.policy, account, cash)

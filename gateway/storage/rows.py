@@ -16,7 +16,7 @@ from gateway.storage.database import Row, Writes, micros
 from gateway.storage.outcomes import OF_KIND, SHADOW, outcome_of
 from gateway.storage.times import time_rows
 
-CHECKPOINT_FORMAT = 3
+CHECKPOINT_FORMAT = 4
 """Raise it when the ledger's shape changes. A checkpoint in another format is ignored, and the journal is replayed."""
 _CHECKPOINT_EVERY = 1000
 _CONTROLS_PER_ENTRY = 1_000_000

@@ -8,6 +8,7 @@ from hashlib import sha256
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from contracts.market import Quote
 from gateway.config import Policy
@@ -21,6 +22,7 @@ from gateway.storage.lookups import Lookups
 from gateway.storage.postgres import Postgres, PostgresSnapshot
 from gateway.storage.rows import CHECKPOINT_FORMAT, writes_for
 from gateway.storage.sqlite import Sqlite, SqliteSnapshot
+from portfolio.versioned import versioned_copy
 
 _LINKS_PER_READ = 500
 _RESTORE = "restore the store from a backup"
@@ -52,7 +54,9 @@ class Store(Lookups):
             raise StoreError(f"journal entry {ledger.seq + 1} is from a newer version; upgrade ordergate") from error
         sql = "SELECT ticker, version, body FROM quotes WHERE version > ?"
         if rows := await reader.fetch(sql, ledger.quotes_version):
-            ledger.quotes = ledger.quotes | {row[0]: msgspec.json.decode(row[2], type=Quote) for row in rows}
+            ledger.quotes = versioned_copy(ledger.quotes)
+            for ticker, _, body in rows:
+                ledger.quotes[ticker] = msgspec.json.decode(body, type=Quote)
             ledger.quotes_version = max(row[1] for row in rows)
         return ledger
 
@@ -109,7 +113,7 @@ class Store(Lookups):
                 if await self.database.fetch(
                     "SELECT 1 FROM journal WHERE seq = ? AND hash = ?", ledger.seq, ledger.hash
                 ):
-                    return ledger
+                    return replace(ledger, quotes=versioned_copy(ledger.quotes))
         return Ledger()
 
 

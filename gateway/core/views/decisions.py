@@ -12,7 +12,7 @@ from contracts.actions import ContractRules
 from contracts.decisions import Decision, Verdict
 from contracts.findings import Finding
 from contracts.loop import Loop, LoopRecord, Step
-from contracts.market import Quote
+from contracts.market import Quote, Totals
 from contracts.reading import Location, Reading, Span
 from contracts.strategies import Signal
 from gateway.core.records import AnswerRecord, Context
@@ -63,6 +63,8 @@ class DecisionRecord(DecisionSummary, frozen=True, kw_only=True):
     archived_in: str | None = None
     """The file that now holds `raw` and the loop's steps. Without them there are no `fields`, spans or commentary."""
     quotes: dict[str, Quote]
+    totals: dict[str, Totals] = {}
+    """By account, in place of the quotes of more than 50 holdings."""
     atomic: bool
     idempotency_key: str | None = None
     commentary: dict[str, Any] = {}
@@ -115,6 +117,7 @@ def record(
         faults=source.faults if decision.code else [],
         archived_in=source.archived_in,
         quotes=context.quotes,
+        totals=context.totals,
         atomic=context.atomic,
         idempotency_key=context.key,
         commentary=source.reading.commentary or {},

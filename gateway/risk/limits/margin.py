@@ -9,8 +9,8 @@ from contracts.amounts import ONE, PERCENT, ZERO
 from contracts.findings import Finding, finding
 from gateway.risk.exit_checks import beyond_liquidation, nearest_stop, shown_price
 from gateway.risk.limits.proposal import Objection, Proposal
-from gateway.risk.measures import equity, mark, percent, ratio
-from portfolio import Portfolio, Position, valuation
+from gateway.risk.measures import equity, holdings, percent, ratio
+from portfolio import Portfolio, valuation
 from portfolio.kinds import Mark, MarkOf
 from portfolio.position import FLAT
 
@@ -86,7 +86,7 @@ def _room(it: Proposal, slack: Decimal, move_pct: Decimal) -> Decimal | None:
 
 
 def _books_after(it: Proposal, quantity: Decimal) -> Portfolio:
-    """The books once every working entry, and `quantity` of this one, has filled."""
+    """The books once every working entry, and `quantity` of this one, has filled. Other holdings count as cash."""
     snapshot, order, price = it.snapshot, it.order, it.fill_price
     books, market, ticker = snapshot.portfolio, snapshot.market, order.ticker
     changes = {other: value for other, value in snapshot.entering().items() if other != ticker}
@@ -98,7 +98,10 @@ def _books_after(it: Proposal, quantity: Decimal) -> Portfolio:
     held = books.positions.get(ticker, FLAT)
     trade = books.accounting.trade(held, sign * total, sign * sum(values, ZERO), order.leverage)
     cash = books.cash + trade.cash - sum(map(snapshot.settings.costs.fee, values)) - elsewhere
-    return replace(books, cash=cash, positions=books.positions | {ticker: trade.position})
+    if books.accounting.lends:
+        whole, own = holdings(snapshot, snapshot.name, but=ticker), market.mark(ticker, held)
+        cash += whole.worth - whole.maintenance - own.value + abs(own.value) * own.maintenance
+    return replace(books, cash=cash, positions={ticker: trade.position})
 
 
 def _working_fills(it: Proposal) -> Iterator[tuple[Decimal, Decimal]]:
@@ -124,9 +127,4 @@ def _mark_price(it: Proposal) -> Decimal:
 
 def _marks(it: Proposal, move: Decimal = ONE) -> MarkOf:
     price, maintenance = _mark_price(it) * move, it.snapshot.market.maintenance(it.order.ticker, it.order.short)
-
-    def mark_of(ticker: str, position: Position) -> Mark:
-        is_own = ticker == it.order.ticker
-        return Mark(position.quantity * price, maintenance) if is_own else mark(it.snapshot, ticker, position)
-
-    return mark_of
+    return lambda _, position: Mark(position.quantity * price, maintenance)

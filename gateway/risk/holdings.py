@@ -1,0 +1,116 @@
+"""What an account's holdings add up to. Only those whose position or quote has changed are valued again."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from decimal import Decimal
+
+from msgspec import Struct
+
+from contracts.amounts import PERCENT, ZERO
+from contracts.brokers import AssetRules
+from contracts.market import Quote
+from gateway.config.policy import Policy
+from gateway.risk.state import TradingState
+from portfolio import Portfolio, Position
+from portfolio.kinds import AccountKind
+from portfolio.versioned import Versioned
+
+_Change = tuple[str, Position | None, Quote | None]
+"""A ticker, and the position and the live quote at which it was counted."""
+
+
+class Holdings(Struct, frozen=True):
+    """At the latest mid prices, however old, or else at cost."""
+
+    worth: Decimal = ZERO
+    """What they add to equity."""
+    gross: Decimal = ZERO
+    maintenance: Decimal = ZERO
+    """The margin that must stand behind them, where the whole account does."""
+    unquoted: frozenset[str] = frozenset()
+    below_maintenance: frozenset[str] = frozenset()
+    """The isolated positions that are."""
+    oldest: datetime | None = None
+    newest: datetime | None = None
+    """No quote's time lies outside these. One that has since been replaced may have set them."""
+
+
+_NOTHING = Holdings()
+
+
+def maintenance_rate(
+    policy: Policy, rules: dict[str, AssetRules], kind: AccountKind, ticker: str, short: bool
+) -> Decimal:
+    """The share of a position's value that must stand behind it: the instrument's, or the broker's if more."""
+    instrument, asset = policy.instrument(ticker), rules.get(ticker)
+    ours = instrument.maintenance_margin_pct if instrument else None
+    theirs = ((short and asset.short_maintenance_margin_pct) or asset.maintenance_margin_pct) if asset else None
+    return max(filter(None, (ours, theirs)), default=kind.usual_maintenance_pct) * PERCENT
+
+
+def holdings_of(ledger: TradingState, name: str, books: Portfolio, is_paper: bool) -> Holdings:
+    positions, quotes, rules = books.positions, ledger.quotes, ledger.accounts[name].broker.rules
+    if name in ledger.recorded:
+        return _from_record(ledger, name, books, is_paper)
+    if type(positions) is not Versioned or type(quotes) is not Versioned:
+        return _changed(_NOTHING, ((it, None, None) for it in positions), ledger, name, books, is_paper)
+    # Each of these is replaced whole, so the comparison is by identity until one changes.
+    terms = ledger.policy, ledger.split_prices, rules, is_paper
+    was: Holdings
+    was, at_terms, at_positions, at_quotes = positions.sums.get("holdings", (_NOTHING, None, None, None))
+    if at_positions is positions.version and at_quotes is quotes.version and at_terms == terms:
+        return was
+    traded, quoted = positions.changes_since(at_positions), quotes.changes_since(at_quotes)
+    changes: list[_Change]
+    if traded is None or quoted is None or at_terms != terms:
+        was, changes = _NOTHING, [(it, None, None) for it in positions]
+    else:
+        changes = [(it, positions[it], old) for it, old in quoted.items() if it in positions and it not in traded]
+        changes += [(it, old, quoted[it] if it in quoted else quotes.get(it)) for it, old in traded.items()]
+    now = _changed(was, changes, ledger, name, books, is_paper) if changes else was
+    positions.sums["holdings"] = now, terms, positions.version, quotes.version
+    return now
+
+
+def _from_record(ledger: TradingState, name: str, books: Portfolio, is_paper: bool) -> Holdings:
+    """In a replay: the recorded totals, moved by whatever these books hold that the recorded ones did not."""
+    (totals, real), ours = ledger.recorded[name], books.positions
+    unquoted = frozenset([totals.unquoted] if totals.unquoted else ())
+    # A stale quote is among those that were recorded.
+    times = [quote.time for ticker, quote in ledger.quotes.items() if quote.time and ticker in ours]
+    span = min(times, default=None), max(times, default=None)
+    was = Holdings(totals.worth, totals.gross, totals.maintenance, unquoted, frozenset(), *span)
+    changes = ((it, real.get(it), ledger.quotes.get(it)) for it in real | ours if real.get(it) != ours.get(it))
+    return _changed(was, changes, ledger, name, books, is_paper)
+
+
+def _changed(
+    was: Holdings, changes: Iterable[_Change], ledger: TradingState, name: str, books: Portfolio, is_paper: bool
+) -> Holdings:
+    kind, live, fixed = books.accounting, ledger.quotes, ledger.fixed_quotes if is_paper else {}
+    policy, rules, has_margin = ledger.policy, ledger.accounts[name].broker.rules, kind.carries_shorts
+    worth, gross, maintenance, oldest, newest = was.worth, was.gross, was.maintenance, was.oldest, was.newest
+    unquoted, below = set(was.unquoted), set(was.below_maintenance)
+    for ticker, old, old_quote in changes:
+        if old is not None:
+            value = old.value(old_quote or fixed.get(ticker))
+            worth, gross = worth - kind.worth(old, value), gross - abs(value)
+            if kind.lends:
+                maintenance -= abs(value) * maintenance_rate(policy, rules, kind, ticker, old.quantity < ZERO)
+            unquoted.discard(ticker)
+            below.discard(ticker)
+        if (new := books.positions.get(ticker)) is None:
+            continue
+        value = new.value(quote := live.get(ticker) or fixed.get(ticker))
+        worth, gross = worth + kind.worth(new, value), gross + abs(value)
+        if has_margin:
+            required = abs(value) * maintenance_rate(policy, rules, kind, ticker, new.quantity < ZERO)
+            if kind.lends:
+                maintenance += required
+            elif new.margin + value - new.cost < required:
+                below.add(ticker)
+        if quote is None:
+            unquoted.add(ticker)
+        elif time := quote.time:
+            oldest, newest = min(oldest or time, time), max(newest or time, time)
+    return Holdings(worth, gross, maintenance, frozenset(unquoted), frozenset(below), oldest, newest)
