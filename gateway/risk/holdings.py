@@ -56,8 +56,8 @@ def holdings_of(ledger: TradingState, name: str, books: Portfolio, is_paper: boo
         return _changed(_NOTHING, ((it, None, None) for it in positions), ledger, name, books, is_paper)
     # Each of these is replaced whole, so the comparison is by identity until one changes.
     terms = ledger.policy, ledger.split_prices, rules, is_paper
-    was: Holdings
-    was, at_terms, at_positions, at_quotes = positions.sums.get("holdings", (_NOTHING, None, None, None))
+    known: tuple[Holdings, object, object, object] = positions.sums.get("holdings", (_NOTHING, None, None, None))
+    was, at_terms, at_positions, at_quotes = known
     if at_positions is positions.version and at_quotes is quotes.version and at_terms == terms:
         return was
     traded, quoted = positions.changes_since(at_positions), quotes.changes_since(at_quotes)
