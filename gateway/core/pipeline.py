@@ -28,6 +28,9 @@ from gateway.risk.sizing import next_close
 from gateway.risk.stop_orders import admit_stop_order
 from portfolio.account import OpenQuestion
 
+# A page of orders reads each of its rows whole.
+_MOST_IN_ONE_ROW = 20
+
 
 class Answered(Struct, frozen=True):
     asked: OpenQuestion
@@ -87,14 +90,15 @@ def execute(tx: Transaction, context: Context, request: Request) -> tuple[Contex
         tx.emit(LevelsSet(name, id, ticker, levels, snapshot.bot))
     if doomed := {id for it in admission.verdicts for id in it.cancels}:
         cancel_each(tx, name, lambda it: it.order.id in doomed, f"decision {context.id} cancelled it")
-    decision = judged.decision(place(tx, snapshot, admission.orders))
+    views = place(tx, snapshot, admission.orders)
+    decision = judged.decision(views)
     if answered and any(it.decision_id == answered.decision_id for it in snapshot.account.questions.values()):
         for placed in admission.proposals:
             tx.emit(RungPlaced(name, answered.decision_id, placed.order.ticker, placed.notional))
     loop = context.loop and replace(context.loop, state=state_of(decision))
-    return replace(
-        context, quotes=snapshot.market.seen, totals=snapshot.market.totals, loop=loop, rules=RULES
-    ), decision
+    all_filled = len(views) <= _MOST_IN_ONE_ROW and {it.status for it in views.values()} == {"filled"}
+    seen, totals = snapshot.market.seen, snapshot.market.totals
+    return replace(context, quotes=seen, totals=totals, loop=loop, rules=RULES, all_filled=all_filled), decision
 
 
 def record(

@@ -69,6 +69,8 @@ class Context(Struct, frozen=True, omit_defaults=True):
     """With `exit_id`: the exit has not fired, and this order is to hold it at the broker."""
     totals: dict[str, Totals] = {}
     """By account, in place of the quotes of many holdings."""
+    all_filled: bool = False
+    """Whether it placed a few orders, and each filled at once. The store then keeps no further copy of them."""
 
 
 class Record(Struct, frozen=True):

@@ -20,8 +20,8 @@ from gateway.history.books import BookRow, Books
 from gateway.history.spreadsheet import BOM, csv_lines
 from gateway.storage.database import StoreError
 from gateway.storage.history import History, decode_context, decode_decision
+from gateway.storage.orders import BODIES, WITH_ENTRIES, orders_in
 from gateway.storage.sql import Conditions, time_range
-from portfolio.orders import TrackedOrder
 
 _Fields = dict[str, Any]
 _ARCHIVE_FILE = """CASE WHEN r.seq IS NULL AND d.parent IS NULL THEN (
@@ -122,10 +122,10 @@ def _decisions(
     yield {"id": context.id} | _origin(context) | asdict(decision) | tally | how | {"response": text} | exact
 
 
-def _orders(wanted: Filter, position: int, body: bytes) -> Iterator[_Fields]:
-    tracked = msgspec.json.decode(body, type=TrackedOrder)
-    if wanted.spans(tracked.placed_at):
-        yield asdict(order_record(tracked)) | {"bot": tracked.bot, "intent": tracked.order.intent}
+def _orders(wanted: Filter, position: int, body: bytes | None, entry: bytes) -> Iterator[_Fields]:
+    for tracked in orders_in(body, entry):
+        if wanted.spans(tracked.placed_at):
+            yield asdict(order_record(tracked)) | {"bot": tracked.bot, "intent": tracked.order.intent}
 
 
 def _entries(wanted: Filter, seq: int, body: bytes, hash: bytes) -> Iterator[_Fields]:
@@ -184,9 +184,9 @@ _KINDS = {
         archived_in""",
     ),
     "orders": _Kind(
-        "orders",
+        WITH_ENTRIES,
         "position",
-        ("body",),
+        BODIES,
         lambda wanted: {"account = ?": wanted.account},
         _orders,
         """id decision_id placed_at account bot ticker side quantity price limit_price time_in_force expires_at status

@@ -1,9 +1,7 @@
 """Rebuilds the ledger and every derived row from the journal, and finds the first record that differs."""
 
 from collections.abc import Callable, Iterable
-from hashlib import sha256
 
-import msgspec
 from msgspec import Struct
 
 from gateway.core.events import OrderPlaced
@@ -11,9 +9,10 @@ from gateway.core.ledger import Ledger
 from gateway.core.transaction import Transaction
 from gateway.history.compare import first_difference
 from gateway.history.verify_tables import DERIVED, TableCheck
-from gateway.storage.database import Difference, Reader, as_bytes
+from gateway.storage.checkpoints import read_checkpoint
+from gateway.storage.database import Difference, Reader
 from gateway.storage.history import History, Step
-from gateway.storage.rows import CHECKPOINT_FORMAT, writes_for
+from gateway.storage.rows import writes_for
 
 _REBUILT = "the gateway starts from the journal once the checkpoint is deleted"
 
@@ -41,10 +40,10 @@ async def verify(history: History, noted: Iterable[Head], progress: Callable[[in
     """Raises the first `Difference`. `history` must read one snapshot, since orders and checkpoints are updated."""
     checkpoint, unreadable = None, []
     try:
-        checkpoint = await _checkpoint(history.reader)
+        checkpoint = await read_checkpoint(history.reader)
     except Difference as difference:
         # Said last: it can be deleted, and must not hide anything worse.
-        unreadable.append(difference)
+        unreadable.append(Difference(0, f"{difference}; {_REBUILT}"))
     audit = _Audit(history.reader, noted, checkpoint)
     async for page in history.pages():
         found = []
@@ -122,18 +121,6 @@ class _Audit:
             and (why_not := first_difference(self._checkpoint, ledger.fork()))
         ):
             raise Difference(seq, f"the checkpoint at entry {seq} differs: {why_not}; {_REBUILT}")
-
-
-async def _checkpoint(reader: Reader) -> Ledger | None:
-    """Loads the checkpoint. One in another format is skipped, since the gateway never loads it either."""
-    for body, digest in await reader.fetch("SELECT body, digest FROM checkpoints WHERE format = ?", CHECKPOINT_FORMAT):
-        if sha256(as_bytes(body)).digest() != digest:
-            raise Difference(0, f"the checkpoint does not match its digest; {_REBUILT}")
-        try:
-            return msgspec.json.decode(as_bytes(body), type=Ledger)
-        except msgspec.DecodeError as error:
-            raise Difference(0, f"the checkpoint cannot be read: {error}; {_REBUILT}") from None
-    return None
 
 
 def _raise_first(found: list[Difference]) -> None:

@@ -47,14 +47,18 @@ def _decode(body: object, shape: Any) -> Any:
         return body
 
 
+def _order_name(row: _Fields) -> str:
+    if row["body"] is None:
+        return f"the row for the orders of decision {row['decision']}"
+    return f"order {_decode(row['body'], TrackedOrder).order.id}"
+
+
 DERIVED = (
     Derived(schema.DECISIONS, "seq", "decision {decision}".format_map, digested=("context", "reply")),
     Derived(schema.RESPONSES, "seq", "the raw response of {decision}".format_map, digested=("body",)),
     Derived(schema.LOOP_STEPS, "seq", "the loop's steps of {decision}".format_map, digested=("body",)),
     Derived(schema.DECISION_CODES, "seq", "the code {code} of decision {decision}".format_map, group="code"),
-    Derived(
-        schema.ORDERS, "position", lambda row: f"order {_decode(row['body'], TrackedOrder).order.id}", TrackedOrder
-    ),
+    Derived(schema.ORDERS, "position", _order_name, TrackedOrder),
     Derived(schema.POLICIES, "revision", "policy revision {revision}".format_map, Policy),
     Derived(schema.CONTROLS, "position", "the state change of {scope} {name}".format_map, Control),
 )

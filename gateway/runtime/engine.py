@@ -18,6 +18,7 @@ from gateway.core.decide import Examined, Submission, decide, dry_run, prepare
 from gateway.core.ledger import Ledger
 from gateway.core.transaction import Reply, Transaction
 from gateway.core.upkeep import run_upkeep
+from gateway.runtime.checkpoints import checkpoint_if_due, keep_checkpointing
 from gateway.runtime.workers import run_parser
 from gateway.runtime.writer import Writer
 from gateway.storage import Store
@@ -46,7 +47,10 @@ class Engine:
         """By paper account with a broker's feed: fetches and commits the quotes of some tickers."""
         self.bar_feeds: dict[str, Callable[[str, str, datetime, datetime], Awaitable[BarsTaken]]] = {}
         """By account whose broker gives bars: fetches and stores a ticker's, of one timeframe and period."""
-        self._tasks = [asyncio.create_task(self._keep_up())]
+        self._tasks = [
+            asyncio.create_task(self._keep_up()),
+            asyncio.create_task(keep_checkpointing(store, self.writer)),
+        ]
         if store.database.shared:
             self._tasks.append(asyncio.create_task(self.writer.follow()))
 
@@ -80,6 +84,7 @@ class Engine:
             task.cancel()
         await asyncio.wait(self._tasks)
         await self.writer.stop()
+        await checkpoint_if_due(self.store, self.writer)
 
     async def _quote_unlisted(self, account: str, examined: Examined) -> None:
         """A feed follows only what is listed, held or on order, so any other ticker is quoted when it is named."""

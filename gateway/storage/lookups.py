@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime
+from itertools import islice
 from typing import Literal
 
 from msgspec import Struct
@@ -19,7 +20,7 @@ from gateway.storage.database import Database, Difference, Row, from_micros
 from gateway.storage.decision_filter import DecisionFilter as DecisionFilter
 from gateway.storage.decision_filter import matching
 from gateway.storage.history import decode_context, decode_decision
-from gateway.storage.rows import order_position
+from gateway.storage.orders import BODIES, WITH_ENTRIES, order_position, orders_in
 from gateway.storage.sql import marks, where_all
 from portfolio.orders import TrackedOrder
 
@@ -27,7 +28,6 @@ SHARED_SCOPES = ("all", "ticker")
 """A control in these bears on every account, so every reader sees it."""
 
 _control = Decoder(Control).decode
-_order = Decoder(TrackedOrder).decode
 _policy = Decoder(Policy).decode
 
 
@@ -76,20 +76,24 @@ class Lookups:
         return None
 
     async def order(self, id: str) -> TrackedOrder | None:
-        found = await self._orders("position = ?", order_position(id))
-        return next((tracked for tracked in found if tracked.order.id == id), None)
+        rows = await self._orders("position IN (?, ?)", order_position(id), seq_of(id) * MAX_ACTIONS)
+        return next((it for row in rows for it in orders_in(*row) if it.order.id == id), None)
 
     async def orders_of(self, decision_id: str) -> list[TrackedOrder]:
         first = seq_of(decision_id) * MAX_ACTIONS
-        return await self._orders("position >= ? AND position < ?", first, first + MAX_ACTIONS)
+        rows = await self._orders("position >= ? AND position < ? ORDER BY position", first, first + MAX_ACTIONS)
+        return [it for row in rows for it in orders_in(*row)]
 
     async def orders(
         self, account: str, status: OrderStatus | None, before: str | None, limit: int
     ) -> list[TrackedOrder]:
         """An account's orders, the newest first."""
-        conditions = {"account = ?": account, "status = ?": status, "position < ?": before and order_position(before)}
-        where, parameters = where_all(conditions)
-        return await self._orders(f"{where} ORDER BY position DESC LIMIT ?", *parameters, limit)
+        end = order_position(before) if before else None
+        where, parameters = where_all({"account = ?": account, "status = ?": status, "position < ?": end})
+        # The first row may hold only orders from `before` on.
+        rows = await self._orders(f"{where} ORDER BY position DESC LIMIT ?", *parameters, limit + 1)
+        found = (it for row in rows for it in reversed(orders_in(*row)))
+        return list(islice((it for it in found if end is None or order_position(it.order.id) < end), limit))
 
     async def policy(self, revision: int) -> Policy | None:
         rows = await self.database.fetch("SELECT body FROM policies WHERE revision = ?", revision)
@@ -113,10 +117,8 @@ class Lookups:
         sql = f"SELECT position, body FROM controls WHERE {where} ORDER BY position DESC LIMIT ?"
         return [(position, _control(body)) for position, body in await self.database.fetch(sql, *parameters, limit)]
 
-    async def _orders(self, where: str, *parameters: object) -> list[TrackedOrder]:
-        return [
-            _order(body) for (body,) in await self.database.fetch(f"SELECT body FROM orders WHERE {where}", *parameters)
-        ]
+    async def _orders(self, where: str, *parameters: object) -> list[Row]:
+        return await self.database.fetch(f"SELECT {', '.join(BODIES)} FROM {WITH_ENTRIES} WHERE {where}", *parameters)
 
 
 def stored_decision(row: Row) -> StoredDecision:

@@ -1,31 +1,24 @@
 """Turns a transaction into the rows to write."""
 
-from hashlib import sha256
-
 from msgspec.json import encode
-from msgspec.structs import replace
 
 from contracts.action_table import KIND_OF
-from contracts.reading import MAX_ACTIONS
 from gateway.core.events import PolicyChanged
 from gateway.core.records import Record, seq_of
 from gateway.core.risk_events import StateSet
 from gateway.core.transaction import Transaction
 from gateway.storage import schema
 from gateway.storage.database import Row, Writes, micros
+from gateway.storage.orders import order_rows
 from gateway.storage.outcomes import OF_KIND, SHADOW, outcome_of
 from gateway.storage.times import time_rows
 
-CHECKPOINT_FORMAT = 4
-"""Raise it when the ledger's shape changes. A checkpoint in another format is ignored, and the journal is replayed."""
-_CHECKPOINT_EVERY = 1000
 _CONTROLS_PER_ENTRY = 1_000_000
 _MARKS_A_KIND = ("target_pct", "trailing_stop")
 
 
 def writes_for(tx: Transaction) -> Writes:
     records, version = tx.records, tx.ledger.quotes_version
-    orders = [(order_position(id), it.account, it.status, encode(it)) for id, it in tx.orders.items()]
     return [
         (schema.JOURNAL, [(link.seq, link.body, link.hash) for link in tx.links]),
         (schema.DECISIONS, [decision_row(record) for record in records]),
@@ -33,19 +26,12 @@ def writes_for(tx: Transaction) -> Writes:
         (schema.DECISION_TIMES, time_rows(tx)),
         (schema.RESPONSES, [(record.seq, record.response) for record in records if record.response is not None]),
         (schema.LOOP_STEPS, [(record.seq, record.steps) for record in records if record.steps is not None]),
-        (schema.ORDERS, orders),
+        (schema.ORDERS, order_rows(tx)),
         (schema.POLICIES, _policy_rows(tx)),
         (schema.CONTROLS, _control_rows(tx)),
         (schema.QUOTES, [(ticker, version, encode(quote)) for ticker, quote in tx.quotes.items()]),
         (schema.CONVERSATIONS, [(*place, *kept) for place, kept in tx.conversations.items()]),
-        (schema.CHECKPOINTS, _checkpoint_rows(tx)),
     ]
-
-
-def order_position(order_id: str) -> int:
-    """An order's sort key: its decision's journal entry, then its index in the batch."""
-    seq, index = seq_of(order_id), order_id.partition("-")[2]
-    return seq * MAX_ACTIONS + int(index) if seq and index.isdecimal() else 0
 
 
 def decision_row(record: Record) -> Row:
@@ -87,11 +73,3 @@ def _control_rows(tx: Transaction) -> list[Row]:
         for link, entry in zip(tx.links, tx.entries, strict=True)
         for index, control in enumerate(event.control for event in entry.events if isinstance(event, StateSet))
     ]
-
-
-def _checkpoint_rows(tx: Transaction) -> list[Row]:
-    # A transaction without changes is committed only to learn whether a failed store takes writes again.
-    if tx.changes and tx.ledger.seq // _CHECKPOINT_EVERY == tx.published.seq // _CHECKPOINT_EVERY:
-        return []
-    body = encode(replace(tx.ledger, quotes={}, quotes_version=0, owned=set()))
-    return [(CHECKPOINT_FORMAT, body, sha256(body).digest())]

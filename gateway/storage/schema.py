@@ -99,6 +99,8 @@ MIGRATIONS: dict[int, list[str]] = {
             PRIMARY KEY (account, time, seq, place)
         ) {clustered}""",
     ],
+    # From here on a row of `orders` may have no body, which earlier versions could not read.
+    6: [],
 }
 
 _OLDEST_READABLE = 2

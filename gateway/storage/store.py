@@ -4,11 +4,9 @@ import re
 from collections.abc import AsyncIterator, Collection
 from contextlib import suppress
 from datetime import datetime
-from hashlib import sha256
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
 from contracts.market import Quote
 from gateway.config import Policy
@@ -16,11 +14,13 @@ from gateway.core.journal import BrokenJournal, Link, decode_entry, follow
 from gateway.core.ledger import Ledger
 from gateway.core.records import Context
 from gateway.core.transaction import Key, Reply, Transaction
-from gateway.storage.database import Database, Reader, Snapshot, SqlTransaction, StoreError, as_bytes
+from gateway.storage import schema
+from gateway.storage.checkpoints import read_checkpoint
+from gateway.storage.database import Database, Difference, Reader, Snapshot, SqlTransaction, StoreError, as_bytes
 from gateway.storage.equity import transfer_write
 from gateway.storage.lookups import Lookups
 from gateway.storage.postgres import Postgres, PostgresSnapshot
-from gateway.storage.rows import CHECKPOINT_FORMAT, writes_for
+from gateway.storage.rows import writes_for
 from gateway.storage.sqlite import Sqlite, SqliteSnapshot
 from portfolio.versioned import versioned_copy
 
@@ -34,9 +34,13 @@ _HEADS = """SELECT (SELECT hash FROM journal WHERE seq = ?), (SELECT coalesce(ma
 
 
 class Store(Lookups):
+    checkpointed = 0
+    """The journal entry of the last checkpoint that this process loaded or began."""
+
     async def load(self) -> Ledger:
         ((decided,),) = await self.database.fetch("SELECT coalesce(max(seq), 0) FROM decisions")
-        ledger = await self.catch_up(self.database, await self._checkpoint())
+        checkpoint = await self._checkpoint()
+        ledger, self.checkpointed = await self.catch_up(self.database, checkpoint), checkpoint.seq
         # A chain that has lost its end is still a chain, so only the other tables can tell.
         if ledger.seq < decided:
             raise StoreError(f"journal entry {ledger.seq + 1} is missing; {_RESTORE}")
@@ -97,23 +101,19 @@ class Store(Lookups):
         return replies
 
     async def commit(self, transaction: SqlTransaction, tx: Transaction) -> None:
-        await transaction.commit([*writes_for(tx), transfer_write(tx)])
+        # One without changes is committed only to learn whether a failed store takes writes again.
+        trial = [] if tx.changes else [("trial write", tx.now.isoformat().encode())]
+        await transaction.commit([*writes_for(tx), transfer_write(tx), (schema.CURSORS, trial)])
 
     async def close(self) -> None:
         await self.database.close()
 
     async def _checkpoint(self) -> Ledger:
         """The ledger at the last valid checkpoint, or else an empty one, from which to replay the journal."""
-        sql = "SELECT body, digest FROM checkpoints WHERE format = ?"
-        for body, digest in await self.database.fetch(sql, CHECKPOINT_FORMAT):
-            if sha256(as_bytes(body)).digest() != digest:
-                continue
-            with suppress(msgspec.DecodeError):
-                ledger = msgspec.json.decode(body, type=Ledger)
-                if await self.database.fetch(
-                    "SELECT 1 FROM journal WHERE seq = ? AND hash = ?", ledger.seq, ledger.hash
-                ):
-                    return replace(ledger, quotes=versioned_copy(ledger.quotes))
+        with suppress(Difference):
+            sql = "SELECT 1 FROM journal WHERE seq = ? AND hash = ?"
+            if (it := await read_checkpoint(self.database)) and await self.database.fetch(sql, it.seq, it.hash):
+                return it
         return Ledger()
 
 

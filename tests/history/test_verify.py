@@ -1,11 +1,13 @@
 """`ordergate audit verify` names each kind of tampering."""
 
+import re
+import zlib
 from hashlib import sha256
 
 import pytest
 
-from gateway.storage.rows import CHECKPOINT_FORMAT
-from tests.harness import Gateway, buy
+from gateway.storage.checkpoints import CHECKPOINT_FORMAT
+from tests.harness import Gateway, buy, eventually
 from tests.history.stores import edit, process, rewrite, seq, verify
 
 
@@ -46,8 +48,10 @@ TAMPERING = [
     ("INSERT INTO decision_codes (code, seq) VALUES ('new', 2)", f"decision_codes {UNKNOWN}: seq 2 and code 'new'"),
     ("INSERT INTO decision_codes (code, seq) VALUES ('halted', 'x')", f"decision_codes {UNKNOWN}: seq 'x'"),
     ("UPDATE orders SET status = 'open' WHERE status = 'cancelled'", "order {dropped}-0 differs in the table orders"),
-    (swap("orders", "body", '"15000', '"14000'), "is 14000, and the journal gives 15000"),
-    ("UPDATE orders SET body = NULL", "order {first}-0 differs in the table orders: body is nothing"),
+    (swap("orders", "body", '"1440.72', '"1340.72'), "is 1340.72, and the journal gives 1440.72"),
+    ("UPDATE orders SET body = NULL", "-0 differs in the table orders: body is nothing"),
+    ("UPDATE orders SET account = 'other' WHERE body IS NULL", "the orders of decision {first} differs"),
+    ("DELETE FROM orders WHERE body IS NULL", "the orders of decision {first} is missing"),
     ("DELETE FROM orders WHERE account = 'other'", "order {resting}-0 is missing"),
     ("INSERT INTO orders VALUES (5, 'paper', 'filled', x'00')", f"orders {UNKNOWN}: position 5"),
     ("INSERT INTO orders VALUES (999999999, 'paper', 'filled', x'00')", f"orders {UNKNOWN}: position 999999999"),
@@ -99,16 +103,17 @@ def test_an_unknown_event_is_no_proof_of_tampering(copy):
 def test_a_long_journal_and_the_balances_of_its_checkpoint(tmp_path):
     with Gateway(tmp_path) as gateway:
         resting = gateway.submit(buy("QQQ", quantity=1, limit_price=390, time_in_force="gtc"))
-        for _ in range(1000):
+        for _ in range(999):
             gateway.call("POST", "/v1/accounts/paper/transfers", {"amount": "1", "reason": "interest"})
         gateway.call("PUT", "/v1/quotes", {"QQQ": "389"})
-    db = tmp_path / gateway.db
-    assert "checkpoint at entry 1000 agrees" in verify(db)[1]
+        db = tmp_path / gateway.db
+        eventually(lambda: edit(db, "SELECT 1 FROM checkpoints"))
+    assert re.search(r"checkpoint at entry 100\d agrees", verify(db)[1])
 
     ((body,),) = edit(db, "SELECT body FROM checkpoints")
-    forged = body.replace(b'"cash":"100998"', b'"cash":"900998"')
+    forged = zlib.compress(zlib.decompress(body).replace(b'"cash":"100', b'"cash":"900'))
     edit(db, "UPDATE checkpoints SET body = ?, digest = ?", forged, sha256(forged).digest())
-    assert "accounts.paper.portfolio.cash is 900998, and the journal gives 100998" in verify(db)[1]
+    assert re.search(r"accounts.paper.portfolio.cash is 900(\d+), and the journal gives 100\1", verify(db)[1])
 
     edit(db, "DELETE FROM checkpoints")
     edit(db, "UPDATE orders SET status = 'open'")

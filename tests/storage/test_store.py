@@ -1,6 +1,8 @@
 """The store and its writer. Nothing here depends on the kind of database."""
 
 import asyncio
+import threading
+import zlib
 from contextlib import asynccontextmanager
 from decimal import Decimal
 from functools import wraps
@@ -15,8 +17,9 @@ from gateway.config import parse_config
 from gateway.core.decide import Submission, decide
 from gateway.core.policy import adopt_policy
 from gateway.core.quotes import take_quotes
+from gateway.runtime import checkpoints
 from gateway.runtime.engine import Engine
-from gateway.storage import StoreError, open_store, rows, schema
+from gateway.storage import StoreError, open_store, schema
 from gateway.storage.lookups import DecisionFilter
 from gateway.storage.sql import statement
 from tests.harness import CONFIG, MONDAY, batch, buy, sell
@@ -78,20 +81,46 @@ async def history(location):
 
 @on_a_loop
 async def test_a_checkpoint_gives_the_same_ledger_as_the_whole_journal(store_location, monkeypatch):
-    monkeypatch.setattr(rows, "_CHECKPOINT_EVERY", 4)
+    monkeypatch.setattr(checkpoints, "_ENTRIES_APART", 8)
     monkeypatch.setattr("gateway.storage.store._LINKS_PER_READ", 5)
-    live = await history(store_location)
+    await history(store_location)
+    async with running(store_location) as engine:
+        assert engine.store.checkpointed == 10
+        for amount in range(1, 8):
+            await engine.decide(spend(amount))
+        live = replace(engine.ledger, owned=set())
     async with opened(store_location) as store:
-        assert (await store._checkpoint()).seq == 8
+        assert ((await store._checkpoint()).seq, live.seq) == (10, 17)
     assert await loaded(store_location) == live
     await tamper(store_location, "DELETE FROM checkpoints WHERE format > ?", 0)
     assert await loaded(store_location) == live
 
 
-@pytest.mark.parametrize("damage", [lambda body: body[:50], lambda body: body.replace(b'"cash":"1', b'"cash":"9')])
+@on_a_loop
+async def test_orders_are_decided_while_a_checkpoint_is_encoded(store_location, monkeypatch):
+    began, may_end, encode = threading.Event(), threading.Event(), checkpoints.checkpoint_row
+    monkeypatch.setattr(checkpoints, "_ENTRIES_APART", 2)
+    monkeypatch.setattr(checkpoints, "checkpoint_row", lambda it: began.set() or (may_end.wait(10) and encode(it)))
+    async with running(store_location) as engine:
+        await engine.decide(spend(1))
+        writing = asyncio.create_task(checkpoints.checkpoint_if_due(engine.store, engine.writer))
+        assert await asyncio.to_thread(began.wait, 10)
+        await engine.decide(spend(2))
+        assert not writing.done()
+        may_end.set()
+        await writing
+        checkpoint = await engine.store._checkpoint()
+        assert (checkpoint.seq, cash(checkpoint), cash(engine.ledger)) == (2, 99_999, 99_997)
+
+
+def with_other_cash(body):
+    return zlib.compress(zlib.decompress(body).replace(b'"cash":"1', b'"cash":"9'))
+
+
+@pytest.mark.parametrize("damage", [lambda body: body[:50], with_other_cash])
 @on_a_loop
 async def test_a_damaged_checkpoint_gives_way_to_the_journal(store_location, monkeypatch, damage):
-    monkeypatch.setattr(rows, "_CHECKPOINT_EVERY", 4)
+    monkeypatch.setattr(checkpoints, "_ENTRIES_APART", 4)
     live = await history(store_location)
     async with opened(store_location) as store:
         ((body,),) = await store.database.fetch("SELECT body FROM checkpoints")

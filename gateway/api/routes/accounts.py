@@ -25,7 +25,7 @@ from gateway.core.transfers import move_cash
 from gateway.core.views.headroom import headroom
 from gateway.core.views.orders import order_record
 from gateway.core.views.portfolio import AccountSummary, account_summary, described_portfolio
-from gateway.storage.rows import order_position
+from gateway.storage.orders import order_position
 from portfolio.orders import TrackedOrder
 
 routes = Routes()

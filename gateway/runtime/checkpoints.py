@@ -1,0 +1,34 @@
+"""Writes a checkpoint every so many journal entries, apart from the commits that orders wait for."""
+
+import asyncio
+
+import structlog
+
+from gateway.runtime.writer import Writer
+from gateway.storage import Store, StoreError, schema
+from gateway.storage.checkpoints import checkpoint_row
+
+log = structlog.get_logger()
+
+_ENTRIES_APART = 1000
+_PAUSE_SECONDS = 1
+
+
+async def keep_checkpointing(store: Store, writer: Writer) -> None:
+    while True:
+        await asyncio.sleep(_PAUSE_SECONDS)
+        await checkpoint_if_due(store, writer)
+
+
+async def checkpoint_if_due(store: Store, writer: Writer) -> None:
+    ledger = writer.ledger
+    if ledger.seq - store.checkpointed < _ENTRIES_APART or writer.failing:
+        return
+    # Even if it fails, or a disk without room for it would be tried every second.
+    store.checkpointed = ledger.seq
+    try:
+        row = await asyncio.to_thread(checkpoint_row, ledger)
+        async with writer.transaction() as transaction:
+            await transaction.commit([(schema.CHECKPOINTS, [row])])
+    except Exception as error:
+        log.warning("checkpoint_failed", error=str(error), exc_info=not isinstance(error, StoreError))
