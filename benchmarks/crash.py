@@ -25,7 +25,7 @@ from tests.harness import Gateway, buy, eventually, outcomes
 
 _TIMES, _MOST_RATIO = 10, 12
 _BEFORE, _STOP, _AFTER, _QUANTITY = Decimal(100), 95, Decimal(80), 10
-_ACTIONS_A_BATCH = 100
+_ORDERS_AT_ONCE = 100
 _LONGEST_SECONDS = 300
 _LIMITS = """[limits]
 max_daily_loss_pct = "5"
@@ -103,19 +103,19 @@ class Crash:
         for name in self.names:
             if self.venues:
                 eventually(lambda name=name: self.gateway.get(f"/v1/accounts/{name}/portfolio")["cash"] != "0")
-            for first in range(0, len(self.tickers), _ACTIONS_A_BATCH):
-                actions = map(self.action, enumerate(self.tickers[first : first + _ACTIONS_A_BATCH]))
-                decision = self.gateway.submit(*actions, account=name, key=uuid4().hex)
-                assert set(outcomes(decision)) == {"admitted"}, decision["verdicts"][-1]
+            for first in range(0, len(self.tickers), _ORDERS_AT_ONCE):
+                actions = list(map(self.action, self.tickers[first : first + _ORDERS_AT_ONCE]))
+                # A batch has only one such order for a ticker.
+                for batch in ([it] for it in actions) if self.case.is_one_ticker else [actions]:
+                    decision = self.gateway.submit(*batch, account=name, key=uuid4().hex)
+                    assert set(outcomes(decision)) == {"admitted"}, decision["verdicts"][-1]
                 eventually(self.is_quiet, _LONGEST_SECONDS)
             assert len(self.gateway.get(f"/v1/accounts/{name}/portfolio")["exits"]) == len(self.tickers)
 
-    def action(self, placed: tuple[int, str]) -> dict[str, object]:
-        at, ticker = placed
-        stop = str(_STOP - Decimal(at) / 100)  # Two actions that are alike would be taken for one.
+    def action(self, ticker: str) -> dict[str, object]:
         if self.case.broker is Alpaca:
-            return {"ticker": ticker, "action": "set_exits", "stop_loss": stop}
-        return buy(ticker, quantity=_QUANTITY, stop_loss=stop)
+            return {"ticker": ticker, "action": "set_exits", "stop_loss": _STOP}
+        return buy(ticker, quantity=_QUANTITY, stop_loss=_STOP)
 
     def is_quiet(self) -> bool:
         return not any(it["open_orders"] for it in self.gateway.get("/v1/accounts")["accounts"])

@@ -1,4 +1,4 @@
-"""Feeds a real server 2,000 quotes a second, while exits fire and strategies and a bot trade: `python -m benchmarks.feed`.
+"""Feeds a real server 2,000 quotes a second, while exits, strategies and a bot trade: `python -m benchmarks.feed`.
 
 Each request is timed from when it was due, so a server that falls behind cannot hide it by slowing the feed.
 """
@@ -61,7 +61,7 @@ class Run:
     def __init__(self, session: aiohttp.ClientSession, served: processes.Served, seconds: int, batch: int) -> None:
         self.session, self.served, self.seconds, self.batch = session, served, seconds, batch
         self.shares = [Share(f"T{it}") for it in range(_TICKERS)]
-        self.random = random.Random(0)  # noqa: S311
+        self.random = random.Random(0)
         self.tasks = asyncio.TaskGroup()
         self.began = self.ended = 0.0
         self.quotes = 0
@@ -87,7 +87,7 @@ class Run:
         return order
 
     def share_of(self, account: int, place: int) -> Share:
-        """An account's tickers are spread over the feed's batches. Exits, strategies and the bot each have their own."""
+        """Spread over the feed's batches. An account's exits, strategies and bot each have tickers of their own."""
         return self.shares[(account * 10 + place * 11) % _TICKERS]
 
     async def prepare(self) -> int:
@@ -112,7 +112,9 @@ class Run:
     async def arm(self, account: str, share: Share) -> None:
         """Half get a stop and a target, and half a trailing stop."""
         away, bid = Decimal(self.random.randint(30, 100)) / 10_000, share.ticks[-1].bid
-        stop, target, trail = (bid * (1 - away), bid * (1 + away), None) if self.random.random() < 0.5 else (None, None, away)
+        stop, target, trail = (
+            (bid * (1 - away), bid * (1 + away), None) if self.random.random() < 0.5 else (None, None, away)
+        )
         levels = {"trailing_stop": f"{trail * 100}%"} if trail else {"stop_loss": stop, "take_profit": target}
         order = await self.submit(account, {"ticker": share.ticker, "action": "buy", "quantity": 10, **levels})
         entry = Decimal(order["fill_price"])
@@ -173,12 +175,14 @@ class Run:
                 self.tasks.create_task(work)
         return cpu_seconds(self.served.pid) - cpu
 
-    async def check(self, log: Path) -> int:
+    def check(self, log: Path) -> int:
         """Hold what the server did to the model. Returns the number of the strategies' orders."""
         lines = [json.loads(it) for it in log.read_text().splitlines()]
         fired = {it["exit"]: Decimal(it["bid"]) for it in lines if it["event"] == "exit_fired"}
         if wrong := [id for id, bid in self.crossings.items() if fired.get(id) != bid]:
-            raise Failed(f"{len(wrong)} of {len(self.crossings)} exits did not sell on their crossing quote: {wrong[0]}")
+            raise Failed(
+                f"{len(wrong)} of {len(self.crossings)} exits did not sell on their crossing quote: {wrong[0]}"
+            )
         if early := [it.id for share in self.shares for it in share.exits if it.id in fired]:
             raise Failed(f"{len(early)} exits sold that no quote had crossed: {early[0]}")
         if troubles := Counter(it["event"] for it in lines if it["level"] != "info"):
@@ -210,8 +214,15 @@ def _rows(it: Run, cpu: float, signals: int) -> list[Row]:
     growth = tenths[-1] / tenths[4] - 1
     is_flat = growth <= _MOST_GROWTH if it.seconds >= _SHORTEST_RUN_FOR_MEMORY else None
     return [
-        Row(f"Quotes a second, {it.batch} a request", f"{rate:,.0f}", aim="2,000", is_met=rate >= 0.99 * _QUOTES_A_SECOND),
-        Row(f"Crossing quote to order, {len(it.exit_times):,} exits", exits, aim="p99 50 ms", is_met=p99 <= _AIM_SECONDS),
+        Row(
+            f"Quotes a second, {it.batch} a request",
+            f"{rate:,.0f}",
+            aim="2,000",
+            is_met=rate >= 0.99 * _QUOTES_A_SECOND,
+        ),
+        Row(
+            f"Crossing quote to order, {len(it.exit_times):,} exits", exits, aim="p99 50 ms", is_met=p99 <= _AIM_SECONDS
+        ),
         Row(f"Admission, {len(it.admission_times):,} decisions", _percentiles(it.admission_times)[0]),
         Row("Orders from strategies", f"{signals:,}"),
         Row("Server CPU", f"{cpu / elapsed:.0%} of a core"),
@@ -235,7 +246,7 @@ async def _measure(seconds: int, batch: int) -> list[Row]:
             async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
                 it = Run(session, served, seconds, batch)
                 cpu = await it.measure()
-                return _rows(it, cpu, await it.check(log))
+                return _rows(it, cpu, it.check(log))
 
 
 def main() -> None:

@@ -44,7 +44,7 @@ class Share:
         self.ticker = ticker
         self.ticks: deque[Tick] = deque(maxlen=_TICKS_KEPT)
         self.exits: list[Levels] = []
-        self._random, self._price = random.Random(ticker), _START  # noqa: S311
+        self._random, self._price = random.Random(ticker), _START
         self._bar = [_START] * 4
 
     def tick(self) -> tuple[Tick, list[Levels]]:

@@ -3,6 +3,7 @@
 from datetime import datetime
 from decimal import Decimal
 from fractions import Fraction
+from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -18,9 +19,10 @@ from contracts.orders import Fill, Order
 from contracts.strategies import StrategyRecord
 from portfolio import Portfolio
 from portfolio.activity import Activity
-from portfolio.armed_exits import after_entry, after_own_close, within
+from portfolio.armed_exits import after_entry, after_own_close, shrink
 from portfolio.broker_state import BrokerState
 from portfolio.days import LongDay
+from portfolio.indexed import Exits, WorkingOrders
 from portfolio.marks import Marks
 from portfolio.orders import TrackedOrder
 from portfolio.position import FLAT, Position
@@ -30,6 +32,13 @@ from portfolio.strategy_books import Records, after_fill, owner_of, within_posit
 
 _CLOSED_ORDERS_KEPT = 500
 _FILLS_KEPT = 50
+
+if TYPE_CHECKING:
+    _Orders = WorkingOrders
+    _Exits = Exits
+else:
+    # A checkpoint holds them as plain tables.
+    _Orders, _Exits = dict[str, TrackedOrder], dict[str, Exit]
 
 
 class OpenQuestion(Struct, frozen=True, omit_defaults=True):
@@ -65,8 +74,7 @@ class Account(Struct):
     executor: str
     currency: str
     portfolio: Portfolio
-    orders: dict[str, TrackedOrder] = {}
-    """The working ones."""
+    orders: _Orders = field(default_factory=WorkingOrders)
     questions: dict[str, OpenQuestion] = {}
     activity: Activity = field(default_factory=Activity)
     marks: Marks | None = None
@@ -74,10 +82,9 @@ class Account(Struct):
     broker: BrokerState = BrokerState()
     closed: dict[str, TrackedOrder] = {}
     """The latest orders that ended at a broker, which may yet report a fill."""
-    exits: dict[str, Exit] = {}
-    """Replaced whole at each change, so copies of the account can share it."""
+    exits: _Exits = field(default_factory=Exits)
     transfers: dict[str, tuple[Decimal, str]] = {}
-    """The amount and reason of the latest transfers, by idempotency key. Also replaced whole."""
+    """The amount and reason of the latest transfers, by idempotency key. Replaced whole, so copies can share it."""
     adjustments: tuple[Adjustment, ...] = ()
     long_day: LongDay | None = None
     financed_until: datetime | None = None
@@ -98,6 +105,12 @@ class Account(Struct):
     fills: tuple[BookedFill, ...] = ()
     """The latest, the oldest first."""
 
+    def __post_init__(self) -> None:
+        if type(self.orders) is not WorkingOrders:
+            self.orders = WorkingOrders(self.orders)
+        if type(self.exits) is not Exits:
+            self.exits = Exits(self.exits)
+
     def find(self, order_id: str) -> TrackedOrder | None:
         return self.orders.get(order_id) or self.closed.get(order_id)
 
@@ -110,7 +123,7 @@ class Account(Struct):
         return self.orders.get(armed.stop_order.order_id or "") if armed.stop_order else None
 
     def replacements_of(self, order_id: str) -> list[TrackedOrder]:
-        return [it for it in self.orders.values() if order_id in it.order.replaces]
+        return [it for it in self.orders.after(order_id) if order_id in it.order.replaces]
 
     def unreserved(self, tracked: TrackedOrder) -> Decimal:
         """What a replacement needs and does not hold yet, since the orders that it replaces do."""
@@ -121,17 +134,16 @@ class Account(Struct):
     def entering(self) -> dict[str, Decimal]:
         """The value of its unfilled entries, by ticker."""
         values: dict[str, Decimal] = {}
-        for tracked in self.orders.values():
-            if (order := tracked.order).opens:
-                values[order.ticker] = values.get(order.ticker, ZERO) + tracked.unfilled * order.price
+        for tracked in self.orders.of("entry"):
+            order = tracked.order
+            values[order.ticker] = values.get(order.ticker, ZERO) + tracked.unfilled * order.price
         return values
 
     def adds_exposure(self, order: Order) -> bool:
         """A cash account has no cover, so its buys close a short that it adopted, while they do no more than that."""
         if order.intent != "buy" or (short := self.portfolio.held(order.ticker, short=True)) <= ZERO:
             return order.opens
-        buys = (it for it in self.orders.values() if (it.order.side, it.order.ticker) == ("buy", order.ticker))
-        return sum(it.unfilled for it in buys) > short
+        return sum(it.unfilled for it in self.orders.on(order.ticker) if it.order.side == "buy") > short
 
     def position_at(self, ticker: str, time: datetime | None) -> Position:
         """Just before `time`, or else now."""
@@ -189,7 +201,7 @@ class Account(Struct):
             return
         left = self.portfolio.outstanding(order_id)
         self.portfolio.release(order_id)
-        if (before := self.orders.pop(order_id, None)) and before.cancel_reason is not None:
+        if (before := self.orders.remove(order_id)) and before.cancel_reason is not None:
             self._hand_over(before.order, left)
         if tracked.sent_at:
             self.closed[order_id] = tracked
@@ -210,10 +222,10 @@ class Account(Struct):
     def follow_exits(self, tracked: TrackedOrder, fill: Fill | None, time: datetime) -> None:
         order = tracked.order
         if fill and (order.stop_loss or order.take_profit or order.trailing_stop):
-            self.exits = after_entry(self.exits, tracked, fill)
+            after_entry(self.exits, tracked, fill)
             self._note_entry(order.id, tracked)
         elif tracked.exit_id:
-            self.exits = after_own_close(self.exits, tracked, fill, time)
+            after_own_close(self.exits, tracked, fill, time)
         if fill and self.strategies:
             self._follow_strategy(tracked, fill, time)
         if fill and (self.exits or self.strategies):
@@ -235,9 +247,8 @@ class Account(Struct):
     def _fit_exits_of(self, owner: StrategyRecord) -> None:
         """A strategy's stop goes with its shares, or it would stay armed on another bot's."""
         rule = owner.strategy
-        own = {id: it for id, it in self.exits.items() if it.bot == rule.name}
-        if (left := within(own, rule.ticker, -owner.held if rule.direction == "short" else owner.held)) != own:
-            self.exits = {id: left.get(id, it) for id, it in self.exits.items() if id in left or id not in own}
+        own = [it for it in self.exits.on(rule.ticker) if it.bot == rule.name]
+        shrink(self.exits, own, -owner.held if rule.direction == "short" else owner.held)
 
     def shrink_exits(self, ticker: str) -> None:
         """And the strategies' shares, to the position."""
@@ -246,8 +257,9 @@ class Account(Struct):
         for id, it in self.strategies.items():
             if it is not before[id]:
                 self._fit_exits_of(it)
-        # Another bot's close takes that bot's shares, so it must not take a strategy's stop.
-        self.exits = within(self.exits, ticker, position, {it.strategy.name for it in before.values() if it.held})
+        if not self.exits.fit(ticker, position):
+            # Another bot's close takes that bot's shares, so it must not take a strategy's stop.
+            shrink(self.exits, self.exits.on(ticker), position, {it.strategy.name for it in before.values() if it.held})
 
     def note_books_moved(self) -> None:
         self.broker = self.broker.compared(False)
@@ -263,6 +275,7 @@ class Account(Struct):
             self,
             portfolio=self.portfolio.copy(),
             orders=self.orders.copy(),
+            exits=self.exits.copy(),
             questions=self.questions.copy(),
             activity=self.activity.copy(),
             closed=self.closed.copy(),

@@ -1,6 +1,6 @@
 """Arms, moves and shrinks protective exits. Arming and shrinking follow from fills, and need no event."""
 
-from collections.abc import Container
+from collections.abc import Collection, Container
 from datetime import datetime, timedelta
 from decimal import Decimal
 
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from contracts.amounts import HUNDRED, ZERO, trimmed
 from contracts.exits import Exit, Levels, StopOrderState, Trigger
 from contracts.orders import Fill, Order
+from portfolio.indexed import Exits
 from portfolio.orders import TrackedOrder
 
 # A stop order that lasted this long was not refused, so the next one need not wait for longer.
@@ -23,11 +24,11 @@ def price_of(level: str | None, trigger: Trigger, entry: Decimal, short: bool) -
     return trimmed(entry + move if (trigger == "take_profit") != short else entry - move)
 
 
-def after_entry(exits: dict[str, Exit], tracked: TrackedOrder, fill: Fill) -> dict[str, Exit]:
+def after_entry(exits: Exits, tracked: TrackedOrder, fill: Fill) -> None:
     """Arm or grow an entry's exit for a fill. A distance is measured from the entry's average fill price."""
     order = tracked.order
     if not tracked.filled_quantity or (not (held := exits.get(order.id)) and not fill.quantity):
-        return exits
+        return
     held, entry = (
         held or Exit(order.id, order.ticker, ZERO, bot=tracked.bot, short=order.short),
         tracked.filled_value / tracked.filled_quantity,
@@ -37,7 +38,7 @@ def after_entry(exits: dict[str, Exit], tracked: TrackedOrder, fill: Fill) -> di
         stop = price_of(order.stop_loss, "stop_loss", entry, order.short)
         target = price_of(order.take_profit, "take_profit", entry, order.short)
         armed = trailed(replace(armed, stop_loss=stop, take_profit=target, trailing_stop=order.trailing_stop), entry)
-    return _with(exits, armed)
+    exits.put(armed)
 
 
 def trailed(armed: Exit, price: Decimal) -> Exit:
@@ -69,14 +70,13 @@ def whole(id: str, ticker: str, position: Decimal, bot: str | None) -> Exit:
     return Exit(id, ticker, abs(position), bot=bot, short=position < ZERO)
 
 
-def covering(exits: dict[str, Exit], position: Exit, levels: Levels, working: Container[str]) -> dict[str, Exit]:
-    """Set `levels` on each exit of a ticker, and on what they leave uncovered of `position`, an exit for all of it.
+def covering(held: Collection[Exit], position: Exit, levels: Levels, working: Container[str]) -> dict[str, Exit]:
+    """Set `levels` on a ticker's exits, and on what they leave uncovered of `position`, an exit for all of it.
 
     Exits that end up alike become one, so they close in one order. One whose entry or close is `working` stays apart.
     """
-    held = [it for it in exits.values() if it.ticker == position.ticker]
     rest = replace(position, quantity=position.quantity - sum(it.quantity for it in held))
-    result = {id: it for id, it in exits.items() if it.ticker != position.ticker}
+    result: dict[str, Exit] = {}
     firsts: dict[Exit, str] = {}
     for armed in (moved(it, levels) for it in (*held, rest) if it.quantity > 0):
         is_apart = armed.order_id or armed.stop_order or armed.id in working
@@ -93,19 +93,17 @@ def with_order(armed: Exit, order: Order) -> Exit:
     return replace(armed, stop_order=replace(armed.stop_order or StopOrderState(), order_id=order.id))
 
 
-def after_own_close(
-    exits: dict[str, Exit], tracked: TrackedOrder, fill: Fill | None, time: datetime
-) -> dict[str, Exit]:
+def after_own_close(exits: Exits, tracked: TrackedOrder, fill: Fill | None, time: datetime) -> None:
     """Reduce an exit by what its order filled. What the order leaves stays armed."""
     if (held := exits.get(tracked.exit_id or "")) is None:
-        return exits
+        return
     sold = fill.quantity if fill else ZERO
     left = replace(held, quantity=held.quantity - sold, sold=held.sold + sold)
     if held.order_id == tracked.order.id and not tracked.is_working:
         left = replace(left, order_id=None, attempts=held.attempts + 1, failed_at=time)
     if held.stop_order and held.stop_order.order_id == tracked.order.id and not tracked.is_working:
         left = replace(left, stop_order=_after_stop_order(held.stop_order, tracked, time))
-    return _with(exits, left)
+    exits.put(left)
 
 
 def after_failure(state: StopOrderState | None, reason: str, time: datetime) -> StopOrderState:
@@ -119,20 +117,15 @@ def _after_stop_order(state: StopOrderState, ended: TrackedOrder, time: datetime
     return after_failure(None if has_lasted else state, ended.reason or f"it was {ended.status} at the broker", time)
 
 
-def within(exits: dict[str, Exit], ticker: str, position: Decimal, spared: Container[str] = ()) -> dict[str, Exit]:
-    """Shrink a ticker's exits to fit: the oldest first, then the `spared` bots', and one that is closing last."""
-    if any(it.ticker == ticker and it.sign * position <= 0 for it in exits.values()):
-        exits = {id: it for id, it in exits.items() if it.ticker != ticker or it.sign * position > 0}
-    held = [it for it in exits.values() if it.ticker == ticker]
+def shrink(exits: Exits, held: list[Exit], position: Decimal, spared: Container[str] = ()) -> None:
+    """Shrink `held` to fit a position: the oldest first, then the `spared` bots', and one that is closing last."""
+    for it in held:
+        if it.sign * position <= 0:
+            exits.remove(it.id)
+    held = [it for it in held if it.id in exits]
     if (excess := sum(it.quantity for it in held) - abs(position)) <= 0:
-        return exits
-    left = exits.copy()
+        return
     for it in sorted(held, key=lambda it: (it.order_id is not None, it.bot in spared)):
         cut = min(excess, it.quantity)
         excess -= cut
-        left[it.id] = replace(it, quantity=it.quantity - cut)
-    return {id: it for id, it in left.items() if it.quantity > 0}
-
-
-def _with(exits: dict[str, Exit], changed: Exit) -> dict[str, Exit]:
-    return {id: it for id, it in (exits | {changed.id: changed}).items() if it.quantity > 0}
+        exits.put(replace(it, quantity=it.quantity - cut))

@@ -143,15 +143,14 @@ def _tradable(quantity: Decimal, split: Split) -> Decimal:
 
 def _split_exits(account: Account, split: Split, growth: Fraction) -> None:
     """Each is cut to whole steps, and passes the rest on to the next, so that together they cover as much as before."""
-    exits, exact, given = account.exits.copy(), ZERO, ZERO
-    for id, it in account.exits.items():
-        if it.ticker == split.ticker and _is_old(account, id, split):
+    exact = given = ZERO
+    for it in account.exits.on(split.ticker):
+        if _is_old(account, it.id, split):
             exact += it.quantity
             quantity = _tradable(new_quantity(exact, growth), split) - given
             given += quantity
             levels = _with_new_levels(it, split)
-            exits[id] = replace(levels, quantity=quantity, sold=new_quantity(it.sold, split.factor))
-    account.exits = {id: it for id, it in exits.items() if it.quantity > 0}
+            account.exits.put(replace(levels, quantity=quantity, sold=new_quantity(it.sold, split.factor)))
 
 
 def _with_new_levels(armed: Exit, split: Split) -> Exit:

@@ -25,7 +25,7 @@ def walk(ledger: Callable[[], Ledger], ticker: str, bar: Bar, quote: Callable[[D
 
 def opens_past_target(ledger: Ledger, ticker: str, bar: Bar) -> bool:
     """And goes on to the same exit's stop, which then comes first."""
-    exits = (it for account in ledger.accounts.values() for it in account.exits.values() if it.ticker == ticker)
+    exits = (it for account in ledger.accounts.values() for it in account.exits.on(ticker))
     past = (it for it in exits if it.trigger(bar.open) == "take_profit")
     return any(it.trigger(bar.high if it.short else bar.low) in ("stop_loss", "trailing_stop") for it in past)
 
@@ -34,8 +34,7 @@ def _levels(ledger: Ledger, ticker: str, *, rising: bool) -> list[Decimal]:
     """Where an exit would fire, or a resting order fill, as the price moves that way."""
     found: list[Decimal | None] = []
     for account in ledger.accounts.values():
-        for it in account.exits.values():
-            if it.ticker == ticker:
-                found += (it.stop_loss, it.trailing_price) if it.short == rising else (it.take_profit,)
-        found += (it.order.limit_price for it in account.orders.values() if it.order.ticker == ticker)
+        for it in account.exits.on(ticker):
+            found += (it.stop_loss, it.trailing_price) if it.short == rising else (it.take_profit,)
+        found += (it.order.limit_price for it in account.orders.on(ticker))
     return [it for it in found if it]

@@ -57,9 +57,9 @@ def _check_broker(tx: Transaction, name: str) -> None:
     account, patience = tx.ledger.accounts[name], tx.ledger.settings(name).unknown_timeout
     if (drift := account.broker.drift) and drift.unexplained:
         _trip(tx, name, DRIFT, f"the books differ from the broker: {drift.unexplained[0]}")
-    for order_id, tracked in list(account.orders.items()):
-        if tracked.is_in_doubt and tracked.sent_at and abs(tx.now - tracked.sent_at) >= patience:
-            _trip(tx, name, ORDER_UNKNOWN, f"the broker has not said what became of order {order_id}")
+    for tracked in account.orders.in_doubt():
+        if tracked.sent_at and abs(tx.now - tracked.sent_at) >= patience:
+            _trip(tx, name, ORDER_UNKNOWN, f"the broker has not said what became of order {tracked.order.id}")
 
 
 def _trip(tx: Transaction, name: str, cause: str, reason: str) -> None:

@@ -86,7 +86,7 @@ class OrderPlaced(Event, frozen=True, tag="OrderPlaced"):
             account.activity.sign(self.signature, time, window)
         tracked = TrackedOrder(self.order, self.account, self.decision_id, time, self.bot, exit_id=self.exit_id)
         if self.exit_id:
-            account.exits = account.exits | {self.exit_id: with_order(account.exits[self.exit_id], self.order)}
+            account.exits[self.exit_id] = with_order(account.exits[self.exit_id], self.order)
         account.orders[self.order.id] = tracked
         return tracked
 

@@ -33,7 +33,7 @@ class ExitHeld(Event, frozen=True, tag="ExitHeld"):
         held = replace(account.exits[self.id], held_by=self.code)
         if self.code is None:
             held = replace(held, attempts=0, failed_at=None)
-        account.exits = account.exits | {self.id: held}
+        account.exits[self.id] = held
 
 
 class StopOrderReached(Event, frozen=True, tag="StopOrderReached"):
@@ -47,7 +47,7 @@ class StopOrderReached(Event, frozen=True, tag="StopOrderReached"):
         account = ledger.edit(self.account)
         if state := (armed := account.exits[self.id]).stop_order:
             reached = replace(state, reached_at=None if self.is_over else time)
-            account.exits = account.exits | {self.id: replace(armed, stop_order=reached)}
+            account.exits[self.id] = replace(armed, stop_order=reached)
 
 
 class StopOrderRefused(Event, frozen=True, tag="StopOrderRefused"):
@@ -60,7 +60,7 @@ class StopOrderRefused(Event, frozen=True, tag="StopOrderRefused"):
     def apply(self, ledger: Ledger, time: datetime) -> None:
         account = ledger.edit(self.account)
         state = after_failure((armed := account.exits[self.id]).stop_order, self.code, time)
-        account.exits = account.exits | {self.id: replace(armed, stop_order=state)}
+        account.exits[self.id] = replace(armed, stop_order=state)
 
 
 class ExitRemoved(Event, frozen=True, tag="ExitRemoved"):
@@ -69,8 +69,7 @@ class ExitRemoved(Event, frozen=True, tag="ExitRemoved"):
     by: str
 
     def apply(self, ledger: Ledger, time: datetime) -> None:
-        account = ledger.edit(self.account)
-        account.exits = {id: it for id, it in account.exits.items() if id != self.id}
+        ledger.edit(self.account).exits.remove(self.id)
 
 
 class LevelsSet(Event, frozen=True, tag="LevelsSet"):
@@ -85,7 +84,11 @@ class LevelsSet(Event, frozen=True, tag="LevelsSet"):
     def apply(self, ledger: Ledger, time: datetime) -> None:
         account = ledger.edit(self.account)
         position = whole(self.id, self.ticker, account.portfolio.quantity(self.ticker), self.bot)
-        account.exits = covering(account.exits, position, self.levels, account.orders)
+        held = account.exits.on(self.ticker)
+        for it in held:
+            account.exits.remove(it.id)
+        for it in covering(held, position, self.levels, account.orders).values():
+            account.exits.put(it)
 
 
 class ExitMoved(Event, frozen=True, tag="ExitMoved"):
@@ -98,7 +101,7 @@ class ExitMoved(Event, frozen=True, tag="ExitMoved"):
 
     def apply(self, ledger: Ledger, time: datetime) -> None:
         account = ledger.edit(self.account)
-        account.exits = account.exits | {self.id: moved(account.exits[self.id], self.levels)}
+        account.exits[self.id] = moved(account.exits[self.id], self.levels)
 
 
 class ExitAdded(Event, frozen=True, tag="ExitAdded"):
@@ -115,7 +118,7 @@ class ExitAdded(Event, frozen=True, tag="ExitAdded"):
         # In a what-if there may be none.
         position = whole(self.id, self.ticker, held := account.portfolio.quantity(self.ticker), None)
         if (quantity := unprotected(account.exits, self.ticker, held)) > 0:
-            account.exits = account.exits | {self.id: moved(replace(position, quantity=quantity), self.levels)}
+            account.exits[self.id] = moved(replace(position, quantity=quantity), self.levels)
 
 
 class PeaksRaised(Event, frozen=True, tag="PeaksRaised"):
@@ -125,7 +128,7 @@ class PeaksRaised(Event, frozen=True, tag="PeaksRaised"):
     bids: dict[str, Decimal]
 
     def apply(self, ledger: Ledger, time: datetime) -> None:
-        account, bids = ledger.edit(self.account), self.bids
-        account.exits = {
-            id: trailed(it, bids[it.ticker]) if it.ticker in bids else it for id, it in account.exits.items()
-        }
+        exits = ledger.edit(self.account).exits
+        for it in exits.on_any(self.bids):
+            if it.trailing_stop:
+                exits[it.id] = trailed(it, self.bids[it.ticker])

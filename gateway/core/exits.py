@@ -13,7 +13,7 @@ from contracts.problems import Problem
 from gateway.core.breakers import check_breakers
 from gateway.core.controls import GATEWAY
 from gateway.core.exit_events import ExitHeld, ExitReached, ExitRemoved
-from gateway.core.orders import cancel_each
+from gateway.core.orders import cancel_all
 from gateway.core.pipeline import judge, record
 from gateway.core.records import Context, Labels, exit_response
 from gateway.core.send_order import SHARES_HELD, UNFILLED, is_opposed, opposing_entries, stop_orders_in_the_way
@@ -35,7 +35,7 @@ _PATIENCE = timedelta(seconds=3)
 def fire_exits(tx: Transaction) -> None:
     """Close each exit whose level is reached. The order and the exit's link to it commit together."""
     for name in tx.ledger.policy.accounts:
-        for exit_id in tx.ledger.accounts[name].exits:
+        for exit_id in list(tx.ledger.accounts[name].exits):
             if (armed := tx.ledger.accounts[name].exits.get(exit_id)) and consider(tx, name, armed):
                 check_breakers(tx, name)
 
@@ -43,9 +43,8 @@ def fire_exits(tx: Transaction) -> None:
 def hold_if_outdated(tx: Transaction, outdated: dict[str, Quote]) -> None:
     """Record why an exit cannot sell when only an outdated quote reaches it, as after a feed's clock steps back."""
     for name in tx.ledger.policy.accounts:
-        for armed in list(tx.ledger.accounts[name].exits.values()):
-            quote = outdated.get(armed.ticker)
-            if quote and armed.trigger_at(quote) and not (armed.order_id or armed.held_by):
+        for armed in tx.ledger.accounts[name].exits.on_any(outdated):
+            if armed.trigger_at(outdated[armed.ticker]) and not (armed.order_id or armed.held_by):
                 _hold(tx, name, armed, obstacle_to(tx, name, armed))
 
 
@@ -109,7 +108,8 @@ def cancel_blocking_orders(tx: Transaction, name: str, armed: Exit, trigger: Tri
     if doomed or not _awaits_cancels(account, armed):
         market.quote(armed.ticker)
         tx.emit(ExitReached(name, armed.id, trigger, market.seen))
-        cancel_each(tx, name, lambda it: it.order.id in doomed, f"the {trigger} of order {armed.id} was reached")
+        orders = (it for it in account.orders.on(armed.ticker) if it.order.id in doomed) if doomed else ()
+        cancel_all(tx, name, orders, f"the {trigger} of order {armed.id} was reached")
 
 
 def _awaits_cancels(account: Account, armed: Exit) -> bool:
@@ -122,7 +122,7 @@ def _blocking_closes(account: Account, armed: Exit) -> list[str]:
     books, found = account.portfolio, []
     if (missing := armed.quantity - books.free_quantity(armed.ticker, armed.short)) <= 0:
         return []
-    closes = [it for it in account.orders.values() if it.order.ticker == armed.ticker and not it.order.opens]
+    closes = account.orders.of("close", armed.ticker)
     for tracked in sorted(closes, key=lambda it: (it.cancel_reason is None, -armed.sign * it.order.price)):
         if missing > 0 and _is_limit_close(tracked):
             found.append(tracked.order.id)

@@ -24,8 +24,8 @@ from portfolio.armed_exits import unprotected
 def raise_peaks(tx: Transaction, name: str, quotes: Mapping[str, Quote]) -> None:
     """A quote that no exit could sell on raises no peak."""
     limits, peaks = tx.ledger.policy.account_limits[name], {}
-    for armed in tx.ledger.accounts[name].exits.values():
-        if not armed.peak or (quote := quotes.get(ticker := armed.ticker)) is None or quote.suspect:
+    for armed in tx.ledger.accounts[name].exits.on_any(quotes):
+        if not armed.peak or (quote := quotes[ticker := armed.ticker]).suspect:
             continue
         if (price := quote.peak_price(armed.short)) is None:
             continue

@@ -1,6 +1,6 @@
 """Places orders, books what executors report, and cancels."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
 
 from msgspec.structs import replace
@@ -95,24 +95,30 @@ def book(tx: Transaction, tracked: TrackedOrder, report: Report) -> TrackedOrder
         if after.filled_quantity > tracked.filled_quantity:
             _start_cooldown(tx, name, order)
             if order.stop_price and tracked.exit_id:
-                _cancel_rest_of_entry(tx, name, tracked.exit_id)
-        if not after.is_working and tx.ledger.accounts[name].orders:
-            for buy in _each(tx, name, lambda it: order.id in it.order.funded_by and it.status == "new"):
+                _cancel_rest_of_entry(tx, name, order.ticker, tracked.exit_id)
+        if not after.is_working and (waiting := tx.ledger.accounts[name].orders.after(order.id)):
+            for buy in _each(tx, name, (it for it in waiting if order.id in it.order.funded_by and it.status == "new")):
                 _follow_sell(tx, buy, after)
     return after
 
 
 def cancel_each(tx: Transaction, account: str, is_barred: Callable[[TrackedOrder], bool], why: str) -> None:
-    for tracked in _each(tx, account, is_barred):
+    cancel_all(tx, account, filter(is_barred, tx.ledger.accounts[account].orders.values()), why)
+
+
+def cancel_all(tx: Transaction, account: str, orders: Iterable[TrackedOrder], why: str) -> None:
+    for tracked in _each(tx, account, orders):
         cancel(tx, account, tracked.order.id, why)
 
 
 def expire(tx: Transaction, account: str) -> None:
     """End orders whose day is over or that waited too long to be sent. A broker expires those that it has."""
-    for tracked in _each(tx, account, lambda it: it.is_overdue(tx.now) and not it.sent_at):
+    orders = tx.ledger.accounts[account].orders.values()
+    for tracked in _each(tx, account, (it for it in orders if it.is_overdue(tx.now) and not it.sent_at)):
         book(tx, tracked, EXPIRED)
     # While a broker is down nothing is claimed, and these would keep their reservations for as long.
-    for tracked in _each(tx, account, lambda it: is_stale(tx, it)):
+    orders = tx.ledger.accounts[account].orders.values()
+    for tracked in _each(tx, account, (it for it in orders if is_stale(tx, it))):
         book(tx, tracked, STALE)
 
 
@@ -152,13 +158,15 @@ def is_backed(account: Account, buy: TrackedOrder) -> bool:
 
 def _cancel_replacements(tx: Transaction, account: str, filled: Order) -> None:
     why = f"order {filled.id}, which it replaces, filled before its cancel"
-    cancel_each(tx, account, lambda it: it.order.opens == filled.opens and filled.id in it.order.replaces, why)
+    replacements = tx.ledger.accounts[account].replacements_of(filled.id)
+    cancel_all(tx, account, (it for it in replacements if it.order.opens == filled.opens), why)
 
 
-def _cancel_rest_of_entry(tx: Transaction, account: str, entry_id: str) -> None:
+def _cancel_rest_of_entry(tx: Transaction, account: str, ticker: str, entry_id: str) -> None:
     """As when the gateway fires an exit, or the rest would enter a trade that has just been closed."""
     why = f"the broker filled the stop order of order {entry_id}"
-    cancel_each(tx, account, lambda it: it.order.opens and entry_id in (it.order.id, *it.order.replaces), why)
+    entries = tx.ledger.accounts[account].orders.of("entry", ticker)
+    cancel_all(tx, account, (it for it in entries if entry_id in (it.order.id, *it.order.replaces)), why)
 
 
 def _follow_sell(tx: Transaction, buy: TrackedOrder, sell: TrackedOrder) -> None:
@@ -176,11 +184,11 @@ def _start_cooldown(tx: Transaction, account: str, close: Order) -> None:
     limits = tx.ledger.policy.account_limits[account].of(ticker)
     if limits.reentry_cooldown and not limits.is_shadow("reentry_cooldown"):
         why = f"{ticker} was {DONE[close.intent]}, which began its reentry_cooldown"
-        cancel_each(tx, account, lambda it: it.order.ticker == ticker and it.order.opens, why)
+        cancel_all(tx, account, tx.ledger.accounts[account].orders.of("entry", ticker), why)
 
 
-def _each(tx: Transaction, account: str, is_wanted: Callable[[TrackedOrder], bool]) -> Iterator[TrackedOrder]:
-    """The working orders that are wanted. Each is looked up again in its turn, since one can end another."""
-    for order_id in [id for id, tracked in tx.ledger.accounts[account].orders.items() if is_wanted(tracked)]:
+def _each(tx: Transaction, account: str, orders: Iterable[TrackedOrder]) -> Iterator[TrackedOrder]:
+    """Each order is looked up again in its turn, since one can end another."""
+    for order_id in [it.order.id for it in orders]:
         if tracked := tx.ledger.accounts[account].orders.get(order_id):
             yield tracked

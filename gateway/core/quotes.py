@@ -58,7 +58,7 @@ def _take(tx: Transaction, given: dict[str, Quote], band: Decimal | None) -> Quo
     for name, settings in ledger.policy.accounts.items():
         raise_peaks(tx, name, quotes)
         if settings.is_paper:
-            for tracked in [it for it in ledger.accounts[name].orders.values() if it.order.ticker in quotes]:
+            for tracked in ledger.accounts[name].orders.on_any(quotes):
                 match(tx, tracked, quotes[tracked.order.ticker])
                 # A fill's own costs can reach a loss limit, which then stops the buys behind it.
                 if tracked.order.id not in ledger.accounts[name].orders:

@@ -63,12 +63,10 @@ class ExitsSpent(RecoveryStep, frozen=True, tag="ExitsSpent"):
     quantities: dict[str, Decimal]
 
     def apply(self, ledger: Ledger, time: datetime) -> None:
-        account = ledger.edit(self.account)
-        exits = account.exits.copy()
+        exits = ledger.edit(self.account).exits
         for id in self.quantities.keys() & exits.keys():
             sold = self.quantities[id]
-            exits[id] = replace(exits[id], quantity=exits[id].quantity - sold, sold=exits[id].sold + sold)
-        account.exits = {id: it for id, it in exits.items() if it.quantity > 0}
+            exits.put(replace(exits[id], quantity=exits[id].quantity - sold, sold=exits[id].sold + sold))
         self.note(ledger, uncounted=0)
 
 

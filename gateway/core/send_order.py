@@ -21,7 +21,7 @@ def must_wait(account: Account, unsent: TrackedOrder, now: datetime) -> bool:
     ticker = unsent.order.ticker
     if unsent.order.opens:
         return _buys_block_sells(account, ticker) and any(
-            it.ticker == ticker and (it.order_id or it.held_by == SHARES_HELD) for it in account.exits.values()
+            it.order_id or it.held_by == SHARES_HELD for it in account.exits.on(ticker)
         )
     return unsent.is_exit_close and is_opposed(account, ticker, now)
 
@@ -29,7 +29,7 @@ def must_wait(account: Account, unsent: TrackedOrder, now: datetime) -> bool:
 def stop_orders_in_the_way(account: Account, unsent: Order) -> list[TrackedOrder]:
     """Those that would get an entry refused, or that could sell the same shares as a close."""
     ticker = unsent.ticker
-    sent = [it for it in account.orders.values() if it.order.stop_price and it.order.ticker == ticker and it.sent_at]
+    sent = [it for it in account.orders.of("stop", ticker) if it.sent_at]
     if unsent.opens:
         return [it for it in sent if not it.order.target_price] if _buys_block_sells(account, ticker) else []
     needed = sum((it.unfilled for it in sent), unsent.quantity if unsent.stop_price else ZERO)
@@ -49,21 +49,20 @@ def opposing_entries(account: Account, ticker: str) -> list[TrackedOrder]:
     if not _buys_block_sells(account, ticker):
         return []
     lost = {it.name for it in account.broker.drift.differences} if account.broker.drift else ()
-    entries = (it for it in account.orders.values() if it.order.ticker == ticker and it.order.opens)
-    return [it for it in entries if it.status != "new" and it.order.id not in lost]
+    return [it for it in account.orders.of("entry", ticker) if it.status != "new" and it.order.id not in lost]
 
 
 def holding_up_exits(account: Account) -> dict[str, list[TrackedOrder]]:
     """By ticker, the orders whose cancels a protective sell waits for."""
-    short_of_shares = {it.ticker for it in account.exits.values() if it.held_by == SHARES_HELD}
-    unsent = {it.order.ticker for it in account.orders.values() if it.is_exit_close and it.status == "new"}
     found = {}
-    for ticker in sorted(short_of_shares | unsent):
-        orders = opposing_entries(account, ticker)
-        closes = (it for it in account.orders.values() if it.order.ticker == ticker and not it.order.opens)
-        orders += [it for it in closes if ticker in short_of_shares or it.order.stop_price]
-        if cancelled := [it for it in orders if it.cancel_reason is not None]:
-            found[ticker] = cancelled
+    for ticker in sorted({it.order.ticker for it in account.orders.cancelling()}):
+        is_short_of_shares = any(it.held_by == SHARES_HELD for it in account.exits.on(ticker))
+        if is_short_of_shares or any(account.orders.unsent_exits(ticker)):
+            closes = (it for it in account.orders.on(ticker) if not it.order.opens)
+            orders = opposing_entries(account, ticker)
+            orders += closes if is_short_of_shares else account.orders.of("stop", ticker)
+            if cancelled := [it for it in orders if it.cancel_reason is not None]:
+                found[ticker] = cancelled
     return found
 
 

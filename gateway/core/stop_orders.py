@@ -47,7 +47,7 @@ class Changes(Struct, frozen=True):
 
 def changes_due(ledger: Ledger, name: str, now: datetime) -> Changes:
     account, changes = ledger.accounts[name], Changes([], [])
-    resting = [it for it in account.orders.values() if it.order.stop_price]
+    resting = account.orders.of("stop")
     if account.broker.restored or not (resting or ledger.settings(name).exits_at == "broker"):
         return changes
     snapshot = AccountSnapshot(ledger, name, now)

@@ -39,7 +39,7 @@ def raise_unmatched_peaks(tx: Transaction, real: Ledger, name: str, quotes: dict
 def fire_unmatched_exits(tx: Transaction, real: Ledger, name: str, quotes: dict[str, Quote]) -> int:
     """Fires the exits that no real one matches, and returns how many. No broker saw them, so they fill on paper."""
     ledger, fired = tx.ledger, 0
-    for exit_id in ledger.accounts[name].exits:
+    for exit_id in list(ledger.accounts[name].exits):
         armed = ledger.accounts[name].exits.get(exit_id)
         if armed is None or (quote := quotes.get(armed.ticker)) is None or not armed.trigger_at(quote):
             continue

@@ -85,8 +85,8 @@ class AccountSnapshot:
         self.seconds_in_rules = 0.0
         self._entering: dict[str, Decimal] | None = None
         self._today: Day | None = None
-        self._working: dict[str, list[TrackedOrder]] | None = None
-        self._exits: dict[str, dict[str, Exit]] | None = None
+        self._working: dict[str, list[TrackedOrder]] = {}
+        self._exits: dict[str, dict[str, Exit]] = {}
         self._unfilled: dict[tuple[str, Intent], Decimal] = {}
         self._replacements: dict[str, Replacement] = {}
         self._funding: Funding | None = None
@@ -111,12 +111,9 @@ class AccountSnapshot:
 
     def working(self, ticker: str) -> list[TrackedOrder]:
         """Without stop orders, which give way to any other."""
-        if self._working is None:
-            self._working = {}
-            for tracked in self.account.orders.values():
-                if not tracked.order.stop_price:
-                    self._working.setdefault(tracked.order.ticker, []).append(tracked)
-        return self._working.get(ticker, [])
+        if ticker not in self._working:
+            self._working[ticker] = [it for it in self.account.orders.on(ticker) if not it.order.stop_price]
+        return self._working[ticker]
 
     def being_replaced(self, ticker: str) -> list[TrackedOrder]:
         """The working orders that another of the same intent waits for. Only one of the two can fill."""
@@ -156,15 +153,13 @@ class AccountSnapshot:
         return self.replacement(ticker).freed[intent] if ticker in self.cancelled else None
 
     def exits_on(self, ticker: str) -> dict[str, Exit]:
-        if self._exits is None:
-            self._exits = {}
-            for id, armed in self.exits.items():
-                self._exits.setdefault(armed.ticker, {})[id] = armed
-        return self._exits.setdefault(ticker, {})
+        if ticker not in self._exits:
+            self._exits[ticker] = {it.id: it for it in self.exits.on(ticker)}
+        return self._exits[ticker]
 
     def set_levels(self, id: str, ticker: str, levels: Levels) -> None:
         position, exits = whole(id, ticker, self.portfolio.quantity(ticker), self.bot), self.exits_on(ticker)
-        after = covering(exits, position, levels, self.account.orders)
+        after = covering(exits.values(), position, levels, self.account.orders)
         self.exit_count += len(after) - len(exits)
         exits.clear()
         exits.update(after)

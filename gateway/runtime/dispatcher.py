@@ -58,7 +58,7 @@ class Dispatcher:
         sent = self._orders_to_poll()
         confirmed = [it for it in sent if not it.is_in_doubt]
         cancels = [it for it in sent if tracker.is_cancel_due(it, now)]
-        if any(has_rested(connection.engine.ledger, it, now) for it in connection.account.orders.values()):
+        if any(has_rested(connection.engine.ledger, it, now) for it in connection.account.orders.of("entry")):
             await connection.engine.run(lambda tx: cancel_resting(tx, connection.name), urgent=True)
         elif self._stop_orders.is_due(now):
             await self._stop_orders.sync()
@@ -87,14 +87,14 @@ class Dispatcher:
         """The orders that the broker may have, except idle stops and those being sent, or cancelled for an exit."""
         account = self._connection.account
         taken = {it.order.id for orders in holding_up_exits(account).values() for it in orders} | self._tracker.sending
-        sent = (it for id, it in account.orders.items() if it.status != "new" and id not in taken)
+        sent = (it for it in account.orders.sent() if it.order.id not in taken)
         return [it for it in sent if not self._stop_orders.is_idle(it)]
 
     def _next_to_send(self, now: datetime) -> TrackedOrder | None:
         if not self._reconciler.is_settled:
             return None
         account = self._connection.account
-        new = [it for it in account.orders.values() if it.status == "new"]
+        new = account.orders.unsent()
         unsent = [it for it in new if it.exit_id is None]
         unsent += [it for it in new if it.order.stop_price] if self._stop_orders.may_send(now) else ()
         ready = (it for it in unsent if not (must_wait(account, it, now) or self._reconciler.holds_back(it.order)))

@@ -28,12 +28,14 @@ class ExitSender:
 
     @property
     def is_about_to_send(self) -> bool:
-        return any(self._sells(self._connection.engine.clock()))
+        now = self._connection.engine.clock()
+        return any(self._may_send(it, now) for it in self._connection.account.orders.unsent_exits())
 
     def start_jobs(self) -> None:
         for key, job in self._due():
-            if len(self.running) < _MOST_JOBS:
-                self.running[key] = asyncio.create_task(self._run(key, job))
+            if len(self.running) >= _MOST_JOBS:
+                return
+            self.running[key] = asyncio.create_task(self._run(key, job))
 
     async def run_one_job(self) -> bool:
         """Run one due job, for a broker that takes one call at a time. False when none is due."""
@@ -42,18 +44,24 @@ class ExitSender:
             return True
         return False
 
-    def _due(self) -> list[tuple[str, _Job]]:
-        connection, now = self._connection, self._connection.engine.clock()
-        jobs: dict[str, _Job] = {it.order.id: partial(self._tracker.send, it) for it in self._sells(now)}
-        for ticker, orders in holding_up_exits(connection.account).items():
-            jobs[f"cancels of {ticker}"] = partial(self._cancel_all, orders)
-        self._schedule.keep_only(jobs)
-        return [(key, job) for key, job in jobs.items() if key not in self.running and self._schedule.is_due(key, now)]
+    def _due(self) -> Iterator[tuple[str, _Job]]:
+        """Lazily, since thousands of sells may wait for the few places."""
+        account, now = self._connection.account, self._connection.engine.clock()
+        cancels = {f"cancels of {ticker}": orders for ticker, orders in holding_up_exits(account).items()}
+        tried = filter(None, map(account.orders.get, self._schedule))
+        self._schedule.keep_only({*cancels, *(it.order.id for it in tried if self._may_send(it, now))})
 
-    def _sells(self, now: datetime) -> Iterator[TrackedOrder]:
-        account = self._connection.account
-        unsent = (it for it in account.orders.values() if it.is_exit_close and it.status == "new")
-        return (it for it in unsent if not must_wait(account, it, now) and self._reconciler.allows_exit(it.order))
+        def is_due(key: str) -> bool:
+            return key not in self.running and self._schedule.is_due(key, now)
+
+        for it in account.orders.unsent_exits():
+            if is_due(it.order.id) and self._may_send(it, now):
+                yield it.order.id, partial(self._tracker.send, it)
+        yield from ((key, partial(self._cancel_all, orders)) for key, orders in cancels.items() if is_due(key))
+
+    def _may_send(self, sell: TrackedOrder, now: datetime) -> bool:
+        is_next = sell.status == "new" and not must_wait(self._connection.account, sell, now)
+        return is_next and self._reconciler.allows_exit(sell.order)
 
     async def _run(self, key: str, job: _Job) -> None:
         token = PROTECTIVE.set(True)

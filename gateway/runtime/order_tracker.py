@@ -1,6 +1,6 @@
 """Sends, cancels and looks up one account's orders, and keeps the times at which each is next due."""
 
-from collections.abc import Collection, Container
+from collections.abc import Collection, Container, Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 
@@ -21,6 +21,9 @@ class Backoff:
 
     def __contains__(self, key: str) -> bool:
         return key in self._entries
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
 
     def overdue_by(self, key: str, now: datetime) -> timedelta:
         return now - self._entries[key][0] if key in self else timedelta.max

@@ -47,7 +47,7 @@ class StopOrders:
 
     def due_for_lookup(self, now: datetime) -> list[TrackedOrder]:
         is_due = abs(now - self._looked_up_at) >= _BETWEEN_IDLE_LOOKUPS
-        return list(filter(self.is_idle, self._connection.account.orders.values())) if is_due else []
+        return list(filter(self.is_idle, self._connection.account.orders.of("stop"))) if is_due else []
 
     async def look_up(self, idle: list[TrackedOrder], now: datetime) -> None:
         """All in one call where the broker can, and then one of the rest, in turn."""
