@@ -111,7 +111,7 @@ def test_a_long_journal_and_the_balances_of_its_checkpoint(tmp_path):
     assert re.search(r"checkpoint at entry 100\d agrees", verify(db)[1])
 
     ((body,),) = edit(db, "SELECT body FROM checkpoints")
-    forged = zlib.compress(zlib.decompress(body).replace(b'"cash":"100', b'"cash":"900'))
+    forged = zlib.compress(zlib.decompress(body).replace(b'"portfolio":{"cash":"100', b'"portfolio":{"cash":"900'))
     edit(db, "UPDATE checkpoints SET body = ?, digest = ?", forged, sha256(forged).digest())
     assert re.search(r"accounts.paper.portfolio.cash is 900(\d+), and the journal gives 100\1", verify(db)[1])
 
