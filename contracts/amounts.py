@@ -15,9 +15,11 @@ MAX_DIGITS = 18
 AMOUNT_RULE = f"below 1e{MAX_DIGITS}, with at most {MAX_DIGITS} decimals"
 
 # Wide enough that sums and products of bounded amounts are exact. Only division rounds, and towards zero.
-EXACT = decimal.Context(prec=150, rounding=decimal.ROUND_DOWN, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX)
+_DIGITS = 150
+EXACT = decimal.Context(prec=_DIGITS, rounding=decimal.ROUND_DOWN, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX)
 _SMALLEST = Decimal(f"1e-{MAX_DIGITS}")
 _LONGEST_WRITTEN = 60
+_written = EXACT.to_sci_string
 
 
 def use_exact_arithmetic() -> None:
@@ -27,7 +29,7 @@ def use_exact_arithmetic() -> None:
 
 def require_exact_arithmetic() -> None:
     """Python's usual 28 digits would round the books without a word."""
-    if (context := decimal.getcontext()).prec != EXACT.prec or context.rounding != EXACT.rounding:
+    if (context := decimal.getcontext()).prec != _DIGITS or context.rounding != decimal.ROUND_DOWN:
         raise RuntimeError("the decimal context is not exact; call use_exact_arithmetic() first")
 
 
@@ -68,17 +70,15 @@ def common_step(one: Decimal, other: Decimal) -> Decimal:
 
 def plain(value: Decimal) -> str:
     """`value` without an exponent or trailing zeros, unless writing it out would be absurd."""
-    text = str(value)
-    if text.isdigit():
-        return text
-    if "E" in text or "e" in text:
+    text = _written(value)
+    if "E" in text:
         if not value:
             return "0"
         if abs(value.adjusted()) > _LONGEST_WRITTEN:
             return text
         text = format(value, "f")
     if "." in text:
-        text = text.rstrip("0").rstrip(".")
+        text = text.rstrip("0").removesuffix(".")
     return "0" if text == "-0" else text
 
 

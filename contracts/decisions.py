@@ -78,7 +78,11 @@ class Decision(Struct, frozen=True, omit_defaults=True, kw_only=True, gc=False):
 
 def verdict_on(action: Action, objection: Finding | None = None, question: Question | None = None) -> Verdict:
     """Admit `action`; or reject it with `objection`; or, given a question too, leave it pending."""
-    status: VerdictStatus = "admitted" if objection is None else "rejected" if question is None else "pending"
+    status: VerdictStatus = "admitted"
+    code = disposition = reason = None
+    if objection:
+        status = "pending" if question else "rejected"
+        code, disposition, reason = objection.code, objection.disposition, objection.message
     return Verdict(
         action.index,
         status,
@@ -90,9 +94,9 @@ def verdict_on(action: Action, objection: Finding | None = None, question: Quest
         action.notional,
         action.limit_price,
         action.time_in_force,
-        objection.code if objection else None,
-        objection.disposition if objection else None,
-        objection.message if objection else None,
+        code,
+        disposition,
+        reason,
         None,
         question,
         None,

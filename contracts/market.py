@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from decimal import Decimal
+from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from contracts.action_table import Side
-from contracts.amounts import ONE, ZERO
+from contracts.amounts import EXACT, ONE, ZERO
 
 _BASIS_POINT = Decimal("0.0001")
 _HALF = Decimal("0.5")
@@ -123,12 +124,16 @@ class Totals(Struct, frozen=True, omit_defaults=True):
     """The first that has no quote. Such a holding counts at cost."""
 
 
-class Costs(Struct, frozen=True):
+class Costs(Struct, frozen=True, dict=True):
     """What sizing allows for, and what the paper executor charges."""
 
     fee_bps: Decimal = ZERO
     fee_per_order: Decimal = ZERO
     slippage_bps: Decimal = ZERO
+
+    @cached_property
+    def _fee_rate(self) -> Decimal:
+        return EXACT.multiply(self.fee_bps, _BASIS_POINT)
 
     def slipped(self, price: Decimal, side: Side) -> Decimal:
         """`price`, moved against the order."""
@@ -138,9 +143,12 @@ class Costs(Struct, frozen=True):
         return price + move if side == "buy" else price - move
 
     def fee(self, value: Decimal) -> Decimal:
-        return value * self.fee_bps * _BASIS_POINT + self.fee_per_order
+        return value * self._fee_rate + self.fee_per_order
 
     def quantity_within(self, amount: Decimal, price: Decimal, leverage: Decimal | None = None) -> Decimal:
         """The most that `amount` pays for at `price`, its fee included. With leverage, it pays for the margin."""
-        spendable, times = amount - self.fee_per_order, leverage or ONE
-        return spendable * times / (price * (ONE + self.fee_bps * _BASIS_POINT * times)) if spendable > ZERO else ZERO
+        if (spendable := amount - self.fee_per_order) <= ZERO:
+            return ZERO
+        if leverage:
+            return spendable * leverage / (price * (ONE + self._fee_rate * leverage))
+        return spendable / (price * (ONE + self._fee_rate))

@@ -21,26 +21,29 @@ class PaperExecutor(Struct, frozen=True):
 
     def match(self, order: Order, quote: Quote) -> Report:
         buying, limit = order.side == "buy", order.limit_price
-        if quote.lacks(order.side):
+        if quote.missing and quote.lacks(order.side):
             return _RESTING
-        touch = quote.price(order.side)
+        touch = quote.ask if buying else quote.bid
         price = self.costs.slipped(touch, order.side)
         if limit is not None:
             if touch > limit if buying else touch < limit:
                 return _RESTING
             price = min(price, limit) if buying else max(price, limit)
             if order.intent == "short":
-                if self._needed(order, price) <= order.reserved_cash + self.spare:
-                    return self._filled(order, price)
+                if self._needed(order, report := self._filled(order, price)) <= order.reserved_cash + self.spare:
+                    return report
                 price = min(price, order.price)
         report = self._filled(order, price)
-        is_worthless = report.fees > report.filled_value and not buying
-        if self._needed(order, price) > order.reserved_cash if order.opens else is_worthless:
+        if order.opens:
+            is_too_dear = self._needed(order, report) > order.reserved_cash
+        else:
+            is_too_dear = not buying and report.fees > report.filled_value
+        if is_too_dear:
             return Report("cancelled", reason="its costs rose above what admission allowed for")
         return report
 
     def _filled(self, order: Order, price: Decimal) -> Report:
         return Report("filled", order.quantity, value := order.quantity * price, self.costs.fee(value))
 
-    def _needed(self, order: Order, price: Decimal) -> Decimal:
-        return self.reserves(value := order.quantity * price, order.leverage) + self.costs.fee(value)
+    def _needed(self, order: Order, filled: Report) -> Decimal:
+        return self.reserves(filled.filled_value, order.leverage) + filled.fees

@@ -15,7 +15,7 @@ from contracts.amounts import ZERO, trimmed
 from contracts.decisions import Question
 from contracts.exits import Exit
 from contracts.fills import BookedFill, FiredExit
-from contracts.orders import Fill, Order
+from contracts.orders import WORKING, Fill, Order
 from contracts.strategies import StrategyRecord
 from portfolio import Portfolio
 from portfolio.activity import Activity
@@ -170,24 +170,27 @@ class Account(Struct):
         return restated_order(tracked, Fraction(ratio)), restated_fill(tracked.order, fill, Fraction(ratio))
 
     def book(self, fill: Fill, time: datetime) -> None:
-        held = self.portfolio.positions.get(fill.ticker, FLAT)
-        change = Span(time, time, held.quantity, held.cost)
-        if fill.ticker not in self.history:
-            make_room(self.history, self.portfolio.positions)
-        self.history[fill.ticker] = with_change(self.history.get(fill.ticker, ()), change)
-        if not self.portfolio.positions and self.portfolio.accounting.carries_shorts:
+        books, ticker = self.portfolio, fill.ticker
+        held = books.positions.get(ticker, FLAT)
+        if not (spans := self.history.get(ticker, ())):
+            make_room(self.history, books.positions)
+        self.history[ticker] = with_change(spans, Span(time, time, held.quantity, held.cost))
+        if not books.positions and books.accounting.carries_shorts:
             self.financed_until = time
-        self.portfolio.book(fill)
-        self.note_books_moved()
+        books.book(fill)
+        if self.broker.restored or self.broker.drift:
+            self.note_books_moved()
         if fill.quantity:
-            self.activity.note_fill(fill.intent, fill.ticker, time)
+            self.activity.note_fill(fill.intent, ticker, time)
 
     def list_fill(self, tracked: TrackedOrder, fill: Fill, time: datetime) -> None:
         """Call before `follow_exits`, which removes an exit that has closed."""
         fired = tracked.exit_id and self._fired(tracked.exit_id, at_broker=not tracked.is_exit_close)
-        terms = fill.ticker, fill.side, fill.quantity, trimmed(fill.value / fill.quantity), fill.short
-        booked = BookedFill(time, fill.order_id, *terms, tracked.bot, fired or None)
-        self.fills = (*self.fills[1 - _FILLS_KEPT :], booked)
+        price = trimmed(fill.value / fill.quantity)
+        booked = BookedFill(
+            time, fill.order_id, fill.ticker, fill.side, fill.quantity, price, fill.short, tracked.bot, fired or None
+        )
+        self.fills = self.fills[1 - _FILLS_KEPT :] + (booked,)  # noqa: RUF005
 
     def _fired(self, exit_id: str, *, at_broker: bool) -> FiredExit:
         if (armed := self.exits.get(exit_id)) is None:
@@ -196,11 +199,10 @@ class Account(Struct):
 
     def keep(self, tracked: TrackedOrder) -> None:
         order_id = tracked.order.id
-        if tracked.is_working:
+        if tracked.status in WORKING:
             self.orders[order_id] = tracked
             return
-        left = self.portfolio.outstanding(order_id)
-        self.portfolio.release(order_id)
+        left = self.portfolio.release(order_id)
         if (before := self.orders.remove(order_id)) and before.cancel_reason is not None:
             self._hand_over(before.order, left)
         if tracked.sent_at:

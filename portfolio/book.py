@@ -6,7 +6,6 @@ from decimal import Decimal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from contracts.action_table import ENTRIES
 from contracts.amounts import ZERO, plain
 from contracts.orders import Fill, Order
 from contracts.views import AccountKindName
@@ -67,7 +66,7 @@ class Portfolio(Struct):
 
     def available_cash(self) -> Decimal:
         free = self.cash - self.reserved.get(_CASH, ZERO)
-        return free - self._collateral() if self.accounting.lends else free
+        return free - self._collateral() if KINDS[self.kind].lends else free
 
     def quantity(self, ticker: str) -> Decimal:
         return self.positions.get(ticker, FLAT).quantity
@@ -89,8 +88,8 @@ class Portfolio(Struct):
         """What a close that trades for `value` adds to the available cash, before its fee."""
         ticker, sign, kind = close.ticker, 1 if close.short else -1, self.accounting
         before = self.positions.get(ticker, FLAT)
-        trade = kind.trade(before, sign * close.quantity, sign * value, None)
-        return trade.cash + kind.collateral({ticker: before}) - kind.collateral({ticker: trade.position})
+        after, _, cash = kind.trade(before, sign * close.quantity, sign * value, None)
+        return cash + kind.collateral({ticker: before}) - kind.collateral({ticker: after})
 
     def require_backing(self, order: Order, expected: Decimal = ZERO) -> None:
         """Raise `ImpossibleOrder` unless the cash or the shares that `order` needs are free.
@@ -99,14 +98,14 @@ class Portfolio(Struct):
         """
         if order.id in self.reservations:
             raise ImpossibleOrder(f"order {order.id} is reserved already")
-        kind, what = self.accounting, f"order {order.id} {order.intent}s {plain(order.quantity)}"
+        kind = KINDS[self.kind]
         if (order.short and not kind.carries_shorts) or (order.leverage and not kind.is_isolated):
-            raise ImpossibleOrder(f"{what}, which a {self.kind} account cannot carry")
+            raise ImpossibleOrder(f"{_named(order)}, which a {self.kind} account cannot carry")
         if not order.opens:
             if order.quantity > (free := self.free_quantity(order.ticker, order.short) + expected):
-                raise InsufficientPosition(f"{what} and {plain(free)} are free")
-        elif self.is_opposite(order):
-            raise ImpossibleOrder(f"{what} against an open position")
+                raise InsufficientPosition(f"{_named(order)} and {plain(free)} are free")
+        elif kind.carries_shorts and self.is_opposite(order):
+            raise ImpossibleOrder(f"{_named(order)} against an open position")
         elif (needed := order.reserved_cash) < kind.reserves(order.quantity * order.price, order.leverage):
             raise ImpossibleOrder(f"order {order.id} reserves less than it costs")
         elif not kind.lends and needed > (free := self.available_cash() + expected):
@@ -118,7 +117,9 @@ class Portfolio(Struct):
 
     def reserve(self, order: Order, borrowed: Decimal = ZERO) -> None:
         """Set aside what `order` needs, less what the orders that it replaces hold. It never fails."""
-        asset, amount = _CASH if order.opens else order.ticker, order.needs - borrowed
+        asset, amount = (_CASH, order.reserved_cash) if order.opens else (order.ticker, order.needs)
+        if borrowed:
+            amount -= borrowed
         self.reservations[order.id] = asset, amount
         self._add_reserved(asset, amount)
 
@@ -129,9 +130,9 @@ class Portfolio(Struct):
 
     def book(self, fill: Fill) -> None:
         """Book a fill, which is a fact and never fails, even beyond its order's reservation."""
-        kind, buys = self.accounting, fill.side == "buy"
+        kind, buys = KINDS[self.kind], fill.side == "buy"
         quantity, value = (fill.quantity, fill.value) if buys else (-fill.quantity, -fill.value)
-        used = kind.reserves(fill.value, fill.leverage) + fill.fee if fill.intent in ENTRIES else fill.quantity
+        used = kind.reserves(fill.value, fill.leverage) + fill.fee if buys != fill.short else fill.quantity
         before = self.positions.get(fill.ticker, FLAT)
         position, realised, cash = kind.trade(before, quantity - fill.fee_quantity, value, fill.leverage)
         if position.quantity:
@@ -143,7 +144,11 @@ class Portfolio(Struct):
         self.cash += cash - fill.fee
         self.realised += realised
         self.fees += fill.fee
-        self._consume(fill.order_id, used)
+        if reservation := self.reservations.get(fill.order_id):
+            asset, outstanding = reservation
+            consumed = used if used < outstanding else outstanding
+            self.reservations[fill.order_id] = asset, outstanding - consumed
+            self._add_reserved(asset, -consumed)
 
     def charge(self, ticker: str, amount: Decimal) -> None:
         """Pay funding or a borrow fee, or receive funding. An isolated position's margin takes it, as far as it can."""
@@ -164,11 +169,12 @@ class Portfolio(Struct):
             if asset == ticker:
                 self.reserve_more(order_id, scaled(outstanding) - outstanding)
 
-    def release(self, order_id: str) -> None:
-        """Free whatever an ended order still holds."""
+    def release(self, order_id: str) -> Decimal:
+        """Free whatever an ended order still holds, and return that."""
         asset, outstanding = self.reservations.pop(order_id, (_CASH, ZERO))
         if outstanding:
             self._add_reserved(asset, -outstanding)
+        return outstanding
 
     def _collateral(self) -> Decimal:
         positions, collateral = self.positions, self.accounting.collateral
@@ -184,14 +190,10 @@ class Portfolio(Struct):
         positions.sums["collateral"] = total, positions.version
         return total
 
-    def _consume(self, order_id: str, wanted: Decimal) -> None:
-        if order_id not in self.reservations:
-            return
-        asset, outstanding = self.reservations[order_id]
-        consumed = wanted if wanted < outstanding else outstanding
-        self.reservations[order_id] = asset, outstanding - consumed
-        self._add_reserved(asset, -consumed)
-
     def _add_reserved(self, asset: str, change: Decimal) -> None:
         if total := self.reserved.pop(asset, ZERO) + change:
             self.reserved[asset] = total
+
+
+def _named(order: Order) -> str:
+    return f"order {order.id} {order.intent}s {plain(order.quantity)}"

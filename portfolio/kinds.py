@@ -17,13 +17,8 @@ from portfolio.position import FLAT, Position, share_of
 _DAYS_A_YEAR = 360
 
 
-class Trade(NamedTuple):
-    """What a fill does, before its fee."""
-
-    position: Position
-    realised: Decimal
-    cash: Decimal
-    """The change in it."""
+Trade = tuple[Position, Decimal, Decimal]
+"""What a fill does, before its fee: the new position, the P&L realised, and the change in cash."""
 
 
 class Mark(NamedTuple):
@@ -45,15 +40,12 @@ MarkOf = Callable[[str, Position], Mark]
 
 class AccountKind(ABC):
     carries: frozenset[Kind] = ALL_KINDS
+    carries_shorts = True
     lends = False
     """Whether an entry may take more than the available cash."""
     is_isolated = False
     """Whether each position has its own leverage and margin, and can lose only that."""
     usual_maintenance_pct = ZERO
-
-    @property
-    def carries_shorts(self) -> bool:
-        return "shorts" in self.carries
 
     def reserves(self, value: Decimal, leverage: Decimal | None) -> Decimal:
         """What an entry worth `value` takes of the available cash, before its fee."""
@@ -61,11 +53,12 @@ class AccountKind(ABC):
 
     def position(self, quantity: Decimal, cost: Decimal, leverage: Decimal | None) -> Position:
         """One that the account opens with."""
-        return self.trade(FLAT, quantity, cost, leverage).position
+        return self.trade(FLAT, quantity, cost, leverage)[0]
 
     def trade(self, position: Position, quantity: Decimal, value: Decimal, leverage: Decimal | None) -> Trade:
         """A sale has a negative quantity and value."""
-        return Trade(*position.after(quantity, value), -value)
+        after, realised = position.after(quantity, value)
+        return after, realised, -value
 
     def worth(self, position: Position, value: Decimal) -> Decimal:
         """What a position adds to equity when its market value is `value`."""
@@ -89,6 +82,7 @@ class AccountKind(ABC):
 
 class CashAccount(AccountKind):
     carries = ALL_KINDS - {"shorts"}
+    carries_shorts = False
 
     def excess(self, cash: Decimal, positions: Mapping[str, Position], ticker: str, mark_of: MarkOf) -> None:
         return None
@@ -132,7 +126,7 @@ class PerpetualAccount(AccountKind):
         leverage = leverage or position.leverage or ONE
         posted, realised = self.reserves(opened, leverage), max(realised, -released)
         after = replace(after, margin=position.margin - released + posted, leverage=leverage)
-        return Trade(after, realised, released + realised - posted)
+        return after, realised, released + realised - posted
 
     def worth(self, position: Position, value: Decimal) -> Decimal:
         return max(ZERO, position.margin + value - position.cost)

@@ -92,7 +92,7 @@ class TrackedOrder(Struct, frozen=True, omit_defaults=True):
 
     def after(self, report: Report, time: datetime) -> tuple["TrackedOrder", Fill | None]:
         """The order once `report` is known, and what the report adds. Old news returns the order itself."""
-        if (self.status, report.status) == ("new", "sent"):
+        if report.status == "sent" and self.status == "new":
             return replace(self, status="sent", sent_at=time, price_cap=report.price_cap), None
         fill, status, reason = self._added_by(report), self.status, self.reason
         if report.status in TRANSITIONS[status]:

@@ -32,9 +32,9 @@ class Position(Struct, frozen=True, omit_defaults=True):
 
     def after(self, quantity: Decimal, value: Decimal) -> tuple["Position", Decimal]:
         """The position after a trade, and the P&L realised. A sale has a negative quantity and value."""
-        realised = ZERO
-        if closed := self.closed_by(quantity):
-            realised = -share_of(value, closed, quantity) - share_of(self.cost, closed, self.quantity)
+        if not (closed := self.closed_by(quantity)):
+            return Position(self.quantity + quantity, self.cost + value), ZERO
+        realised = -share_of(value, closed, quantity) - share_of(self.cost, closed, self.quantity)
         return Position(self.quantity + quantity, self.cost + value + realised), realised
 
 

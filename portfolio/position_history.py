@@ -11,9 +11,11 @@ from msgspec.structs import replace
 _MOST_SPANS = 12
 _MOST_TICKERS = 1000
 _EXACT_FOR = timedelta(days=14)
+# A pause this short is joined without a search for a shorter one.
+_CLOSE_ENOUGH = timedelta(seconds=1)
 
 
-class Span(Struct, frozen=True, array_like=True):
+class Span(Struct, frozen=True, array_like=True, gc=False):
     """A run of changes to one position, with the position before the first."""
 
     first: datetime
@@ -24,11 +26,14 @@ class Span(Struct, frozen=True, array_like=True):
 
 def with_change(spans: tuple[Span, ...], new: Span) -> tuple[Span, ...]:
     """When full, it joins the two spans that lie closest. So it keeps the nights, in which ex-dates begin."""
+    if len(spans) < _MOST_SPANS:
+        return *spans, new
+    is_old = new.first - spans[1].first > _EXACT_FOR
+    if not is_old and new.first - spans[-1].last < _CLOSE_ENOUGH:
+        return *spans[:-1], replace(spans[-1], last=new.last)
     spans = *spans, new
-    if len(spans) <= _MOST_SPANS:
-        return spans
     pauses = [later.first - earlier.last for earlier, later in pairwise(spans)]
-    at = 0 if new.first - spans[1].first > _EXACT_FOR else pauses.index(min(pauses))
+    at = 0 if is_old else pauses.index(min(pauses))
     return *spans[:at], replace(spans[at], last=spans[at + 1].last), *spans[at + 2 :]
 
 

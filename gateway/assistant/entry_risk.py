@@ -32,8 +32,8 @@ def _filled(books: Portfolio, it: Proposal) -> Portfolio:
     order = it.order
     quantity = order.quantity if order.side == "buy" else -order.quantity
     held = books.positions.get(order.ticker, FLAT)
-    trade = books.accounting.trade(held, quantity, quantity * it.fill_price, order.leverage)
-    return replace(books, cash=books.cash + trade.cash, positions=books.positions | {order.ticker: trade.position})
+    after, _, cash = books.accounting.trade(held, quantity, quantity * it.fill_price, order.leverage)
+    return replace(books, cash=books.cash + cash, positions=books.positions | {order.ticker: after})
 
 
 def _levels(it: Proposal) -> Iterator[str]:

@@ -81,17 +81,17 @@ class Recorder:
     def _book(self, fill: Fill, now: datetime, reason: Any, *, opens: bool) -> None:
         books, sign = self._books.portfolio, 1 if fill.side == "buy" else -1
         held = books.positions.get(fill.ticker, FLAT)
-        after = books.accounting.trade(held, sign * fill.quantity, sign * fill.value, fill.leverage)
+        after, realised, _ = books.accounting.trade(held, sign * fill.quantity, sign * fill.value, fill.leverage)
         self._books.book(fill, now)
         since, fees = self._entries[fill.ticker] if held.quantity else (now, ZERO)
         if opens:
             self._entries[fill.ticker] = since, fees + fill.fee
             return
-        share = fees if not after.position.quantity else trimmed(fees * fill.quantity / abs(held.quantity))
+        share = fees if not after.quantity else trimmed(fees * fill.quantity / abs(held.quantity))
         self._entries[fill.ticker], paid = (since, fees - share), share + fill.fee
         entry, exit = (since, _shortest(held.avg_price)), (now, _shortest(fill.value / fill.quantity))
         side: Any = "short" if fill.short else "long"
-        self.trades.append(Trade(fill.ticker, side, *entry, *exit, fill.quantity, reason, after.realised - paid, paid))
+        self.trades.append(Trade(fill.ticker, side, *entry, *exit, fill.quantity, reason, realised - paid, paid))
 
 
 def _shortest(price: Decimal) -> Decimal:

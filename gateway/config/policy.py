@@ -140,7 +140,7 @@ class AccountSettings(Struct, frozen=True, omit_defaults=True, dict=True):
             return None
         return self.executor, self.currency, self.alpaca, self.ccxt, self.options
 
-    @property
+    @cached_property
     def is_paper(self) -> bool:
         return self.executor == "paper"
 

@@ -77,17 +77,17 @@ class OrderPlaced(Event, frozen=True, tag="OrderPlaced"):
     """The part of its reservation that the orders which it replaces hold until they end."""
 
     def apply(self, ledger: Ledger, time: datetime) -> TrackedOrder:
-        account = ledger.edit(self.account)
-        account.portfolio.reserve(self.order, self.borrowed)
-        if not self.order.stop_price:
+        account, order = ledger.edit(self.account), self.order
+        account.portfolio.reserve(order, self.borrowed)
+        if not order.stop_price:
             account.activity.count_order(time)
         if self.signature:
             window = ledger.policy.account_limits[self.account].longest_duplicate_window
             account.activity.sign(self.signature, time, window)
-        tracked = TrackedOrder(self.order, self.account, self.decision_id, time, self.bot, exit_id=self.exit_id)
+        tracked = TrackedOrder(order, self.account, self.decision_id, time, self.bot, exit_id=self.exit_id)
         if self.exit_id:
-            account.exits[self.exit_id] = with_order(account.exits[self.exit_id], self.order)
-        account.orders[self.order.id] = tracked
+            account.exits[self.exit_id] = with_order(account.exits[self.exit_id], order)
+        account.orders[order.id] = tracked
         return tracked
 
 
@@ -99,7 +99,7 @@ class OrderReported(Event, frozen=True, tag="OrderReported"):
     def apply(self, ledger: Ledger, time: datetime) -> TrackedOrder:
         account = ledger.edit(self.account)
         tracked, fill = (account.orders.get(self.order_id) or account.closed[self.order_id]).after(self.report, time)
-        restated, fill = account.in_new_shares(tracked, fill)
+        restated, fill = account.in_new_shares(tracked, fill) if account.split_orders else (tracked, fill)
         if fill is not None:
             account.book(fill, time)
             if fill.quantity:

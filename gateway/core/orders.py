@@ -31,18 +31,22 @@ _UNLIMITED = Decimal("Infinity")
 
 def place(tx: Transaction, snapshot: AccountSnapshot, orders: Mapping[int, Order]) -> dict[int, OrderView]:
     """Place a batch's orders, in the sequence in which they were admitted."""
-    name, awaited, views = snapshot.name, ZERO, {}
+    if not orders:
+        return {}
+    name, decision_id, bot, awaited, views = snapshot.name, snapshot.decision_id, snapshot.bot, ZERO, {}
+    books, is_paper = tx.ledger.edit(name).portfolio, snapshot.settings.is_paper
     for index, order in orders.items():
-        lendable = snapshot.lendable.get(order.id, ZERO)
-        expected = lendable + awaited if order.opens else lendable
-        tx.ledger.accounts[name].portfolio.require_backing(order, expected)
-        origin = snapshot.decision_id, snapshot.bot, snapshot.signatures.get(order.id)
-        tx.emit(OrderPlaced(name, order, *origin, expected, snapshot.exit_id, min(lendable, order.needs)))
-        if snapshot.settings.is_paper and (quote := snapshot.market.quote(order.ticker)):
-            match(tx, tx.orders[order.id], quote)
-        if order.id in snapshot.proceeds and tx.orders[order.id].is_working:
-            awaited += snapshot.proceeds[order.id]
-        views[index] = tx.orders[order.id].view()
+        id = order.id
+        lendable = snapshot.lendable.get(id, ZERO)
+        expected = lendable + awaited if awaited and order.opens else lendable
+        books.require_backing(order, expected)
+        signature, borrowed = snapshot.signatures.get(id), lendable and min(lendable, order.needs)
+        tx.emit(OrderPlaced(name, order, decision_id, bot, signature, expected, snapshot.exit_id, borrowed))
+        if is_paper and (quote := snapshot.market.quote(order.ticker)):
+            match(tx, tx.orders[id], quote)
+        if id in snapshot.proceeds and tx.orders[id].is_working:
+            awaited += snapshot.proceeds[id]
+        views[index] = tx.orders[id].view()
     return views
 
 
@@ -52,36 +56,36 @@ def match(tx: Transaction, tracked: TrackedOrder, quote: Quote) -> None:
     # An earlier fill may have ended this order, or set it going.
     if account.orders.get(order.id) is not tracked or account.is_waiting(tracked) or order.stop_price:
         return
-    if tracked.is_overdue(tx.now):
+    if order.expires_at and tracked.is_overdue(tx.now):
         book(tx, tracked, EXPIRED)
     elif order.funded_by and tracked.status == "new" and not is_backed(account, tracked):
         book(tx, tracked, SHORT_OF_CASH)
     elif _can_trade_on(tx, tracked, quote):
-        costs = tx.ledger.settings(tracked.account).costs
-        simulator: Simulator = PaperExecutor(costs, account.portfolio.accounting.reserves, _spare(account, order))
+        settings = tx.ledger.settings(tracked.account)
+        kind, spare = settings.accounting, _spare(account) if order.short else ZERO
+        simulator: Simulator = PaperExecutor(settings.costs, kind.reserves, spare)
         if (report := simulator.match(order, quote)).status != tracked.status:
-            book(tx, tracked, _within_margin(account, order, report))
+            book(tx, tracked, _within_margin(account, order, report) if kind.is_isolated else report)
 
 
-def _spare(account: Account, order: Order) -> Decimal:
-    if not order.short:
-        return ZERO
+def _spare(account: Account) -> Decimal:
     return _UNLIMITED if account.portfolio.accounting.lends else max(ZERO, account.portfolio.available_cash())
 
 
 def _within_margin(account: Account, order: Order, report: Report) -> Report:
     """An isolated position pays for its close from what that returns, and never from other cash."""
-    if order.opens or not (report.fees and account.portfolio.accounting.is_isolated):
+    if order.opens or not report.fees:
         return report
     return replace(report, fees=min(report.fees, account.portfolio.proceeds(order, report.filled_value)))
 
 
 def _can_trade_on(tx: Transaction, tracked: TrackedOrder, quote: Quote) -> bool:
     policy, name, ticker = tx.ledger.policy, tracked.account, tracked.order.ticker
-    if quote.suspect or staleness(ticker, quote, policy.account_limits[name].of(ticker), tx.now):
+    limits = policy.account_limits[name].of(ticker)
+    if quote.suspect or (limits.max_quote_age and staleness(ticker, quote, limits, tx.now)):
         return False
     # Admission has passed an exit's sell, which it does even where the calendar has ended.
-    return bool(tracked.exit_id) or not is_closed(policy, name, ticker, tx.now)
+    return limits.trading_hours is None or bool(tracked.exit_id) or not is_closed(policy, name, ticker, tx.now)
 
 
 def book(tx: Transaction, tracked: TrackedOrder, report: Report) -> TrackedOrder:

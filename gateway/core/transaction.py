@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from decimal import Decimal
+from functools import cached_property
 from hashlib import sha256
 
 import msgspec
@@ -86,6 +87,10 @@ class Transaction:
         self._indexes = dict(indexes or {})
         self._events: list[AnyEvent] = []
 
+    @cached_property
+    def _stamp(self) -> bytes:
+        return self.now.isoformat().encode()
+
     def emit(self, event: AnyEvent) -> None:
         self.changes += 1
         self._events.append(event)
@@ -125,7 +130,7 @@ class Transaction:
     def next_id(self, tag: str = "") -> str:
         """Starts a new entry. The id is its place in the journal, a part unique to this store, and `tag`."""
         self.end_entry()
-        unique = sha256(self.ledger.hash + self.now.isoformat().encode()).hexdigest()
+        unique = sha256(self.ledger.hash + self._stamp).hexdigest()
         return f"{self.ledger.seq + 1:010x}{unique[: 14 - len(tag)]}{tag}"
 
     def begin_decision(self, account: str, labels: Labels, tag: str = "") -> Context:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -35,6 +36,7 @@ from gateway.risk.terms import believed_quote, instrument_of, missing_side, term
 from portfolio.account import OpenQuestion
 
 MAX_OPEN_ORDERS = 2000
+_word_of = attrgetter("action")
 
 
 class Admission(Struct, frozen=True):
@@ -78,8 +80,9 @@ def _verdicts(
     entries: Sequence[Action | Verdict], snapshot: AccountSnapshot, collector: QuestionCollector, approved: Decimal
 ) -> list[Verdict]:
     """Cancels come first, since they free what orders need. Levels come last, since they cover what is entered."""
-    judged = judge_cancels(entries, snapshot, collector)
-    setters = setters_by_ticker(entries)
+    words = set(map(_word_of, entries))
+    judged = judge_cancels(entries, snapshot, collector) if "cancel" in words else {}
+    setters = setters_by_ticker(entries) if "set_exits" in words else {}
     for at, action, leg in plan(entries, snapshot, judged):
         if action.ticker in setters and isinstance(leg, Leg) and leg.opens:
             action = with_levels_of(action, setters[action.ticker])
@@ -88,7 +91,7 @@ def _verdicts(
 
 
 def _judge_rest(entry: Action | Verdict, snapshot: AccountSnapshot, collector: QuestionCollector) -> Verdict:
-    if isinstance(entry, Verdict):
+    if type(entry) is not Action:
         return entry
     if entry.action == "set_exits":
         return judge_set_exits(entry, snapshot, collector)
@@ -98,15 +101,16 @@ def _judge_rest(entry: Action | Verdict, snapshot: AccountSnapshot, collector: Q
 def _judge(
     action: Action, leg: Leg | Finding, snapshot: AccountSnapshot, collector: QuestionCollector, approved: Decimal
 ) -> Verdict:
-    control = snapshot.control(action.ticker)
-    why = control and stopped_by(control, opens=isinstance(leg, Leg) and leg.opens)
-    # Only its size says whether a buy does no more than cover an adopted short.
-    may_cover = why and why.code == "reduce_only" and snapshot.short_left(action.ticker) > ZERO
-    if control and why and not may_cover and control.tripped not in LOSS_LIMITS:
-        return verdict_on(action, why)
+    why, may_cover = None, False
+    control = snapshot.ledger.controls and snapshot.control(action.ticker)
+    if control and (why := stopped_by(control, opens=isinstance(leg, Leg) and leg.opens)):
+        # Only its size says whether a buy does no more than cover an adopted short.
+        may_cover = why.code == "reduce_only" and snapshot.short_left(action.ticker) > ZERO
+        if not may_cover and control.tripped not in LOSS_LIMITS:
+            return verdict_on(action, why)
     if listings := snapshot.policy.listings.get(action.ticker):
         return collector.which_listing(action, listings)
-    if isinstance(leg, Finding):
+    if type(leg) is Finding:
         if leg.code != "target_met":
             return verdict_on(action, leg)
         return verdict_on(noting(action, leg), collector.restraint.objection(action.index, "admitted"))
@@ -122,12 +126,12 @@ def _judge(
 
 
 def _propose(action: Action, leg: Leg, snapshot: AccountSnapshot, most: Decimal | None = None) -> Proposal | Finding:
-    ticker, intent, short = action.ticker, leg.intent, leg.intent in OF_SHORTS
+    ticker, intent = action.ticker, leg.intent
     if type(instrument := instrument_of(ticker, snapshot)) is Finding:
         return instrument
     misplaced = side_objection(ticker, intent, snapshot)
-    if leg.opens and not misplaced:
-        if isinstance(levered := with_leverage(action, snapshot), Finding):
+    if (action.leverage or snapshot.kind.is_isolated) and leg.opens and not misplaced:
+        if type(levered := with_leverage(action, snapshot)) is Finding:
             return levered
         action = levered
     if type(terms := terms_of(action, intent, instrument, snapshot)) is Finding:
@@ -141,16 +145,18 @@ def _propose(action: Action, leg: Leg, snapshot: AccountSnapshot, most: Decimal 
         return why
     if instrument.quoted_in and (why := unit_objection(action, instrument, quote)):
         return why
-    if not snapshot.exit_id and _is_full(snapshot):
+    if len(snapshot.account.orders) + len(snapshot.orders) >= MAX_OPEN_ORDERS and _is_full(snapshot):
         return finding("too_many_open", limit=MAX_OPEN_ORDERS, what="open orders")
     if action.stop_loss or action.take_profit or action.trailing_stop:
-        if isinstance(protected := with_usable_exits(action, short, terms.limit_price, quote, snapshot), Finding):
+        if isinstance(
+            protected := with_usable_exits(action, intent in OF_SHORTS, terms.limit_price, quote, snapshot), Finding
+        ):
             return protected
         action = protected
     sized = action
     if action.target_pct is not None:
         sized = replace(action, pct=HUNDRED) if leg.quantity is None else replace(action, quantity=leg.quantity)
-        if leg.quantity is None and (open := snapshot.unfilled(ticker, entry := ENTRIES[short])):
+        if leg.quantity is None and (open := snapshot.unfilled(ticker, entry := ENTRIES[intent in OF_SHORTS])):
             note = finding("buys_working", orders=f"{entry}s", quantity=open, ticker=ticker, effect="stay open")
             action = noting(action, note)
     if most is not None and (growth := growth_beyond(most, sized, intent, terms, quote, snapshot)):
@@ -172,11 +178,11 @@ def _propose(action: Action, leg: Leg, snapshot: AccountSnapshot, most: Decimal 
 def _is_full(snapshot: AccountSnapshot) -> bool:
     """Stop orders do not count, or they could keep a bot from selling. The exits' own limit bounds them."""
     working, room = snapshot.account.orders.values(), MAX_OPEN_ORDERS - len(snapshot.orders)
-    return len(working) >= room and sum(not it.order.stop_price for it in working) >= room
+    return not snapshot.exit_id and sum(not it.order.stop_price for it in working) >= room
 
 
 def _conclude(proposal: Proposal, ruling: Ruling, collector: QuestionCollector, approved: Decimal) -> Verdict:
-    action, threshold = proposal.action, None if proposal.snapshot.exit_id else proposal.limits.review_above_notional
+    action, threshold = proposal.action, proposal.limits.review_above_notional
     if ruling.why:
         return replace(verdict_on(action, ruling.why), breach=ruling.breach, shadow=ruling.shadow)
     shadow, order, shown = ruling.shadow, proposal.order, collector.restraint.shown
@@ -191,8 +197,8 @@ def _conclude(proposal: Proposal, ruling: Ruling, collector: QuestionCollector, 
     ):
         return replace(collector.confirm_exit(action, order), shadow=shadow)
     notional = proposal.notional
-    is_approved = notional <= approved and not changed
-    if threshold is not None and not is_approved and (observed := proposal.earlier_rungs + notional) > threshold:
+    is_reviewed = threshold is not None and not proposal.snapshot.exit_id and (changed or notional > approved)
+    if is_reviewed and (observed := proposal.earlier_rungs + notional) > threshold:
         breach = Breach(REVIEW, threshold, observed)
         if not proposal.limits.is_shadow(REVIEW):
             return replace(collector.sign_off(proposal, breach), breach=breach, shadow=shadow)

@@ -29,8 +29,7 @@ def judge_cancels(
     entries: Sequence[Action | Verdict], snapshot: AccountSnapshot, collector: QuestionCollector
 ) -> dict[int, Verdict]:
     """No halt or limit holds up a cancel. One that fails keeps the batch from adding to what it was to end."""
-    if not (cancels := {at: it for at, it in enumerate(entries) if it.action == "cancel"}):
-        return {}
+    cancels = {at: it for at, it in enumerate(entries) if it.action == "cancel"}
     own, listings = OwnOrders(snapshot, collector.restraint.cancels), snapshot.policy.listings
     for named in {it.ticker for it in cancels.values() if isinstance(it, Verdict) and it.code != "duplicate_action"}:
         for ticker in own.by_ticker if named is None else (named, *listings.get(named, ())):

@@ -44,16 +44,21 @@ Step = tuple[int, Action, Leg | Finding]
 
 _AS_STATED: dict[str, Leg] = {**{it: Leg(it) for it in SIDE_OF}, "close": Leg("sell")}
 """A `close` gets this far only while its listing is in question."""
+_ORDER_WORDS = frozenset(name for name, it in WORDS.items() if it.intents)
 
 
 def plan(
     entries: Sequence[Action | Verdict], snapshot: AccountSnapshot, judged: Mapping[int, Verdict]
 ) -> Iterable[Step]:
     """Add each step's verdict to `judged` before taking the next: the buys of a rebalance depend on its sells."""
-    orders = [(place, it) for place, it in enumerate(entries) if type(it) is Action and WORDS[it.action].intents]
-    if all(it.target_pct is None for _, it in orders):
-        return [(place, it, _AS_STATED[it.action]) for place, it in orders]
-    return _Rebalance(orders, snapshot).steps(judged)
+    steps: list[Step] = []
+    for place, it in enumerate(entries):
+        if type(it) is Action and it.action in _ORDER_WORDS:
+            if it.target_pct is not None:
+                orders = [(at, it) for at, it in enumerate(entries) if type(it) is Action and it.action in _ORDER_WORDS]
+                return _Rebalance(orders, snapshot).steps(judged)
+            steps.append((place, it, _AS_STATED[it.action]))
+    return steps
 
 
 class _Rebalance:
@@ -93,7 +98,7 @@ class _Rebalance:
         if going := snapshot.being_replaced(ticker):
             snapshot.cancel(ticker, going)
         held = snapshot.quantity_once_filled(ticker)
-        short, can_cover = action.action in OF_SHORTS, snapshot.portfolio.accounting.carries_shorts
+        short, can_cover = action.action in OF_SHORTS, snapshot.kind.carries_shorts
         if not action.target_pct:
             return _full_exit(action, held, can_cover) or _met(action)
         if can_cover and (held > 0 if short else held < 0):
@@ -164,7 +169,7 @@ class _Rebalance:
     def _equity_left_to_buys(self, steps: list[Step], judged: Mapping[int, Verdict]) -> Decimal | None:
         """The most equity at which the buys fit, if all that they lack is what the sells lose to costs and steps."""
         snapshot, whole = self._snapshot, self._snapshot.equity
-        if whole is None or snapshot.portfolio.accounting.is_isolated:
+        if whole is None or snapshot.kind.is_isolated:
             return None  # With leverage, cash is no measure of what fits.
         cash, lost, buys = snapshot.cash_left - snapshot.cash_floor, ZERO, []
         for place, action, leg in steps:

@@ -23,7 +23,9 @@ def resolved(entries: Sequence[Action | Verdict], snapshot: AccountSnapshot) -> 
     """Give a `close` its side, and make a `set_exits` of a hold whose levels are not those in force."""
     found, closed = list(entries), set()
     for at, it in enumerate(entries):
-        if type(it) is Action and _needs_position(it):
+        if type(it) is not Action:
+            continue
+        if _has_levels(it) if it.action == "hold" else it.action == "close" or it.position_quantity is not None:
             found[at] = _resolved(it, snapshot)
             if it.action == "close" and it.ticker in snapshot.portfolio.positions:
                 closed.add(it.ticker)
@@ -38,11 +40,12 @@ def resolved(entries: Sequence[Action | Verdict], snapshot: AccountSnapshot) -> 
 def side_objection(ticker: str, intent: Intent, snapshot: AccountSnapshot) -> Finding | None:
     """Why an order cannot be, whatever its size: it has nothing to close, or it would cross zero."""
     short = intent in OF_SHORTS
-    held = snapshot.portfolio.held(ticker, short)
-    if not snapshot.portfolio.accounting.carries_shorts:
+    if not snapshot.kind.carries_shorts:
         if short:
             return finding("not_representable", what=f"a {intent} on a cash account")
-        return finding("no_position", ticker=ticker) if intent == "sell" and held <= ZERO else None
+        is_lacking = intent == "sell" and snapshot.portfolio.quantity(ticker) <= ZERO
+        return finding("no_position", ticker=ticker) if is_lacking else None
+    held = snapshot.portfolio.held(ticker, short)
     if intent in CLOSES:
         what = f"{'short' if short else 'long'} position in {ticker}" if short or held else ticker
         return finding("no_position", ticker=what) if held <= ZERO else None
@@ -59,7 +62,7 @@ def side_objection(ticker: str, intent: Intent, snapshot: AccountSnapshot) -> Fi
 def with_leverage(action: Action, snapshot: AccountSnapshot) -> Action | Finding:
     """An entry with the leverage that its order is to have. A venue keeps one for a whole position."""
     ticker, stated = action.ticker, action.leverage
-    if not snapshot.portfolio.accounting.is_isolated:
+    if not snapshot.kind.is_isolated:
         if stated not in (None, ONE):
             return finding("not_representable", what=f"leverage {plain(stated)} on an account without perpetuals")
         return action
@@ -82,10 +85,8 @@ def _leverage_in_use(ticker: str, snapshot: AccountSnapshot) -> Decimal | None:
     return next((it.leverage for it in orders if it.leverage), None)
 
 
-def _needs_position(action: Action) -> bool:
-    if action.action == "hold":
-        return bool(action.stop_loss or action.take_profit)
-    return action.action == "close" or action.position_quantity is not None
+def _has_levels(hold: Action) -> bool:
+    return bool(hold.stop_loss or hold.take_profit)
 
 
 def _resolved(action: Action, snapshot: AccountSnapshot) -> Action | Verdict:

@@ -8,7 +8,7 @@ from contracts.amounts import PERCENT, ZERO, plain, round_down, trimmed
 from contracts.brokers import AssetRules
 from contracts.exits import Exit
 from contracts.findings import Finding, finding
-from contracts.market import Quote
+from contracts.market import Costs, Quote
 from contracts.orders import Order
 from gateway.config.policy import Instrument
 from gateway.risk.snapshot import AccountSnapshot
@@ -24,22 +24,23 @@ def size(
     """Build the order for an action. `most` is the quantity that a person approved."""
     costs, limit, instrument = snapshot.settings.costs, terms.limit_price, terms.instrument
     side, opens, ticker = SIDE_OF[intent], intent in ENTRIES, action.ticker
-    price = quote.price(side) if limit is None else limit
-    worst_price = costs.slipped(price, side) if limit is None else limit
-    if intent == "short":
-        price = worst_price = _traded_price(intent, limit, quote)  # The higher the price, the more margin it takes.
-    if type(quantity := _quantity(action, intent, terms, quote, snapshot)) is Finding:
+    price, worst_price = _prices(intent, limit, quote, costs)
+    if opens:
+        quantity = _to_open(action, intent, terms, worst_price, snapshot)
+    else:
+        quantity = _to_close(action, intent, terms, quote, snapshot)
+    if type(quantity) is Finding:
         return quantity
     if most is not None and quantity > most:
         quantity = most
     if why := too_small(quantity, price, instrument):
         return finding("order_too_small", ticker=action.ticker, why=why)
     # A market entry reaches its broker with a limit.
-    if quantity > (largest := _largest(terms.rules, price, is_market=not (opens or limit)) or quantity):
+    if terms.rules and quantity > (largest := _largest(terms.rules, price, is_market=not (opens or limit)) or quantity):
         return finding("order_too_large", ticker=action.ticker, limit=round_down(largest, instrument.step))
 
     value = quantity * worst_price
-    fee, kind = costs.fee(value), snapshot.portfolio.accounting
+    fee, kind = costs.fee(value), snapshot.kind
     reserved = kind.reserves(value, terms.leverage) + fee if opens else ZERO
     if opens and reserved > (cash := snapshot.cash_for(ticker, intent)) and not kind.lends:
         return finding("insufficient_cash", verb=DOING[intent], ticker=ticker, needed=reserved, available=cash)
@@ -49,11 +50,10 @@ def size(
     expires_at = None
     if limit is not None and terms.in_force == "day":
         expires_at = next_midnight(snapshot.settings.timezone, snapshot.now)
-    funded_by = snapshot.funders(ticker, intent, reserved) if opens else ()
-    order_id = f"{snapshot.decision_id}-{action.index}"
+    funded_by = snapshot.funders(ticker, intent, reserved) if opens and snapshot.proceeds else ()
     return Order(
-        order_id,
-        action.ticker,
+        f"{snapshot.decision_id}-{action.index}",
+        ticker,
         side,
         quantity,
         price,
@@ -66,7 +66,7 @@ def size(
         action.take_profit,
         None,
         action.trailing_stop,
-        snapshot.replacement(action.ticker).ids if action.ticker in snapshot.cancelled else (),
+        snapshot.replacement(ticker).ids if ticker in snapshot.cancelled else (),
         intent in OF_SHORTS,
         terms.leverage,
     )
@@ -96,21 +96,24 @@ def growth_beyond(
     most: Decimal, action: Action, intent: Intent, terms: Terms, quote: Quote, snapshot: AccountSnapshot
 ) -> Finding | None:
     """The note for an action that now comes to more than the quantity that was approved."""
-    sized = _quantity(action, intent, terms, quote, snapshot)
+    if intent in ENTRIES:
+        price = _prices(intent, terms.limit_price, quote, snapshot.settings.costs)[1]
+        sized = _to_open(action, intent, terms, price, snapshot)
+    else:
+        sized = _to_close(action, intent, terms, quote, snapshot)
     if isinstance(sized, Finding) or sized <= most:
         return None
     return finding("quantity_as_shown", quantity=most, sized=sized)
 
 
-def _quantity(
-    action: Action, intent: Intent, terms: Terms, quote: Quote, snapshot: AccountSnapshot
-) -> Decimal | Finding:
-    limit = terms.limit_price
-    if intent == "buy":
-        return _to_open(action, intent, terms, limit or snapshot.settings.costs.slipped(quote.ask, "buy"), snapshot)
-    return (_to_open if intent == "short" else _to_close)(
-        action, intent, terms, _traded_price(intent, limit, quote), snapshot
-    )
+def _prices(intent: Intent, limit: Decimal | None, quote: Quote, costs: Costs) -> tuple[Decimal, Decimal]:
+    """The price that an order is sized at, and the worst that it may fill at."""
+    if intent == "short":  # The higher the price, the more margin it takes.
+        limit = _traded_price(intent, limit, quote)
+    if limit is not None:
+        return limit, limit
+    price = quote.bid if intent == "sell" else quote.ask
+    return price, costs.slipped(price, SIDE_OF[intent])
 
 
 def _traded_price(intent: Intent, limit: Decimal | None, quote: Quote) -> Decimal:
@@ -134,15 +137,17 @@ def _to_open(
 
 
 def _to_close(
-    action: Action, intent: Intent, terms: Terms, price: Decimal, snapshot: AccountSnapshot
+    action: Action, intent: Intent, terms: Terms, quote: Quote, snapshot: AccountSnapshot
 ) -> Decimal | Finding:
     ticker, short = action.ticker, intent == "cover"
     free = snapshot.free_quantity(ticker, short)
     left = free - snapshot.placed.get((ticker, intent), ZERO)
     if action.quantity is not None:
         wanted = action.quantity
+    elif action.notional is None:
+        wanted = _amount(action, free)
     else:
-        wanted = _amount(action, free) if action.notional is None else action.notional / price
+        wanted = action.notional / _traded_price(intent, terms.limit_price, quote)
     if free <= ZERO or wanted > left:
         stated = trimmed(wanted) if action.pct is None or free > 0 else f"{plain(action.pct)}% of"
         return finding("insufficient_position", verb=DOING[intent], ticker=ticker, wanted=stated, free=max(left, ZERO))
@@ -168,6 +173,6 @@ def too_small(quantity: Decimal, price: Decimal, instrument: Instrument) -> str 
         return f"it comes to less than one step of {plain(instrument.step)}"
     if quantity < instrument.min_quantity:
         return f"its quantity is {plain(quantity)} and the minimum is {plain(instrument.min_quantity)}"
-    if quantity * price < instrument.min_notional:
+    if instrument.min_notional and quantity * price < instrument.min_notional:
         return f"it is worth {plain(quantity * price)} and the minimum is {plain(instrument.min_notional)}"
     return None

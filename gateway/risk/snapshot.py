@@ -1,29 +1,94 @@
 """One batch's view of an account."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 
-from contracts.action_table import CLOSES, Intent
+from contracts.action_table import CLOSES, ENTRIES, Intent
 from contracts.actions import Action
 from contracts.amounts import ZERO
 from contracts.controls import Control, keys_over
 from contracts.exits import Exit, Levels, StopOrder
 from contracts.orders import Order
-from gateway.config.limits import Limits
+from gateway.config.limits import AccountLimits, Limits
+from gateway.config.policy import AccountSettings, Policy
 from gateway.risk.funding import MOST_FUNDING_SELLS, Funding
 from gateway.risk.halts import strictest
 from gateway.risk.market import Market
 from gateway.risk.replacement import Freed, Replacement
 from gateway.risk.state import TradingState
+from portfolio import Portfolio
+from portfolio.account import Account
 from portfolio.armed_exits import covering, whole
 from portfolio.days import Day
+from portfolio.indexed import Exits
+from portfolio.kinds import AccountKind
 from portfolio.marks import Marks
 from portfolio.orders import TrackedOrder
 
 
+@dataclass(init=False, eq=False, repr=False, slots=True)
 class AccountSnapshot:
     """The account as it stood when the batch arrived, plus the batch's orders so far. Never changes the ledger."""
+
+    ledger: TradingState
+    policy: Policy
+    settings: AccountSettings
+    limits: AccountLimits
+    name: str
+    account: Account
+    portfolio: Portfolio
+    kind: AccountKind
+    market: Market
+    now: datetime
+    decision_id: str
+    bot: str | None
+    exit_id: str | None
+    """Set for a protective exit, which pace limits, review and a quarantine do not hold up."""
+    stop_order: StopOrder | None
+    """Set when that exit's order is to wait at the broker, so that the present price and hour do not matter."""
+    cash_at_arrival: Decimal
+    cash_left: Decimal
+    orders: dict[int, Order]
+    """By the index of their action."""
+    orders_on: dict[str, list[Order]]
+    """The same, by ticker."""
+    notionals: dict[str, Decimal]
+    """Of those orders, by ticker."""
+    placed: dict[tuple[str, Intent], Decimal]
+    """Their quantity, by ticker and intent."""
+    proceeds: dict[str, Decimal]
+    """Where closes pay for entries: the least that each of the batch's closes brings in, by order id."""
+    lendable: dict[str, Decimal]
+    """For each replacement, what it can count on from the orders that it waits for."""
+    signatures: dict[str, str]
+    """By order id, for the orders that a `duplicate_window` must remember."""
+    is_rebalancing: bool
+    """Whether the batch has a target, so that its sells pay for its buys."""
+    cash_floor: Decimal
+    """The cash that its buys leave alone, unless they wait for sells."""
+    cancelled: dict[str, dict[str, TrackedOrder]]
+    """By ticker and id, for each ticker on which the batch has a cancel."""
+    why_not_replaced: dict[str, str]
+    """By ticker, why no new order may follow those cancels."""
+    exits: Exits
+    exit_count: int
+    levels: list[tuple[str, str, Levels]]
+    """For each admitted `set_exits`: the id of a new exit, the ticker and the levels."""
+    equity: Decimal | None
+    marks: Marks | None
+    counts: dict[str, int]
+    """These three spare `measures` from working a figure out again for each action."""
+    seconds_in_rules: float
+    _entering: dict[str, Decimal] | None
+    _today: Day | None
+    _working: dict[str, list[TrackedOrder]]
+    _exits: dict[str, dict[str, Exit]]
+    _unfilled: dict[tuple[str, Intent], Decimal]
+    _replacements: dict[str, Replacement]
+    _funding: Funding | None
+    _awaited: set[str]
 
     def __init__(
         self,
@@ -35,62 +100,20 @@ class AccountSnapshot:
         exit_id: str | None = None,
         stop_order: StopOrder | None = None,
     ) -> None:
-        self.ledger = ledger
-        self.policy = ledger.policy
-        self.settings = ledger.settings(account)
-        self.limits = ledger.policy.account_limits[account]
-        self.name = account
-        self.account = ledger.accounts[account]
-        self.portfolio = self.account.portfolio
-        self.market = Market(ledger, account)
-        self.now = now
-        self.decision_id = decision_id
-        self.bot = bot
-        self.exit_id = exit_id
-        """Set for a protective exit, which pace limits, review and a quarantine do not hold up."""
-        self.stop_order = stop_order
-        """Set when that exit's order is to wait at the broker, so that the present price and hour do not matter."""
-        self.cash_at_arrival = self.portfolio.available_cash()
-        self.cash_left = self.cash_at_arrival
-        self.orders: dict[int, Order] = {}
-        """By the index of their action."""
-        self.orders_on: dict[str, list[Order]] = {}
-        """The same, by ticker."""
-        self.proceeds: dict[str, Decimal] = {}
-        """Where closes pay for entries: the least that each of the batch's closes brings in, by order id."""
-        self.notionals: dict[str, Decimal] = {}
-        """Of those orders, by ticker."""
-        self.placed: dict[tuple[str, Intent], Decimal] = {}
-        """Their quantity, by ticker and intent."""
-        self.lendable: dict[str, Decimal] = {}
-        """For each replacement, what it can count on from the orders that it waits for."""
-        self.signatures: dict[str, str] = {}
-        """By order id, for the orders that a `duplicate_window` must remember."""
-        self.is_rebalancing = False
-        """Whether the batch has a target, so that its sells pay for its buys."""
-        self.cash_floor = ZERO
-        """The cash that its buys leave alone, unless they wait for sells."""
-        self.cancelled: dict[str, dict[str, TrackedOrder]] = {}
-        """By ticker and id, for each ticker on which the batch has a cancel."""
-        self.why_not_replaced: dict[str, str] = {}
-        """By ticker, why no new order may follow those cancels."""
-        self.exits = self.account.exits
-        self.exit_count = len(self.exits)
-        self.levels: list[tuple[str, str, Levels]] = []
-        """For each admitted `set_exits`: the id of a new exit, the ticker and the levels."""
-        self.equity: Decimal | None = None
-        self.marks: Marks | None = None
-        self.counts: dict[str, int] = {}
-        """These three spare `measures` from working a figure out again for each action."""
-        self.seconds_in_rules = 0.0
-        self._entering: dict[str, Decimal] | None = None
-        self._today: Day | None = None
-        self._working: dict[str, list[TrackedOrder]] = {}
-        self._exits: dict[str, dict[str, Exit]] = {}
-        self._unfilled: dict[tuple[str, Intent], Decimal] = {}
-        self._replacements: dict[str, Replacement] = {}
-        self._funding: Funding | None = None
-        self._awaited: set[str] = set()
+        self.ledger, self.policy, self.settings = ledger, ledger.policy, ledger.settings(account)
+        self.name, self.account, self.limits = account, ledger.accounts[account], ledger.policy.account_limits[account]
+        self.portfolio, self.kind = self.account.portfolio, self.account.portfolio.accounting
+        self.market, self.now, self.decision_id = Market(ledger, account), now, decision_id
+        self.bot, self.exit_id, self.stop_order = bot, exit_id, stop_order
+        self.cash_at_arrival = self.cash_left = self.portfolio.available_cash()
+        self.orders, self.orders_on, self.notionals = {}, {}, {}
+        self.placed, self.proceeds, self.lendable = {}, {}, {}
+        self.signatures, self.cancelled, self.why_not_replaced = {}, {}, {}
+        self.is_rebalancing, self.cash_floor, self.seconds_in_rules = False, ZERO, 0.0
+        self.exits, self.exit_count, self.levels = self.account.exits, len(self.account.exits), []
+        self.equity = self.marks = self._entering = self._today = self._funding = None
+        self.counts, self._working, self._exits = {}, {}, {}
+        self._unfilled, self._replacements, self._awaited = {}, {}, set()
 
     def control(self, ticker: str | None) -> Control | None:
         """The strictest halt on this account, bot or ticker."""
@@ -106,7 +129,7 @@ class AccountSnapshot:
     def entering(self) -> dict[str, Decimal]:
         """The value of unfilled entries by ticker, the batch's own included."""
         if self._entering is None:
-            self._entering = self.account.entering()
+            self._entering = self.account.entering() if self.account.orders else {}
         return self._entering
 
     def working(self, ticker: str) -> list[TrackedOrder]:
@@ -167,12 +190,14 @@ class AccountSnapshot:
 
     def cash_for(self, ticker: str, intent: Intent) -> Decimal:
         """What an entry can still spend."""
-        return self.cash_left + freed.left if (freed := self.freed(ticker, intent)) else self.cash_left
+        if ticker in self.cancelled:
+            return self.cash_left + self.replacement(ticker).freed[intent].left
+        return self.cash_left
 
     def cash_base(self, action: Action, intent: Intent) -> Decimal:
         """What an entry's `pct` is a share of."""
         if self.settings.cash_basis == "arrival":
-            freed = self.freed(action.ticker, intent)
+            freed = self.cancelled and self.freed(action.ticker, intent)
             return self.cash_at_arrival + freed.total if freed else self.cash_at_arrival
         # A rebalance judges its sells first, but a sell that is listed later is still no part of the base.
         later = self.funding().listed_after(action.index) if self.is_rebalancing else ZERO
@@ -190,7 +215,7 @@ class AccountSnapshot:
             return tuple(self.proceeds)
         lacking = self._lacking(ticker, intent, cost)
         # On a loan it is not cash that the closes free, but room under the leverage limit.
-        is_on_loan = lacking > ZERO and self.portfolio.accounting.lends
+        is_on_loan = lacking > ZERO and self.kind.lends
         return self.funding().largest if is_on_loan else self.funding().sells_for(lacking)
 
     def awaited_by(self, entry: Order) -> list[Order]:
@@ -207,7 +232,7 @@ class AccountSnapshot:
     def free_quantity(self, ticker: str, short: bool) -> Decimal:
         """The part of a position that no order is closing, once the batch's cancels are done."""
         free = self.portfolio.free_quantity(ticker, short)
-        return free + freed.total if (freed := self.freed(ticker, CLOSES[short])) else free
+        return free + self.replacement(ticker).freed[CLOSES[short]].total if ticker in self.cancelled else free
 
     def quantity_left(self, ticker: str, short: bool) -> Decimal:
         return self.free_quantity(ticker, short) - self.placed.get((ticker, CLOSES[short]), ZERO)
@@ -235,8 +260,8 @@ class AccountSnapshot:
 
     def take(self, action: Action, order: Order, notional: Decimal, limits: Limits) -> None:
         ticker, intent = order.ticker, order.intent
-        freed = self.freed(ticker, intent)
-        if order.opens:
+        freed = self.freed(ticker, intent) if self.cancelled else None
+        if intent in ENTRIES:
             self._take_cash(order, notional, freed)
         elif self.is_rebalancing or (self.settings.cash_basis == "running" and len(self.proceeds) < MOST_FUNDING_SELLS):
             costs = self.settings.costs
@@ -255,7 +280,8 @@ class AccountSnapshot:
 
     def _take_cash(self, order: Order, notional: Decimal, freed: Freed | None) -> None:
         entering, cost = self.entering(), order.reserved_cash
-        self._awaited.update(order.funded_by)
+        if order.funded_by:
+            self._awaited.update(order.funded_by)
         if self.is_rebalancing:
             self.funding().draw(self._lacking(order.ticker, order.intent, cost))
         if freed:

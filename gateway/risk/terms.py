@@ -16,7 +16,7 @@ from gateway.config.policy import Instrument
 from gateway.risk.snapshot import AccountSnapshot
 
 
-class Terms(Struct, frozen=True):
+class Terms(Struct, frozen=True, gc=False):
     instrument: Instrument
     in_force: TimeInForce
     limit_price: Decimal | None
@@ -27,7 +27,7 @@ class Terms(Struct, frozen=True):
 def instrument_of(ticker: str, snapshot: AccountSnapshot) -> Instrument | Finding:
     if (instrument := snapshot.policy.instrument(ticker)) is None:
         return finding("unknown_ticker", ticker=ticker)
-    if instrument.currency not in (None, currency := snapshot.account.currency):
+    if instrument.currency and instrument.currency != (currency := snapshot.account.currency):
         return finding(
             "currency_mismatch", ticker=ticker, instrument_currency=instrument.currency, account_currency=currency
         )
@@ -47,13 +47,14 @@ def believed_quote(ticker: str, snapshot: AccountSnapshot) -> Quote | Finding:
 
 def terms_of(action: Action, intent: Intent, instrument: Instrument, snapshot: AccountSnapshot) -> Terms | Finding:
     usual: TimeInForce = "gtc" if instrument.calendar == ALWAYS_OPEN else "day"
-    side, ticker = SIDE_OF[intent], action.ticker
-    leverage = action.leverage or ONE if snapshot.portfolio.accounting.is_isolated and intent in ENTRIES else None
+    leverage = action.leverage or ONE if snapshot.kind.is_isolated and intent in ENTRIES else None
     if intent == "short" and not instrument.shortable:
-        return finding("not_shortable", ticker=ticker, where="")
+        return finding("not_shortable", ticker=action.ticker, where="")
     if snapshot.settings.is_paper:
-        terms = Terms(instrument, action.time_in_force or usual, action.limit_price, None, leverage)
-        return _off_tick(action, instrument, None) or terms
+        if action.limit_price and (why := _off_tick(action, instrument, None)):
+            return why
+        return Terms(instrument, action.time_in_force or usual, action.limit_price, None, leverage)
+    side, ticker = SIDE_OF[intent], action.ticker
     if instrument.quoted_in:  # Nothing says which of the two units an executor's prices and fills are in.
         return finding("quoted_in_subunits", ticker=ticker, unit=instrument.quoted_in, what="a broker's prices")
     broker = snapshot.account.broker
@@ -74,7 +75,7 @@ def terms_of(action: Action, intent: Intent, instrument: Instrument, snapshot: A
     if limit == 0:
         return finding("price_invalid", detail=f"limit_price is below the smallest tick of {action.ticker}")
     least = rules.min_buy_notional if intent == "buy" else rules.min_sell_notional
-    if snapshot.portfolio.accounting.is_isolated and intent not in ENTRIES:
+    if snapshot.kind.is_isolated and intent not in ENTRIES:
         least = ZERO  # Venues waive it for a reduce-only close, and a stop must not be held under it.
     narrowed = replace(
         instrument,

@@ -40,14 +40,14 @@ _MAINTENANCE = "maintenance margin"
 def rule_on(proposal: Proposal) -> Ruling:
     limits, objections = proposal.limits, {}
     # A buy that covers an adopted short is bound by neither the limits on entries nor those on closes.
-    role = "entries" if proposal.opening else "both" if proposal.order.opens else "closes"
+    role = "closes" if not proposal.order.opens else "entries" if proposal.opening else "both"
     for name, check in _applying(limits.in_force, role, proposal.snapshot.exit_id is not None):
         try:
             if objection := check(proposal, getattr(limits, name)):
                 objections[name] = objection
         except Exception as error:
             objections[name] = _failure(name, error)
-    if role == "entries":
+    if role == "entries" and proposal.snapshot.kind.carries_shorts:
         try:
             if objection := margin.maintenance_margin(proposal):
                 objections[_MAINTENANCE] = objection

@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from contracts.amounts import HUNDRED
+from contracts.amounts import HUNDRED, ZERO
 from contracts.findings import finding
 from gateway.risk.limits.proposal import Objection, Proposal
 from gateway.risk.measures import equity, marks, percent
@@ -31,5 +31,5 @@ def drawdown(marks: Marks, now: Decimal, limit: Decimal) -> Objection | None:
 
 def _lost(start: Decimal, now: Decimal, limit: Decimal) -> Decimal | None:
     """The percentage lost since `start`, if it has reached `limit`."""
-    is_reached = now < start and start > 0 and (start - now) * HUNDRED >= start * limit
+    is_reached = now < start and start > ZERO and (start - now) * HUNDRED >= start * limit
     return percent(start - now, start) if is_reached else None

@@ -20,7 +20,7 @@ _LEAST = Decimal("1e-18")
 
 def max_leverage(it: Proposal, limit: Decimal) -> Objection | None:
     observed, room = it.order.leverage, None
-    if it.snapshot.portfolio.accounting.lends:
+    if it.snapshot.kind.lends:
         whole, before = equity(it.snapshot), it.gross_exposure_before
         observed, room = ratio(before + it.notional, whole), (whole * limit - before) / it.order.price
     if observed is None or observed <= limit:
@@ -73,7 +73,7 @@ def _liquidation_price(it: Proposal) -> Decimal | None:
 
 def _slack(it: Proposal, quantity: Decimal, move_pct: Decimal) -> Decimal | None:
     """The excess over maintenance once `quantity` has filled, and the price has moved against it by `move_pct`."""
-    if not it.snapshot.portfolio.accounting.carries_shorts:
+    if not it.snapshot.kind.carries_shorts:
         return None
     move = ONE + (move_pct if it.order.short else -move_pct) * PERCENT
     return valuation.excess(_books_after(it, quantity), it.order.ticker, _marks(it, move))
@@ -96,12 +96,12 @@ def _books_after(it: Proposal, quantity: Decimal) -> Portfolio:
     fills, sign = [(quantity, price), *_working_fills(it)], -1 if order.short else 1
     total, values = sum((size for size, _ in fills), ZERO), [size * at for size, at in fills]
     held = books.positions.get(ticker, FLAT)
-    trade = books.accounting.trade(held, sign * total, sign * sum(values, ZERO), order.leverage)
-    cash = books.cash + trade.cash - sum(map(snapshot.settings.costs.fee, values)) - elsewhere
+    after, _, paid = books.accounting.trade(held, sign * total, sign * sum(values, ZERO), order.leverage)
+    cash = books.cash + paid - sum(map(snapshot.settings.costs.fee, values)) - elsewhere
     if books.accounting.lends:
         whole, own = holdings(snapshot, snapshot.name, but=ticker), market.mark(ticker, held)
         cash += whole.worth - whole.maintenance - own.value + abs(own.value) * own.maintenance
-    return replace(books, cash=cash, positions={ticker: trade.position})
+    return replace(books, cash=cash, positions={ticker: after})
 
 
 def _working_fills(it: Proposal) -> Iterator[tuple[Decimal, Decimal]]:
@@ -115,7 +115,7 @@ def _working_fills(it: Proposal) -> Iterator[tuple[Decimal, Decimal]]:
         price = (max if order.short else min)(touch, other.limit_price or touch)
         if price <= start if order.short else price >= start:
             yield size, price
-        elif not snapshot.portfolio.accounting.is_isolated:
+        elif not snapshot.kind.is_isolated:
             # One that rests further away shows no gain yet. A perpetual's would add margin that may come too late.
             yield size, start
 

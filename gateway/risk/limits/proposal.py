@@ -45,7 +45,8 @@ class Proposal(Struct, frozen=True):
     @property
     def replaced_value(self) -> Decimal:
         """The exposure of the working entries whose place it takes."""
-        return freed.exposure if (freed := self.snapshot.freed(self.order.ticker, self.order.intent)) else ZERO
+        freed = self.snapshot.cancelled and self.snapshot.freed(self.order.ticker, self.order.intent)
+        return freed.exposure if freed else ZERO
 
     @property
     def gross_exposure_before(self) -> Decimal:
@@ -62,7 +63,8 @@ class Proposal(Struct, frozen=True):
         order = self.order
         if order.intent != "buy":
             return order.quantity if order.opens else ZERO
-        return max(ZERO, order.quantity - max(ZERO, self.snapshot.short_left(order.ticker)))
+        covers = self.snapshot.short_left(order.ticker)
+        return max(ZERO, order.quantity - covers) if covers > ZERO else order.quantity
 
 
 class Objection(Struct, frozen=True):

@@ -55,13 +55,14 @@ def _spare_shorts(tx, name, armed):
 
 
 def _keep_the_whole_loss(kind, position, quantity, value, leverage):
-    trade, lost = _trade(kind, position, quantity, value, leverage), position.after(quantity, value)[1]
-    return kinds.Trade(trade.position, lost, trade.cash + lost - trade.realised)
+    after, realised, cash = _trade(kind, position, quantity, value, leverage)
+    lost = position.after(quantity, value)[1]
+    return after, lost, cash + lost - realised
 
 
 def _round_cash(*arguments):
-    trade = _trade(*arguments)
-    return trade._replace(cash=round(trade.cash, 15))
+    position, realised, cash = _trade(*arguments)
+    return position, realised, round(cash, 15)
 
 
 def _off_by(steps):
