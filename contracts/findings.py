@@ -26,10 +26,10 @@ def finding(code: str, /, **details: object) -> Finding:
     if entry is None:
         return Finding(code, "block", f"unregistered finding {code}")
     for name, value in details.items():
-        text = value if type(value) is str else plain(value) if type(value) is Decimal else str(value)
-        if len(text) > _LONGEST_DETAIL or not text.isprintable():
-            text = shortened(printable(text[: _LONGEST_DETAIL + 1]), _LONGEST_DETAIL)
-        details[name] = text
+        if type(value) is not str:
+            value = details[name] = plain(value) if type(value) is Decimal else str(value)
+        if len(value) > _LONGEST_DETAIL or not value.isprintable():
+            details[name] = shortened(printable(value[: _LONGEST_DETAIL + 1]), _LONGEST_DETAIL)
     return Finding(code, entry.disposition, entry.message.format_map(details))
 
 

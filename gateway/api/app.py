@@ -24,6 +24,8 @@ from gateway.runtime.settings import Settings
 from gateway.storage import StoreError
 from gateway.storage.database import StoreBusy
 
+_BUSIEST = "POST", "/v1/accounts/{account}/decisions"
+
 
 def create_app(engine: Engine, metrics: Metrics, settings: Settings, stats: Stats, models: Models) -> web.Application:
     checks, bodies = CheckLog(metrics, stats), BodyReader()
@@ -41,7 +43,8 @@ def create_app(engine: Engine, metrics: Metrics, settings: Settings, stats: Stat
         return response
 
     app = web.Application(middlewares=[track_requests, _explain_no_route])
-    for route in ROUTES:
+    # aiohttp tries the routes under one prefix in turn, so the busiest goes first.
+    for route in sorted(ROUTES, key=lambda it: (it.method, it.path) != _BUSIEST):
         # A ticker may hold a slash, as BTC/USD does.
         path = route.path.replace("}", ":[^/]+}").replace("{ticker:[^/]+}", "{ticker:.+}")
         app.add_routes([web.route(route.method, path, partial(handle, route), expect_handler=_defer_continue)])

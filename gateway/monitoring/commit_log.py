@@ -6,8 +6,9 @@ from contracts.exits import Levels
 from contracts.orders import WORKING, Report
 from contracts.strategies import StrategyRecord
 from gateway.core.corporate_events import ActionRecorded, IncomeBooked
-from gateway.core.events import OrderPlaced, OrderReported, PolicyChanged
+from gateway.core.events import Decided, OrderPlaced, OrderReported, PolicyChanged
 from gateway.core.exit_events import ExitAdded, ExitHeld, ExitMoved, ExitReached, ExitRemoved
+from gateway.core.journal import AnyEvent
 from gateway.core.margin_events import Liquidated
 from gateway.core.restore_events import ExitsSpent
 from gateway.core.risk_events import CashMoved, StateSet
@@ -24,7 +25,7 @@ def log_commit(tx: Transaction) -> None:
     log_quotes(tx)
     revision, trigger = tx.published.revision, None
     active: dict[str, bool] = {}
-    for event in (event for entry in tx.entries for event in entry.events):
+    for event in _worth_a_look(tx):
         if type(event) is StateSet:
             it = event.control
             target = {"scope": it.target.scope, "name": it.target.name}
@@ -64,6 +65,12 @@ def log_commit(tx: Transaction) -> None:
         elif type(event) is ExitAdded:
             added = {"account": event.account, "exit": event.id, "ticker": event.ticker, "by": event.by}
             log.info("exit_added", **added, **_levels(event.levels))
+
+
+def _worth_a_look(tx: Transaction) -> list[AnyEvent]:
+    """Nearly all events are of a decision or of its orders, which have a line only where they are an exit's."""
+    usual = (Decided,) if any(it.exit_id for it in tx.orders.values()) else (Decided, OrderPlaced, OrderReported)
+    return [event for entry in tx.entries for event in entry.events if type(event) not in usual]
 
 
 def _log_action(it: ActionRecord) -> None:

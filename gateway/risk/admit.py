@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
-from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -36,7 +35,6 @@ from gateway.risk.terms import believed_quote, instrument_of, missing_side, term
 from portfolio.account import OpenQuestion
 
 MAX_OPEN_ORDERS = 2000
-_word_of = attrgetter("action")
 
 
 class Admission(Struct, frozen=True):
@@ -80,7 +78,7 @@ def _verdicts(
     entries: Sequence[Action | Verdict], snapshot: AccountSnapshot, collector: QuestionCollector, approved: Decimal
 ) -> list[Verdict]:
     """Cancels come first, since they free what orders need. Levels come last, since they cover what is entered."""
-    words = set(map(_word_of, entries))
+    words = {it.action for it in entries}
     judged = judge_cancels(entries, snapshot, collector) if "cancel" in words else {}
     setters = setters_by_ticker(entries) if "set_exits" in words else {}
     for at, action, leg in plan(entries, snapshot, judged):

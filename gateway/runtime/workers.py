@@ -15,6 +15,7 @@ _T = TypeVar("_T")
 _INLINE_BYTES = 2048
 # Size alone says little about cost: a few kilobytes of brackets take a thousand times as long as a batch of orders.
 _INLINE_VALUES = 80
+_NOT_BEFORE_A_VALUE = bytes(set(range(256)) - set(b"{[,"))
 
 
 class _Worker:
@@ -60,6 +61,6 @@ async def run_queued(size: int, work: Callable[[], _T], *, always: bool = False)
 
 async def run_parser(body: bytes, work: Callable[[], _T], *, always: bool = False) -> _T:
     """Run `work`, which parses `body`: on the event loop if the body is short and simple, or else in a thread."""
-    if len(body) <= _INLINE_BYTES and sum(map(body.count, b"{[,")) <= _INLINE_VALUES:
+    if len(body) <= _INLINE_BYTES and len(body.translate(None, _NOT_BEFORE_A_VALUE)) <= _INLINE_VALUES:
         return work()
     return await run_queued(len(body), work, always=always)

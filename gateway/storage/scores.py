@@ -47,8 +47,10 @@ class Score(Struct, gc=False):
         self.actions += other.actions
         self.rejected += other.rejected
         self.actions_squared += other.actions_squared
-        self.first_seen = min(self.first_seen, other.first_seen)
-        self.last_seen = max(self.last_seen, other.last_seen)
+        if other.first_seen < self.first_seen:
+            self.first_seen = other.first_seen
+        if other.last_seen > self.last_seen:
+            self.last_seen = other.last_seen
 
 
 class _Note(Struct, gc=False):
@@ -79,7 +81,7 @@ class BriefContext(Struct, gc=False):
     loop: _Loop | None = None
 
 
-class Stored(NamedTuple):
+class Stored(Struct, frozen=True, gc=False):
     seq: int
     time: int
     source: tuple[str, ...]
