@@ -17,8 +17,10 @@ from gateway.storage.database import (
     StoreError,
     Writes,
 )
+from gateway.storage.inserts import ColumnTypes, column_types, statements
 from gateway.storage.schema import CREATE_MIGRATIONS, LAST_MIGRATION, is_readable, upgrade
-from gateway.storage.sessions import LockTimeout, Session, SessionPool
+from gateway.storage.servers import Servers
+from gateway.storage.sessions import LockTimeout, NoAnswer, Session, SessionPool
 
 _SQL_TYPES = {"serial": "BIGINT", "blob": "BYTEA", "clustered": ""}
 _READERS = 4
@@ -28,11 +30,16 @@ _FROZEN_SECONDS = 5.0
 """A node that is silent for this long loses its locks."""
 _LOCK_SECONDS = 8.0
 """Longer, so that a write outlasts a frozen node."""
+_SILENT_SECONDS = 5.0
+"""A server that takes this long over a heartbeat is gone, or the way to it is."""
 
 # A lock's first key is the schema, so two stores in one database never meet. The second is 0 for the right to write.
 _STORE = "(SELECT oid FROM pg_namespace WHERE nspname = current_schema())"
 # At a stricter level, what the last holder committed during the wait would be invisible.
 _BEGIN = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_STORE}::int, 0)"
+# Only a commit that wrote something waits for the standbys, and they then have every earlier commit too.
+_WRITE_NO_CHANGE = "UPDATE migrations SET number = number WHERE number = 1"
+_LOCK_HELD = "PostgreSQL: the write lock has been held for too long; a commit may be waiting for a synchronous standby"
 _TRY_TO_LEAD = f"SELECT pg_try_advisory_lock({_STORE}::int, ?)"
 # The server's idle timeouts do not run while it waits for the rest of a statement.
 _END_FROZEN = f"""SELECT pg_terminate_backend(pid) FROM pg_stat_activity
@@ -46,10 +53,11 @@ _ORIGIN = """SELECT 'journal'::regclass::oid < 'migrations'::regclass::oid, 'jou
 
 
 class _SqlTransaction:
-    def __init__(self, session: Session, node: str) -> None:
+    def __init__(self, session: Session, node: str, types: ColumnTypes) -> None:
         self.is_committed = False
         self._session = session
         self._node = node
+        self._types = types
 
     async def fetch(self, sql: str, *parameters: object) -> list[Row]:
         return await self._session.fetch(sql, *parameters)
@@ -57,20 +65,20 @@ class _SqlTransaction:
     async def commit(self, writes: Writes) -> None:
         if self.is_committed:
             raise StoreError("a transaction commits once, since that ends its right to write")
-        for table, rows in writes:
-            if rows:
-                await self._session.execute_each(table.insert(), rows)
-        await self._session.execute(f"NOTIFY {_CHANNEL}, '{self._node}'; COMMIT")
+        for sql, rows in statements(writes, self._types):
+            await self._session.execute_each(sql, rows)
+        await self._session.commit(f"NOTIFY {_CHANNEL}, '{self._node}'")
         self.is_committed = True
 
 
 class _Listener:
     """The connection that listens for other nodes' commits, and holds this node's account locks while it lives."""
 
-    def __init__(self, url: str, node: str) -> None:
+    def __init__(self, servers: Servers, node: str) -> None:
         self.notified = asyncio.Event()
         self._node = node
-        self._pool = SessionPool(url, {"idle_session_timeout": _setting(_FROZEN_SECONDS)})
+        self._servers = servers
+        self._pool = SessionPool(servers, {"idle_session_timeout": _setting(_FROZEN_SECONDS)})
         self._session: Session | None = None
         self._held: set[str] = set()
         self._heartbeat = asyncio.create_task(self._keep_alive())
@@ -99,11 +107,15 @@ class _Listener:
     @asynccontextmanager
     async def _listening(self) -> AsyncIterator[Session]:
         async with self._pool.session() as session:
-            if session is not self._session:
-                self._session, self._held = session, set()
-                await session.call(session.driver.add_listener(_CHANNEL, self._on_notify))
-                self.notified.set()
-            yield session
+            try:
+                if session is not self._session:
+                    self._session, self._held, session.timeout = session, set(), _SILENT_SECONDS
+                    await session.call(session.driver.add_listener(_CHANNEL, self._on_notify))
+                    self.notified.set()
+                yield session
+            except NoAnswer:
+                self._servers.disconnect()
+                raise
 
     def _on_notify(self, connection: object, pid: int, channel: str, sender: str) -> None:
         if sender != self._node:
@@ -118,8 +130,8 @@ class _Listener:
 
 
 class _Readers:
-    def __init__(self, url: str) -> None:
-        self.pools = [SessionPool(url, {}) for _ in range(_READERS)]
+    def __init__(self, servers: Servers) -> None:
+        self.pools = [SessionPool(servers, {}) for _ in range(_READERS)]
 
     @property
     def waiting(self) -> int:
@@ -133,21 +145,24 @@ class _Readers:
 class Postgres:
     shared = True
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, servers: Servers, types: ColumnTypes) -> None:
         self._node = token_hex(8)
-        self._writer = writer_pool(url)
-        self._readers = _Readers(url)
-        self._listener = _Listener(url, self._node)
+        self._types = types
+        self._writer = _writer_pool(servers)
+        self._readers = _Readers(servers)
+        self._listener = _Listener(servers, self._node)
+        self._watch = asyncio.create_task(servers.watch())
 
     @classmethod
     async def open(cls, url: str) -> "Postgres":
-        async with locked(pool := writer_pool(url)) as session:
+        async with locked(pool := _writer_pool(servers := Servers(url))) as session:
             if (found := await tables(session)) and not found >= OWN_TABLES:
                 raise StoreError("the PostgreSQL database holds another program's tables; give --db an empty one")
             await run_migrations(session)
+            types = await column_types(session)
             await session.execute("COMMIT")
         await pool.close()
-        return cls(url)
+        return cls(servers, types)
 
     async def fetch(self, sql: str, *parameters: object) -> list[Row]:
         if self._readers.waiting >= MOST_READS_WAITING:
@@ -157,9 +172,10 @@ class Postgres:
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[SqlTransaction]:
         async with locked(self._writer) as session:
-            yield (transaction := _SqlTransaction(session, self._node))
+            yield (transaction := _SqlTransaction(session, self._node, self._types))
             if not transaction.is_committed:
-                await session.execute("ROLLBACK")
+                # What it read may be answered with, as for a repeated key, so that must be as durable as a write.
+                await session.commit(_WRITE_NO_CHANGE)
 
     async def require_room(self) -> None:
         """Check nothing, since a client cannot see the server's disk."""
@@ -184,6 +200,8 @@ class Postgres:
         return self._readers
 
     async def close(self) -> None:
+        self._watch.cancel()
+        await asyncio.wait([self._watch])
         await asyncio.gather(self._listener.close(), self._writer.close(), *(it.close() for it in self._readers.pools))
 
 
@@ -195,7 +213,7 @@ class PostgresSnapshot:
     @classmethod
     async def open(cls, url: str) -> "PostgresSnapshot":
         # An export goes at the pace of whoever reads it, and holds nothing that a gateway waits for.
-        session = await Session.open(url, {"idle_in_transaction_session_timeout": "0"})
+        session = await Session.open_on(Servers(url, only_reading=True), {"idle_in_transaction_session_timeout": "0"})
         try:
             await session.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
             if not await tables(session) >= OWN_TABLES:
@@ -216,8 +234,12 @@ class PostgresSnapshot:
 
 
 def writer_pool(url: str) -> SessionPool:
+    return _writer_pool(Servers(url))
+
+
+def _writer_pool(servers: Servers) -> SessionPool:
     limits = {"lock_timeout": _LOCK_SECONDS, "idle_in_transaction_session_timeout": _FROZEN_SECONDS}
-    return SessionPool(url, {name: _setting(seconds) for name, seconds in limits.items()})
+    return SessionPool(servers, {name: _setting(seconds) for name, seconds in limits.items()})
 
 
 @asynccontextmanager
@@ -229,7 +251,7 @@ async def locked(pool: SessionPool) -> AsyncIterator[Session]:
         except LockTimeout:
             await session.execute("ROLLBACK")
             if not await session.fetch(_END_FROZEN, _FROZEN_SECONDS):
-                raise StoreError("PostgreSQL: another process has held the write lock for too long") from None
+                raise StoreError(_LOCK_HELD) from None
             await session.execute(_BEGIN)
         yield session
 

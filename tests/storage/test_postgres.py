@@ -10,7 +10,7 @@ import pytest
 from contracts.market import Quote
 from contracts.problems import Problem
 from gateway.core.quotes import take_quotes
-from gateway.storage import StoreError, open_store, postgres, sessions
+from gateway.storage import StoreError, open_store, postgres, servers, sessions
 from gateway.storage.database import MOST_READS_WAITING, StoreBusy
 from gateway.storage.store import open_snapshot
 from tests.postgres import PASSWORD
@@ -143,7 +143,7 @@ async def test_a_slow_statement_is_ended_and_the_next_one_works(postgres_url, mo
 
 @on_a_loop
 async def test_a_server_that_never_answers(monkeypatch):
-    monkeypatch.setattr(sessions, "CONNECT_SECONDS", 0.1)
+    monkeypatch.setattr(servers, "CONNECT_SECONDS", 0.1)
     callers = []
     async with await asyncio.start_server(lambda _, caller: callers.append(caller), "127.0.0.1", 0) as mute:
         with pytest.raises(StoreError, match="did not answer in time"):
