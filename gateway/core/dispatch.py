@@ -1,6 +1,10 @@
 """The commands that are committed before and after an order is sent to a broker."""
 
+from collections.abc import Container
+from datetime import datetime
 from decimal import Decimal
+
+from msgspec.structs import replace
 
 from contracts.controls import ORDER_UNKNOWN
 from contracts.orders import Order, OrderStatus, Report
@@ -27,6 +31,21 @@ def claim(tx: Transaction, name: str, order_id: str) -> Order | None:
     report = _why_not_now(tx, tracked) or _sent(tx, tracked)
     claimed = book(tx, tracked, report)
     return claimed.as_sent if report.status == "sent" else None
+
+
+def reclaim(tx: Transaction, name: str, order_id: str, times: Container[datetime]) -> Order | None:
+    """Take up a claim that the caller made at one of `times`, and sent nothing for. An order no longer wanted ends."""
+    account = tx.ledger.accounts[name]
+    tracked = account.orders.get(order_id)
+    if tracked is None or not tracked.is_in_doubt or tracked.sent_at not in times:
+        return None
+    if tracked.cancel_reason is not None or account.broker.restored:
+        book(tx, tracked, Report("cancelled", reason=tracked.cancel_reason or "the store was restored"))
+    elif report := _why_not_now(tx, replace(tracked, status="new")):
+        book(tx, tracked, report)
+    else:
+        return tracked.as_sent
+    return None
 
 
 def take_report(tx: Transaction, name: str, order_id: str, report: Report) -> None:

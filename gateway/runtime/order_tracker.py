@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 
 from contracts.orders import Report
 from executors.protocol import BrokerError
-from gateway.core.dispatch import claim
 from gateway.runtime.broker_connection import BrokerConnection
+from gateway.runtime.claims import claimed
 from portfolio.orders import TrackedOrder
 
 
@@ -60,7 +60,7 @@ class OrderTracker:
         connection, order_id = self._connection, tracked.order.id
         self.sending.add(order_id)
         try:
-            if order := await connection.engine.run(lambda tx: claim(tx, connection.name, order_id), urgent=True):
+            if order := await claimed(connection.engine, connection.name, order_id):
                 await connection.submit(order)
                 self.lookups.postpone(order_id, connection.engine.clock())
         finally:
