@@ -25,7 +25,7 @@ from tests.relay import Relay
 
 _CASH = 100_000_000
 _CONFIG = f"""[instruments]
-SPY = {{ step = "0.001", price = "500" }}
+GLD = {{ step = "0.001", price = "200" }}
 "BTC-USD".step = "0.0001"
 [accounts.paper]
 cash = "{_CASH}"
@@ -34,6 +34,7 @@ _BROKERS = 4
 _LONGEST_SECONDS = 60
 # On the wire, the status in the row of an order that is about to go to its broker.
 _CLAIM = b"\x00\x00\x00\x04sent"
+_HAS_REPLAYED = "SELECT NOT pg_is_in_recovery() OR pg_last_wal_replay_lsn() >= pg_last_wal_receive_lsn()"
 
 Moment = Callable[[bytes, bytes], bool]
 """Told the last two things that a node sent on one connection."""
@@ -51,7 +52,7 @@ def _lock_held(last: bytes, piece: bytes) -> bool:
 class Tally(NamedTuple):
     acknowledged: int
     lost: int
-    """Acknowledged, and not in the store as that decision."""
+    """Acknowledged, and not on the standby as that decision."""
     admitted: int
     """Orders for a broker."""
     unsent: int
@@ -76,6 +77,7 @@ class Rig:
             for number, it in enumerate(self.relays)
         ]
         self.load = Load([node.url for node in self.nodes], list(self.brokers))
+        self.failed_at = 0.0
 
     def cut_at(self, moment: Moment) -> Any:
         """Cut off the first node that comes to this moment, and return its relay."""
@@ -86,6 +88,7 @@ class Rig:
         for relay in self.relays:
             relay.cut_after = is_due
         cut = eventually(lambda: next((it for it in self.relays if it.is_cut), None), _LONGEST_SECONDS)
+        self.failed_at = time.monotonic()
         for relay in self.relays:
             relay.cut_after = None
         return cut
@@ -107,7 +110,8 @@ class Rig:
         admitted = Counter(id for key, id in orders.items() if not key.startswith("paper"))
         books_agree = self._settles(_CASH - PAPER_ORDER * (len(orders) - len(admitted)))
         sent = Counter(json.loads(call.body)["client_order_id"] for it in self.brokers.values() for call in it.posts)
-        stored = set(self.standby.sql(url, "SELECT key, seq FROM decisions").split())
+        eventually(lambda: self.standby.sql(self.standby.url(), _HAS_REPLAYED) == "t")
+        stored = set(self.standby.sql(self.standby.url(), "SELECT key, seq FROM decisions").split())
         lost = sum(f"{key}|{seq_of(it['id'])}" not in stored for key, it in answers.items())
         audit = subprocess.run([ORDERGATE, "audit", "verify", "--db", url], capture_output=True, check=False)
         unsent, doubled = (admitted - sent).total(), (sent - admitted).total()
@@ -167,9 +171,9 @@ def suffer(rig: Rig, *faults: Callable[[Rig], None]) -> float:
     with rig.load.running():
         rig.await_service()
         for fault in faults:
-            began = time.monotonic()
+            rig.failed_at = time.monotonic()
             fault(rig)
-            seconds = time.monotonic() - began
+            seconds = time.monotonic() - rig.failed_at
             rig.await_service()
         rig.await_sends()
     return seconds

@@ -52,7 +52,7 @@ class Load:
     def _trade(self, bot: int, account: str) -> None:
         """Send each response to the bot's own node, and then to each in turn until one answers."""
         is_paper, home = account == "paper", bot % len(self._hosts)
-        body = batch(buy("SPY", notional=PAPER_ORDER) if is_paper else buy("BTC-USD", quantity="0.001"))
+        body = batch(buy("GLD", notional=PAPER_ORDER) if is_paper else buy("BTC-USD", quantity="0.001"))
         for number in count():
             for node in cycle([home, 1 - home]):
                 if self._send(node, account, f"{account}-{bot}-{number}", body) or self._abandoned.wait(_RETRY_SECONDS):

@@ -40,6 +40,13 @@ async def test_commits_are_synchronous_whatever_the_url_says_and_sums_are_ints(p
 
 
 @on_a_loop
+async def test_a_stronger_setting_for_commits_is_kept(postgres_url):
+    url = f"{postgres_url}&synchronous_commit=remote_apply"
+    async with opened(url) as store, store.database.transaction() as transaction:
+        assert await transaction.fetch("SHOW synchronous_commit") == [("remote_apply",)]
+
+
+@on_a_loop
 async def test_nodes_that_start_together_migrate_once(postgres_url):
     assert [ledger.seq for ledger in await asyncio.gather(*(loaded(postgres_url) for _ in range(3)))] == [0, 0, 0]
 
@@ -173,6 +180,7 @@ async def test_a_snapshot_stands_still_and_holds_up_no_write(postgres_url):
         (PASSWORD, "open/sesame", "percent-encode"),
         (PASSWORD, "open#sesame", "percent-encode"),
         (PASSWORD, "open@sesame", "percent-encode"),
+        (PASSWORD, "open@sesame,127.0.0.1", "percent-encode"),
         (PASSWORD, "[sesame]", "percent-encode"),
         ("postgresql://", "postgresql:/", "a postgresql:// URL"),
         ("postgresql://", "mysql://", "a postgresql:// URL"),
