@@ -2,6 +2,7 @@
 
 import asyncio
 from datetime import datetime
+from weakref import WeakValueDictionary
 
 from contracts.orders import Order
 from contracts.problems import Problem
@@ -10,6 +11,8 @@ from gateway.core.transaction import Transaction
 from gateway.runtime.engine import Engine
 
 _RETRY_SECONDS = 0.2
+# A claim is known by its time, which two callers on one clock could share. So they take turns.
+_TURNS: WeakValueDictionary[tuple[Engine, str], asyncio.Lock] = WeakValueDictionary()
 
 
 async def claimed(engine: Engine, name: str, order_id: str) -> Order | None:
@@ -26,10 +29,11 @@ async def claimed(engine: Engine, name: str, order_id: str) -> Order | None:
             return order
         return reclaim(tx, name, order_id, times)
 
-    while True:
-        try:
-            return await engine.run(attempt, urgent=True)
-        except Problem as problem:
-            if not times or problem.code not in ("store_unavailable", "overloaded"):
-                raise
-        await asyncio.sleep(_RETRY_SECONDS)
+    async with _TURNS.setdefault((engine, order_id), asyncio.Lock()):
+        while True:
+            try:
+                return await engine.run(attempt, urgent=True)
+            except Problem as problem:
+                if not times or problem.code not in ("store_unavailable", "overloaded"):
+                    raise
+            await asyncio.sleep(_RETRY_SECONDS)

@@ -65,9 +65,9 @@ class _SqlTransaction:
     async def commit(self, writes: Writes) -> None:
         if self.is_committed:
             raise StoreError("a transaction commits once, since that ends its right to write")
-        for sql, rows in statements(writes, self._types):
+        for sql, rows in (work := list(statements(writes, self._types))):
             await self._session.execute_each(sql, rows)
-        await self._session.commit(f"NOTIFY {_CHANNEL}, '{self._node}'")
+        await self._session.commit(f"NOTIFY {_CHANNEL}, '{self._node}'" if work else _WRITE_NO_CHANGE)
         self.is_committed = True
 
 
@@ -175,7 +175,7 @@ class Postgres:
             yield (transaction := _SqlTransaction(session, self._node, self._types))
             if not transaction.is_committed:
                 # What it read may be answered with, as for a repeated key, so that must be as durable as a write.
-                await session.commit(_WRITE_NO_CHANGE)
+                await transaction.commit([])
 
     async def require_room(self) -> None:
         """Check nothing, since a client cannot see the server's disk."""
