@@ -40,11 +40,12 @@ def reclaim(tx: Transaction, name: str, order_id: str, times: Container[datetime
     if tracked is None or not tracked.is_in_doubt or tracked.sent_at not in times:
         return None
     if tracked.cancel_reason is not None or account.broker.restored:
-        book(tx, tracked, Report("cancelled", reason=tracked.cancel_reason or "the store was restored"))
-    elif report := _why_not_now(tx, replace(tracked, status="new")):
-        book(tx, tracked, report)
+        report: Report | None = Report("cancelled", reason=tracked.cancel_reason or "the store was restored")
     else:
+        report = _why_not_now(tx, replace(tracked, status="new"))
+    if report is None:
         return tracked.as_sent
+    book(tx, tracked, replace(report, reason=f"never sent: {report.reason}"))
     return None
 
 

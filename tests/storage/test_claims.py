@@ -52,14 +52,14 @@ async def test_an_order_that_was_cancelled_meanwhile_ends_unsent(rig):
     await rig.run(cancel, id, "a halt")
     assert await first is None
     order = await rig.order(id)
-    assert (order.status, order.reason, rig.account.portfolio.reserved_cash) == ("cancelled", "a halt", 0)
+    assert (order.status, order.reason, rig.account.portfolio.reserved_cash) == ("cancelled", "never sent: a halt", 0)
 
 
 @rigged()
 async def test_an_order_that_grew_stale_meanwhile_ends_unsent(rig):
     id, first = await failed_claim(rig, LANDS)
     rig.faults.add(FAILS)
-    await wait(31)
+    await wait(3.5)
     assert not first.done()
     rig.faults.clear()
     assert await first is None
