@@ -11,10 +11,13 @@ from timeit import repeat
 
 import click
 
-from benchmarks import fill, in_process, served
+from benchmarks import fill, in_process, positions, served
 from benchmarks.report import HEADER, Row, duration
 
-_PARTS = ["check", "admission", "repair", "guardrails", "http", "durable", "postgres", "size", "command", "growth"]
+_PARTS = [
+    *("check", "admission", "repair", "guardrails", "http", "durable", "holds", "slow-disk", "postgres"),
+    *("size", "positions", "checkpoint", "command", "growth"),
+]
 
 
 @click.command()
@@ -41,8 +44,12 @@ def main(parts: tuple[str, ...], seconds: int, rounds: int, guardrails: Path | N
             "guardrails": lambda: in_process.guardrails(guardrails) if guardrails else _skipped("--guardrails"),
             "http": lambda: served.checks(rig),
             "durable": lambda: served.decisions(rig),
+            "holds": lambda: served.holds(rig),
+            "slow-disk": lambda: served.slow_disk(rig),
             "postgres": lambda: served.postgres(rig),
             "size": in_process.batch_size,
+            "positions": positions.one_order,
+            "checkpoint": lambda: positions.checkpoint(rig.folder),
             "command": served.command,
             "growth": lambda: served.growth(rig, million) if million else _skipped("--million"),
         }

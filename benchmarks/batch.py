@@ -34,6 +34,8 @@ BATCH = _response(_ACTIONS)
 MIRRORED = _response([it | {"action": _OTHER_SIDE[it["action"]]} for it in _ACTIONS])
 """Sent in turn with the batch, so that an account never runs out of cash or shares."""
 
+HOLDS = _response([it | {"action": "hold", "pct": 0} for it in _ACTIONS])
+
 NEEDING_REPAIR = {
     "trailing commas": BATCH.replace(b"}]", b"},]").replace(b'"}', b'",}'),
     "single quotes": BATCH.replace(b'"', b"'"),

@@ -45,7 +45,7 @@ def contract() -> Iterator[Row]:
         sum(passed) == batch.PASSING and passed == [type(it) is not str for it in pydantic_check.check(batch.BATCH)]
     )
     times = in_turns(lambda: check(batch.BATCH), lambda: pydantic_check.check(batch.BATCH))
-    yield _row("`gateway.check`", "`json.loads`, then Pydantic", *times, aim=1)
+    yield _row("`gateway.check`", "`json.loads`, then Pydantic", *times, aim=1.2)
 
 
 def admission() -> Iterator[Row]:

@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from time import perf_counter
@@ -29,9 +29,9 @@ class Served(NamedTuple):
 
 
 @contextmanager
-def module(name: str, *arguments: str, log: Path) -> Iterator[Served]:
-    """Run a module as a server. The first line that it prints must end with its URL."""
-    argv, began = [sys.executable, "-m", name, *arguments], perf_counter()
+def module(name: str, *arguments: str, log: Path, under: Sequence[str] = ()) -> Iterator[Served]:
+    """Run a module as a server, perhaps `under` another command. The first line that it prints ends with its URL."""
+    argv, began = [*under, sys.executable, "-m", name, *arguments], perf_counter()
     with log.open("wb") as errors, subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=errors, text=True) as process:
         try:
             if not process.stdout or not (banner := process.stdout.readline()):
@@ -41,5 +41,5 @@ def module(name: str, *arguments: str, log: Path) -> Iterator[Served]:
             process.terminate()
 
 
-def gateway(config: Path, db: Path | str, log: Path) -> AbstractContextManager[Served]:
-    return module("ordergate", "serve", "--port", "0", "--config", str(config), "--db", str(db), log=log)
+def gateway(config: Path, db: Path | str, log: Path, under: Sequence[str] = ()) -> AbstractContextManager[Served]:
+    return module("ordergate", "serve", "--port", "0", "--config", str(config), "--db", str(db), log=log, under=under)

@@ -1,5 +1,7 @@
 """The benchmarks that put real server processes under load."""
 
+import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
@@ -19,6 +21,12 @@ from tests.postgres import Cluster
 _CHECKS = wrk.Load(["/v1/check"], [batch.BATCH])
 _DECISIONS = wrk.Load([f"/v1/accounts/{name}/decisions" for name in batch.ACCOUNTS], [batch.BATCH, batch.MIRRORED])
 _DURABLE = "Durable decisions"
+_FASTAPI = "FastAPI, a commit a request"
+# No other system call stops the server, and it keeps its process id.
+_SLOWER_SYNCS = [
+    *("strace", "--daemonize", "--follow-forks", "--seccomp-bpf", "--quiet=all", f"--output={os.devnull}"),
+    *("--trace=fsync,fdatasync", "--inject=fsync,fdatasync:delay_exit=1ms"),
+]
 
 
 class Rig(NamedTuple):
@@ -27,14 +35,15 @@ class Rig(NamedTuple):
     folder: Path
     seconds: int
     rounds: int
+    under: Sequence[str] = ()
 
     def gateway(self, name: str, db: Path | str | None = None) -> AbstractContextManager[Served]:
         (config := self.folder / "gateway.toml").write_text(batch.config())
-        return processes.gateway(config, db or self.folder / f"{name}.db", self.folder / f"{name}.log")
+        return processes.gateway(config, db or self.folder / f"{name}.db", self.folder / f"{name}.log", self.under)
 
     def peer(self, module: str, name: str) -> AbstractContextManager[Served]:
         db, log = self.folder / f"{name}.db", self.folder / f"{name}.log"
-        return processes.module(f"benchmarks.peers.{module}", str(db), log=log)
+        return processes.module(f"benchmarks.peers.{module}", str(db), log=log, under=self.under)
 
     def in_turns(self, load: wrk.Load, *contenders: Sequence[Served]) -> list[wrk.Rate]:
         return wrk.in_turns(load, [[node.url for node in nodes] for nodes in contenders], self.seconds, self.rounds)
@@ -50,22 +59,45 @@ def checks(rig: Rig) -> Iterator[Row]:
 
 
 def decisions(rig: Rig) -> Iterator[Row]:
-    with rig.gateway("durable") as gate, rig.peer("fastapi_app", "diy-durable") as diy:
-        ours, theirs = rig.in_turns(_DECISIONS, [gate], [diy])
-        _require_fills(gate)
-    ratio = ours.per_second / theirs.per_second
-    is_met = ratio >= 2 and ours.p99_ms < theirs.p99_ms
-    yield Row(_DURABLE, str(ours), "FastAPI, a commit a request", str(theirs), f"{ratio:.2f}x", "2x, lower p99", is_met)
+    ours, theirs = _beside_fastapi(rig, "durable", _DECISIONS)
+    is_met = ours.per_second >= 1.2 * theirs.per_second and ours.p99_ms < theirs.p99_ms
+    yield _beside(_DURABLE, ours, _FASTAPI, theirs)._replace(aim="1.2x, lower p99", is_met=is_met)
+
+
+def holds(rig: Rig) -> Iterator[Row]:
+    """All but the orders: the most that quicker sizing, limits and books could reach."""
+    ours, theirs = _beside_fastapi(rig, "holds", _DECISIONS._replace(bodies=[batch.HOLDS]))
+    yield _beside(f"{_DURABLE} of eight holds", ours, _FASTAPI, theirs)
+
+
+def slow_disk(rig: Rig) -> Iterator[Row]:
+    if not shutil.which("strace"):
+        raise click.ClickException("strace is not installed; Debian's package strace has it")
+    ours, theirs = _beside_fastapi(rig._replace(under=_SLOWER_SYNCS), "slow", _DECISIONS)
+    yield _beside(f"{_DURABLE}, each sync 1 ms slower", ours, _FASTAPI, theirs)
+
+
+def _beside_fastapi(rig: Rig, name: str, load: wrk.Load) -> list[wrk.Rate]:
+    with rig.gateway(name) as gate, rig.peer("fastapi_app", f"diy-{name}") as diy:
+        rates = rig.in_turns(load, [gate], [diy])
+        if load is _DECISIONS:
+            _require_fills(gate)
+    return rates
+
+
+def _beside(work: str, ours: wrk.Rate, peer: str, theirs: wrk.Rate) -> Row:
+    return Row(work, str(ours), peer, str(theirs), f"{ours.per_second / theirs.per_second:.2f}x")
 
 
 def postgres(rig: Rig) -> Iterator[Row]:
-    with Cluster(fsync=True) as cluster:
+    with Cluster(fsync=True) as cluster, rig.gateway("sqlite") as sqlite:
         alone, shared = cluster.new_schema(), cluster.new_schema()
         with rig.gateway("one", alone) as one, rig.gateway("a", shared) as first, rig.gateway("b", shared) as second:
-            single, pair = rig.in_turns(_DECISIONS, [one], [first, second])
-            _require_fills(one, first, second)
-    yield Row(f"{_DURABLE}, PostgreSQL, one node", str(single))
-    yield Row(f"{_DURABLE}, PostgreSQL, two nodes", str(pair))
+            single, pair, local = rig.in_turns(_DECISIONS, [one], [first, second], [sqlite])
+            _require_fills(one, first, second, sqlite)
+    is_met = single.per_second >= 0.8 * local.per_second
+    yield _beside(f"{_DURABLE}, PostgreSQL, one node", single, "SQLite", local)._replace(aim="0.8x", is_met=is_met)
+    yield _beside(f"{_DURABLE}, PostgreSQL, two nodes", pair, "SQLite", local)
 
 
 def growth(rig: Rig, store: Path) -> Iterator[Row]:

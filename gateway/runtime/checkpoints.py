@@ -10,7 +10,7 @@ from gateway.storage.checkpoints import checkpoint_row
 
 log = structlog.get_logger()
 
-_ENTRIES_APART = 1000
+ENTRIES_APART = 1000
 _PAUSE_SECONDS = 1
 
 
@@ -22,7 +22,7 @@ async def keep_checkpointing(store: Store, writer: Writer) -> None:
 
 async def checkpoint_if_due(store: Store, writer: Writer) -> None:
     ledger = writer.ledger
-    if ledger.seq - store.checkpointed < _ENTRIES_APART or writer.failing:
+    if ledger.seq - store.checkpointed < ENTRIES_APART or writer.failing:
         return
     # Even if it fails, or a disk without room for it would be tried every second.
     store.checkpointed = ledger.seq

@@ -81,7 +81,7 @@ async def history(location):
 
 @on_a_loop
 async def test_a_checkpoint_gives_the_same_ledger_as_the_whole_journal(store_location, monkeypatch):
-    monkeypatch.setattr(checkpoints, "_ENTRIES_APART", 8)
+    monkeypatch.setattr(checkpoints, "ENTRIES_APART", 8)
     monkeypatch.setattr("gateway.storage.store._LINKS_PER_READ", 5)
     await history(store_location)
     async with running(store_location) as engine:
@@ -99,7 +99,7 @@ async def test_a_checkpoint_gives_the_same_ledger_as_the_whole_journal(store_loc
 @on_a_loop
 async def test_orders_are_decided_while_a_checkpoint_is_encoded(store_location, monkeypatch):
     began, may_end, encode = threading.Event(), threading.Event(), checkpoints.checkpoint_row
-    monkeypatch.setattr(checkpoints, "_ENTRIES_APART", 2)
+    monkeypatch.setattr(checkpoints, "ENTRIES_APART", 2)
     monkeypatch.setattr(checkpoints, "checkpoint_row", lambda it: began.set() or (may_end.wait(10) and encode(it)))
     async with running(store_location) as engine:
         await engine.decide(spend(1))
@@ -120,7 +120,7 @@ def with_other_cash(body):
 @pytest.mark.parametrize("damage", [lambda body: body[:50], with_other_cash])
 @on_a_loop
 async def test_a_damaged_checkpoint_gives_way_to_the_journal(store_location, monkeypatch, damage):
-    monkeypatch.setattr(checkpoints, "_ENTRIES_APART", 4)
+    monkeypatch.setattr(checkpoints, "ENTRIES_APART", 4)
     live = await history(store_location)
     async with opened(store_location) as store:
         ((body,),) = await store.database.fetch("SELECT body FROM checkpoints")
