@@ -70,6 +70,7 @@ export function view({ record, open, known }, { page, params, caller }) {
     attempts(record.loop),
     answers.length > 0 && panel({ title: "What the answers led to" }, decisionTable(answers, "decisions", params)),
     quotes(record.quotes),
+    totals(record.totals),
   ];
 }
 
@@ -196,4 +197,15 @@ function quotes(used = {}) {
   ];
   const rows = Object.entries(used);
   return rows.length > 0 && panel({ title: "Quotes that it was judged on" }, table(columns, rows, {}));
+}
+
+function totals(used = {}) {
+  const columns = [
+    ["Account", ([account]) => account],
+    ["Worth", ([, it]) => money(it.worth), "number"],
+    ["Long and short", ([, it]) => money(it.gross), "number"],
+    ["First without a quote", ([, it]) => it.unquoted ?? ""],
+  ];
+  const rows = Object.entries(used);
+  return rows.length > 0 && panel({ title: "Holdings that it was judged on" }, table(columns, rows, {}));
 }
