@@ -24,7 +24,6 @@ from gateway.storage.sessions import LockTimeout, NoAnswer, Session, SessionPool
 
 _SQL_TYPES = {"serial": "BIGINT", "blob": "BYTEA", "clustered": ""}
 _READERS = 4
-_CHANNEL = "ordergate"
 _POLL_SECONDS = 1.0
 _FROZEN_SECONDS = 5.0
 """A node that is silent for this long loses its locks."""
@@ -38,7 +37,7 @@ _STORE = "(SELECT oid FROM pg_namespace WHERE nspname = current_schema())"
 # At a stricter level, what the last holder committed during the wait would be invisible.
 _BEGIN = f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_STORE}::int, 0)"
 # Only a commit that wrote something waits for the standbys, and they then have every earlier commit too.
-_WRITE_NO_CHANGE = "UPDATE migrations SET number = number WHERE number = 1"
+_COMMIT_NO_CHANGE = "UPDATE migrations SET number = number WHERE number = 1; COMMIT"
 _LOCK_HELD = "PostgreSQL: the write lock has been held for too long; a commit may be waiting for a synchronous standby"
 _TRY_TO_LEAD = f"SELECT pg_try_advisory_lock({_STORE}::int, ?)"
 # The server's idle timeouts do not run while it waits for the rest of a statement.
@@ -53,10 +52,10 @@ _ORIGIN = """SELECT 'journal'::regclass::oid < 'migrations'::regclass::oid, 'jou
 
 
 class _SqlTransaction:
-    def __init__(self, session: Session, node: str, types: ColumnTypes) -> None:
+    def __init__(self, session: Session, notify: str, types: ColumnTypes) -> None:
         self.is_committed = False
         self._session = session
-        self._node = node
+        self._notify = notify
         self._types = types
 
     async def fetch(self, sql: str, *parameters: object) -> list[Row]:
@@ -67,16 +66,19 @@ class _SqlTransaction:
             raise StoreError("a transaction commits once, since that ends its right to write")
         for sql, rows in (work := list(statements(writes, self._types))):
             await self._session.execute_each(sql, rows)
-        await self._session.commit(f"NOTIFY {_CHANNEL}, '{self._node}'" if work else _WRITE_NO_CHANGE)
+        # A commit that notifies holds a lock on the whole server until it is durable, so other stores would wait.
+        await self._session.commit(f"COMMIT; {self._notify}" if work else _COMMIT_NO_CHANGE)
         self.is_committed = True
 
 
 class _Listener:
     """The connection that listens for other nodes' commits, and holds this node's account locks while it lives."""
 
-    def __init__(self, servers: Servers, node: str) -> None:
+    def __init__(self, servers: Servers, channel: str) -> None:
         self.notified = asyncio.Event()
-        self._node = node
+        self._channel, self._node = channel, token_hex(8)
+        self.notify = f"NOTIFY {channel}, '{self._node}'"
+        """The statement that wakes the other nodes."""
         self._servers = servers
         self._pool = SessionPool(servers, {"idle_session_timeout": _setting(_FROZEN_SECONDS)})
         self._session: Session | None = None
@@ -110,7 +112,7 @@ class _Listener:
             try:
                 if session is not self._session:
                     self._session, self._held, session.timeout = session, set(), _SILENT_SECONDS
-                    await session.call(session.driver.add_listener(_CHANNEL, self._on_notify))
+                    await session.call(session.driver.add_listener(self._channel, self._on_notify))
                     self.notified.set()
                 yield session
             except NoAnswer:
@@ -145,12 +147,11 @@ class _Readers:
 class Postgres:
     shared = True
 
-    def __init__(self, servers: Servers, types: ColumnTypes) -> None:
-        self._node = token_hex(8)
+    def __init__(self, servers: Servers, types: ColumnTypes, channel: str) -> None:
         self._types = types
         self._writer = _writer_pool(servers)
         self._readers = _Readers(servers)
-        self._listener = _Listener(servers, self._node)
+        self._listener = _Listener(servers, channel)
         self._watch = asyncio.create_task(servers.watch())
 
     @classmethod
@@ -160,9 +161,10 @@ class Postgres:
                 raise StoreError("the PostgreSQL database holds another program's tables; give --db an empty one")
             await run_migrations(session)
             types = await column_types(session)
+            ((schema,),) = await session.fetch(f"SELECT {_STORE}")
             await session.execute("COMMIT")
         await pool.close()
-        return cls(servers, types)
+        return cls(servers, types, f"ordergate_{schema}")
 
     async def fetch(self, sql: str, *parameters: object) -> list[Row]:
         if self._readers.waiting >= MOST_READS_WAITING:
@@ -172,7 +174,7 @@ class Postgres:
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[SqlTransaction]:
         async with locked(self._writer) as session:
-            yield (transaction := _SqlTransaction(session, self._node, self._types))
+            yield (transaction := _SqlTransaction(session, self._listener.notify, self._types))
             if not transaction.is_committed:
                 # What it read may be answered with, as for a repeated key, so that must be as durable as a write.
                 await transaction.commit([])

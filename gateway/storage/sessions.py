@@ -92,10 +92,10 @@ class Session:
     async def execute_each(self, sql: str, rows: Iterable[Row]) -> None:
         await self.call(self.driver.executemany(_numbered(sql), rows))
 
-    async def commit(self, first: str) -> None:
-        """Run `first`, and commit. A cancelled wait for a standby is an error, though PostgreSQL calls it a success."""
+    async def commit(self, script: str) -> None:
+        """Run a script that commits. A cancelled wait for a standby raises, though PostgreSQL calls it a success."""
         self._warning = None
-        await self.execute(f"{first}; COMMIT")
+        await self.execute(script)
         if self._warning:
             raise StoreError(f"PostgreSQL: the commit may not be durable: {self._warning}")
 

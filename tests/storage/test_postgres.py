@@ -75,6 +75,18 @@ async def test_an_idle_node_follows_the_books_and_the_quotes(postgres_url, monke
 
 
 @on_a_loop
+async def test_a_commit_wakes_no_other_store_in_the_database(postgres_url, cluster):
+    async with running(postgres_url) as engine, opened(postgres_url) as same, opened(cluster.new_schema()) as other:
+        for it in same, other:
+            await it.database.leads("a")
+            it.database._listener.notified.clear()
+        await engine.decide(spend(10))
+        await until(same.database._listener.notified.is_set)
+        await other.database.leads("b")
+        assert not other.database._listener.notified.is_set()
+
+
+@on_a_loop
 async def test_a_slow_read_never_takes_the_ledger_back(postgres_url, monkeypatch):
     async with running(postgres_url) as engine:
         refresh, reads, go_on = engine.store.refresh, [], asyncio.Semaphore(0)

@@ -138,4 +138,6 @@ async def test_a_commit_that_times_out_stays_unseen_until_the_standby_has_it(clu
                 await engine.decide(spend(10, key="once"))
             await until(lambda: is_waiting(cluster))
             assert await engine.store.database.fetch("SELECT count(*) FROM decisions") == [(0,)]
+            # Nor does it hold the lock that the server's other stores need for their notifications.
+            await engine.store.database.fetch("SELECT pg_notify('another_store', '')::text")
         assert (await engine.decide(spend(10, key="once"))).repeated and cash(engine.ledger) == 99_990
