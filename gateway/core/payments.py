@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from datetime import timedelta
 from decimal import Decimal
+from itertools import combinations
 
 from contracts.brokers import Payment
 from gateway.core.breakers import check_breakers
@@ -15,6 +16,8 @@ from portfolio.broker_state import BrokerState
 
 _IDS_KEPT_FOR = timedelta(days=1)
 _MOST_IDS_KEPT = 1000
+# More transfers than this in one listing are booked all together, or not at all.
+_MOST_TOLD_APART = 10
 
 
 def uncounted(broker: BrokerState, listed: Iterable[Payment]) -> list[Payment]:
@@ -56,11 +59,12 @@ def _book(tx: Transaction, name: str, it: Payment) -> None:
 
 
 def _book_transfers(tx: Transaction, name: str, transfers: list[Payment], cash: Decimal | None) -> None:
-    """Only if they bring the books nearer to the broker's `cash`."""
+    """Those that bring the books nearest to the broker's `cash`. An operator may have posted some and not others."""
     if cash is None:
         return
-    books = tx.ledger.accounts[name].portfolio
+    books, count = tx.ledger.accounts[name].portfolio, len(transfers)
     gap = cash - books.cash - books.margin
-    if abs(gap + sum(it.amount for it in transfers)) < abs(gap):
-        for it in transfers:
-            book_listed(tx, name, it.id, -it.amount)
+    sizes = range(count + 1) if count <= _MOST_TOLD_APART else (0, count)
+    choices = (some for size in sizes for some in combinations(transfers, size))
+    for it in min(choices, key=lambda some: abs(gap + sum(it.amount for it in some))):
+        book_listed(tx, name, it.id, -it.amount)

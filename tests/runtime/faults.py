@@ -41,13 +41,14 @@ class Faults:
             self._step_clock: 0.8,
             self._run_feed_ahead: 0.3,
             self._reload: 0.5,
-            self._restart: 0.5,
+            self.restart_with_a_wrong_file: 0.5,
             self._back_up_and_restore: 0.7,
         }
 
-    async def mend_file(self, if_at_stake="refuse"):
+    async def mend_file(self):
+        """By force, since a name that took the account's place may have a halt."""
         self.history.file = self.history.policy
-        await self._apply_file(if_at_stake)
+        await self._apply_file("force")
 
     async def _glitch(self, key):
         ticker = self.random.choice(list(PRICES))
@@ -66,14 +67,17 @@ class Faults:
         self.seen[f"real {kind}"] += 1
 
     async def _step_clock(self, _):
-        self._set_clock(self.random.choice(_CLOCK_ERRORS))
+        self.set_clock(self.random.choice(_CLOCK_ERRORS))
         if self.random.random() < 0.5:
             await asyncio.sleep(self.random.uniform(0.5, 5))
-            self._set_clock(0)
+            self.set_clock(0)
 
-    def _set_clock(self, seconds):
+    def set_clock(self, seconds):
+        if self.history.venue.closed:
+            return  # A split would stay pending for as long as the step.
         was, self.history.clock_error = self.history.clock_error, timedelta(seconds=seconds)
         if was != self.history.clock_error:
+            self.history.adoption_checks.note_clock_step()
             self.seen["clock step back" if self.history.clock_error < was else "clock step forward"] += 1
 
     async def _run_feed_ahead(self, _):
@@ -86,22 +90,15 @@ class Faults:
     async def _reload(self, _):
         self._edit_file("reload")
         await self._apply_file()
-        await self._maybe_mend_file()
 
-    async def _restart(self, _):
+    async def restart_with_a_wrong_file(self, _=None):
         self._edit_file("restart")
         self.history.stop_node()
-        await self._maybe_mend_file()
 
     def _edit_file(self, how):
         edit = self.random.choice(EDITS)
         self.history.file = _edited(self.history.settings, edit, self.random.choice(list(PRICES)))
         self.seen.update([f"{how} with a wrong file", f"file that {edit}"])
-
-    async def _maybe_mend_file(self):
-        if self.random.random() < 0.5:
-            await asyncio.sleep(self.random.uniform(0.5, 5))
-            await self.mend_file()
 
     async def _apply_file(self, if_at_stake="refuse"):
         self.history.is_account_in_file |= ACCOUNT in self.history.file.accounts
@@ -110,7 +107,8 @@ class Faults:
                 await node.run(apply_file, self.history.file, "ada", if_at_stake)
 
     async def _back_up_and_restore(self, _):
-        if self.history.node:
+        """An operator takes a new backup after a split, and never restores one from before it."""
+        if self.history.node and not self.history.venue.closed:
             backup = self.history.back_up()
             await asyncio.sleep(self.random.uniform(1, 6))
             await self.history.restore(backup)

@@ -1,85 +1,173 @@
 """What must hold once a history's faults have stopped."""
 
 import asyncio
-from datetime import timedelta
+from itertools import count
 
+from gateway.core.orders import cancel
 from tests.runtime.model import nonzero
 from tests.runtime.node import ACCOUNT
 from tests.runtime.venue import PRICES
 
-MATCHED = "ended matched"
+MATCHED = "matched with no operator"
+_SECONDS_TO_NOTICE, _SECONDS_TO_RECOVER = 20, 60
+# A difference in cash alone is put down to a payment for 2 minutes, and the broker lists each within 6 s.
+_SECONDS_TO_LIST, _SECONDS_FOR_A_PAYMENT = 8, 120
 # A feed's three ticks, and then the longest pause after a sell that failed.
 _SECONDS_TO_FIRE, _SECONDS_TO_SELL = 6, 75
-_SECONDS_TO_CANCEL = 6
+_MOST_ORDERS_TRIED = 4
 
 
-async def check_store(history):
-    model = history.model
-    model.check_books(await history.node.engine.store.load(), ACCOUNT)
-    stored = history.disk.execute("SELECT key, reply FROM decisions WHERE key IS NOT NULL").fetchall()
-    assert sorted(stored) == sorted(history.acknowledged.items()), "an acknowledged decision was lost or doubled"
-    assert model.admitted().keys() == model.orders.keys(), "an admitted order was lost"
+async def eventually(history, check, seconds, meanwhile=None, entries=True):
+    """Runs `check` until it passes. The broker fills what is at the market, and does nothing else."""
+    for half_second in count():
+        assert not history.broken
+        try:
+            return check(history)
+        except AssertionError:
+            if half_second >= seconds * 2:
+                raise
+        if meanwhile:
+            await meanwhile()
+        if half_second % (_SECONDS_TO_LIST * 4) == _SECONDS_TO_LIST * 2 and _may_await_a_payment(history):
+            asyncio.get_running_loop().now += _SECONDS_FOR_A_PAYMENT
+        await asyncio.sleep(0.5)
+        history.venue.fill_marketable(entries)
 
 
-async def check_orders_and_books(history):
-    model, seen = history.model, history.seen
-    # The gateway cancels a capped buy that has rested, and may be doing so just now.
-    for _ in range(_SECONDS_TO_CANCEL):
-        if not model.awaits_resume and any(it.cancel_reason for it in history.account.orders.values()):
-            await asyncio.sleep(1)
-    await check_store(history)
-    for id, order in model.orders.items():
-        _check_fate(history, id, order)
-    control = history.node.engine.ledger.controls.get(f"account {ACCOUNT}")
-    if matches(history):
-        assert not history.account.broker.drift, "the books match, and a drift is shown"
-        seen[MATCHED] += 1
-        seen["matched, and waiting to be resumed"] += control is not None
-    else:
-        # A margin call that came first keeps its name, and a resume trips the account again.
-        is_shown = history.account.broker.drift or any(it.is_in_doubt for it in history.account.orders.values())
-        causes = "drift", "order_unknown", "restored", *["maintenance_margin"] * bool(is_shown)
-        assert control and control.tripped in causes, "the books differ, and nothing stopped"
-        seen[f"ended stopped: {control.tripped}"] += 1
-    for _ in range(3):
-        if matches(history) and not model.awaits_resume:
+async def check_left_alone(history):
+    """With no operator, the books come to match the broker, or the account is stopped and says why."""
+    await eventually(history, _check_quiet, _SECONDS_TO_NOTICE)
+    history.seen[await eventually(history, _check_matched_or_stopped, _SECONDS_TO_NOTICE)] += 1
+
+
+async def check_recovery(history):
+    await eventually(history, _check_all_well, _SECONDS_TO_RECOVER, history.operator.look)
+
+
+async def check_trading(history):
+    """Whatever has happened, a bot's order is admitted, is filled and is booked."""
+    ticker = history.random.choice(list(PRICES))
+    for turn in range(_MOST_ORDERS_TRIED):
+        for id, it in list(history.account.orders.items()):
+            if it.order.ticker == ticker and it.order.opens:
+                await history.attempt(cancel, ACCOUNT, id, "on request")
+        await eventually(history, lambda _: _check_ready(history, ticker), _SECONDS_TO_SELL, history.operator.look)
+        ids = await history.send(f"last.{turn}", history.bots.small_entry(ticker))
+        await eventually(history, lambda _, ids=ids: _check_ended(history, ids), _SECONDS_TO_SELL)
+        if any(history.model.orders[id].ending == "filled" for id in ids):
+            await check_recovery(history)
             return
-        await history._operate()
-        await asyncio.sleep(5)
-        await history.wait_for_payments()
-    assert matches(history) and not model.awaits_resume, "an operator could not bring the books back"
+    raise AssertionError(f"the account never traded again: {history.acknowledged[f'last.{turn}']}")
 
 
 async def check_stops(history):
-    """Every price goes through every stop, in one step or in a crash. Each sells, or gives a reason that is true."""
+    """Every price goes through every stop, in one step or in a crash, and each sells."""
     if not (armed := len(history.account.exits)):
         return
-    await history.lift_halt()
+    if history.random.random() < 0.2:
+        await history.faults.restart_with_a_wrong_file()
+        await asyncio.sleep(0.1)
+        await history.until(lambda: not history.node.died.is_set(), "the gateway did not start")
     for ticker in PRICES:
         price, way = history.market.prices[ticker], -1 if history.model.positions[ticker] < 0 else 1
         stops = {id: it for id, it in history.model.stops.items() if (it.ticker, it.way) == (ticker, way)}
         last = (min if way > 0 else max)([price, *(_furthest_level(history, *it) for it in stops.items())])
         history.market.move(ticker, last / price * (100 - way * history.random.choice([3, 3, 60])) / 100)
-    for second in range(_SECONDS_TO_SELL):
-        await asyncio.sleep(1)
-        for ticket in history.venue.tickets:
-            if ticket.is_open and ticket.order.limit_price is None:
-                history.venue.fill(ticket, price=history.market.prices[ticket.order.ticker])
-        stops = history.account.exits.values()
-        # With a fast clock, the last quote that was taken may stay fresh for `max_quote_age`.
-        if second >= _SECONDS_TO_FIRE + 60 * _is_clock_fast(history):
-            assert all(it.order_id or it.held_by or _is_with_the_broker(it) for it in stops), (
-                "a stop neither sold nor said why"
-            )
-        if not (left := [it.held_by for it in stops if not _is_excused(history, it)]):
-            break
+    for check, seconds in (_check_fired, _SECONDS_TO_FIRE), (_check_sold, _SECONDS_TO_SELL):
+        await eventually(history, check, seconds, history.operator.confirm_quotes, entries=False)
+    history.seen["stops that sold at the end"] += armed - len(history.account.exits)
+    history.seen["stops on less than a share"] += len(history.account.exits)
+    await check_recovery(history)
+
+
+async def check_store(history):
+    model = history.model
+    model.check_books(await history.node.engine.store.load(), ACCOUNT)
+    stored = {key: it for key, it in model.replies().items() if not key.startswith("strategy")}
+    assert stored == history.acknowledged, "an acknowledged decision was lost or doubled"
+    assert model.admitted().keys() == model.orders.keys(), "an admitted order was lost"
+
+
+def matches(history):
+    account, venue, ratio = history.account, history.venue, history.model.ratio
+    books, tolerance = account.portfolio, history.policy.accounts[ACCOUNT].cash_tolerance
+    held = {ticker: it.quantity / ratio(ticker) for ticker, it in books.positions.items()}
+    open_there = {it.order.id for it in venue.open_tickets} - account.broker.foreign_orders
+    open_here = {id for id, tracked in account.orders.items() if tracked.status != "new"}
+    is_same_cash = abs(books.cash + books.margin - venue.cash) <= tolerance
+    ours = held, {ticker: it.leverage for ticker, it in books.positions.items() if it.leverage}, open_here
+    return is_same_cash and ours == (nonzero(venue.positions), venue.leverages, open_there)
+
+
+def _may_await_a_payment(history):
+    """Those 2 minutes are skipped, as if the machine had been suspended, since they would double a history's cost."""
+    if history.is_paper or not hasattr(history.venue, "payments") or history.obstacle():
+        return False
+    is_busy = any(it.status in ("new", "sent") for it in history.account.orders.values())
+    return not (is_busy or matches(history))
+
+
+def _check_quiet(history):
+    assert not (history.venue.on_its_way or history.node.died.is_set()), "the faults have not stopped"
+
+
+def _check_matched_or_stopped(history):
+    if history.is_paper or not history.has_account:
+        return "left to the operator"
+    if matches(history):
+        _check_match(history)
+        return MATCHED
+    drift, control = history.account.broker.drift, history.ledger.controls.get(f"account {ACCOUNT}")
+    # What stopped it first keeps its name, and a resume trips the account again.
+    is_shown = drift or any(it.status == "unknown" for it in history.account.orders.values())
+    is_stopped = control or (drift and not drift.unexplained)
+    assert is_shown and is_stopped, "the books differ, and nothing stopped"
+    for id, order in history.model.orders.items():
+        _check_fate(history, id, order, may_be_behind=bool(drift and drift.is_current))
+    return f"stopped for {'drift' if drift else 'an unknown order'}"
+
+
+def _check_match(history):
+    if not history.is_paper:
+        assert matches(history), "an operator could not bring the books back"
+        assert not history.account.broker.drift, "the books match, and a drift is shown"
+        for id, order in history.model.orders.items():
+            _check_fate(history, id, order)
+
+
+def _check_all_well(history):
+    assert not (why := history.obstacle()), f"an operator could not get the account going again: {why}"
+    assert history.file is history.policy and history.model.listed == PRICES.keys(), "the file could not be mended"
+    assert all(it.order.id in history.model.orders for it in history.venue.open_tickets), "a lost order is not shown"
+    _check_match(history)
+
+
+def _check_ready(history, ticker):
+    _check_all_well(history)
+    account, quote = history.account, history.ledger.quotes[ticker]
+    assert not any(it.order.ticker == ticker and it.order.opens for it in account.orders.values()), "a cancel is stuck"
+    assert account.portfolio.available_cash() >= 2000, "a deposit never arrived"
+    is_true = quote.bid * history.model.ratio(ticker) == history.market.prices[ticker]
+    assert is_true and not quote.suspect and abs(history._clock() - quote.time).total_seconds() < 30, (
+        "no quote is taken"
+    )
+
+
+def _check_ended(history, ids):
+    assert all(history.model.orders[id].ending for id in ids), "the last order was lost"
+
+
+def _check_fired(history):
+    stops = history.account.exits.values()
+    is_busy = (it.order_id or it.held_by or (it.stop_order and it.stop_order.reached_at) for it in stops)
+    assert all(is_busy), "a stop neither sold nor said why"
+
+
+def _check_sold(history):
+    """A reverse split may have left a part of a share, which the broker does not trade."""
+    stops, rules = history.account.exits.values(), history.venue.asset_rules
+    left = [it.held_by for it in stops if it.quantity >= rules[it.ticker].steps["gtc"] or not it.held_by]
     assert not left, f"a stop never sold, and nothing stood in its way: {left}"
-    history.seen["stops that sold at the end"] += armed - len(stops)
-    history.seen.update(f"stops held at the end: {it.held_by}" for it in stops)
-
-
-def _is_with_the_broker(stop):
-    return stop.stop_order and stop.stop_order.reached_at
 
 
 def _furthest_level(history, id, stop):
@@ -87,40 +175,8 @@ def _furthest_level(history, id, stop):
     return stop.level or stop.trail * (buy.value / buy.quantity if buy and buy.quantity else stop.start)
 
 
-def _is_clock_fast(history):
-    """By more than `max_quote_age`, so that every quote is stale."""
-    return history.clock_error - history.market.lead > timedelta(minutes=1)
-
-
-def _lost(history):
-    return [it for it in history.venue.tickets if it.order.id not in history.model.orders]
-
-
-def _is_excused(history, stop):
-    return {
-        "stale_quote": _is_clock_fast(history),
-        "suspect_quote": _is_clock_fast(history),
-        # A stop order that a restore lost has sold the shares.
-        "drift": any(it.order.stop_price for it in _lost(history)),
-        # An entry that a restore lost is not the gateway's to cancel, and gets a close refused as a wash trade.
-        "order_not_filled": history.venue.asset_rules[stop.ticker].buys_block_sells
-        and any(it.is_open and it.order.opens and it.order.ticker == stop.ticker for it in _lost(history)),
-        "unknown_ticker": stop.ticker not in history.model.listed,
-    }.get(stop.held_by, False)
-
-
-def matches(history):
-    account, venue = history.account, history.venue
-    books, tolerance = account.portfolio, history.policy.accounts[ACCOUNT].cash_tolerance
-    held = {ticker: it.quantity for ticker, it in books.positions.items()}
-    open_there = {it.order.id for it in venue.tickets if it.is_open} - account.broker.foreign_orders
-    open_here = {id for id, tracked in account.orders.items() if tracked.status != "new"}
-    is_same_cash = abs(books.cash + books.margin - venue.cash) <= tolerance
-    ours = held, {ticker: it.leverage for ticker, it in books.positions.items() if it.leverage}, open_here
-    return is_same_cash and ours == (nonzero(venue.positions), venue.leverages, open_there)
-
-
-def _check_fate(history, id, order):
+def _check_fate(history, id, order, may_be_behind=False):
+    """An order is as the broker has it, unless the drift that is shown, or one that was adopted, holds the rest."""
     ticket, tracked = history.venue.ticket(id), history.account.orders.get(id)
     if ticket is None:
         is_waiting = tracked and (order.is_stop_order or any(it in history.account.orders for it in order.funded_by))
@@ -130,14 +186,13 @@ def _check_fate(history, id, order):
             assert order.reason.startswith("resolved by"), f"order {id} was given up without evidence"
         return
     booked, real = (order.quantity, order.value), (ticket.now.filled_quantity, ticket.now.filled_value)
-    may_be_hidden = history.model.awaits_resume or history.venue.seen["liquidation"]
-    # An operator who steps in may settle a fill by adoption.
-    # A restored store sends no cancel yet, so it can only name an order that an operator wrongly declared absent.
-    if history.model.awaits_resume and id in history.send_checks.resolved and order.ending and ticket.is_open:
-        assert id in [it.name for it in history.account.broker.drift.differences], f"order {id} works unseen"
-    elif may_be_hidden and history.model.adoptions == 1 and order.ending and booked != real:
-        # A sell that the backup missed, or a liquidation, can hide a late fill. Adoption then settles both.
-        assert history.account.broker.drift, f"order {id} is not as the broker has it"
-    elif history.model.adoptions == 1:
-        assert (booked, not order.ending) == (real, ticket.is_open), f"order {id} is not as the broker has it"
     assert booked <= real, f"order {id} has a fill that never happened"
+    if order.ending and (may_be_behind or history.adoption_checks.settled.get(id) == real[0]):
+        booked = real
+    # A restored store sends no cancel yet, so it can only name an order that an operator wrongly declared absent.
+    if order.ending and ticket.is_open and history.model.awaits_resume and id in history.send_checks.resolved:
+        drift = history.account.broker.drift
+        shown = history.account.broker.foreign_orders.union(it.name for it in (drift.differences if drift else ()))
+        assert id in shown, f"order {id} works unseen"
+    else:
+        assert (booked, not order.ending) == (real, ticket.is_open), f"order {id} is not as the broker has it"

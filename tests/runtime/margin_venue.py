@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from contracts.brokers import Holding, Payment
 from tests.runtime.node import clock
-from tests.runtime.venue import PRICES, RULES, Venue
+from tests.runtime.venue import CASH, PRICES, RULES, Venue
 
 
 class MarginVenue(Venue):
@@ -17,12 +17,16 @@ class MarginVenue(Venue):
         super().__init__(happens, random)
         self.positions["TLT"] = Decimal(-200)
         self.asset_rules = dict.fromkeys(PRICES, replace(RULES, short_step=Decimal(1), max_leverage=Decimal(20)))
-        self.settled, self.skew = [], timedelta(0)
+        self.skew = timedelta(0)
 
-    def pay(self, ticker, amount, listed_after=0):
+    def pay(self, ticker, amount, listed_after=0, type="financing"):
         self.cash -= Decimal(amount)
-        payment = Payment(f"p{len(self.settled)}", clock() + self.skew, ticker, Decimal(amount))
+        payment = Payment(f"p{len(self.settled)}", clock() + self.skew, ticker, Decimal(amount), type)
         self.settled.append((clock() + timedelta(seconds=listed_after), payment))
+
+    def move_money(self, amount, why, ticker=""):
+        self.surprises[CASH] += 1
+        self.pay(ticker, -amount, self.random.choice([0, 0, 3]), why)
 
     async def payments(self, since):
         await self._read()

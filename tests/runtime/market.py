@@ -16,7 +16,9 @@ def cents(price):
 
 
 class Market:
-    def __init__(self, random):
+    def __init__(self, random, closed):
+        self._closed = closed
+        """The tickers whose price stands still."""
         self.random, self.prices, self.lead = random, dict(PRICES), timedelta(0)
         self.believable = {ticker: {price} for ticker, price in PRICES.items()}
         """The true prices so far, and the wrong ones that no gateway could tell from them."""
@@ -28,17 +30,21 @@ class Market:
         self.lead = timedelta(seconds=seconds)
 
     def move(self, ticker, factor):
+        if ticker in self._closed:
+            return
         self.prices[ticker] = cents(self.prices[ticker] * Decimal(factor))
         self.believable[ticker].add(self.prices[ticker])
 
     def glitch_in_band(self, ticker):
+        if ticker in self._closed:
+            return
         price = cents(self.prices[ticker] * Decimal(self.random.choice(["0.7", "0.7", "0.9", "1.2"])))
         self.believable[ticker].add(price)
         self._wrong[ticker] = [Quote(price, price)]
 
     def glitch_out_of_band(self, ticker):
         """One tick, two that agree, or one that the feed gives four times. It may be in one side alone."""
-        if not self._wild[ticker]:
+        if ticker in self._closed or not self._wild[ticker]:
             return
         true = self.prices[ticker]
         wild = true * Decimal(self._wild[ticker].pop())
@@ -56,6 +62,8 @@ class Market:
         return {ticker: self._next(ticker) for ticker in PRICES}
 
     def _next(self, ticker):
+        if ticker in self._closed:
+            self._wrong[ticker].clear()
         tick = self._wrong[ticker].pop() if self._wrong[ticker] else Quote(self.prices[ticker], self.prices[ticker])
         return Quote(tick.bid, tick.ask, tick.time or self._now())
 

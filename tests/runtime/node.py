@@ -1,11 +1,10 @@
 """The production engine and dispatcher, on a clock that jumps and a store in memory. A node can die at any step."""
 
 import asyncio
-import selectors
 import sqlite3
 from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
-from functools import cache
+from functools import cache, lru_cache
 
 from msgspec.structs import replace
 
@@ -23,6 +22,7 @@ from gateway.storage import Store, StoreError
 from gateway.storage.schema import CREATE_MIGRATIONS, upgrade
 from gateway.storage.sqlite import _SQL_TYPES
 from tests.harness import MONDAY
+from tests.runtime.fake_loop import FakeLoop
 from tests.runtime.venue import PRICES
 
 ACCOUNT = "live"
@@ -38,6 +38,7 @@ CRASHES = {
 }
 STORE_FAULTS = {"commit that fails": 0.01, "commit that fails and lands": 0.01}
 FUNDING_PCT, BORROW_PCT = "0.25", "36"
+_QUIET_FEED = timedelta(seconds=5)
 PAPER = 'executor = "paper"'
 _RATES = f'funding_rate_pct = "{FUNDING_PCT}", borrow_rate_pct = "{BORROW_PCT}"'
 
@@ -57,33 +58,17 @@ def policy(settings=""):
     return replace(parsed, accounts=parsed.accounts | {ACCOUNT: replace(parsed.accounts[ACCOUNT], executor="venue")})
 
 
-class _Jumps(selectors.SelectSelector):
-    now = 0.0
-
-    def select(self, timeout=None):
-        assert timeout is not None, "every task waits, and nothing will wake one"
-        self.now += timeout
-        return []
-
-
-class _Loop(asyncio.SelectorEventLoop):
-    """Instead of waiting for the next timer, it moves its clock there."""
-
-    def __init__(self):
-        self._jumps = _Jumps()
-        super().__init__(self._jumps)
-
-    def time(self):
-        return self._jumps.now
-
-
 def on_fake_time(main):
-    with asyncio.Runner(loop_factory=_Loop) as runner:
-        return runner.run(main)
+    return FakeLoop().run(main)
 
 
 def clock():
-    return MONDAY + timedelta(seconds=asyncio.get_running_loop().time())
+    return _after(asyncio.get_running_loop().time())
+
+
+@lru_cache(1)
+def _after(seconds):
+    return MONDAY + timedelta(seconds=seconds)
 
 
 @cache
@@ -207,9 +192,19 @@ class Node:
     async def _feed(self, connection):
         while not self.died.is_set():
             with suppress(BrokerError, Problem):
-                if self._has_account:
-                    await self.run(take_feed, await connection.quotes(connection.tickers))
+                if self._has_account and self._are_news(quotes := await connection.quotes(PRICES)):
+                    await self.run(take_feed, quotes)
             await asyncio.sleep(1)
+
+    def _are_news(self, quotes):
+        """A price that stands still is only given every few seconds, which spares half of a history's commits."""
+        held, now = self.engine.ledger.quotes, self._clock()
+        return any(
+            (it := held.get(ticker)) is None
+            or (it.bid, it.ask, it.suspect) != (quote.bid, quote.ask, None)
+            or not timedelta(0) <= now - it.time < _QUIET_FEED
+            for ticker, quote in quotes.items()
+        )
 
     async def _protect(self, dispatcher):
         while self.concurrent and not self.died.is_set():

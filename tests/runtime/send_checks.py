@@ -3,7 +3,7 @@
 import asyncio
 from decimal import Decimal
 
-_MARGIN = Decimal("0.02")
+_MARGIN, _TICK = Decimal("0.02"), Decimal("0.01")
 # `intent_ttl`, the most that two steps of the clock can hide, and a commit.
 _LONGEST_WAIT = 3 + 4 + 1
 
@@ -29,9 +29,9 @@ class SendChecks:
             self._check_stop_order(order, placed, model)
             return
         assert placed.funded_by or waited <= _LONGEST_WAIT, f"order {order.id} was sent {waited:.0f} s late"
-        price = Decimal(model.admitted()[order.id]["price"])
+        price = order.price * placed.ratio
         # A short under the bid is sized at the bid, and may still fill as low as its bot allowed.
-        self.prices[order.id] = order.limit_price if order.short and placed.has_limit else price
+        self.prices[order.id] = order.limit_price * placed.ratio if order.short and placed.has_limit else price
         is_sound = price in self.market.believable[order.ticker]
         if placed.stop_id:
             assert is_sound, f"a stop sold on an unconfirmed glitch, at {price}"
@@ -71,7 +71,9 @@ class SendChecks:
         levels = [model.stops[id].level for id in (placed.stop_id, *moves)]
         last = next((it for it in reversed(levels) if it), None)
         own = levels[0] if placed.stop_id in model.orders else last
-        assert order.stop_price in (last, own), "a stop order has a level that nobody set"
+        # After a split a level may lie between two ticks, and goes to the one that is further from the market.
+        beyond = (placed.way * (it / placed.ratio - order.stop_price) for it in (last, own) if it)
+        assert any(0 <= it < _TICK for it in beyond), "a stop order has a level that nobody set"
         assert (order.time_in_force, order.opens) == ("gtc", False)
         self.seen["stop orders sent"] += 1
         self._check_stop(order, placed, model)
@@ -84,9 +86,11 @@ class SendChecks:
         best = min(prices) if way < 0 else max(prices) * (Decimal("1.3") if is_overcharged else 1)
         is_fixed = any(it.level and way * (price - it.level) <= 0 for it in stops)
         is_trailed = any(it.trail and way * (price - best * it.trail) <= 0 for it in stops)
-        assert is_fixed or is_trailed, "a stop fired before its level"
+        is_target = any(it.target and way * (price - it.target) >= 0 for it in stops)
+        assert is_fixed or is_trailed or is_target, "a stop fired before its level"
+        self.seen["closes at a take-profit"] += is_target
         self.seen["covers by a stop"] += way < 0
-        self.seen["sells by a trailing stop"] += not is_fixed
+        self.seen["sells by a trailing stop"] += not (is_fixed or is_target)
         self.seen["sells by a moved stop"] += bool(placed.moves)
 
     def _check_stop(self, order, placed, model):
@@ -100,8 +104,8 @@ class SendChecks:
         # One that an operator declared absent, and that arrived later, is the operator's mistake.
         earlier = [(self.venue.ticket(id), part) for id, part in self.sells.get(key, ()) if id not in self.resolved]
         sold = sum(min(part, _committed(ticket)) for ticket, part in earlier if ticket)
-        assert sold + order.quantity <= most, f"the stop of {key} sold twice"
-        self.sells.setdefault(key, []).append((order.id, order.quantity))
+        assert sold + placed.size <= most, f"the stop of {key} sold twice"
+        self.sells.setdefault(key, []).append((order.id, placed.size))
         # A restore may bring back the buy's stop as it was before it was moved.
         if placed.moves and (buy := model.orders.get(placed.stop_id)):
             before = sum(part for _, part in self.sells.get(placed.stop_id, ()))

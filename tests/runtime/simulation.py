@@ -10,31 +10,37 @@ from random import Random
 
 from structlog.testing import capture_logs
 
-from contracts.controls import Target
 from contracts.problems import Problem
-from gateway.core.breakers import set_state
 from gateway.core.decide import Submission
-from gateway.core.dispatch import resolve
-from gateway.core.orders import cancel
-from gateway.core.reconcile import adopt
 from gateway.core.restore import Copy
 from tests.harness import batch
+from tests.runtime import final_checks
+from tests.runtime.adoptions import AdoptionChecks
 from tests.runtime.bots import Bots
+from tests.runtime.corporate_actions import CorporateActions
 from tests.runtime.faults import Faults
-from tests.runtime.final_checks import check_orders_and_books, check_stops
 from tests.runtime.market import Market
-from tests.runtime.model import RESUMED, Model
+from tests.runtime.model import Model, decode
 from tests.runtime.node import ACCOUNT, CRASHES, STORE_FAULTS, Node, clock, new_disk, on_fake_time, policy
+from tests.runtime.operators import Operator
 from tests.runtime.send_checks import SendChecks
+from tests.runtime.shares import Shares, in_new_shares
 from tests.runtime.venue import FAULTS, Venue
 
 CHANCES = FAULTS | STORE_FAULTS | CRASHES | {"two dispatchers": 0.25, "lost reply": 0.1}
-_SETTINGS = 'cash_tolerance = 0\nfee_per_order = "0.05"\ncash_basis = "{}"'
+RAN_TO_THE_END, TRADED_LATE = "ran to the end", "traded in the last quarter"
+QUARTERS = [f"bots' orders in quarter {number}" for number in range(1, 5)]
+SHARED_SETTINGS = 'fee_per_order = "0.05"\n'
+_OPTIONS = {
+    'cash_basis = "running"': 0.5,
+    "limits.review_above_notional = 15000": 0.3,
+    "limits.max_drawdown_pct = 6": 0.3,
+}
 _COUNTED = "rebalance", "set_exits", "cancel"
-_MOVES = 14
-_CALM_SECONDS = 14
+_MOVES = 16
 # Longer than the broker takes to accept an order late and then to show it.
 _RESTORE_SECONDS = 10
+_LONGEST_WAIT = 300
 
 
 def simulate(seed, kind=None):
@@ -53,18 +59,27 @@ def simulate(seed, kind=None):
 
 
 class History:
-    chances, base_settings = CHANCES, _SETTINGS
+    chances, base_settings, is_paper, has_corporate_actions = (
+        CHANCES,
+        f"{SHARED_SETTINGS}cash_tolerance = 0",
+        False,
+        True,
+    )
     new_venue, new_model, new_bots, new_faults, new_send_checks = Venue, Model, Bots, Faults, SendChecks
 
     def __init__(self, seed):
         self.random, self.seen, self.disk = Random(seed), Counter(), new_disk()
-        self.settings = self.base_settings.format(self.random.choice(["arrival", "running"]))
+        options = (it for it, chance in _OPTIONS.items() if self.random.random() < chance)
+        self.settings = "\n".join([self.base_settings, *options])
         self.file = self.policy = policy(self.settings)
         self.venue, self.model = self.new_venue(self.happens, self.random), self.new_model(self.disk, ACCOUNT)
+        self.shares, self.operator = Shares(self.venue), Operator(self)
+        self.adoption_checks = AdoptionChecks(self.venue, self.seen)
         self.is_calm, self.node, self.acknowledged, self.broken = False, None, {}, []
-        self.market = self.bots = self.send_checks = self._copy = self._backup = None
+        self.market = self.bots = self.faults = self.send_checks = self._copy = self._backup = None
         self.clock_error, self.is_account_in_file, self._submissions = timedelta(0), True, {}
-        self.may_restart = asyncio.Event()
+        self.backups, self._quarter_of_move, self._quarter_of_order = [], {}, {}
+        self.may_restart, self._is_up = asyncio.Event(), asyncio.Event()
         self.may_restart.set()
 
     def happens(self, fault):
@@ -74,46 +89,88 @@ class History:
         return True
 
     @property
+    def ledger(self):
+        return self.node.engine.ledger
+
+    @property
     def account(self):
         return self.node.engine.ledger.accounts[ACCOUNT]
 
+    @property
+    def has_account(self):
+        """A wrong file may drop an account that has nothing at stake."""
+        return self.node is not None and ACCOUNT in self.ledger.policy.accounts
+
+    @property
+    def is_restoring(self):
+        return self._backup is not None or self.model.awaits_resume
+
+    def obstacle(self):
+        """What keeps a bot from entering, whatever it sends."""
+        if not self._is_up.is_set() or self.node.died.is_set() or self.is_restoring or not self.has_account:
+            return "the gateway, or the account, is not there"
+        controls = self.ledger.controls.values()
+        return next((it for it in controls if it.target.scope != "account" or it.target.name == ACCOUNT), None)
+
     async def live(self):
-        self.market = self.venue.market = Market(self.random)
+        self.market = self.venue.market = Market(self.random, self.venue.closed)
         self.send_checks = self.new_send_checks(self.venue, self.market, self.seen)
-        self.bots, faults = self.new_bots(self), self.new_faults(self)
-        work = self._keep_a_node_up(), self._keep_the_account(faults), self._keep_trading()
-        background = [asyncio.create_task(it) for it in work]
+        self.bots, self.faults = self.new_bots(self), self.new_faults(self)
+        self.model.on_adoption = self._noting(self.adoption_checks.check)
+        node = asyncio.create_task(self._keep_a_node_up())
+        others = [asyncio.create_task(it) for it in (self._keep_trading(), self.operator.keep_watch())]
         await asyncio.sleep(1)
-        moves = {self._cancel: 1.5, self._halt: 0.6, self._operate: 0.6} | self.bots.moves | faults.moves
-        started = []
-        for number, move in enumerate([self.bots.buy] * 2 + self.random.choices(list(moves), moves.values(), k=_MOVES)):
-            started.append(asyncio.create_task(move(f"key-{number}")))
-            await asyncio.sleep(self.random.choice([0, 0.1, 0.6, 1.5]))
-        await asyncio.sleep(2)
-        await asyncio.gather(*started)
+        await self._make_moves()
         self.is_calm = True
-        background.pop().cancel()
-        await asyncio.sleep(_CALM_SECONDS)
+        await asyncio.gather(*others)
+        self._count_orders()
         await self._check_the_end()
         self.send_checks.check_costs()
         assert not self.broken
+        assert not node.done(), node.exception()
+        node.cancel()
+        await self.node.kill()
+        self.seen.update(self.model.seen + self.venue.seen + Counter([RAN_TO_THE_END]))
+
+    async def _make_moves(self):
+        """Most wait until the operator has the account trading again. The others meet it as it is."""
+        moves = self.operator.moves | self.bots.moves | self.faults.moves
+        moves |= CorporateActions(self).moves if self.has_corporate_actions else {}
+        started = []
+        for number, move in enumerate(
+            [self.bots.buy] * 2 + self.random.choices(list(moves), moves.values(), k=_MOVES - 2)
+        ):
+            if self.random.random() < 0.7:
+                await self.until(lambda: not self.obstacle(), "an operator could not get the account going again")
+            self._quarter_of_move[key := f"key-{number}"] = QUARTERS[number * 4 // _MOVES]
+            started.append(asyncio.create_task(move(key)))
+            await asyncio.sleep(self.random.choice([0, 0.1, 0.6, 1.5]))
+        await asyncio.gather(asyncio.sleep(1.5), *started)
+
+    async def until(self, is_so, complaint):
+        for _ in range(_LONGEST_WAIT * 2):
+            assert not self.broken
+            if is_so():
+                return
+            await asyncio.sleep(0.5)
+        raise AssertionError(f"{complaint}: {self.obstacle()}")
+
+    def _count_orders(self):
+        went_out = Counter(it for id, it in self._quarter_of_order.items() if self.is_paper or self.venue.ticket(id))
+        self.seen.update(went_out)
+        self.seen[TRADED_LATE] += QUARTERS[-1] in went_out
         self.seen["orders admitted"] += len(self.send_checks.admitted_at)
         self.seen["orders at the broker"] += len(self.venue.tickets)
-        for task in background:
-            assert not task.done(), task.exception()
-            task.cancel()
-        await self.node.kill()
-
-    async def wait_for_payments(self):
-        """A cash account at this venue has none."""
 
     async def _check_the_end(self):
-        await self.wait_for_payments()
-        await check_orders_and_books(self)
+        await final_checks.check_left_alone(self)
+        await final_checks.check_recovery(self)
+        await final_checks.check_trading(self)
         await self._check_stops()
+        await final_checks.check_store(self)
 
     async def _check_stops(self):
-        await check_stops(self)
+        await final_checks.check_stops(self)
 
     def stop_node(self):
         if self.node:
@@ -121,39 +178,33 @@ class History:
 
     def back_up(self):
         self.disk.backup(backup := sqlite3.connect(":memory:"))
+        self.backups.append(backup)
         return backup
 
     async def restore(self, backup):
-        """The broker keeps its state. The operator follows the manual, and the bots send their keys again."""
-        if self._backup:
+        """The broker keeps its state. The bots send their keys again, some before the operator is done."""
+        if self._backup or backup not in self.backups:
             return
         self._backup = backup
-        async with asyncio.timeout(60):
-            while self._backup is backup:
-                self.stop_node()
-                await asyncio.sleep(0.5)
-        recovery = asyncio.create_task(self._recover())
+        self.stop_node()
+        await self.until(lambda: self._backup is not backup, "the store was never restored")
+        recovery = asyncio.create_task(self.until(lambda: not self.is_restoring, "a restore was never completed"))
         await asyncio.gather(recovery, *(self._retry(it, recovery) for it in list(self._submissions.values())))
 
     async def _retry(self, submission, recovery):
         await (recovery if self.random.random() < 0.7 else asyncio.sleep(self.random.uniform(0, 3)))
         await self._submit(submission)
 
-    async def _recover(self):
-        for _ in range(self.random.choice([1, 6, 6])):
-            if self.model.awaits_resume:
-                await asyncio.sleep(self.random.uniform(0.2, 3))
-                await self._operate()
-
     def _swap_disk(self):
         self.disk.close()
         self.disk, self._backup = self._backup, None
         self.model = self.model.restored_from(self.disk, self.venue.statements)
+        self.adoption_checks.note_restore()
         self.seen["restore" if self.venue.lists_history else "restore without the broker's history"] += 1
         ((last,),) = self.disk.execute("SELECT body FROM journal ORDER BY seq DESC LIMIT 1")
         self._copy = Copy(f"copy at {clock()}", datetime.fromisoformat(json.loads(last)["time"]))
         # The backup may be from before an earlier restore, after which a key was decided anew.
-        kept = dict(self.disk.execute("SELECT key, reply FROM decisions"))
+        kept = self.model.replies()
         self.acknowledged = {key: kept[key] for key in self.acknowledged if key in kept}
         if not self.venue.lists_history:
             self.send_checks.forget_what_was_sent()
@@ -163,14 +214,18 @@ class History:
             if self._backup:
                 await asyncio.sleep(_RESTORE_SECONDS)
                 self._noting(self._swap_disk)()
-            node = Node(self.disk, self.venue, self.happens, self._noting(self._check_call), self._clock)
+            node = Node(self.disk, self.shares, self.happens, self._noting(self._check_call), self._clock)
             self.is_account_in_file = ACCOUNT in self.file.accounts
             with suppress(Problem):
                 await node.start(self.file, self._dispatchers(), self._copy)
                 node.engine.writer.listeners.append(self._noting(self._check_commit))
                 self.node = node
-                await node.died.wait()
+                if not self._backup:
+                    self._is_up.set()
+                    await node.died.wait()
+            self._is_up.clear()
             await node.kill()
+            self._noting(self.model.catch_up)()
             await asyncio.sleep(self.random.choice([0, 0.3, 0.3, 3]))
             await self.may_restart.wait()
 
@@ -186,8 +241,12 @@ class History:
             self.model.check_send(order)
         assert not self.model.awaits_resume, f"a restored store sent a {call} before it was resumed"
         if call == "submit":
-            adds = self.model.adds_exposure(self.model.orders[order.id])
-            assert self.is_account_in_file or not adds, "an account that was kept for its stops bought"
+            placed = self.model.orders[order.id]
+            assert self.is_account_in_file or not self.model.adds_exposure(placed), (
+                "an account that was kept for its stops bought"
+            )
+            is_current = order.ticker in self.venue.closed or placed.ratio == self.shares.quoted.get(order.ticker, 1)
+            assert is_current, "an order in old shares was sent after a split"
             if self.send_checks:
                 self.send_checks.check_send(order, self.model)
 
@@ -209,31 +268,29 @@ class History:
         return checked
 
     async def _keep_trading(self):
-        while True:
-            await asyncio.sleep(0.5)
+        while not self.is_calm:
             self.venue.tick()
-
-    async def _keep_the_account(self, faults):
-        """A file may drop an account that has nothing at stake. Its bots then complain."""
-        while True:
-            await asyncio.sleep(2)
-            if self.node and ACCOUNT not in self.node.engine.ledger.policy.accounts:
-                await faults.mend_file("force")  # The name that took its place may have a halt.
+            await asyncio.sleep(0.5)
 
     async def send(self, key, *actions):
         """The ids of the orders that were admitted."""
-        self._submissions[key] = Submission(ACCOUNT, batch(*actions), key=key)
+        written = (in_new_shares(it, self.model.ratio(it["ticker"])) for it in actions)
+        self._submissions[key] = Submission(ACCOUNT, batch(*written), key=key)
         await self._submit(self._submissions[key])
-        verdicts = json.loads(self.acknowledged.get(key, "{}")).get("verdicts", ())
+        verdicts = decode(self.acknowledged.get(key, b"{}")).get("verdicts", ())
         for it in verdicts:
-            if it.get("code") == "not_replaced" or (it["status"] == "admitted" and it["action"] in _COUNTED):
-                self.seen[it.get("code", f"{it['action']} admitted")] += 1
-        return [it["order"]["id"] for it in verdicts if "order" in it]
+            if it["status"] == "rejected" or (it["status"] == "admitted" and it["action"] in _COUNTED):
+                self.seen[f"rejected as {it['code']}" if "code" in it else f"{it['action']} admitted"] += 1
+        ids = [it["order"]["id"] for it in verdicts if "order" in it]
+        if quarter := self._quarter_of_move.get(key.partition(".")[0]):
+            self._quarter_of_order |= dict.fromkeys(ids, quarter)
+        return ids
 
     async def _submit(self, submission):
-        for _ in range(300):
+        for _ in range(_LONGEST_WAIT):
+            await self._is_up.wait()
             try:
-                if self.node and await self._is_answered(submission):
+                if await self._is_answered(submission):
                     return
             except Problem as problem:
                 if problem.code == "key_reused":
@@ -248,36 +305,22 @@ class History:
         self.seen["repeated key"] += reply.repeated
         return not self.happens("lost reply")
 
-    async def _try(self, command, *args):
-        if self.node and ACCOUNT in self.node.engine.ledger.policy.accounts:
-            with suppress(Problem):
-                await self.node.run(command, *args)
-                self.seen[command.__name__] += 1
+    async def attempt(self, command, *args):
+        """Runs an operator's command once, and says whether it is known to have worked."""
+        return self.has_account and await self._refusal_of(command, args) is None
 
-    def _working_orders(self):
-        """A gateway that first started on a wrong file has never opened the account."""
-        return self.account.orders if self.node and ACCOUNT in self.node.engine.ledger.accounts else {}
+    async def insist(self, command, *args):
+        """Runs it until the gateway has answered, be it with a refusal."""
+        while True:
+            await self._is_up.wait()
+            if await self._refusal_of(command, args) not in ("store_unavailable", "stopping"):
+                return
+            await asyncio.sleep(0.4)
 
-    async def _cancel(self, _):
-        if orders := [id for id, it in self._working_orders().items() if not it.order.stop_price]:
-            await self._try(cancel, ACCOUNT, self.random.choice(orders), "on request")
-
-    async def _halt(self, _):
-        await self._try(set_state, Target("all"), self.random.choice(["reducing", "halted"]), "ada", "a drill")
-        await asyncio.sleep(1)
-        await self.lift_halt()
-
-    async def lift_halt(self):
-        await self._try(set_state, Target("all"), "active", "ada", "all clear")
-
-    async def _operate(self, _=None):
-        """What the manual asks of an operator, who can see the broker's own records."""
-        for id, tracked in list(self._working_orders().items()):
-            ticket = self.venue.ticket(id)
-            if tracked.status == "unknown" and ticket is None:
-                if self.send_checks:
-                    self.send_checks.resolved.add(id)
-                await self._try(resolve, ACCOUNT, id, None, "ada", "it is not there")
-        await self._try(adopt, ACCOUNT, "ada", "checked")
-        if self.model.awaits_resume:
-            await self._try(set_state, Target("account", ACCOUNT), "active", "ada", RESUMED)
+    async def _refusal_of(self, command, args):
+        try:
+            await self.node.run(command, *args)
+        except Problem as problem:
+            return problem.code
+        self.seen[command.__name__.strip("_")] += 1
+        return None

@@ -6,14 +6,13 @@ from decimal import Decimal
 from msgspec.structs import replace
 
 from contracts.orders import Report
-from tests.runtime.final_checks import matches
-from tests.runtime.margin.histories import Margin, Perpetual
+from tests.runtime.final_checks import check_recovery, eventually
 from tests.runtime.market import cents
-from tests.runtime.simulation import History
 
 _OFFERS = [{"stop_orders": "stop"}, {"stop_orders": "stop", "has_oco": True}, {"stop_orders": "stop_limit"}]
 # Longer than the pause after two refusals in a row, and then after three.
 _SECONDS_TO_REST = 90
+_TICK = Decimal("0.01")
 
 
 def way_of(order):
@@ -47,7 +46,7 @@ class HoldsStops:
 
     def _fill_somehow(self, ticket):
         order, way = ticket.order, way_of(ticket.order)
-        if order.stop_price:
+        if order.stop_price and order.ticker not in self.closed:
             price = self.market.prices[order.ticker]
             if way * (price - order.stop_price) <= 0 or (
                 order.target_price and way * (price - order.target_price) >= 0
@@ -75,15 +74,15 @@ class _SetsStopsOften:
         return levels | {"take_profit": "900%"} if is_long and self.random.random() < 0.5 else levels
 
 
-def _with_stop_orders(base):
+def with_stop_orders(base):
     class WithStopOrders(base):
         base_settings = f'exits_at = "broker"\n{base.base_settings}'
         new_venue = holding_stops(base.new_venue)
         new_bots = type("StoppingBots", (_SetsStopsOften, base.new_bots), {})
 
         async def _check_stops(self):
-            await self.lift_halt()
-            await _check_in_step(self)
+            await eventually(self, _check_in_step, _SECONDS_TO_REST, self.operator.look)
+            self.seen["stops at the broker at the end"] += len(self.venue.stops())
             if self.venue.stops() and self.random.random() < 0.5:
                 await _fall_while_down(self)
             await super()._check_stops()
@@ -91,39 +90,29 @@ def _with_stop_orders(base):
     return WithStopOrders
 
 
-async def _check_in_step(history):
-    for _ in range(_SECONDS_TO_REST):
-        if not (fault := _out_of_step(history)):
-            history.seen["stops at the broker at the end"] += len(history.venue.stops())
-            return
-        await asyncio.sleep(1)
-    raise AssertionError(fault)
-
-
-def _out_of_step(history):
+def _check_in_step(history):
     """From the venue's own records: no stop is left over, none is missing, and none could sell what is not there."""
     venue, account = history.venue, history.account
-    ours = [it for it in venue.stops() if it.order.id not in account.broker.foreign_orders]
-    # Nothing is promised of the orders that a restore lost, where the broker cannot list them.
-    known = [it for it in venue.tickets if venue.lists_history or it.order.id in history.model.orders]
     for ticker, rules in venue.asset_rules.items():
-        working = [it for it in known if it.is_open and it.order.ticker == ticker and not it.order.stop_price]
+        ratio, resting = history.model.ratio(ticker), venue.stops(ticker)
+        working = [it for it in venue.open_tickets if it.order.ticker == ticker and not it.order.stop_price]
         free = abs(venue.positions.get(ticker, 0)) - sum(_left(it) for it in working if not it.order.opens)
         exits = [it for it in account.exits.values() if it.ticker == ticker and it.stop_loss]
-        resting = [it for it in ours if it.order.ticker == ticker]
         for it in resting:
             armed = account.exits.get(history.model.orders[it.order.id].stop_id)
-            if armed is None or armed.stop_loss != it.order.stop_price or _left(it) > armed.quantity:
-                return f"order {it.order.id} rests for an exit that is gone or has changed"
-        lost = sum(_left(it) for it in venue.stops(ticker) if it not in ours) if venue.lists_history else 0
-        if (held := sum(map(_left, resting))) > max(free := free - lost, 0):
-            return f"the stops on {ticker} could sell more than is there"
+            is_alike = armed and abs(armed.stop_loss - it.order.stop_price / ratio) < _TICK
+            assert is_alike and _left(it) * ratio <= armed.quantity, (
+                "a stop rests for an exit that is gone or has changed"
+            )
+        assert (held := sum(map(_left, resting))) <= max(free, 0), (
+            f"the stops on {ticker} could sell more than is there"
+        )
         is_blocked = rules.buys_block_sells and any(it.order.opens for it in working)
-        is_excused = is_blocked or ticker not in history.model.listed or any(it.held_by or it.order_id for it in exits)
-        is_excused |= bool(account.broker.foreign_orders)
-        if not is_excused and held < min(free, sum(it.quantity for it in exits)):
-            return f"a stop on {ticker} is not at the broker"
-    return None
+        if not (is_blocked or any(it.held_by or it.order_id for it in exits)):
+            # The gateway keeps each part of a share.
+            step = rules.steps["gtc"]
+            whole = min(free * ratio // step, sum(it.quantity // step for it in exits)) * step
+            assert held * ratio >= whole, f"a stop on {ticker} is not at the broker"
 
 
 async def _fall_while_down(history):
@@ -135,27 +124,16 @@ async def _fall_while_down(history):
     await asyncio.sleep(1)
     price = cents(order.stop_price * (1 - way_of(order) * Decimal("0.01")))
     history.market.move(order.ticker, price / history.market.prices[order.ticker])
-    for _ in range(60):
-        if ticket.is_open:
-            history.venue.tick()
+    history.venue.fill_marketable(entries=False)
     history.seen["stops that sold while the gateway was down"] += ticket.now.status == "filled"
     history.may_restart.set()
-    for _ in range(_SECONDS_TO_REST):
-        await asyncio.sleep(1)
-        if matches(history) or history.account.broker.drift:
-            break
-    placed = history.model.orders.get(order.id)
-    assert placed is None or placed.quantity == ticket.now.filled_quantity, "a stop's fill was not booked"
-    # The venue may have liquidated first, or filled a stop order that a restore lost.
-    await history._operate()
+
+    def check_booked(_):
+        assert history.model.orders[order.id].quantity == ticket.now.filled_quantity, "a stop's fill was not booked"
+
+    await eventually(history, check_booked, _SECONDS_TO_REST, entries=False)
+    await check_recovery(history)
 
 
 def _left(ticket):
     return ticket.order.quantity - ticket.now.filled_quantity
-
-
-KINDS = {
-    "cash-stops": _with_stop_orders(History),
-    "margin-stops": _with_stop_orders(Margin),
-    "perpetual-stops": _with_stop_orders(Perpetual),
-}

@@ -5,6 +5,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import timedelta
 from decimal import Decimal
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from contracts.brokers import AssetRules, Holding, Holdings, PastOrder
 from contracts.orders import Order, Report
@@ -12,6 +15,7 @@ from executors.protocol import BrokerError
 from tests.harness import MONDAY
 
 PRICES = {"SPY": Decimal(500), "GLD": Decimal(200), "TLT": Decimal(100)}
+CASH = ""
 RULES = AssetRules({"day": Decimal(1), "gtc": Decimal(1)}, ((Decimal(0), Decimal("0.01")),))
 FAULTS = {
     "timeout before accepting": 0.02,
@@ -38,6 +42,8 @@ class Ticket:
     accepted_at: float = 0
     hidden_until: float = 0
     is_overcharged: bool = False
+    is_misreported: bool = False
+    """Whether a lookup has missed its latest fill."""
     reports: list[Report] = field(default_factory=lambda: [Report("open")])
 
     @property
@@ -48,9 +54,23 @@ class Ticket:
     def is_open(self):
         return self.now.status in ("open", "partially_filled")
 
+    @property
+    def is_resting(self):
+        return self.order.limit_price == self.order.price and not self.order.stop_price
+
+
+class Reading(NamedTuple):
+    """What had happened when the broker showed a balance."""
+
+    fills: list[tuple[Ticket, Decimal]]
+    surprises: Counter
+    payments: int
+
 
 class Venue:
     """`happens(name)` decides each fault. Without `random`, nothing takes time."""
+
+    is_isolated = False
 
     def __init__(self, happens, random=None):
         self.happens, self.random = happens, random
@@ -63,17 +83,36 @@ class Venue:
         """Each answer to `holdings`, as cash and positions."""
         self.cash, self.positions = Decimal(50000), {"GLD": Decimal(100), "TLT": Decimal(200)}
         self.tickets, self.foreign, self.asset_rules = [], set(), dict.fromkeys(PRICES, RULES)
+        self.surprises = Counter()
+        """By ticker, or `CASH`: the changes that no order made."""
+        self.settled, self.readings = [], {}
+        """Its payments, and a `Reading` for each balance that it has shown."""
+        self.closed, self.on_its_way = set(), []
+        """The tickers that do not trade just now, and the orders that are about to be accepted or filled late."""
+        self._by_id = {}
+
+    @property
+    def open_tickets(self):
+        return [it for it in self.tickets if it.is_open]
 
     @property
     def leverages(self):
         return {}
 
     def ticket(self, order_id):
-        return next((it for it in self.tickets if it.order.id == order_id), None)
+        return self._by_id.get(order_id)
 
     def trade(self, ticker, quantity, cost):
         self.cash -= cost
         self.positions[ticker] = self.positions.get(ticker, 0) + Decimal(quantity)
+
+    def trade_elsewhere(self, ticker, quantity):
+        self.surprises[ticker] += 1
+        self.trade(ticker, quantity, quantity * (self.market.prices if self.market else PRICES)[ticker])
+
+    def move_money(self, amount, why, ticker=""):
+        self.surprises[CASH] += 1
+        self.cash += amount
 
     def fill(self, ticket, quantity=None, price=None, fee=0):
         order, was = ticket.order, ticket.now
@@ -82,26 +121,39 @@ class Venue:
         self._book(order.ticker, quantity if order.side == "buy" else -quantity, price, fee)
         total = was.filled_quantity + quantity
         status = "filled" if total >= order.quantity else "partially_filled" if ticket.is_open else was.status
-        ticket.reports.append(Report(status, total, was.filled_value + value, was.fees + fee))
+        totals = {"filled_quantity": total, "filled_value": was.filled_value + value, "fees": was.fees + fee}
+        ticket.reports.append(replace(was, status=status, **totals))
+        ticket.is_misreported = False
 
     def end(self, ticket, status):
-        was = ticket.now
-        ticket.reports.append(Report(status, was.filled_quantity, was.filled_value, was.fees))
+        ticket.reports.append(replace(ticket.now, status=status))
+
+    def cancel_all(self, ticker):
+        for ticket in self.open_tickets:
+            if ticket.order.ticker == ticker:
+                self.end(ticket, "cancelled")
 
     def tick(self):
-        for ticket in self.tickets:
-            chance = 0.15 if ticket.order.limit_price == ticket.order.price else 0.7
-            if ticket.is_open and self.random.random() < chance:
+        for ticket in self.open_tickets:
+            if self.random.random() < (0.15 if ticket.is_resting else 0.7):
                 self._fill_somehow(ticket)
-        if self.happens("outside trade"):
-            self.trade("TLT", quantity := self.random.choice([-150, 7]), quantity * 99)
+        if "TLT" not in self.closed and self.happens("outside trade"):
+            self.trade_elsewhere("TLT", self.random.choice([-150, 7]))
+
+    def fill_marketable(self, entries):
+        for ticket in self.open_tickets:
+            if not ticket.is_resting and (entries or not ticket.order.opens):
+                self._fill_somehow(ticket)
 
     async def submit(self, order):
+        if order.ticker in self.closed:
+            self._record(order).reports = [refusal := Report("rejected", reason="the market is closed")]
+            return await self._reply(refusal)
         await self._lag()
         if self.happens("timeout before accepting"):
             await asyncio.Future()
         if self.happens("late acceptance"):
-            asyncio.get_running_loop().call_later(self.random.uniform(1, 4), self._accept, order)
+            self._later(self.random.uniform(1, 4), order.id, lambda: self._accept(order))
             await asyncio.Future()
         ticket = self._accept(order)
         if self.happens("timeout after accepting"):
@@ -117,24 +169,33 @@ class Venue:
         return await self._reply({it.id: report for it in orders if (report := self._found(it))})
 
     def _found(self, order):
-        if (ticket := self.ticket(order.id)) is None or asyncio.get_running_loop().time() < ticket.hidden_until:
+        if (ticket := self.ticket(order.id)) is None:
             return None
-        is_old = len(ticket.reports) > 1 and self.happens("old report")
-        return self.random.choice(ticket.reports[:-1]) if is_old else ticket.now
+        if asyncio.get_running_loop().time() < ticket.hidden_until:
+            ticket.is_misreported = True
+            return None
+        if len(ticket.reports) > 1 and self.happens("old report"):
+            ticket.is_misreported = True
+            return self.random.choice(ticket.reports[:-1])
+        return ticket.now
 
     async def cancel(self, order):
         await self._lag()
         if (ticket := self.ticket(order.id)) and ticket.is_open and not self.happens("lost cancel"):
             self.end(ticket, "cancelled")
-            if self.happens("fill after a cancel"):
-                asyncio.get_running_loop().call_later(self.random.uniform(0, 2), self._fill_somehow, ticket)
+            if order.ticker not in self.closed and self.happens("fill after a cancel"):
+                self._later(self.random.uniform(0, 2), order.id, lambda: self._fill_somehow(ticket))
 
     async def holdings(self):
         await self._read()
-        positions = {ticker: Holding(it, PRICES[ticker]) for ticker, it in self.positions.items() if it}
-        open_orders = frozenset(it.order.id for it in self.tickets if it.is_open) | self.foreign
+        positions, open_orders = self._holdings(), frozenset(it.order.id for it in self.open_tickets) | self.foreign
         self.statements.append((self.cash, {ticker: it.quantity for ticker, it in positions.items()}))
+        fills = [(it, it.now.filled_quantity) for it in self.tickets]
+        self.readings[self.cash] = Reading(fills, self.surprises.copy(), len(self.settled))
         return await self._reply(Holdings(self.cash, positions, open_orders))
+
+    def _holdings(self):
+        return {ticker: Holding(it, PRICES[ticker]) for ticker, it in self.positions.items() if it}
 
     async def past_orders(self, since):
         await self._read()
@@ -160,14 +221,27 @@ class Venue:
     def _book(self, ticker, quantity, price, fee):
         self.trade(ticker, quantity, quantity * price + fee)
 
-    def _accept(self, order):
+    def _later(self, seconds, order_id, act):
+        def arrive():
+            self.on_its_way.remove(order_id)
+            act()
+
+        self.on_its_way.append(order_id)
+        asyncio.get_running_loop().call_later(seconds, arrive)
+
+    def _record(self, order):
         self.tickets.append(ticket := Ticket(order, asyncio.get_running_loop().time()))
+        self._by_id.setdefault(order.id, ticket)
+        return ticket
+
+    def _accept(self, order):
+        ticket = self._record(order)
         is_opposed = any(
             it.is_open and (it.order.ticker, it.order.side) == (order.ticker, "buy") for it in self.tickets
         )
         if order.side == "sell" and is_opposed and self.asset_rules[order.ticker].buys_block_sells:
             ticket.reports = [Report("rejected", reason="a possible wash trade")]
-        elif self.happens("rejection"):
+        elif order.ticker in self.closed or self.happens("rejection"):
             ticket.reports = [Report("rejected", reason="no")]
         elif self.happens("hidden order"):
             ticket.hidden_until = asyncio.get_running_loop().time() + self.random.uniform(0, 5)
@@ -177,9 +251,11 @@ class Venue:
         order = ticket.order
         quantity = order.quantity - ticket.now.filled_quantity
         price = self.market.prices[order.ticker] if self.market else order.price
+        if order.ticker in self.closed:
+            return
         if order.limit_price and (price > order.limit_price if order.side == "buy" else price < order.limit_price):
             return
-        if quantity > 1 and self.happens("partial fill"):
+        if quantity >= 2 and self.happens("partial fill"):
             quantity = self.random.randrange(1, int(quantity))
         elif self.happens("overfill"):
             quantity += 2
@@ -197,5 +273,5 @@ class Venue:
         return answer
 
     async def _lag(self):
-        if self.random:
-            await asyncio.sleep(self.random.choice([0, 0, 0.02, 0.2]))
+        if self.random and (seconds := self.random.choice([0, 0, 0.02, 0.2])):
+            await asyncio.sleep(seconds)

@@ -5,7 +5,9 @@ from decimal import Decimal
 
 from structlog.testing import capture_logs
 
+from contracts.controls import Target
 from contracts.market import Quote
+from gateway.core.breakers import set_state
 from gateway.core.decide import Submission, decide
 from gateway.core.events import OrderPlaced
 from gateway.core.journal import decode_entry
@@ -27,14 +29,22 @@ class Protected(History):
             task.cancel()
         await self.node.kill()
 
+    async def _operate(self, _):
+        await self.operator.settle_with_broker()
+
+    async def _halt(self, _):
+        await self.attempt(set_state, Target("all"), self.random.choice(["reducing", "halted"]), "ada", "a drill")
+        await asyncio.sleep(1)
+        await self.attempt(set_state, Target("all"), "active", "ada", "all clear")
+
     async def _bot(self, key):
         protected = buy("SPY", quantity=self.random.choice([2, 7]), stop_loss="3%", take_profit="3%")
         action = self.random.choice([protected] * 3 + [sell("SPY", pct=50), sell("SPY", pct=100, limit_price=520)])
-        await self._try(decide, Submission(ACCOUNT, batch(action), key=key))
+        await self.attempt(decide, Submission(ACCOUNT, batch(action), key=key))
 
     async def _quote(self, _):
         price = Decimal(self.random.choice([470, 490, 500, 510, 530]))
-        await self._try(take_quotes, {"SPY": Quote(price, price)})
+        await self.attempt(take_quotes, {"SPY": Quote(price, price)})
 
     def check(self):
         """At every event of the journal, as it was stored."""

@@ -4,7 +4,6 @@ import asyncio
 from decimal import Decimal
 
 from tests.runtime.bots import Bots
-from tests.runtime.market import cents
 from tests.runtime.venue import PRICES
 
 _ENTRIES, _CLOSES = {1: "buy", -1: "short"}, {1: "sell", -1: "cover"}
@@ -13,7 +12,7 @@ _ENTRIES, _CLOSES = {1: "buy", -1: "short"}, {1: "sell", -1: "cover"}
 class SignedBots(Bots):
     def __init__(self, history):
         super().__init__(history)
-        self.history, self.pick = history, self.random.choice
+        self.pick = self.random.choice
         self.moves |= {self._rebalance: 0.5, self._reverse: 2, self._close_twice: 1}
         self._leverage = {"SPY": self.pick([2, 8, 20]), "GLD": 10, "TLT": 5}
 
@@ -21,6 +20,11 @@ class SignedBots(Bots):
         ticker = ticker or self.pick(list(PRICES))
         size = self.pick([{"notional": 30000}, {"quantity": 7}])
         await self.send(key, self._entry(ticker, self._way(ticker), 0.7) | size)
+
+    def small_entry(self, ticker):
+        held = self.history.model.books.held.get(ticker)
+        entry = self._entry(ticker, held.way if held else self.pick([1, -1]), 0) | {"quantity": 4}
+        return entry | ({"leverage": int(held.leverage)} if held and held.leverage else {})
 
     def _way(self, ticker):
         held = self.history.model.positions[ticker]
@@ -34,10 +38,11 @@ class SignedBots(Bots):
         return {"ticker": ticker, "action": self.pick([_CLOSES[way], _CLOSES[way], "close"])}
 
     def _stop(self, ticker, chance, way=None):
-        away = (way or self._way(ticker)) * Decimal(self.pick(["0.03", "0.05", "0.15"]))
-        level = cents(self.market.prices[ticker] * (1 - away))
-        stop = self.pick([{"stop_loss": str(level)}] * 2 + [{"trailing_stop": "6%"}])
-        return stop if self.random.random() < chance else {}
+        return self._levels(ticker, chance, (way or self._way(ticker)) * Decimal(self.pick(["0.03", "0.05", "0.15"])))
+
+    def _strategy_terms(self, ticker):
+        entry = self._entry(ticker, way := self._way(ticker), 0)
+        return {"direction": "long" if way > 0 else "short"} | {key: entry[key] for key in entry.keys() & {"leverage"}}
 
     def _order(self, ticker):
         way, is_held = self._way(ticker), self.history.model.positions[ticker]

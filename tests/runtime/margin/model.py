@@ -1,6 +1,5 @@
 """The simulation's model, for accounts that carry shorts. It holds the stored journal to their five invariants."""
 
-from collections import Counter
 from decimal import Decimal
 from fractions import Fraction as F
 
@@ -21,10 +20,33 @@ def check_move(order, before, after):
 class SignedModel(Model):
     def __init__(self, disk, account):
         super().__init__(disk, account)
-        self.books, self.fees, self.financing, self.seen = None, 0, 0, Counter()
+        self.books, self.fees, self.financing, self.paid_in = None, 0, 0, 0
         self._at_broker = {}
-        """The positions on which the journal says that the broker differs, as the broker has them."""
+        """By ticker, what the journal says that the broker has beyond the books."""
         self._capital = None
+
+    @property
+    def _earns_dividends(self):
+        return not self.books.is_isolated
+
+    def _receive(self, amount, why):
+        super()._receive(amount, why)
+        self.books.pay(None, -amount)
+        self.fees -= amount if why == "fee" else 0
+        self.paid_in += 0 if why == "fee" else amount
+
+    def _sell_in_lieu(self, ticker, quantity, price):
+        super()._sell_in_lieu(ticker, quantity, price)
+        self.books.trade(ticker, -quantity, price)
+
+    def differs_only_in_entry_prices(self, adopted):
+        """Reports have no times, so a perpetual's entry and close may be booked in another order than they filled in.
+
+        That moves profit between the balance and the entry price, and only a loss past the margin changes their sum.
+        """
+        ours = self.books.balance - sum(it.way * it.size * it.entry for it in self.books.held.values())
+        theirs = F(adopted["cash"]) + sum(F(it.get("margin", 0)) - F(it["cost"]) for it in adopted["positions"].values())
+        return self.books.is_isolated and (abs(ours - theirs) <= TOLERANCE or self.seen["close past the margin"] > 0)
 
     def adds_exposure(self, order):
         return order.opens
@@ -43,7 +65,7 @@ class SignedModel(Model):
     def _check_cash(self, theirs):
         ours = self.books
         invested = theirs.margin if ours.is_isolated else sum(it.cost for it in theirs.positions.values())
-        capital = theirs.cash + invested - (theirs.realised - theirs.fees - theirs.financing)
+        capital = theirs.cash + invested - (theirs.realised - theirs.fees - theirs.financing) - self.paid_in
         assert self._capital in (None, capital), "cash, margin and profit do not add up"
         self._capital = capital
         assert (theirs.fees, theirs.financing) == (self.fees, self.financing), "fees and financing do not add up"
@@ -54,11 +76,10 @@ class SignedModel(Model):
             assert ours.cash == theirs.cash, "cash is not what the fills add up to"
         for ticker in ours.held.keys() & theirs.positions.keys():
             it, position = ours.held[ticker], theirs.positions[ticker]
-            assert is_near(it.entry, position.avg_price) and is_near(it.margin, position.margin), "a position differs"
+            entry = position.avg_price * self.ratio(ticker)
+            assert is_near(it.entry, entry) and is_near(it.margin, position.margin), "a position differs"
 
     def _take(self, event, is_restore):
-        if event.get("account", self.account) != self.account:
-            return
         match event:
             case {"type": "AccountOpened", "kind": kind}:
                 self._open(kind == "perpetual", event)
@@ -66,7 +87,11 @@ class SignedModel(Model):
                 self._open(self.books.is_isolated, event)
             case {"type": "Reconciled", "drift": drift}:
                 found = drift["differences"] if drift else ()
-                self._at_broker = {it["name"]: it for it in found if it["kind"] == "position"}
+                self._at_broker = {
+                    it["name"]: (Decimal(it["broker"]) - Decimal(it["books"])) / self.ratio(it["name"])
+                    for it in found
+                    if it["kind"] == "position"
+                }
             case {"type": "Charged", "ticker": ticker, "amount": amount}:
                 self.books.pay(ticker, amount)
                 self.financing += Decimal(amount)
@@ -76,23 +101,20 @@ class SignedModel(Model):
     def _open(self, is_isolated, event):
         self.books, self._capital, self._at_broker = SignedBooks(is_isolated, event["cash"]), None, {}
         for ticker, it in event["positions"].items():
-            quantity, leverage = F(it["quantity"]), F(it["leverage"]) if is_isolated else None
+            quantity, leverage = F(it["quantity"]) / F(self.ratio(ticker)), F(it["leverage"]) if is_isolated else None
             terms = F(it["cost"]) / quantity, F(it.get("margin", 0)), leverage
             self.books.held[ticker] = Holding(abs(quantity), 1 if quantity > 0 else -1, *terms)
 
     def _claim(self, order):
         """By all that the journal knows, the order cannot cross zero, whichever of those at the broker fill first."""
         super()._claim(order)
-        sent = [it for it in self.orders.values() if it.ticker == order.ticker and it.is_sent and not it.ending]
+        sent = [it for it in self.working.values() if it.ticker == order.ticker and it.is_sent]
         held = self.positions[order.ticker]
         if order.opens:
             is_opposed = held * order.way < 0 or any(it.opens and it.way != order.way for it in sent)
             assert not is_opposed, "an order that was sent could cross zero"
             return
-        if gap := self._at_broker.get(order.ticker):
-            held = order.way * min(
-                order.way * it for it in (held, held + Decimal(gap["broker"]) - Decimal(gap["books"]))
-            )
+        held = order.way * min(order.way * it for it in (held, held + self._at_broker.get(order.ticker, 0)))
         closing = sum(it.outstanding for it in sent if not it.opens and it.way == order.way)
         assert closing <= order.way * held, (
             f"a {'sell' if order.way > 0 else 'cover'} that was sent could open a position"
@@ -122,13 +144,11 @@ class SignedModel(Model):
 class PaperModel(SignedModel):
     """On paper nothing surprises the gateway, so each fill is held to the invariants, with its fee."""
 
-    def _is_reconciled(self):
-        return True
-
     def _take(self, event, is_restore):
         match event:
             case {"type": "Liquidated", "ticker": ticker, "quantity": quantity, "price": price, "fee": fee}:
-                self._liquidate(ticker, Decimal(quantity), price, Decimal(fee))
+                ratio = self.ratio(ticker)
+                self._liquidate(ticker, Decimal(quantity) / ratio, Decimal(price) * ratio, Decimal(fee))
             case {"type": "Charged", "ticker": ticker, "amount": amount} if self.books.is_isolated:
                 assert F(amount) < self.books.held[ticker].margin + DUST, "a position lost more than its margin"
         super()._take(event, is_restore)

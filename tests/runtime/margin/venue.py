@@ -4,7 +4,7 @@ from decimal import Decimal
 
 from msgspec.structs import replace
 
-from contracts.brokers import Holding, Holdings
+from contracts.brokers import Holding
 from tests.runtime.margin.books import SignedBooks, decimal
 from tests.runtime.margin_venue import MarginVenue
 from tests.runtime.market import cents
@@ -15,8 +15,6 @@ FAULTS = {"payment": 0.04, "payment that is listed late": 0.3}
 
 class SignedVenue(MarginVenue):
     """It opens long 100 GLD and short 200 TLT."""
-
-    is_isolated = False
 
     def __init__(self, happens, random):
         super().__init__(happens, random)
@@ -45,9 +43,9 @@ class SignedVenue(MarginVenue):
         super().fill(ticket, quantity, price, fee)
         self.on_fill(order, before, self.books.quantity(order.ticker))
 
-    def pay(self, ticker, amount, listed_after=0):
-        super().pay(ticker, amount, listed_after)
-        self.books.pay(ticker, amount)
+    def pay(self, ticker, amount, listed_after=0, type="financing"):
+        super().pay(ticker, amount, listed_after, type)
+        self.books.pay(ticker if type == "financing" else None, amount)
         self._show()
 
     def tick(self):
@@ -58,18 +56,12 @@ class SignedVenue(MarginVenue):
                 amount = cents((quantity if self.is_isolated else -quantity) * self.market.prices[ticker] / 2000)
                 self.pay(ticker, amount, self.random.uniform(0, 6) * self.happens("payment that is listed late"))
 
-    async def holdings(self):
-        await self._read()
-        positions = {ticker: self._holding(it) for ticker, it in self.books.held.items()}
-        self.statements.append((self.cash, dict(self.positions)))
-        return await self._reply(Holdings(self.cash, positions, frozenset(it.order.id for it in self._open())))
+    def _holdings(self):
+        return {ticker: self._holding(it) for ticker, it in self.books.held.items()}
 
     def _holding(self, it):
         holding = Holding(decimal(it.way * it.size), decimal(it.entry))
         return replace(holding, leverage=decimal(it.leverage), margin=decimal(it.margin)) if it.leverage else holding
-
-    def _open(self):
-        return [it for it in self.tickets if it.is_open]
 
     def _accept(self, order):
         if order.leverage:
@@ -88,11 +80,9 @@ class SignedVenue(MarginVenue):
     def _liquidate(self):
         """All of a position at once, after it has cancelled the ticker's orders."""
         for ticker in list(self.books.held):
-            if self._is_called(ticker):
-                for ticket in self._open():
-                    if ticket.order.ticker == ticker:
-                        self.end(ticket, "cancelled")
-                self.trade(ticker, -self.positions[ticker], None)
+            if ticker not in self.closed and self._is_called(ticker):
+                self.cancel_all(ticker)
+                self.trade_elsewhere(ticker, -self.positions[ticker])
                 self.seen["liquidation"] += 1
 
     def _is_called(self, ticker):
