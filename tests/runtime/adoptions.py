@@ -36,7 +36,7 @@ class AdoptionChecks:
         causes = self._in_doubt.union(reading.surprises - self._adopted)
         causes |= self._settle(model, reading.fills, differing, is_surprised=bool(causes))
         if model.adoptions:
-            is_explained = causes or event["foreign_orders"] or model.differs_only_in_entry_prices(event)
+            is_explained = causes or reading.has_unlisted_payment or model.has_cash_of(event)
             assert differing <= causes and is_explained, "the books drifted, and nothing had happened"
         self._adopted = reading.surprises
         if len(self.venue.settled) > reading.payments:

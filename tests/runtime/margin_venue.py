@@ -28,6 +28,10 @@ class MarginVenue(Venue):
         self.surprises[CASH] += 1
         self.pay(ticker, -amount, self.random.choice([0, 0, 3]), why)
 
+    def _has_unlisted_payment(self):
+        """Or one that was listed only since the gateway can last have asked."""
+        return any(listed_at > clock() - timedelta(seconds=2) for listed_at, _ in self.settled)
+
     async def payments(self, since):
         await self._read()
         return [it for listed_at, it in self.settled if listed_at <= clock() and it.time >= since]

@@ -128,8 +128,8 @@ class Model:
         before, after = self._adopted.get(ticker, (0, inf))
         return after != inf and abs(after - before * ratio) < 1
 
-    def differs_only_in_entry_prices(self, adopted):
-        return False
+    def has_cash_of(self, adopted):
+        return self.cash == Decimal(adopted["cash"])
 
     def replies(self):
         return dict(self.disk.execute("SELECT key, reply FROM decisions WHERE key IS NOT NULL"))

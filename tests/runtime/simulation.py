@@ -37,7 +37,8 @@ _OPTIONS = {
     "limits.max_drawdown_pct = 6": 0.3,
 }
 _COUNTED = "rebalance", "set_exits", "cancel"
-_MOVES = 16
+# Besides the entry that each begins with.
+_MOVES_A_QUARTER = 3, 4, 3, 4
 # Longer than the broker takes to accept an order late and then to show it.
 _RESTORE_SECONDS = 10
 _LONGEST_WAIT = 300
@@ -137,14 +138,13 @@ class History:
         moves = self.operator.moves | self.bots.moves | self.faults.moves
         moves |= CorporateActions(self).moves if self.has_corporate_actions else {}
         started = []
-        for number, move in enumerate(
-            [self.bots.buy] * 2 + self.random.choices(list(moves), moves.values(), k=_MOVES - 2)
-        ):
-            if self.random.random() < 0.7:
-                await self.until(lambda: not self.obstacle(), "an operator could not get the account going again")
-            self._quarter_of_move[key := f"key-{number}"] = QUARTERS[number * 4 // _MOVES]
-            started.append(asyncio.create_task(move(key)))
-            await asyncio.sleep(self.random.choice([0, 0.1, 0.6, 1.5]))
+        for quarter, size in zip(QUARTERS, _MOVES_A_QUARTER, strict=True):
+            for move in self.bots.buy, *self.random.choices(list(moves), moves.values(), k=size):
+                if move == self.bots.buy or self.random.random() < 0.6:
+                    await self.until(lambda: not self.obstacle(), "an operator could not get the account going again")
+                self._quarter_of_move[key := f"key-{len(started)}"] = quarter
+                started.append(asyncio.create_task(move(key)))
+                await asyncio.sleep(self.random.choice([0, 0.1, 0.6, 1.5]))
         await asyncio.gather(asyncio.sleep(1.5), *started)
 
     async def until(self, is_so, complaint):

@@ -65,6 +65,7 @@ class Reading(NamedTuple):
     fills: list[tuple[Ticket, Decimal]]
     surprises: Counter
     payments: int
+    has_unlisted_payment: bool
 
 
 class Venue:
@@ -191,8 +192,11 @@ class Venue:
         positions, open_orders = self._holdings(), frozenset(it.order.id for it in self.open_tickets) | self.foreign
         self.statements.append((self.cash, {ticker: it.quantity for ticker, it in positions.items()}))
         fills = [(it, it.now.filled_quantity) for it in self.tickets]
-        self.readings[self.cash] = Reading(fills, self.surprises.copy(), len(self.settled))
+        self.readings[self.cash] = Reading(fills, self.surprises.copy(), len(self.settled), self._has_unlisted_payment())
         return await self._reply(Holdings(self.cash, positions, open_orders))
+
+    def _has_unlisted_payment(self):
+        return False
 
     def _holdings(self):
         return {ticker: Holding(it, PRICES[ticker]) for ticker, it in self.positions.items() if it}

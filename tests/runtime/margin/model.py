@@ -23,7 +23,7 @@ class SignedModel(Model):
         self.books, self.fees, self.financing, self.paid_in = None, 0, 0, 0
         self._at_broker = {}
         """By ticker, what the journal says that the broker has beyond the books."""
-        self._capital = None
+        self._capital = self._compared = None
 
     @property
     def _earns_dividends(self):
@@ -39,14 +39,16 @@ class SignedModel(Model):
         super()._sell_in_lieu(ticker, quantity, price)
         self.books.trade(ticker, -quantity, price)
 
-    def differs_only_in_entry_prices(self, adopted):
+    def has_cash_of(self, adopted):
         """Reports have no times, so a perpetual's entry and close may be booked in another order than they filled in.
 
         That moves profit between the balance and the entry price, and only a loss past the margin changes their sum.
         """
+        if not self.books.is_isolated:
+            return self.books.cash == F(adopted["cash"])
         ours = self.books.balance - sum(it.way * it.size * it.entry for it in self.books.held.values())
         theirs = F(adopted["cash"]) + sum(F(it.get("margin", 0)) - F(it["cost"]) for it in adopted["positions"].values())
-        return self.books.is_isolated and (abs(ours - theirs) <= TOLERANCE or self.seen["close past the margin"] > 0)
+        return abs(ours - theirs) <= TOLERANCE or self.seen["close past the margin"] > 0
 
     def adds_exposure(self, order):
         return order.opens
@@ -64,6 +66,10 @@ class SignedModel(Model):
 
     def _check_cash(self, theirs):
         ours = self.books
+        figures = theirs.cash, theirs.realised, theirs.fees, theirs.financing, ours.cash, self.fees, self.financing
+        if self._compared == (now := (figures, theirs.positions.copy(), ours.held.copy())):
+            return  # Fractions are slow, and most commits move no money.
+        self._compared = now
         invested = theirs.margin if ours.is_isolated else sum(it.cost for it in theirs.positions.values())
         capital = theirs.cash + invested - (theirs.realised - theirs.fees - theirs.financing) - self.paid_in
         assert self._capital in (None, capital), "cash, margin and profit do not add up"
