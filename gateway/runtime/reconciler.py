@@ -126,8 +126,9 @@ class Reconciler:
         found = differences(ledger, connection.name, holdings) if broker.opened else ()
         may_be_payment = self._payments.may_explain(found)
         if found:
-            # A protective sell can fill during the call, whose answer may then be older than the books.
-            has_moved = connection.account.portfolio.positions != before.positions
+            # A protective sell can fill during the call, or a transfer be posted. The answer may be older than that.
+            books = connection.account.portfolio
+            has_moved = (books.cash, books.positions) != (before.cash, before.positions)
             await self._look_up(self._related(found), holdings)
             if not broker.drift and is_owed_to_doubt(connection.account, found):
                 self._explaining_orders = self._in_doubt()

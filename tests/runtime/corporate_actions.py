@@ -52,7 +52,8 @@ class CorporateActions:
         prices = history.market.believable[ticker]
         fitting = [it for it, most in _RATIOS.items() if max(prices) < min(prices) * most]
         ratios = [it for it in fitting if not history.model.may_have_adopted(ticker, _FACTORS[it])]
-        if not ratios or ticker in history.shares.quoted or venue.closed or history.is_restoring:
+        is_open = history.is_paper or history.model.adoptions
+        if not (ratios and is_open) or ticker in history.shares.quoted or venue.closed or history.is_restoring:
             return
         venue.closed.add(ticker)
         history.backups.clear()

@@ -49,7 +49,7 @@ async def check_trading(history):
     ticker = history.random.choice(list(PRICES))
     for turn in range(_MOST_ORDERS_TRIED):
         for id, it in list(history.account.orders.items()):
-            if it.order.ticker == ticker and it.order.opens:
+            if it.order.ticker == ticker and not it.exit_id:
                 await history.attempt(cancel, ACCOUNT, id, "on request")
         await eventually(history, lambda _: _check_ready(history, ticker), _SECONDS_TO_SELL, history.operator.look)
         ids = await history.send(f"last.{turn}", history.bots.small_entry(ticker))
@@ -101,7 +101,7 @@ def matches(history):
 
 def _may_await_a_payment(history):
     """Those 2 minutes are skipped, as if the machine had been suspended, since they would double a history's cost."""
-    if history.is_paper or not hasattr(history.venue, "payments") or history.obstacle():
+    if history.is_paper or not hasattr(history.venue, "payments") or not history.is_up or history.account.broker.drift:
         return False
     is_busy = any(it.status in ("new", "sent") for it in history.account.orders.values())
     return not (is_busy or matches(history))
@@ -145,7 +145,7 @@ def _check_all_well(history):
 def _check_ready(history, ticker):
     _check_all_well(history)
     account, quote = history.account, history.ledger.quotes[ticker]
-    assert not any(it.order.ticker == ticker and it.order.opens for it in account.orders.values()), "a cancel is stuck"
+    assert not any(it.order.ticker == ticker and not it.exit_id for it in account.orders.values()), "a cancel is stuck"
     assert account.portfolio.available_cash() >= 2000, "a deposit never arrived"
     is_true = quote.bid * history.model.ratio(ticker) == history.market.prices[ticker]
     assert is_true and not quote.suspect and abs(history._clock() - quote.time).total_seconds() < 30, (

@@ -103,12 +103,16 @@ class History:
         return self.node is not None and ACCOUNT in self.ledger.policy.accounts
 
     @property
+    def is_up(self):
+        return self._is_up.is_set() and not self.node.died.is_set() and self.has_account
+
+    @property
     def is_restoring(self):
         return self._backup is not None or self.model.awaits_resume
 
     def obstacle(self):
         """What keeps a bot from entering, whatever it sends."""
-        if not self._is_up.is_set() or self.node.died.is_set() or self.is_restoring or not self.has_account:
+        if not self.is_up or self.is_restoring:
             return "the gateway, or the account, is not there"
         controls = self.ledger.controls.values()
         return next((it for it in controls if it.target.scope != "account" or it.target.name == ACCOUNT), None)

@@ -240,9 +240,8 @@ class Venue:
 
     def _accept(self, order):
         ticket = self._record(order)
-        is_opposed = any(
-            it.is_open and (it.order.ticker, it.order.side) == (order.ticker, "buy") for it in self.tickets
-        )
+        others = (it.order for it in self.open_tickets if not it.order.stop_price)
+        is_opposed = any((it.ticker, it.side) == (order.ticker, "buy") for it in others)
         if order.side == "sell" and is_opposed and self.asset_rules[order.ticker].buys_block_sells:
             ticket.reports = [Report("rejected", reason="a possible wash trade")]
         elif order.ticker in self.closed or self.happens("rejection"):
