@@ -1,4 +1,4 @@
-"""The splits, dividends, fees and mergers of a history. An operator posts each, and the broker makes it in its own time."""
+"""The splits, dividends, fees and mergers of a history. An operator posts them, and the broker follows."""
 
 import asyncio
 from datetime import timedelta

@@ -45,6 +45,12 @@ class FakeLoop(asyncio.AbstractEventLoop):
     def create_task(self, coro, **options):
         return asyncio.Task(coro, loop=self, **options)
 
+    def run_in_executor(self, executor, work, *args):
+        """At once, since fake time would run on while a thread worked."""
+        future = self.create_future()
+        future.set_result(work(*args))
+        return future
+
     def get_debug(self):
         return False
 

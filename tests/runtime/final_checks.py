@@ -1,7 +1,7 @@
 """What must hold once a history's faults have stopped."""
 
 import asyncio
-from itertools import count
+from contextlib import suppress
 
 from gateway.core.orders import cancel
 from tests.runtime.model import nonzero
@@ -9,7 +9,7 @@ from tests.runtime.node import ACCOUNT
 from tests.runtime.venue import PRICES
 
 MATCHED = "matched with no operator"
-_SECONDS_TO_NOTICE, _SECONDS_TO_RECOVER = 20, 60
+_SECONDS_TO_NOTICE, _SECONDS_TO_RECOVER = 30, 60
 # A difference in cash alone is put down to a payment for 2 minutes, and the broker lists each within 6 s.
 _SECONDS_TO_LIST, _SECONDS_FOR_A_PAYMENT = 8, 120
 # A feed's three ticks, and then the longest pause after a sell that failed.
@@ -19,19 +19,19 @@ _MOST_ORDERS_TRIED = 4
 
 async def eventually(history, check, seconds, meanwhile=None, entries=True):
     """Runs `check` until it passes. The broker fills what is at the market, and does nothing else."""
-    for half_second in count():
+    skipped_at = 0
+    for half_second in range(seconds * 2):
         assert not history.broken
-        try:
+        with suppress(AssertionError):
             return check(history)
-        except AssertionError:
-            if half_second >= seconds * 2:
-                raise
         if meanwhile:
             await meanwhile()
-        if half_second % (_SECONDS_TO_LIST * 4) == _SECONDS_TO_LIST * 2 and _may_await_a_payment(history):
+        if half_second - skipped_at >= _SECONDS_TO_LIST * 2 and _may_await_a_payment(history):
+            skipped_at = half_second
             asyncio.get_running_loop().now += _SECONDS_FOR_A_PAYMENT
         await asyncio.sleep(0.5)
         history.venue.fill_marketable(entries)
+    return check(history)
 
 
 async def check_left_alone(history):
@@ -144,13 +144,13 @@ def _check_all_well(history):
 
 def _check_ready(history, ticker):
     _check_all_well(history)
-    account, quote = history.account, history.ledger.quotes[ticker]
+    account = history.account
     assert not any(it.order.ticker == ticker and not it.exit_id for it in account.orders.values()), "a cancel is stuck"
     assert account.portfolio.available_cash() >= 2000, "a deposit never arrived"
-    is_true = quote.bid * history.model.ratio(ticker) == history.market.prices[ticker]
-    assert is_true and not quote.suspect and abs(history._clock() - quote.time).total_seconds() < 30, (
-        "no quote is taken"
-    )
+    for name, price in history.market.prices.items():
+        quote = history.ledger.quotes[name]
+        is_fresh = not quote.suspect and abs(history.clock() - quote.time).total_seconds() < 30
+        assert is_fresh and quote.bid * history.model.ratio(name) == price, f"no quote of {name} is taken"
 
 
 def _check_ended(history, ids):

@@ -282,7 +282,8 @@ class Model:
             case "QuestionAsked", {"asked": asked}:
                 self._questions[asked["question"]["id"]] = asked
             case "QuestionClosed", {"id": id, "outcome": outcome}:
-                assert (asked := self._questions.pop(id, None)), "a question was answered twice"
+                assert id in self._questions, "a question was answered twice"
+                asked = self._questions.pop(id)
                 self._answered = asked if outcome == "answered" else None
             case "CashMoved", {"amount": amount, "key": key}:
                 assert key not in self._transfers, "a transfer was booked twice"

@@ -26,7 +26,7 @@ class Operator:
     def __init__(self, history):
         self.history, self.random, self.venue, self.seen = history, history.random, history.venue, history.seen
         self.moves = {self._cancel: 1.2, self.halt: 0.6, self._plan_transfer: 0.5}
-        self._transfers = []
+        self._transfers, self.paid_in = [], 0
 
     async def keep_watch(self):
         while not self.history.is_calm:
@@ -136,6 +136,7 @@ class Operator:
         """It is posted once the money has moved, or else left to the broker's list of payments or to an adoption."""
         history, amount, key = self.history, Decimal(amount), f"transfer {self.seen['transfer']}"
         self.seen["transfer"] += 1
+        self.paid_in += max(0, amount)
         self.venue.move_money(amount, "transfer")
         if history.account.is_paper or self._gets_round_to_it(0.7):
             for _ in range(self.random.choice([1, 2])):
@@ -157,11 +158,9 @@ class Operator:
         stopped = {it.target: it.tripped for it in history.ledger.controls.values() if it.tripped != "unconfigured"}
         for target, cause in (stopped | ({_OWN: "restored"} if history.model.awaits_resume else {})).items():
             is_ready = is_hasty or not is_in_doubt or (target != _OWN and not cause)
-            if is_ready and (target.scope != "account" or target == _OWN):
-                if await history.attempt(
-                    set_state, target, "active", "ada", RESUMED if target == _OWN else "all clear"
-                ):
-                    self.seen[f"resumed after {cause or 'a halt'}"] += 1
+            is_ours, why = target.scope != "account" or target == _OWN, RESUMED if target == _OWN else "all clear"
+            if is_ready and is_ours and await history.attempt(set_state, target, "active", "ada", why):
+                self.seen[f"resumed after {cause or 'a halt'}"] += 1
 
 
 def _confirm_quote(tx, ticker, price):

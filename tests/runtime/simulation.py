@@ -218,7 +218,7 @@ class History:
             if self._backup:
                 await asyncio.sleep(_RESTORE_SECONDS)
                 self._noting(self._swap_disk)()
-            node = Node(self.disk, self.shares, self.happens, self._noting(self._check_call), self._clock)
+            node = Node(self.disk, self.shares, self.happens, self._noting(self._check_call), self.clock)
             self.is_account_in_file = ACCOUNT in self.file.accounts
             with suppress(Problem):
                 await node.start(self.file, self._dispatchers(), self._copy)
@@ -236,7 +236,7 @@ class History:
     def _dispatchers(self):
         return 1 + self.happens("two dispatchers")
 
-    def _clock(self):
+    def clock(self):
         return clock() + self.clock_error
 
     def _check_call(self, call, order):

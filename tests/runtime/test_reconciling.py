@@ -15,6 +15,7 @@ from gateway.core.dispatch import resolve
 from gateway.core.policy import apply_file
 from gateway.core.quotes import take_quotes
 from gateway.core.reconcile import adopt, differences, reconcile
+from gateway.core.transfers import move_cash
 from tests.harness import buy, outcomes, sell
 from tests.runtime.node import ACCOUNT
 from tests.runtime.rig import rigged, wait
@@ -196,3 +197,22 @@ async def test_an_account_that_a_reload_drops_during_its_first_comparison_is_lef
     with pytest.raises(Problem, match=ACCOUNT):
         await rig.run(reconcile, Holdings(Decimal(5), {}, frozenset()), ())
     assert not rig.account.broker.opened
+
+
+@rigged()
+async def test_a_balance_from_before_a_posted_withdrawal_is_never_the_drift_to_adopt(rig):
+    holdings, readings = rig.venue.holdings, []
+
+    async def withdraw_during_the_second_reply():
+        readings.append(await holdings())
+        if len(readings) == 2:
+            rig.venue.cash -= 1000
+            await rig.run(move_cash, Decimal(-1000), "ada", "rent")
+        return readings[-1]
+
+    rig.venue.trade("TLT", 7, 0)
+    rig.venue.holdings = withdraw_during_the_second_reply
+    while not drift(rig):
+        await wait(0.1)
+    await rig.run(adopt, "ada", "a gift")
+    assert (rig.account.portfolio.cash, rig.account.portfolio.quantity("TLT")) == (49000, 207)

@@ -404,3 +404,13 @@ def test_an_executor_with_default_rules_gets_no_short_and_no_perpetual_entry_and
         assert outcomes(decision) == ["not_shortable", bought, "admitted"]
 
     run()
+
+
+@margin()
+async def test_of_transfers_that_are_listed_together_only_those_that_nobody_posted_are_booked(rig):
+    for amount in (4000, 5000, 6000):
+        rig.venue.pay("", -amount, type="transfer")
+    await rig.run(move_cash, Decimal(5000), "ada", "wired")
+    await wait(8)
+    assert [it["amount"] for it in rig.events("CashMoved")] == ["5000", "4000", "6000"]
+    assert (rig.account.portfolio.cash, rig.stopped_by) == (65000, None)

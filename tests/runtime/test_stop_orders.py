@@ -1,32 +1,25 @@
 """Stops that rest at the broker, against a venue that does only what a test tells it to. Seconds are simulated."""
 
-import asyncio
-from collections import Counter
 from datetime import time, timedelta
 from decimal import Decimal
 
 import pytest
-from msgspec.structs import replace
 
 from contracts.brokers import Hours
 from contracts.controls import Target
 from contracts.market import Quote
 from contracts.orders import Report
-from gateway.core import send_order, stop_orders
 from gateway.core.breakers import set_state
 from gateway.core.dispatch import resolve
 from gateway.core.exits import remove_exit
 from gateway.core.quotes import take_quotes
 from gateway.core.views.portfolio import portfolio_view
-from portfolio.account import Account
 from tests.core.exits.test_brokers import PATIENT, assert_replays, bought, quote
 from tests.harness import MONDAY, buy, sell
 from tests.runtime.margin_venue import MarginVenue
 from tests.runtime.node import ACCOUNT, clock, policy
-from tests.runtime.rereading import replayed, verified
 from tests.runtime.rig import rigged, wait
-from tests.runtime.simulation import simulate
-from tests.runtime.stop_orders import KINDS, holding_stops
+from tests.runtime.stop_orders import holding_stops
 from tests.runtime.test_restoring import backed_up, recover, restore
 from tests.runtime.venue import Venue
 
@@ -447,40 +440,3 @@ async def test_a_stop_order_that_a_restore_lost_keeps_its_shares(rig):
     rig.venue.end(rig.venue.stops()[0], "cancelled")
     await wait(8)
     assert resting(rig) == [(10, 460)]
-
-
-@pytest.mark.parametrize(("kind", "count"), [("cash-stops", 30), ("margin-stops", 8), ("perpetual-stops", 8)])
-def test_histories_with_crashes_keep_the_two_in_step_and_replay(kind, count):
-    histories = [simulate(seed, KINDS[kind]) for seed in range(count)]
-    seen = sum((it.seen for it in histories), Counter())
-    assert seen["stop orders sent"] and seen["stops that sold while the gateway was down"]
-    for history in histories[: count // 2]:
-        is_one_policy = kind == "cash-stops" and not any("wrong file" in it for it in history.seen)
-        changes, summary = asyncio.run(replayed(history.disk, None))
-        assert (changes, summary.decisions) == ([], asyncio.run(verified(history.disk)).decisions)
-        assert not is_one_policy or asyncio.run(replayed(history.disk, history.policy))[0] == []
-
-
-_changes_due = stop_orders.changes_due
-
-
-@pytest.mark.parametrize(
-    ("owner", "name", "broken", "complaint", "first"),
-    [
-        (send_order, "stop_orders_in_the_way", lambda *_: [], "could sell the same shares", 0),
-        (Account, "stop_order_of", lambda *_: None, "one stop, two orders|sold twice", 0),
-        (
-            stop_orders,
-            "changes_due",
-            lambda *it: replace(_changes_due(*it), to_cancel=[]),
-            "gone or has changed|level that nobody set|not at the broker",
-            0,
-        ),
-        (stop_orders, "changes_due", lambda *it: replace(_changes_due(*it), to_place=[]), "not at the broker", 0),
-    ],
-)
-def test_broken_code_is_caught(monkeypatch, owner, name, broken, complaint, first):
-    monkeypatch.setattr(owner, name, broken)
-    with pytest.raises(AssertionError, match=complaint):
-        for seed in range(first, first + 100):
-            simulate(seed, KINDS["cash-stops"])

@@ -192,7 +192,9 @@ class Venue:
         positions, open_orders = self._holdings(), frozenset(it.order.id for it in self.open_tickets) | self.foreign
         self.statements.append((self.cash, {ticker: it.quantity for ticker, it in positions.items()}))
         fills = [(it, it.now.filled_quantity) for it in self.tickets]
-        self.readings[self.cash] = Reading(fills, self.surprises.copy(), len(self.settled), self._has_unlisted_payment())
+        self.readings[self.cash] = Reading(
+            fills, self.surprises.copy(), len(self.settled), self._has_unlisted_payment()
+        )
         return await self._reply(Holdings(self.cash, positions, open_orders))
 
     def _has_unlisted_payment(self):

@@ -47,7 +47,9 @@ class SignedModel(Model):
         if not self.books.is_isolated:
             return self.books.cash == F(adopted["cash"])
         ours = self.books.balance - sum(it.way * it.size * it.entry for it in self.books.held.values())
-        theirs = F(adopted["cash"]) + sum(F(it.get("margin", 0)) - F(it["cost"]) for it in adopted["positions"].values())
+        theirs = F(adopted["cash"]) + sum(
+            F(it.get("margin", 0)) - F(it["cost"]) for it in adopted["positions"].values()
+        )
         return abs(ours - theirs) <= TOLERANCE or self.seen["close past the margin"] > 0
 
     def adds_exposure(self, order):
