@@ -49,12 +49,15 @@ class CorporateActions:
     async def _split(self, key):
         """As over a night, the ticker's market is closed until the books, the price and the broker have all split."""
         history, venue, ticker = self.history, self.venue, self.random.choice(list(PRICES))
+        await history.bots.buy(key, ticker)
+        await asyncio.sleep(0.4)
         prices = history.market.believable[ticker]
         fitting = [it for it, most in _RATIOS.items() if max(prices) < min(prices) * most]
         ratios = [it for it in fitting if not history.model.may_have_adopted(ticker, _FACTORS[it])]
         is_open = history.is_paper or history.model.adoptions
         if not (ratios and is_open) or ticker in history.shares.quoted or venue.closed or history.is_restoring:
             return
+        venue.fill_marketable(entries=True)  # At the close, to be reported after the split.
         venue.closed.add(ticker)
         history.backups.clear()
         night = asyncio.create_task(asyncio.sleep(_CLOSED_SECONDS))

@@ -15,6 +15,7 @@ _SECONDS_TO_LIST, _SECONDS_FOR_A_PAYMENT = 8, 120
 # A feed's three ticks, and then the longest pause after a sell that failed.
 _SECONDS_TO_FIRE, _SECONDS_TO_SELL = 6, 75
 _MOST_ORDERS_TRIED = 4
+_NEVER_SENT = "never sent: "
 
 
 async def eventually(history, check, seconds, meanwhile=None, entries=True):
@@ -183,8 +184,9 @@ def _check_fate(history, id, order, may_be_behind=False):
         assert not order.quantity, f"order {id} has a fill that never happened"
         assert order.ending or is_waiting or tracked.status == "unknown", f"order {id} was lost"
         if order.is_sent and order.ending:
-            assert order.reason.startswith("resolved by"), f"order {id} was given up without evidence"
+            assert order.reason.startswith(("resolved by", _NEVER_SENT)), f"order {id} was given up without evidence"
         return
+    assert not order.reason.startswith(_NEVER_SENT), f"order {id} is said not to have been sent"
     booked, real = (order.quantity, order.value), (ticket.now.filled_quantity, ticket.now.filled_value)
     assert booked <= real, f"order {id} has a fill that never happened"
     if order.ending and (may_be_behind or history.adoption_checks.settled.get(id) == real[0]):

@@ -146,6 +146,7 @@ class History:
             for move in self.bots.buy, *self.random.choices(list(moves), moves.values(), k=size):
                 if move == self.bots.buy or self.random.random() < 0.6:
                     await self.until(lambda: not self.obstacle(), "an operator could not get the account going again")
+                assert not self.broken
                 self._quarter_of_move[key := f"key-{len(started)}"] = quarter
                 started.append(asyncio.create_task(move(key)))
                 await asyncio.sleep(self.random.choice([0, 0.1, 0.6, 1.5]))
@@ -153,8 +154,7 @@ class History:
 
     async def until(self, is_so, complaint):
         for _ in range(_LONGEST_WAIT * 2):
-            assert not self.broken
-            if is_so():
+            if self.broken or is_so():
                 return
             await asyncio.sleep(0.5)
         raise AssertionError(f"{complaint}: {self.obstacle()}")
@@ -249,10 +249,18 @@ class History:
             assert self.is_account_in_file or not self.model.adds_exposure(placed), (
                 "an account that was kept for its stops bought"
             )
-            is_current = order.ticker in self.venue.closed or placed.ratio == self.shares.quoted.get(order.ticker, 1)
-            assert is_current, "an order in old shares was sent after a split"
+            self._check_shares(placed)
             if self.send_checks:
                 self.send_checks.check_send(order, self.model)
+
+    def _check_shares(self, placed):
+        ticker, held = placed.ticker, self.model.positions[placed.ticker]
+        is_current = ticker in self.venue.closed or placed.ratio == self.shares.quoted.get(ticker, 1)
+        assert is_current, "an order in old shares was sent after a split"
+        is_ahead = placed.ratio != 1 and ticker not in self.shares.held
+        assert not (is_ahead and 0 != held == self.venue.positions.get(ticker)), (
+            "an order went ahead of the broker's split"
+        )
 
     def _check_commit(self, tx):
         self.model.check_books(tx.ledger, ACCOUNT)

@@ -30,6 +30,7 @@ from gateway.risk.snapshot import AccountSnapshot
 from gateway.runtime import reconciler
 from gateway.runtime.broker_connection import BrokerConnection
 from gateway.runtime.reconciler import Reconciler
+from gateway.runtime.split_lag import SplitLag
 from portfolio import Portfolio, kinds, splits
 from portfolio.account import Account
 from portfolio.armed_exits import moved
@@ -146,8 +147,8 @@ def _keep_peaks_in_memory(tx, name, given):
     exit_events.PeaksRaised(name, bids).apply(tx.ledger, tx.now)
 
 
-def _move_without_covering(exits, position, levels, working):
-    return {id: moved(it, levels) if it.ticker == position.ticker else it for id, it in exits.items()}
+def _move_without_covering(held, position, levels, working):
+    return {it.id: moved(it, levels) for it in held}
 
 
 def _overlook_moved_stops(missed, account):
@@ -181,7 +182,7 @@ BROKEN = [
     ("cash", believing, "_agree", lambda *_: True, "on an unconfirmed glitch", 1),
     ("cash", believing, "_CONFIRMATIONS", 1000, _UNQUOTED, 2),
     ("cash", quotes, "is_outdated", _drop_what_is_ahead, _UNQUOTED, 0),
-    ("cash", Reconciler, "is_due", _wait_for_the_clock, _UNCOMPARED, 3),
+    ("cash", Reconciler, "is_due", _wait_for_the_clock, _UNCOMPARED, 26),
     ("cash", policies, "_refuse_stakes", lambda *_, force: None, "a file shed", 1),
     ("cash", policies, "keeping", lambda file, *_: file, "a file shed", 1),
     ("cash", node, "restoring", lambda *_: nullcontext(), "before it was re", 4),
@@ -189,10 +190,10 @@ BROKEN = [
     ("cash", restore, "_sold_by", lambda *_: {}, "sold twice", 11),
     ("cash", decide, "refuse_missed_key", lambda *_: None, "traded twice", 11),
     ("cash", Account, "is_waiting", _wait_for_sells_only, "before the old order was known to be gone", 6),
-    ("cash", orders, "_cancel_replacements", lambda *_: None, "could both fill", 9),
+    ("cash", orders, "_cancel_replacements", lambda *_: None, "could both fill", 6),
     ("cash", Account, "_hand_over", lambda *_: None, "reservations do not add up", 7),
     ("cash", quotes, "raise_peaks", _keep_peaks_in_memory, "lost its peak", 7),
-    ("cash", exit_events, "covering", _move_without_covering, "a stop vanished", 0),
+    ("cash", exit_events, "covering", _move_without_covering, "a stop vanished", 2),
     ("cash", restore, "_sold_by", _overlook_moved_stops, "sold twice", 107),
     ("cash", Reconciler, "_related", lambda *_: [], _UNEXPLAINED, 2),
     ("cash", breakers, "end_recovery", lambda *_: None, "before it was reconciled|never traded again", 4),
@@ -206,7 +207,8 @@ BROKEN = [
         5,
     ),
     ("cash", splits, "_split_position", lambda *_: None, "a position is not what the fills add up to", 2),
-    ("cash", Account, "in_new_shares", lambda _, *it: it, "a position is not what the fills add up to", 6),
+    ("cash", Account, "in_new_shares", lambda _, *it: it, "a position is not what the fills add up to", 118),
+    ("cash", SplitLag, "hold_back", lambda *_: False, "ahead of the broker's split", 2),
     ("cash", CashMoved, "apply", _forget_the_key, "a transfer was booked twice", 1),
     ("cash", answers, "_settled", _take_no_for_yes, "an order that was declined", 4),
     ("cash", signals, "_close", _close_it_all, "closed what was not its own", 20),
@@ -219,12 +221,12 @@ BROKEN = [
         5,
     ),
     ("coins", reconciler, "fees_shown", lambda *_: {}, _UNEXPLAINED, 2),
-    ("margin", AccountSnapshot, "unfilled", lambda *_: 0, "cross(ed)? zero", 5),
+    ("margin", AccountSnapshot, "unfilled", lambda *_: 0, "cross(ed)? zero", 2),
     ("margin", Portfolio, "free_quantity", _free_when_on_order, "could open a position", 1),
     ("paper-perpetual", kinds.PerpetualAccount, "trade", _keep_the_whole_loss, "lost more than its margin", 2),
     ("perpetual", kinds.PerpetualAccount, "trade", _round_cash, "do not add up", 0),
     ("cash-stops", send_order, "stop_orders_in_the_way", lambda *_: [], "could sell the same shares", 12),
-    ("cash-stops", Account, "stop_order_of", lambda *_: None, "one stop, two orders|sold twice", 2),
+    ("cash-stops", Account, "stop_order_of", lambda *_: None, "one stop, two orders|sold twice", 6),
     ("cash-stops", stop_orders, "changes_due", _leave_out("to_cancel"), "has changed|nobody set|not at the broker", 1),
     ("cash-stops", stop_orders, "changes_due", _leave_out("to_place"), "not at the broker", 1),
 ]

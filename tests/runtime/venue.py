@@ -90,7 +90,6 @@ class Venue:
         """Its payments, and a `Reading` for each balance that it has shown."""
         self.closed, self.on_its_way = set(), []
         """The tickers that do not trade just now, and the orders that are about to be accepted or filled late."""
-        self._by_id = {}
 
     @property
     def open_tickets(self):
@@ -101,7 +100,7 @@ class Venue:
         return {}
 
     def ticket(self, order_id):
-        return self._by_id.get(order_id)
+        return next((it for it in self.tickets if it.order.id == order_id), None)
 
     def trade(self, ticker, quantity, cost):
         self.cash -= cost
@@ -237,7 +236,6 @@ class Venue:
 
     def _record(self, order):
         self.tickets.append(ticket := Ticket(order, asyncio.get_running_loop().time()))
-        self._by_id.setdefault(order.id, ticket)
         return ticket
 
     def _accept(self, order):
