@@ -1,5 +1,6 @@
 """Fires protective exits, through the same admission as any other close."""
 
+from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
@@ -35,9 +36,19 @@ _PATIENCE = timedelta(seconds=3)
 def fire_exits(tx: Transaction) -> None:
     """Close each exit whose level is reached. The order and the exit's link to it commit together."""
     for name in tx.ledger.policy.accounts:
-        for exit_id in list(tx.ledger.accounts[name].exits):
-            if (armed := tx.ledger.accounts[name].exits.get(exit_id)) and consider(tx, name, armed):
-                check_breakers(tx, name)
+        _consider_each(tx, name, tx.ledger.accounts[name].exits.values())
+
+
+def fire_exits_on(tx: Transaction, name: str, tickers: Collection[str]) -> None:
+    """After quotes. An exit on another ticker has seen its latest, and the upkeep retries one that is held up."""
+    _consider_each(tx, name, tx.ledger.accounts[name].exits.on_any(tickers))
+
+
+def _consider_each(tx: Transaction, name: str, exits: Iterable[Exit]) -> None:
+    for exit_id in [it.id for it in exits]:
+        # One that fires can end or shrink another.
+        if (armed := tx.ledger.accounts[name].exits.get(exit_id)) and consider(tx, name, armed):
+            check_breakers(tx, name)
 
 
 def hold_if_outdated(tx: Transaction, outdated: dict[str, Quote]) -> None:
@@ -67,12 +78,13 @@ def consider(tx: Transaction, name: str, armed: Exit) -> bool:
     if armed.order_id:
         _hold(tx, name, armed, _delay_of(tx.ledger.accounts[name], armed.order_id, tx.now) or armed.held_by)
         return False
-    trigger = trigger_of(tx, name, armed)
+    quote = tx.ledger.quotes.get(armed.ticker)
+    trigger = armed.trigger_at(quote) if quote else trigger_of(tx, name, armed)
     if armed.stop_order and is_brokers_turn(tx, name, armed, trigger):
         return False
-    quote = tx.ledger.quotes.get(armed.ticker)
-    wide = _WIDE if quote and armed.doubts(quote) and not _broker_holds_stop(tx, name, armed) else None
-    if not (trigger or wide or armed.held_by or armed.attempts or _is_reached_if_believed(tx, armed)):
+    wide = _WIDE if quote and quote.wide and armed.doubts(quote) and not _broker_holds_stop(tx, name, armed) else None
+    is_reached_if_believed = quote and quote.suspect and armed.trigger_at(quote.suspect)
+    if not (trigger or wide or armed.held_by or armed.attempts or is_reached_if_believed):
         return False
     obstacle = obstacle_to(tx, name, armed) or wide
     if obstacle == "order_too_small" and armed.sold:
@@ -154,11 +166,6 @@ def _fire(tx: Transaction, name: str, armed: Exit, trigger: Trigger) -> bool:
 def _broker_holds_stop(tx: Transaction, name: str, armed: Exit) -> bool:
     resting = tx.ledger.accounts[name].stop_order_of(armed)
     return resting is not None and resting.holds("stop_loss")
-
-
-def _is_reached_if_believed(tx: Transaction, armed: Exit) -> bool:
-    quote = tx.ledger.quotes.get(armed.ticker)
-    return bool(quote and quote.suspect and armed.trigger_at(quote.suspect))
 
 
 def _delay_of(account: Account, sell_id: str, now: datetime) -> str | None:

@@ -1,12 +1,14 @@
 """Takes in quotes, and lets resting paper orders meet them."""
 
+from collections.abc import Set
 from decimal import Decimal
 
 from contracts.market import Quote
 from contracts.problems import Problem
 from contracts.views import QuotesTaken
-from gateway.core.breakers import check_all_breakers, check_breakers
-from gateway.core.exits import fire_exits, hold_if_outdated
+from gateway.core.breakers import check_breakers
+from gateway.core.exits import fire_exits_on, hold_if_outdated
+from gateway.core.ledger import Ledger
 from gateway.core.levels import raise_peaks
 from gateway.core.orders import match
 from gateway.core.quote_checks import aged, is_ahead, is_outdated, taken
@@ -48,27 +50,41 @@ def _take(tx: Transaction, given: dict[str, Quote], band: Decimal | None) -> Quo
             is_settled = new is held or new.suspect or (band is None and not new.missing)
             new = new if is_settled else with_width(ticker, new, held, ledger, tx.now)
             quotes[ticker] = around_splits(ledger, ticker, new, held, tx.now, is_confirmed=band is None)
+    names = _accounts_in(ledger, quotes.keys())
     # Before, so that a new day starts from the old prices. After, so that a trip cancels buys before they can fill.
-    check_all_breakers(tx)
+    for name in names:
+        check_breakers(tx, name)
     for ticker, quote in quotes.items():
         if quote.suspect:
             _note_suspect(tx, ticker, *quote.suspect.furthest_from(quote))
         tx.set_quote(ticker, quote)
-    check_all_breakers(tx)
-    for name, settings in ledger.policy.accounts.items():
+    for name in names:
+        check_breakers(tx, name)
+    for name in names:
         raise_peaks(tx, name, quotes)
-        if settings.is_paper:
+        if ledger.accounts[name].orders and ledger.settings(name).is_paper:
             for tracked in ledger.accounts[name].orders.on_any(quotes):
                 match(tx, tracked, quotes[tracked.order.ticker])
                 # A fill's own costs can reach a loss limit, which then stops the buys behind it.
                 if tracked.order.id not in ledger.accounts[name].orders:
                     check_breakers(tx, name)
-    fire_exits(tx)
+    for name in names:
+        fire_exits_on(tx, name, quotes)
     if outdated:
         hold_if_outdated(tx, outdated)
     unlisted = tuple(ticker for ticker in quotes if not ledger.policy.instrument(ticker))
     suspect = tuple(ticker for ticker, quote in quotes.items() if quote.suspect)
     return QuotesTaken(len(quotes) - len(suspect), tuple(outdated), unlisted, suspect)
+
+
+def _accounts_in(ledger: Ledger, tickers: Set[str]) -> list[str]:
+    """Those that hold any of the tickers, or have an order in one. What time does to the others is the upkeep's."""
+    accounts = ((name, ledger.accounts[name]) for name in ledger.policy.accounts)
+    return [
+        name
+        for name, it in accounts
+        if not it.portfolio.positions.keys().isdisjoint(tickers) or (it.orders and it.orders.on_any(tickers))
+    ]
 
 
 def _note_suspect(tx: Transaction, ticker: str, price: Decimal, believed: Decimal) -> None:
