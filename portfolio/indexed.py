@@ -51,14 +51,17 @@ class Indexed(dict[str, _T]):
         return copied
 
     def on(self, ticker: str) -> list[_T]:
-        return self._select(ticker)
+        # A value never changes its ticker, so this group is in the table's order.
+        return list(map(self.__getitem__, self._ids(ticker)))
 
     def on_any(self, tickers: Collection[str]) -> list[_T]:
-        return self._select(*self._index().keys() & tickers) if self else []
+        groups = self._index() if self else {}
+        found = list(filter(groups.__contains__, tickers))
+        return list(map(self.__getitem__, groups[found[0]])) if len(found) == 1 else self._select(*found)
 
     def _select(self, *keys: Hashable) -> list[_T]:
         """The values in any of these groups, in the table's order."""
-        if not self:
+        if not (self and keys):
             return []
         groups, places = self._index(), dict[str, int]()
         for key in keys:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, partial
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
@@ -12,6 +12,7 @@ from msgspec import Struct, structs
 
 _T = TypeVar("_T")
 _Path = tuple[str, ...]
+_Read = Callable[[Any, _Path], Any]
 _LONGEST_SHOWN = 80
 _KINDS: dict[Any, str] = {str: "text", bool: "true or false", int: "a whole number", dict: "a table", list: "a list"}
 
@@ -29,7 +30,7 @@ class _UnknownKey(InvalidInput):
 def convert(data: Any, shape: type[_T]) -> _T:
     """Validates `data` as `shape`. An `Annotated[T, parse]` field is read by `parse`, which may raise ValueError."""
     try:
-        return cast(_T, _convert(data, shape, ()))
+        return cast(_T, _reader(shape)(data, ()))
     except _UnknownKey as error:
         # A real key in the wrong table is no misspelling of that table's nearest one.
         if (home := min(_tables_with(error.key, shape, ()), key=len, default=None)) is None:
@@ -62,50 +63,64 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return table
 
 
-def _convert(data: Any, shape: Any, path: _Path) -> Any:
+@cache
+def _reader(shape: Any) -> _Read:
+    """A shape is taken apart once, since that costs more than reading a value does."""
     origin, arguments = get_origin(shape), get_args(shape)
     if origin in (Union, UnionType):
-        if data is None and NoneType in arguments:
-            return None
         tables = [arm for arm in arguments if isinstance(arm, type) and issubclass(arm, Struct)]
-        return _convert(data, tables[0] if tables and isinstance(data, dict) else arguments[0], path)
+        return partial(_either, _reader((tables or arguments)[0]), _reader(arguments[0]), NoneType in arguments)
     if origin is Annotated:
-        return _attempt(path, arguments[1], data)
+        return partial(_attempt, arguments[1])
     if origin is Literal:
-        if not isinstance(data, str) or data not in arguments:
-            raise _invalid(path, f"must be one of {', '.join(arguments)}, not {shown(data)}")
-        return data
+        return partial(_choice, arguments)
     if origin is dict:
-        return _table(_expect(data, dict, path), arguments[0], arguments[1], path)
+        return partial(_table, _reader(arguments[0]), _reader(arguments[1]))
     if origin in (tuple, frozenset):
-        return origin(_convert(item, arguments[0], path) for item in _expect(data, list, path))
+        read = _reader(arguments[0])
+        return lambda data, path: origin(read(item, path) for item in _expect(list, data, path))
     if shape is Any:
-        return data
-    if issubclass(shape, Struct):
-        return _struct(_expect(data, dict, path), shape, path)
-    return _expect(data, shape, path)
+        return lambda data, _: data
+    return partial(_struct if issubclass(shape, Struct) else _expect, shape)
 
 
-def _table(data: dict[str, Any], key_shape: Any, value_shape: Any, path: _Path) -> dict[str, Any]:
+def _either(read_table: _Read, read_other: _Read, is_optional: bool, data: Any, path: _Path) -> Any:
+    if data is None and is_optional:
+        return None
+    return read_table(data, path) if isinstance(data, dict) else read_other(data, path)
+
+
+def _choice(choices: tuple[str, ...], data: Any, path: _Path) -> str:
+    if not isinstance(data, str) or data not in choices:
+        raise _invalid(path, f"must be one of {', '.join(choices)}, not {shown(data)}")
+    return data
+
+
+def _table(read_key: _Read, read_value: _Read, data: Any, path: _Path) -> dict[str, Any]:
     table = {}
-    for written, value in data.items():
-        key = _convert(written, key_shape, path)
+    for written, value in _expect(dict, data, path).items():
+        key = read_key(written, path)
         if key in table:
             raise _invalid(path, f"{key} is given twice, in two spellings")
-        table[key] = _convert(value, value_shape, (*path, written))
+        table[key] = read_value(value, (*path, written))
     return table
 
 
-def _struct(data: dict[str, Any], shape: type[Struct], path: _Path) -> Struct:
-    hints, required = fields_of(shape)
-    for key in data:
+def _struct(shape: type[Struct], data: Any, path: _Path) -> Struct:
+    (hints, required), readers = fields_of(shape), _field_readers(shape)
+    for key in _expect(dict, data, path):
         if key not in hints:
             raise _UnknownKey(key, path, _advice(key, data[key], hints, path))
     for key in required:
         if key not in data:
             raise _invalid(path, f"the key {key} is missing")
-    values = {key: _convert(value, hints[key], (*path, key)) for key, value in data.items()}
-    return _attempt(path, lambda fields: shape(**fields), values)
+    values = {key: readers[key](value, (*path, key)) for key, value in data.items()}
+    return _attempt(lambda fields: shape(**fields), values, path)
+
+
+@cache
+def _field_readers(shape: type[Struct]) -> dict[str, _Read]:
+    return {key: _reader(hint) for key, hint in fields_of(shape)[0].items()}
 
 
 @cache
@@ -136,13 +151,13 @@ def _advice(key: str, value: Any, known: Iterable[str], path: _Path) -> str:
     return f"the known keys are {', '.join(known)}" if known else "none is expected here"
 
 
-def _expect(data: Any, kind: type[_T], path: _Path) -> _T:
+def _expect(kind: type[_T], data: Any, path: _Path) -> _T:
     if type(data) is not kind:
         raise _invalid(path, f"must be {_KINDS[kind]}, not {shown(data)}")
     return data
 
 
-def _attempt(path: _Path, build: Callable[[Any], _T], data: Any) -> _T:
+def _attempt(build: Callable[[Any], _T], data: Any, path: _Path) -> _T:
     try:
         return build(data)
     except ValueError as error:

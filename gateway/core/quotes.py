@@ -53,7 +53,8 @@ def _take(tx: Transaction, given: dict[str, Quote], band: Decimal | None) -> Quo
     names = _accounts_in(ledger, quotes.keys())
     # Before, so that a new day starts from the old prices. After, so that a trip cancels buys before they can fill.
     for name in names:
-        check_breakers(tx, name)
+        if _may_begin_period(tx, name):
+            check_breakers(tx, name)
     for ticker, quote in quotes.items():
         if quote.suspect:
             _note_suspect(tx, ticker, *quote.suspect.furthest_from(quote))
@@ -85,6 +86,14 @@ def _accounts_in(ledger: Ledger, tickers: Set[str]) -> list[str]:
         for name, it in accounts
         if not it.portfolio.positions.keys().isdisjoint(tickers) or (it.orders and it.orders.on_any(tickers))
     ]
+
+
+def _may_begin_period(tx: Transaction, name: str) -> bool:
+    """Whether the time alone may have changed what the last check found: a new day, financing, or a dividend's wait."""
+    account = tx.ledger.accounts[name]
+    if (marks := account.marks) is None or marks.ex_dividends or account.portfolio.accounting.carries_shorts:
+        return True
+    return tx.ledger.day(name, tx.now).date > marks.day
 
 
 def _note_suspect(tx: Transaction, ticker: str, price: Decimal, believed: Decimal) -> None:
