@@ -52,24 +52,19 @@ class Indexed(dict[str, _T]):
 
     def on(self, ticker: str) -> list[_T]:
         # A value never changes its ticker, so this group is in the table's order.
-        return list(map(self.__getitem__, self._ids(ticker)))
+        return [self[id] for id in (self._groups or self._index()).get(ticker, ())] if self else []
 
     def on_any(self, tickers: Collection[str]) -> list[_T]:
-        groups = self._index() if self else {}
-        found = list(filter(groups.__contains__, tickers))
-        return list(map(self.__getitem__, groups[found[0]])) if len(found) == 1 else self._select(*found)
+        return self.on(*tickers) if len(tickers) == 1 else self._select(*tickers)
 
     def _select(self, *keys: Hashable) -> list[_T]:
         """The values in any of these groups, in the table's order."""
-        if not (self and keys):
+        if not self:
             return []
         groups, places = self._index(), dict[str, int]()
         for key in keys:
             places.update(groups.get(key, ()))
         return [self[id] for id in sorted(places, key=places.__getitem__)] if places else []
-
-    def _ids(self, key: Hashable) -> Collection[str]:
-        return self._index().get(key, ()) if self else ()
 
     def _index(self) -> dict[Hashable, dict[str, int]]:
         if self._groups is None:
@@ -140,7 +135,7 @@ class WorkingOrders(Indexed[TrackedOrder]):
 
     def unsent_exits(self, ticker: str | None = None) -> Iterator[TrackedOrder]:
         """The closes of exits, the oldest first. It is lazy, so the table must not change meanwhile."""
-        return map(self.__getitem__, self._ids(("unsent exit", ticker)))
+        return map(self.__getitem__, self._index().get(("unsent exit", ticker), ()) if self else ())
 
 
 class Exits(Indexed[Exit]):

@@ -23,13 +23,14 @@ from portfolio.armed_exits import unprotected
 
 def raise_peaks(tx: Transaction, name: str, quotes: Mapping[str, Quote]) -> None:
     """A quote that no exit could sell on raises no peak."""
-    limits, peaks = tx.ledger.policy.account_limits[name], {}
+    peaks = {}
     for armed in tx.ledger.accounts[name].exits.on_any(quotes):
         if not armed.peak or (quote := quotes[ticker := armed.ticker]).suspect:
             continue
-        if (price := quote.peak_price(armed.short)) is None:
+        price = quote.peak_price(armed.short)
+        if price is None or (price >= armed.peak if armed.short else price <= armed.peak):
             continue
-        if armed.sign * (price - armed.peak) > 0 and not staleness(ticker, quote, limits.of(ticker), tx.now):
+        if not staleness(ticker, quote, tx.ledger.policy.account_limits[name].of(ticker), tx.now):
             peaks[ticker] = price
     if peaks:
         tx.emit(PeaksRaised(name, peaks))

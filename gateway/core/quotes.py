@@ -1,6 +1,5 @@
 """Takes in quotes, and lets resting paper orders meet them."""
 
-from collections.abc import Set
 from decimal import Decimal
 
 from contracts.market import Quote
@@ -50,27 +49,27 @@ def _take(tx: Transaction, given: dict[str, Quote], band: Decimal | None) -> Quo
             is_settled = new is held or new.suspect or (band is None and not new.missing)
             new = new if is_settled else with_width(ticker, new, held, ledger, tx.now)
             quotes[ticker] = around_splits(ledger, ticker, new, held, tx.now, is_confirmed=band is None)
-    names = _accounts_in(ledger, quotes.keys())
+    by_account = _by_account(ledger, quotes)
     # Before, so that a new day starts from the old prices. After, so that a trip cancels buys before they can fill.
-    for name in names:
+    for name in by_account:
         if _may_begin_period(tx, name):
             check_breakers(tx, name)
     for ticker, quote in quotes.items():
         if quote.suspect:
             _note_suspect(tx, ticker, *quote.suspect.furthest_from(quote))
         tx.set_quote(ticker, quote)
-    for name in names:
+    for name in by_account:
         check_breakers(tx, name)
-    for name in names:
-        raise_peaks(tx, name, quotes)
+    for name, own in by_account.items():
+        raise_peaks(tx, name, own)
         if ledger.accounts[name].orders and ledger.settings(name).is_paper:
-            for tracked in ledger.accounts[name].orders.on_any(quotes):
+            for tracked in ledger.accounts[name].orders.on_any(own):
                 match(tx, tracked, quotes[tracked.order.ticker])
                 # A fill's own costs can reach a loss limit, which then stops the buys behind it.
                 if tracked.order.id not in ledger.accounts[name].orders:
                     check_breakers(tx, name)
-    for name in names:
-        fire_exits_on(tx, name, quotes)
+    for name, own in by_account.items():
+        fire_exits_on(tx, name, own)
     if outdated:
         hold_if_outdated(tx, outdated)
     unlisted = tuple(ticker for ticker in quotes if not ledger.policy.instrument(ticker))
@@ -78,14 +77,17 @@ def _take(tx: Transaction, given: dict[str, Quote], band: Decimal | None) -> Quo
     return QuotesTaken(len(quotes) - len(suspect), tuple(outdated), unlisted, suspect)
 
 
-def _accounts_in(ledger: Ledger, tickers: Set[str]) -> list[str]:
-    """Those that hold any of the tickers, or have an order in one. What time does to the others is the upkeep's."""
-    accounts = ((name, ledger.accounts[name]) for name in ledger.policy.accounts)
-    return [
-        name
-        for name, it in accounts
-        if not it.portfolio.positions.keys().isdisjoint(tickers) or (it.orders and it.orders.on_any(tickers))
-    ]
+def _by_account(ledger: Ledger, quotes: dict[str, Quote]) -> dict[str, dict[str, Quote]]:
+    """The quotes of what each account holds or has on order. What time does to other accounts is for the upkeep."""
+    found, tickers = {}, quotes.keys()
+    for name in ledger.policy.accounts:
+        account = ledger.accounts[name]
+        own = tickers & account.portfolio.positions.keys()
+        if account.orders:
+            own.update(it.order.ticker for it in account.orders.on_any(tickers))
+        if own:
+            found[name] = {it: quotes[it] for it in own}
+    return found
 
 
 def _may_begin_period(tx: Transaction, name: str) -> bool:
