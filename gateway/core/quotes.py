@@ -1,5 +1,7 @@
 """Takes in quotes, and lets resting paper orders meet them."""
 
+from collections.abc import Collection
+from datetime import datetime
 from decimal import Decimal
 
 from contracts.market import Quote
@@ -21,15 +23,47 @@ MAX_QUOTES = 50_000
 
 def take_quotes(tx: Transaction, given: dict[str, Quote], *, confirm: bool = False) -> QuotesTaken:
     """Apply quotes that a caller sent. With `confirm`, an operator vouches for them."""
-    for written, quote in given.items():
-        if is_ahead(quote.time, tx.now):
-            raise Problem("invalid_request", f"{written}.time lies in the future; check the feed's clock")
-    return _take(tx, given, None if confirm else tx.ledger.policy.max_quote_jump_pct)
+    _refuse_future(given, tx.now)
+    return _take(tx, _by_ticker(tx, given), None if confirm else tx.ledger.policy.max_quote_jump_pct)
+
+
+def take_together(tx: Transaction, requests: list[dict[str, Quote]]) -> list[QuotesTaken | Problem]:
+    """Apply requests that were waiting at the same moment as one batch, until a ticker comes again.
+
+    Each is taken or refused whole, and has its own answer.
+    """
+    answers: dict[int, QuotesTaken | Problem] = {}
+    batch: dict[str, Quote] = {}
+    parts: dict[int, dict[str, Quote]] = {}
+
+    def take_batch() -> None:
+        whole = _take(tx, batch, tx.ledger.policy.max_quote_jump_pct)
+        tx.end_entry()
+        answers.update((place, _part_of(whole, quotes)) for place, quotes in parts.items())
+        batch.clear()
+        parts.clear()
+
+    for place, given in enumerate(requests):
+        # A ticker's first quote takes a place in the table, which the next request must find taken.
+        if not batch.keys() <= tx.ledger.quotes.keys():
+            take_batch()
+        try:
+            _refuse_future(given, tx.now)
+            quotes = _by_ticker(tx, given)
+        except Problem as problem:
+            answers[place] = problem
+            continue
+        if not batch.keys().isdisjoint(quotes):
+            take_batch()
+        batch.update(quotes)
+        parts[place] = quotes
+    take_batch()
+    return [answers[place] for place in range(len(requests))]
 
 
 def take_feed(tx: Transaction, given: dict[str, Quote]) -> QuotesTaken:
     """Apply a broker's quotes, even from the future: nobody would send them again, and stops depend on them."""
-    return _take(tx, given, tx.ledger.policy.max_quote_jump_pct)
+    return _take(tx, _by_ticker(tx, given), tx.ledger.policy.max_quote_jump_pct)
 
 
 def age_quotes(tx: Transaction) -> None:
@@ -40,7 +74,7 @@ def age_quotes(tx: Transaction) -> None:
 
 def _take(tx: Transaction, given: dict[str, Quote], band: Decimal | None) -> QuotesTaken:
     ledger, quotes, outdated = tx.ledger, {}, {}
-    for ticker, quote in _by_ticker(tx, given).items():
+    for ticker, quote in given.items():
         held = aged(ledger.quotes[ticker], tx.now) if ticker in ledger.quotes else None
         if is_outdated(quote, held, tx.now) or predates_split(ledger, ticker, quote, held):
             outdated[ticker] = quote
@@ -106,6 +140,18 @@ def _note_suspect(tx: Transaction, ticker: str, price: Decimal, believed: Decima
         return
     if ticker in ledger.policy.instruments or ledger.is_held(ticker):
         tx.emit(QuoteSuspected(ticker, price, believed))
+
+
+def _part_of(whole: QuotesTaken, tickers: Collection[str]) -> QuotesTaken:
+    lists = whole.outdated, whole.unlisted, whole.suspect
+    outdated, unlisted, suspect = (tuple(it for it in listed if it in tickers) for listed in lists)
+    return QuotesTaken(len(tickers) - len(outdated) - len(suspect), outdated, unlisted, suspect)
+
+
+def _refuse_future(given: dict[str, Quote], now: datetime) -> None:
+    for written, quote in given.items():
+        if is_ahead(quote.time, now):
+            raise Problem("invalid_request", f"{written}.time lies in the future; check the feed's clock")
 
 
 def _by_ticker(tx: Transaction, given: dict[str, Quote]) -> dict[str, Quote]:

@@ -26,6 +26,9 @@ from portfolio.account import Account
 
 log = structlog.get_logger()
 
+PLACES = 100
+"""Half of the writer's urgent ones. In a crash the rest wait: a full queue would drop reports, and refuse cancels."""
+
 _T = TypeVar("_T")
 _Kind = Literal["orders", "holdings", "payments", "rules", "quotes", "bars", "corporate_actions"]
 _BROKER_STATUSES = TRANSITIONS["sent"]
@@ -49,9 +52,18 @@ def logging_failures(account: str) -> Iterator[None]:
 
 
 class BrokerConnection:
-    def __init__(self, engine: Engine, name: str, broker: Broker, errors: dict[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        name: str,
+        broker: Broker,
+        errors: dict[str, str] | None = None,
+        places: asyncio.Semaphore | None = None,
+    ) -> None:
         self.engine = engine
         self.name = name
+        self.places = places or asyncio.Semaphore(PLACES)
+        """For claims and reports in the writer's queue. All of a node's accounts share them."""
         self.is_concurrent = getattr(broker, "concurrent", False) is True
         self.has_bulk_lookup = isinstance(broker, BulkLookup)
         self.lists_payments = isinstance(broker, Financing)
@@ -100,12 +112,14 @@ class BrokerConnection:
             with suppress(BrokerError, KeyError):  # Its own lookup names the fault.
                 believed[order.id] = _checked_report(reports[order.id])
         if news := {id: it for id, it in believed.items() if (known := self.account.find(id)) and known.is_news(it)}:
-            await self.engine.run(lambda tx: take_reports(tx, self.name, news), urgent=True)
+            async with self.places:
+                await self.engine.run(lambda tx: take_reports(tx, self.name, news), urgent=True)
         return set(believed)
 
     async def book(self, order: Order, report: Report) -> None:
         if (tracked := self.account.find(order.id)) and tracked.is_news(report):
-            await self.engine.run(lambda tx: take_report(tx, self.name, order.id, report), urgent=True)
+            async with self.places:
+                await self.engine.run(lambda tx: take_report(tx, self.name, order.id, report), urgent=True)
 
     async def cancel(self, order: Order) -> None:
         await self._call("orders", self._broker.cancel(order))

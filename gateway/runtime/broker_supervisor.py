@@ -13,7 +13,7 @@ from gateway.core.quotes import take_feed
 from gateway.core.transaction import Transaction
 from gateway.runtime.announcements import Announcements
 from gateway.runtime.bar_feed import BarFeed
-from gateway.runtime.broker_connection import BrokerConnection, logging_failures
+from gateway.runtime.broker_connection import PLACES, BrokerConnection, logging_failures
 from gateway.runtime.dispatcher import Dispatcher
 from gateway.runtime.engine import Engine
 
@@ -42,9 +42,11 @@ async def _until(event: asyncio.Event, seconds: float) -> None:
 class _AccountTasks:
     """One account's tasks. Among several nodes, only the one that holds the account's lock does anything."""
 
-    def __init__(self, engine: Engine, name: str, settings: AccountSettings, broker: Broker) -> None:
+    def __init__(
+        self, engine: Engine, name: str, settings: AccountSettings, broker: Broker, places: asyncio.Semaphore
+    ) -> None:
         self._executor_settings = _executor_settings(settings)
-        self.connection = BrokerConnection(engine, name, broker)
+        self.connection = BrokerConnection(engine, name, broker, places=places)
         self._wake_dispatching, self._wake_protecting = asyncio.Event(), asyncio.Event()
         self._broker = broker
         self._dispatcher: Dispatcher | None = None
@@ -155,6 +157,7 @@ class BrokerSupervisor:
         self._engine = engine
         self._connect = connect
         self._tasks: dict[str, _AccountTasks] = {}
+        self._places = asyncio.Semaphore(PLACES)
         self._supervising: asyncio.Task[None] | None = None
         engine.writer.listeners.append(self._wake)
 
@@ -193,7 +196,7 @@ class BrokerSupervisor:
         for name in wanted.keys() - self._tasks.keys():
             try:
                 broker = self._connect(name, wanted[name])
-                self._tasks[name] = _AccountTasks(self._engine, name, wanted[name], broker)
+                self._tasks[name] = _AccountTasks(self._engine, name, wanted[name], broker, self._places)
             except BrokerError as error:
                 self._engine.broker_errors[name] = str(error)
                 log.error("broker_unusable", account=name, error=str(error))

@@ -19,6 +19,7 @@ from gateway.core.ledger import Ledger
 from gateway.core.transaction import Reply, Transaction
 from gateway.core.upkeep import run_upkeep
 from gateway.runtime.checkpoints import checkpoint_if_due, keep_checkpointing
+from gateway.runtime.quote_intake import QuoteIntake
 from gateway.runtime.workers import run_parser
 from gateway.runtime.writer import Writer
 from gateway.storage import Store
@@ -39,6 +40,7 @@ class Engine:
         self.clock = clock
         self.writer = Writer(store, ledger, clock)
         self.run = self.writer.run
+        self.take_quotes = QuoteIntake(self.writer).take
         self.broker_errors: dict[str, str] = {}
         """By account: why a kind of call from this node to its broker is failing."""
         self.notify_errors: dict[str, str] = {}

@@ -60,7 +60,9 @@ class OrderTracker:
         connection, order_id = self._connection, tracked.order.id
         self.sending.add(order_id)
         try:
-            if order := await claimed(connection.engine, connection.name, order_id):
+            async with connection.places:
+                order = await claimed(connection.engine, connection.name, order_id)
+            if order:
                 await connection.submit(order)
                 self.lookups.postpone(order_id, connection.engine.clock())
         finally:

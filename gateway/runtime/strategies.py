@@ -1,7 +1,9 @@
 """Offers each active strategy the newest stored bar, when it arrives and again after a crash."""
 
 import asyncio
+import sys
 from datetime import datetime, timedelta
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 import structlog
@@ -28,6 +30,7 @@ log = structlog.get_logger()
 
 _SWEEP_SECONDS = 1
 _MOST_MISSED_BARS = 500
+_INDICATORS = "gateway.strategies.signals"
 
 
 def active_in(ledger: Ledger) -> list[StrategyRecord]:
@@ -39,6 +42,7 @@ async def start_strategy(engine: Engine, id: str, by: str, seen_active: str | No
     """`seen_active` is the id of the version that the caller saw active under its name, or "none"."""
     require_strategies()
     record = find_strategy(engine.ledger, id)
+    await _load_indicators()
     rule = record.strategy
     series = await one_series(engine.store.database, rule.ticker, rule.timeframe)
 
@@ -107,6 +111,8 @@ async def _sweep(engine: Engine, done: dict[str, datetime]) -> dict[str, datetim
     by_series: dict[tuple[str, str], list[StrategyRecord]] = {}
     for it in followers(engine.ledger):
         by_series.setdefault((it.strategy.ticker, it.strategy.timeframe), []).append(it)
+    if by_series and not done:
+        await _load_indicators()
     offered: dict[str, datetime] = {}
     for series in await all_series(engine.store.database) if by_series else ():
         records = by_series.get((series.ticker, series.timeframe), [])
@@ -114,6 +120,13 @@ async def _sweep(engine: Engine, done: dict[str, datetime]) -> dict[str, datetim
         early = await offer(engine, series, fresh) if fresh else set()
         offered |= {it.id: series.last for it in records if it.id not in early}
     return offered
+
+
+async def _load_indicators() -> None:
+    """Ahead of the first bar. The import takes most of a second, which would hold up its signals and slow the stops."""
+    require_strategies()
+    if _INDICATORS not in sys.modules:
+        await asyncio.to_thread(import_module, _INDICATORS)
 
 
 async def _last_bars(engine: Engine, series: BarSeries, most: int) -> "Bars":

@@ -9,7 +9,6 @@ from gateway.api.access import ANY_TOKEN, FEEDS, OPERATORS
 from gateway.api.routing import Call, Routes
 from gateway.config.quotes import QuoteTable, quotes_in
 from gateway.config.values import Flag
-from gateway.core.quotes import take_quotes
 from gateway.monitoring.logs import log
 
 routes = Routes()
@@ -28,7 +27,7 @@ async def put_quotes(call: Call, query: QuotesQuery, body: QuoteTable) -> Quotes
     if query.confirm:
         OPERATORS.admit(call.caller)
     quotes = quotes_in(body)
-    taken = await call.engine.run(lambda it: take_quotes(it, quotes, confirm=query.confirm), weight=len(quotes) // 4)
+    taken = await call.engine.take_quotes(quotes, confirm=query.confirm)
     if query.confirm:
         log.info("quotes_confirmed", by=call.caller.author, tickers=sorted(quotes)[:_MOST_LOGGED])
     return taken
