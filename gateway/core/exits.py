@@ -21,6 +21,7 @@ from gateway.core.send_order import SHARES_HELD, UNFILLED, is_opposed, opposing_
 from gateway.core.stop_orders import is_brokers_turn
 from gateway.core.transaction import Transaction
 from gateway.risk import AccountSnapshot
+from gateway.risk.halts import halt_on_exit
 from gateway.risk.market import Market
 from gateway.risk.sizing import next_close
 from portfolio.account import Account
@@ -86,6 +87,8 @@ def consider(tx: Transaction, name: str, armed: Exit) -> bool:
     is_reached_if_believed = quote and quote.suspect and armed.trigger_at(quote.suspect)
     if not (trigger or wide or armed.held_by or armed.attempts or is_reached_if_believed):
         return False
+    if armed.held_by == "halted" and _is_still_halted(tx, name, armed):
+        return False
     obstacle = obstacle_to(tx, name, armed) or wide
     if obstacle == "order_too_small" and armed.sold:
         tx.emit(ExitRemoved(name, armed.id, GATEWAY))  # Its sell left only what the market cannot trade.
@@ -103,8 +106,9 @@ def obstacle_to(tx: Transaction, name: str, armed: Exit) -> str | None:
     """The code that would reject an exit's sell even after resting sells were cancelled. It changes nothing."""
     if tx.ledger.accounts[name].broker.restored:
         return "restored"
-    ledger = tx.ledger.fork()
-    for order_id in _blocking_closes(ledger.accounts[name], armed):
+    blocking = _blocking_closes(tx.ledger.accounts[name], armed)
+    ledger = tx.ledger.fork() if blocking else tx.ledger
+    for order_id in blocking:
         ledger.edit(name).portfolio.release(order_id)
     context = Context("", tx.now, name, ledger.revision, Labels(armed.bot), {}, exit_id=armed.id)
     return judge(ledger, context, armed).admission.verdicts[0].code
@@ -161,6 +165,12 @@ def _fire(tx: Transaction, name: str, armed: Exit, trigger: Trigger) -> bool:
     why = f"the {trigger} of order {armed.id} was reached, at {plain(armed.level(trigger) or ZERO)}"
     record(tx, context, armed, exit_response(armed, quantity, why))
     return True
+
+
+def _is_still_halted(tx: Transaction, name: str, armed: Exit) -> bool:
+    """Admission would say the same, and under a halt on everything thousands of exits may ask it at each quote."""
+    is_restored = tx.ledger.accounts[name].broker.restored
+    return not is_restored and halt_on_exit(tx.ledger.controls, name, armed) is not None
 
 
 def _broker_holds_stop(tx: Transaction, name: str, armed: Exit) -> bool:

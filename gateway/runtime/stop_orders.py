@@ -2,6 +2,7 @@
 
 from collections import deque
 from datetime import datetime, timedelta
+from operator import is_not
 
 from gateway.core.stop_orders import changes_due, sync_stop_orders
 from gateway.runtime.broker_connection import BrokerConnection
@@ -20,13 +21,16 @@ class StopOrders:
         self._connection, self._tracker = connection, tracker
         self._looked_up_at = connection.engine.clock()
         self._sent_at: deque[datetime] = deque(maxlen=_MOST_SENDS_A_MINUTE)
-        self._looked_at: tuple[int, datetime] | None = None
-        """The journal entry and the second of the last look."""
+        self._looked_at: tuple[object, ...] = ()
+        self._second: datetime | None = None
+        """What the last look saw, and when."""
 
     def is_due(self, now: datetime) -> bool:
-        ledger = self._connection.engine.ledger
-        moment = ledger.seq, now.replace(microsecond=0)
-        is_new, self._looked_at = moment != self._looked_at, moment
+        ledger, second = self._connection.engine.ledger, now.replace(microsecond=0)
+        # A commit replaces each of these that it changes, so other accounts' commits call for no look.
+        state = self._connection.account, ledger.policy, ledger.controls, ledger.corporate_actions
+        is_new = second != self._second or any(map(is_not, state, self._looked_at))
+        self._looked_at, self._second = state, second
         return is_new and bool(changes_due(ledger, self._connection.name, now))
 
     async def sync(self) -> None:
