@@ -7,7 +7,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from contracts.action_table import Intent
-from portfolio.days import QUARTER
+from portfolio.days import QUARTER, second_of
 
 MAX_SIGNATURES = 10_000
 _MAX_BOTS = 1000
@@ -41,7 +41,7 @@ class Activity(Struct):
         )
 
     def count_order(self, time: datetime) -> None:
-        second = int(time.timestamp())
+        second = second_of(time)
         quarter = second // QUARTER
         if (earlier := self.seconds.get(second)) is None:
             _drop_before(self.seconds, second - 60)

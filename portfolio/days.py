@@ -29,8 +29,19 @@ def long_day(day: Day, old_end: datetime, zone: str) -> LongDay:
     return LongDay(day, midnight(zone, last + timedelta(days=1)))
 
 
+_last_second: tuple[datetime | None, int] = None, 0
+
+
+def second_of(moment: datetime) -> int:
+    """Since the epoch. Everything in a commit asks of the same moment, and `timestamp` is slow."""
+    global _last_second
+    if (known := _last_second)[0] is not moment:
+        known = _last_second = moment, int(moment.timestamp())
+    return known[1]
+
+
 def day_at(zone: str, moment: datetime) -> Day:
-    return _day_at(zone, int(moment.timestamp()) // QUARTER)
+    return _day_at(zone, second_of(moment) // QUARTER)
 
 
 def midnight(zone: str, day: date) -> datetime:

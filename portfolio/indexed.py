@@ -55,7 +55,13 @@ class Indexed(dict[str, _T]):
         return [self[id] for id in (self._groups or self._index()).get(ticker, ())] if self else []
 
     def on_any(self, tickers: Collection[str]) -> list[_T]:
-        return self.on(*tickers) if len(tickers) == 1 else self._select(*tickers)
+        groups, found = self._groups or self._index(), None
+        for ticker in tickers:
+            if ticker in groups:
+                if found is not None:
+                    return self._select(*tickers)
+                found = groups[ticker]
+        return [self[id] for id in found] if found else []
 
     def _select(self, *keys: Hashable) -> list[_T]:
         """The values in any of these groups, in the table's order."""

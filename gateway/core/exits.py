@@ -1,6 +1,6 @@
 """Fires protective exits, through the same admission as any other close."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
@@ -37,7 +37,7 @@ _PATIENCE = timedelta(seconds=3)
 def fire_exits(tx: Transaction) -> None:
     """Close each exit whose level is reached. The order and the exit's link to it commit together."""
     for name in tx.ledger.policy.accounts:
-        _consider_each(tx, name, tx.ledger.accounts[name].exits.values())
+        _consider_each(tx, name, list(tx.ledger.accounts[name].exits.values()))
 
 
 def fire_exits_on(tx: Transaction, name: str, tickers: Collection[str]) -> None:
@@ -45,10 +45,10 @@ def fire_exits_on(tx: Transaction, name: str, tickers: Collection[str]) -> None:
     _consider_each(tx, name, tx.ledger.accounts[name].exits.on_any(tickers))
 
 
-def _consider_each(tx: Transaction, name: str, exits: Iterable[Exit]) -> None:
-    for exit_id in [it.id for it in exits]:
+def _consider_each(tx: Transaction, name: str, exits: list[Exit]) -> None:
+    for it in exits:
         # One that fires can end or shrink another.
-        if (armed := tx.ledger.accounts[name].exits.get(exit_id)) and consider(tx, name, armed):
+        if (armed := tx.ledger.accounts[name].exits.get(it.id)) and consider(tx, name, armed):
             check_breakers(tx, name)
 
 

@@ -26,7 +26,7 @@ def is_outdated(given: Quote, held: Quote | None, now: datetime) -> bool:
     if held is None or given.time is None:
         return False
     doubted = held.suspect.time if held.suspect and not is_ahead(held.suspect.time, now) else None
-    return any(given.time < min(time, now) for time in (held.time, doubted) if time)
+    return given.time < now and bool((held.time and given.time < held.time) or (doubted and given.time < doubted))
 
 
 def taken(given: Quote, held: Quote | None, now: datetime, band: Decimal | None) -> Quote:
@@ -38,7 +38,7 @@ def taken(given: Quote, held: Quote | None, now: datetime, band: Decimal | None)
         return fresh
     if _agree(given, held, band):
         # A feed that is ahead and has stopped keeps giving its last quote, which must be left to grow stale.
-        return held if _repeats(given, replace(held, time=held.feed_time)) else fresh
+        return held if held.feed_time and _repeats(given, replace(held, time=held.feed_time)) else fresh
     if (suspect := held.suspect) and _repeats(given, suspect):
         return held
     confirmations = suspect.confirmations + 1 if suspect and _agree(given, suspect, band) else 0
@@ -49,9 +49,15 @@ def taken(given: Quote, held: Quote | None, now: datetime, band: Decimal | None)
 
 def _agree(one: Quote, other: Quote | Suspect, band: Decimal) -> bool:
     """Whether the bids and the asks are each within `band`. The mid alone would hide a glitch in one side."""
-    sides = {"bid": (one.bid, other.bid), "ask": (one.ask, other.ask)}
     missing = one.missing or (other.missing if isinstance(other, Quote) else None)
-    return all(max(it) * HUNDRED <= min(it) * (HUNDRED + band) for side, it in sides.items() if side != missing)
+    most = HUNDRED + band
+    return (missing == "bid" or _is_within(one.bid, other.bid, most)) and (
+        missing == "ask" or _is_within(one.ask, other.ask, most)
+    )
+
+
+def _is_within(one: Decimal, other: Decimal, most_pct: Decimal) -> bool:
+    return one * HUNDRED <= other * most_pct if one > other else other * HUNDRED <= one * most_pct
 
 
 def _repeats(given: Quote, earlier: Quote | Suspect) -> bool:

@@ -60,16 +60,30 @@ def holdings_of(ledger: TradingState, name: str, books: Portfolio, is_paper: boo
     was, at_terms, at_positions, at_quotes = known
     if at_positions is positions.version and at_quotes is quotes.version and at_terms == terms:
         return was
-    traded, quoted = positions.changes_since(at_positions), quotes.changes_since(at_quotes)
-    changes: list[_Change]
+    traded = {} if at_positions is positions.version else positions.changes_since(at_positions)
+    quoted = {} if at_quotes is quotes.version else _quoted_since(quotes, at_quotes)
+    changes: list[_Change] = []
     if traded is None or quoted is None or at_terms != terms:
         was, changes = _NOTHING, [(it, None, None) for it in positions]
     else:
-        changes = [(it, positions[it], old) for it, old in quoted.items() if it in positions and it not in traded]
-        changes += [(it, old, quoted[it] if it in quoted else quotes.get(it)) for it, old in traded.items()]
+        for it in quoted:
+            if it in positions and it not in traded:
+                changes.append((it, positions[it], quoted[it]))
+        for it in traded:
+            changes.append((it, traded[it], quoted[it] if it in quoted else quotes.get(it)))
     now = _changed(was, changes, ledger, name, books, is_paper) if changes else was
     positions.sums["holdings"] = now, terms, positions.version, quotes.version
     return now
+
+
+def _quoted_since(quotes: Versioned[Quote], version: object) -> dict[str, Quote | None] | None:
+    """After a batch of quotes, one account after another asks the same."""
+    found: dict[str, Quote | None] | None
+    since, until, found = quotes.sums.get("changes", (None, None, None))
+    if since is not version or until is not quotes.version:
+        found = quotes.changes_since(version)
+        quotes.sums["changes"] = version, quotes.version, found
+    return found
 
 
 def _from_record(ledger: TradingState, name: str, books: Portfolio, is_paper: bool) -> Holdings:
@@ -90,15 +104,16 @@ def _changed(
     kind, live, fixed = books.accounting, ledger.quotes, ledger.fixed_quotes if is_paper else {}
     policy, rules, has_margin = ledger.policy, ledger.accounts[name].broker.rules, kind.carries_shorts
     worth, gross, maintenance, oldest, newest = was.worth, was.gross, was.maintenance, was.oldest, was.newest
-    unquoted, below = set(was.unquoted), set(was.below_maintenance)
+    counted: list[str] = []
+    unquoted: list[str] = []
+    below: list[str] = []
     for ticker, old, old_quote in changes:
         if old is not None:
             value = old.value(old_quote or fixed.get(ticker))
             worth, gross = worth - kind.worth(old, value), gross - abs(value)
             if kind.lends:
                 maintenance -= abs(value) * maintenance_rate(policy, rules, kind, ticker, old.quantity < ZERO)
-            unquoted.discard(ticker)
-            below.discard(ticker)
+            counted.append(ticker)
         if (new := books.positions.get(ticker)) is None:
             continue
         value = new.value(quote := live.get(ticker) or fixed.get(ticker))
@@ -108,9 +123,14 @@ def _changed(
             if kind.lends:
                 maintenance += required
             elif new.margin + value - new.cost < required:
-                below.add(ticker)
+                below.append(ticker)
         if quote is None:
-            unquoted.add(ticker)
+            unquoted.append(ticker)
         elif time := quote.time:
-            oldest, newest = min(oldest or time, time), max(newest or time, time)
-    return Holdings(worth, gross, maintenance, frozenset(unquoted), frozenset(below), oldest, newest)
+            oldest = time if oldest is None or time < oldest else oldest
+            newest = time if newest is None or time > newest else newest
+    # Both are nearly always empty, and stay so.
+    lacking, under = was.unquoted, was.below_maintenance
+    lacking = lacking.difference(counted).union(unquoted) if lacking or unquoted else lacking
+    under = under.difference(counted).union(below) if under or below else under
+    return Holdings(worth, gross, maintenance, lacking, under, oldest, newest)
