@@ -30,7 +30,7 @@ class _UnknownKey(InvalidInput):
 def convert(data: Any, shape: type[_T]) -> _T:
     """Validates `data` as `shape`. An `Annotated[T, parse]` field is read by `parse`, which may raise ValueError."""
     try:
-        return cast(_T, _reader(shape)(data, ()))
+        return cast(_T, _reader(cast(Any, shape))(data, ()))
     except _UnknownKey as error:
         # A real key in the wrong table is no misspelling of that table's nearest one.
         if (home := min(_tables_with(error.key, shape, ()), key=len, default=None)) is None:

@@ -70,7 +70,7 @@ def remove_exit(tx: Transaction, name: str, exit_id: str, by: str) -> Exit:
 
 def trigger_of(tx: Transaction, name: str, armed: Exit) -> Trigger | None:
     """The level that the latest quote has reached, unless the exit is selling already."""
-    quote = Market(tx.ledger, name).quote(armed.ticker)
+    quote = tx.ledger.quotes.get(armed.ticker) or Market(tx.ledger, name).quote(armed.ticker)
     return armed.trigger_at(quote) if quote and armed.order_id is None else None
 
 
@@ -79,8 +79,7 @@ def consider(tx: Transaction, name: str, armed: Exit) -> bool:
     if armed.order_id:
         _hold(tx, name, armed, _delay_of(tx.ledger.accounts[name], armed.order_id, tx.now) or armed.held_by)
         return False
-    quote = tx.ledger.quotes.get(armed.ticker)
-    trigger = armed.trigger_at(quote) if quote else trigger_of(tx, name, armed)
+    quote, trigger = tx.ledger.quotes.get(armed.ticker), trigger_of(tx, name, armed)
     if armed.stop_order and is_brokers_turn(tx, name, armed, trigger):
         return False
     wide = _WIDE if quote and quote.wide and armed.doubts(quote) and not _broker_holds_stop(tx, name, armed) else None

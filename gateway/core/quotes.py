@@ -85,7 +85,7 @@ def _take(tx: Transaction, given: dict[str, Quote], band: Decimal | None) -> Quo
             quotes[ticker] = around_splits(ledger, ticker, new, held, tx.now, is_confirmed=band is None)
     by_account = _by_account(ledger, quotes)
     # Before, so that a new day starts from the old prices. After, so that a trip cancels buys before they can fill.
-    for name in by_account:
+    for name in ledger.policy.accounts:
         if _may_begin_period(tx, name):
             check_breakers(tx, name)
     for ticker, quote in quotes.items():
@@ -112,7 +112,7 @@ def _take(tx: Transaction, given: dict[str, Quote], band: Decimal | None) -> Quo
 
 
 def _by_account(ledger: Ledger, quotes: dict[str, Quote]) -> dict[str, dict[str, Quote]]:
-    """The quotes of what each account holds or has on order. What time does to other accounts is for the upkeep."""
+    """The quotes of what each account holds or has on order. An account with none is left out."""
     found, tickers = {}, quotes.keys()
     for name in ledger.policy.accounts:
         account = ledger.accounts[name]

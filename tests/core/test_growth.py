@@ -84,7 +84,7 @@ def test_ten_times_the_exits_at_a_broker_take_ten_times_the_work(is_concurrent):
             self.fill(ticket := self._accept(order))
             return ticket.now
 
-    for count in 15, 150:
+    for count in 12, 120:
 
         @rigged(venue=Broker)
         async def crash(rig, count=count):

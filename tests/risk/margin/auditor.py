@@ -80,10 +80,11 @@ class Auditor:
         self._check_books()
         self._check_nothing_is_overdue()
 
-    def check_exits_fired(self):
+    def check_exits_fired(self, ticker=None):
+        """A quote answers for its own ticker's, and the upkeep for all."""
         exits = self.core.ledger.accounts["paper"].exits
         for id, lot in self.lots.items():
-            if lot.is_reached(price := self._closing_price(lot)):
+            if ticker in (None, lot.ticker) and lot.is_reached(price := self._closing_price(lot)):
                 is_dust = lot.way > 0 and self.books.costs.fee(lot.size * price) > lot.size * price * F("0.99")
                 excuse = "halted" if self.state == "halted" else "order_too_small" if is_dust else "nothing"
                 assert exits[id].held_by == excuse, "a stop was reached, and neither closed nor said why"

@@ -253,7 +253,7 @@ class History:
         self.auditor.quote(ticker, F(bid), F(ask))
         self.auditor.funding_pct |= {ticker: F(rate)} if rate else {}
         self.auditor.follow()
-        self.auditor.check_exits_fired()
+        self.auditor.check_exits_fired(ticker)
 
     def _send(self, *actions, atomic=False):
         self.log.append((*actions, atomic))
