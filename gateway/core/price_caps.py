@@ -38,7 +38,9 @@ def has_rested(ledger: Ledger, tracked: TrackedOrder, now: datetime) -> bool:
     """Whether a capped entry is still unfilled, when a market order would long have been."""
     if tracked.price_cap is None or tracked.sent_at is None or tracked.cancel_reason is not None:
         return False
-    if abs(now - (tracked.fills[-1].time if tracked.fills else tracked.sent_at)) < _LONGEST_REST:
+    # One in doubt may not have left yet: a node whose claim failed and landed can send it until it is stale.
+    unsent_for = ledger.settings(tracked.account).intent_ttl if tracked.is_in_doubt else timedelta(0)
+    if abs(now - (tracked.fills[-1].time if tracked.fills else tracked.sent_at)) < max(_LONGEST_REST, unsent_for):
         return False
     if tracked.fills or tracked.order.time_in_force != "day":
         return True

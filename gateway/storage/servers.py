@@ -24,7 +24,7 @@ _BAD_URL = (
     "the PostgreSQL URL cannot be used; write postgresql://USER:PASSWORD@HOST:PORT/DATABASE,"
     " and percent-encode any @ / ? # [ or ] in the password"
 )
-_STANDBY = "it is a standby; list the primary in the URL too, or promote this one"
+_STANDBY = "it is a standby, and the gateway needs the primary"
 _READ_ONLY = "it is read-only; turn default_transaction_read_only off"
 _REPLACED = "it was the primary before a failover; stop it, or if it is the right one, restart this node"
 _TWO_PRIMARIES = "the URL lists two primaries, and neither has replaced the other; list one primary and its standbys"

@@ -1,17 +1,24 @@
 """An order whose claim meets a failed commit, on the fake clock."""
 
 import asyncio
+from datetime import timedelta
+from decimal import Decimal
 
 import pytest
+from msgspec.structs import replace
 
 from gateway.core.dispatch import claim
 from gateway.core.orders import cancel
+from gateway.core.price_caps import has_rested
 from gateway.runtime.claims import claimed
-from tests.harness import buy
+from portfolio.orders import TrackedOrder
+from tests.executors.standin import order as an_order
+from tests.harness import MONDAY, Core, buy
 from tests.runtime.node import ACCOUNT
 from tests.runtime.rig import rigged, wait
 
 LANDS, FAILS = "commit that fails and lands", "commit that fails"
+SECOND = timedelta(seconds=1)
 
 
 async def failed_claim(rig, fault):
@@ -65,3 +72,16 @@ async def test_an_order_that_grew_stale_meanwhile_ends_unsent(rig):
     assert await first is None
     order = await rig.order(id)
     assert (order.status, "stale" in order.reason, rig.account.portfolio.reserved_cash) == ("cancelled", True, 0)
+
+
+def test_a_capped_order_in_doubt_is_not_taken_for_resting_while_it_may_yet_be_sent():
+    core = Core()
+    tracked = TrackedOrder(an_order(), "paper", "", MONDAY, sent_at=MONDAY, price_cap=Decimal(51000))
+
+    def first_second_at_rest(status):
+        times = (
+            it for it in range(60) if has_rested(core.ledger, replace(tracked, status=status), MONDAY + SECOND * it)
+        )
+        return next(times)
+
+    assert [first_second_at_rest(it) for it in ("open", "sent", "unknown")] == [10, 30, 30]
