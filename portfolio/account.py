@@ -15,7 +15,7 @@ from contracts.amounts import ZERO, trimmed
 from contracts.decisions import Question
 from contracts.exits import Exit
 from contracts.fills import BookedFill, FiredExit
-from contracts.orders import WORKING, Fill, Order
+from contracts.orders import WORKING, Fill, Order, Report
 from contracts.strategies import StrategyRecord
 from portfolio import Portfolio
 from portfolio.activity import Activity
@@ -163,6 +163,17 @@ class Account(Struct):
         changed = {it: (time, books.quantity(it), new) for it, new in after.items() if new != books.quantity(it)}
         self.adoptions = {it: old for it, old in self.adoptions.items() if it in positions} | changed
 
+    def take_report(self, before: TrackedOrder, report: Report, time: datetime) -> TrackedOrder:
+        tracked, fill = before.after(report, time)
+        restated, fill = self.in_new_shares(tracked, fill) if self.split_orders else (tracked, fill)
+        if fill is not None:
+            self.book(fill, time)
+            if fill.quantity:
+                self.list_fill(tracked, fill, time)
+        self.keep(tracked)
+        self.follow_exits(restated, fill, time)
+        return tracked
+
     def in_new_shares(self, tracked: TrackedOrder, fill: Fill | None) -> tuple[TrackedOrder, Fill | None]:
         """An order and its fill as the books take them, which differs only for one from before a split."""
         if fill is None or (ratio := self.split_orders.get(fill.order_id)) is None:
@@ -203,7 +214,7 @@ class Account(Struct):
             self.orders[order_id] = tracked
             return
         left = self.portfolio.release(order_id)
-        if (before := self.orders.remove(order_id)) and before.cancel_reason is not None:
+        if self.orders and (before := self.orders.remove(order_id)) and before.cancel_reason is not None:
             self._hand_over(before.order, left)
         if tracked.sent_at:
             self.closed[order_id] = tracked

@@ -42,7 +42,8 @@ def set_control(tx: Transaction, control: Control) -> None:
             return False
         return control.covers(tracked.account, tracked.bot, tracked.order.ticker)
 
-    for name in list(tx.ledger.accounts):
+    accounts, target = tx.ledger.accounts.keys(), control.target
+    for name in accounts & {target.name} if target.scope == "account" else list(accounts):
         cancel_each(tx, name, is_barred, f"{control.target} is {control.state}")
 
 

@@ -77,18 +77,29 @@ class OrderPlaced(Event, frozen=True, tag="OrderPlaced"):
     """The part of its reservation that the orders which it replaces hold until they end."""
 
     def apply(self, ledger: Ledger, time: datetime) -> TrackedOrder:
-        account, order = ledger.edit(self.account), self.order
-        account.portfolio.reserve(order, self.borrowed)
+        account = ledger.edit(self.account)
+        account.portfolio.reserve(self.order, self.borrowed)
+        tracked = account.orders[self.order.id] = self._count(ledger, account, time)
+        return tracked
+
+    def apply_filled(self, ledger: Ledger, time: datetime, report: Report) -> TrackedOrder:
+        """`apply`, and then the report that fills it, without what the second would only undo."""
+        account = ledger.edit(self.account)
+        return account.take_report(self._count(ledger, account, time), report, time)
+
+    def _count(self, ledger: Ledger, account: Account, time: datetime) -> TrackedOrder:
+        order = self.order
         if not order.stop_price:
             account.activity.count_order(time)
         if self.signature:
             window = ledger.policy.account_limits[self.account].longest_duplicate_window
             account.activity.sign(self.signature, time, window)
-        tracked = TrackedOrder(order, self.account, self.decision_id, time, self.bot, exit_id=self.exit_id)
         if self.exit_id:
             account.exits[self.exit_id] = with_order(account.exits[self.exit_id], order)
-        account.orders[order.id] = tracked
-        return tracked
+        return self.tracked(time)
+
+    def tracked(self, time: datetime) -> TrackedOrder:
+        return TrackedOrder(self.order, self.account, self.decision_id, time, self.bot, exit_id=self.exit_id)
 
 
 class OrderReported(Event, frozen=True, tag="OrderReported"):
@@ -98,15 +109,9 @@ class OrderReported(Event, frozen=True, tag="OrderReported"):
 
     def apply(self, ledger: Ledger, time: datetime) -> TrackedOrder:
         account = ledger.edit(self.account)
-        tracked, fill = (account.orders.get(self.order_id) or account.closed[self.order_id]).after(self.report, time)
-        restated, fill = account.in_new_shares(tracked, fill) if account.split_orders else (tracked, fill)
-        if fill is not None:
-            account.book(fill, time)
-            if fill.quantity:
-                account.list_fill(tracked, fill, time)
-        account.keep(tracked)
-        account.follow_exits(restated, fill, time)
-        return tracked
+        return account.take_report(
+            account.orders.get(self.order_id) or account.closed[self.order_id], self.report, time
+        )
 
 
 class QuestionAsked(Event, frozen=True, tag="QuestionAsked"):

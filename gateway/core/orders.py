@@ -34,20 +34,36 @@ def place(tx: Transaction, snapshot: AccountSnapshot, orders: Mapping[int, Order
     if not orders:
         return {}
     name, decision_id, bot, awaited, views = snapshot.name, snapshot.decision_id, snapshot.bot, ZERO, {}
-    books, is_paper = tx.ledger.edit(name).portfolio, snapshot.settings.is_paper
+    account, is_paper = tx.ledger.edit(name), snapshot.settings.is_paper
     for index, order in orders.items():
         id = order.id
         lendable = snapshot.lendable.get(id, ZERO)
         expected = lendable + awaited if awaited and order.opens else lendable
-        books.require_backing(order, expected)
+        account.portfolio.require_backing(order, expected)
         signature, borrowed = snapshot.signatures.get(id), lendable and min(lendable, order.needs)
-        tx.emit(OrderPlaced(name, order, decision_id, bot, signature, expected, snapshot.exit_id, borrowed))
+        placed = OrderPlaced(name, order, decision_id, bot, signature, expected, snapshot.exit_id, borrowed)
         if is_paper and (quote := snapshot.market.quote(order.ticker)):
-            match(tx, tx.orders[id], quote)
+            _place_on_paper(tx, account, placed, quote)
+        else:
+            tx.emit(placed)
         if id in snapshot.proceeds and tx.orders[id].is_working:
             awaited += snapshot.proceeds[id]
         views[index] = tx.orders[id].view()
     return views
+
+
+def _place_on_paper(tx: Transaction, account: Account, placed: OrderPlaced, quote: Quote) -> None:
+    order = placed.order
+    # The others wait for something, or have a fill that depends on their reservation.
+    is_plain = not (order.funded_by or order.replaces or order.stop_price or order.short)
+    report = _report_on(tx, placed.account, account, order, placed.exit_id, quote) if is_plain else None
+    if report and report.status == "filled":
+        tx.emit_filled(placed, report)
+        if not order.opens:
+            _start_cooldown(tx, placed.account, order)
+    else:
+        tx.emit(placed)
+        match(tx, tx.orders[order.id], quote)
 
 
 def match(tx: Transaction, tracked: TrackedOrder, quote: Quote) -> None:
@@ -60,12 +76,27 @@ def match(tx: Transaction, tracked: TrackedOrder, quote: Quote) -> None:
         book(tx, tracked, EXPIRED)
     elif order.funded_by and tracked.status == "new" and not is_backed(account, tracked):
         book(tx, tracked, SHORT_OF_CASH)
-    elif _can_trade_on(tx, tracked, quote):
-        settings = tx.ledger.settings(tracked.account)
-        kind, spare = settings.accounting, _spare(account) if order.short else ZERO
-        simulator: Simulator = PaperExecutor(settings.costs, kind.reserves, spare)
-        if (report := simulator.match(order, quote)).status != tracked.status:
-            book(tx, tracked, _within_margin(account, order, report) if kind.is_isolated else report)
+    elif (report := _report_on(tx, tracked.account, account, order, tracked.exit_id, quote)) and (
+        report.status != tracked.status
+    ):
+        book(tx, tracked, report)
+
+
+def _report_on(
+    tx: Transaction, name: str, account: Account, order: Order, exit_id: str | None, quote: Quote
+) -> Report | None:
+    """What the paper executor makes of a quote. None if the market is closed, or the quote is no good."""
+    policy, ticker = tx.ledger.policy, order.ticker
+    limits, settings = policy.account_limits[name].of(ticker), policy.accounts[name]
+    if quote.suspect or (limits.max_quote_age and staleness(ticker, quote, limits, tx.now)):
+        return None
+    # Admission has passed an exit's sell, which it does even where the calendar has ended.
+    if limits.trading_hours and not exit_id and is_closed(policy, name, ticker, tx.now):
+        return None
+    kind = settings.accounting
+    simulator: Simulator = PaperExecutor(settings.costs, kind.reserves, _spare(account) if order.short else ZERO)
+    report = simulator.match(order, quote)
+    return _within_margin(account, order, report) if kind.is_isolated else report
 
 
 def _spare(account: Account) -> Decimal:
@@ -79,17 +110,8 @@ def _within_margin(account: Account, order: Order, report: Report) -> Report:
     return replace(report, fees=min(report.fees, account.portfolio.proceeds(order, report.filled_value)))
 
 
-def _can_trade_on(tx: Transaction, tracked: TrackedOrder, quote: Quote) -> bool:
-    policy, name, ticker = tx.ledger.policy, tracked.account, tracked.order.ticker
-    limits = policy.account_limits[name].of(ticker)
-    if quote.suspect or (limits.max_quote_age and staleness(ticker, quote, limits, tx.now)):
-        return False
-    # Admission has passed an exit's sell, which it does even where the calendar has ended.
-    return limits.trading_hours is None or bool(tracked.exit_id) or not is_closed(policy, name, ticker, tx.now)
-
-
 def book(tx: Transaction, tracked: TrackedOrder, report: Report) -> TrackedOrder:
-    """Apply an executor's report to its order, and act on what follows from it. Every report comes through here."""
+    """Apply an executor's report to its order, and act on what follows from it."""
     name, order = tracked.account, tracked.order
     tx.emit(OrderReported(name, order.id, report))
     after = tx.orders[order.id]

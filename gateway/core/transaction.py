@@ -13,8 +13,9 @@ from contracts.amounts import require_exact_arithmetic, to_json
 from contracts.decisions import Decision
 from contracts.loop import Proposed
 from contracts.market import Quote
+from contracts.orders import Report
 from contracts.problems import Problem
-from gateway.core.events import Decided
+from gateway.core.events import Decided, OrderPlaced, OrderReported
 from gateway.core.journal import AnyEvent, Entry, Link, seal
 from gateway.core.ledger import Ledger
 from gateway.core.records import Context, Labels, Record, record_digest
@@ -96,6 +97,13 @@ class Transaction:
         self._events.append(event)
         if (tracked := event.apply(self.ledger, self.now)) is not None:
             self.orders[tracked.order.id] = tracked
+
+    def emit_filled(self, placed: OrderPlaced, report: Report) -> TrackedOrder:
+        """Emit an order and the report that fills it. It is never reserved for, nor among the working orders."""
+        self.changes += 2
+        self._events += placed, OrderReported(placed.account, placed.order.id, report)
+        tracked = self.orders[placed.order.id] = placed.apply_filled(self.ledger, self.now, report)
+        return tracked
 
     def set_quote(self, ticker: str, quote: Quote) -> None:
         self.changes += 1

@@ -40,8 +40,7 @@ def orders_in(body: bytes | None, entry_body: bytes) -> list[TrackedOrder]:
     entry, orders = decode_entry(entry_body), {}
     for it in entry.events:
         if type(it) is OrderPlaced:
-            placed = TrackedOrder(it.order, it.account, it.decision_id, entry.time, it.bot, exit_id=it.exit_id)
-            orders[it.order.id] = placed
+            orders[it.order.id] = it.tracked(entry.time)
         elif type(it) is OrderReported and it.order_id in orders:
             orders[it.order_id] = orders[it.order_id].after(it.report, entry.time)[0]
     return [orders[id] for id in sorted(orders, key=order_position)]

@@ -14,6 +14,8 @@ from contracts.market import Quote
 from contracts.problems import Problem
 from gateway.core.breakers import set_state
 from gateway.core.decide import Submission, decide
+from gateway.core.journal import follow
+from gateway.core.ledger import Ledger
 from gateway.core.orders import cancel
 from gateway.core.quotes import take_quotes
 from gateway.core.records import Labels
@@ -191,6 +193,17 @@ def test_the_same_policy_changes_no_verdict_and_no_equity():
     assert all(seen[it] > 3 for it in (*IN_JOURNALS, "not_replaced", "target_conflict")), seen
     wanted = {"admitted", "answer", "late fill", "reduce_only", "halted", "stale_quote", "max_total_exposure"}
     assert all(seen[it] > 3 for it in wanted | {b"max_drawdown_pct", b"max_daily_loss_pct", b"quarantine"}), seen
+
+
+@pytest.mark.parametrize("kind", [Day, LeveragedDay])
+def test_the_journal_gives_the_live_accounts_after_every_step(kind):
+    """An order that fills at once is applied in one step live, and in two from the journal."""
+    for seed in SEEDS[:6]:
+        day, followed = kind(seed), Ledger()
+        for _ in range(100):
+            core = day.live(1).core
+            follow(followed, core.links[followed.seq :])
+            assert followed.accounts == core.ledger.accounts, seed
 
 
 def test_the_same_policy_changes_nothing_with_shorts_and_margin():
