@@ -134,8 +134,9 @@ class Crash:
         return Cost(cpu_seconds(pid) - cpu, time.monotonic() - began)
 
     def check(self) -> None:
-        fired = [it for it in self.gateway.logs() if it["event"] == "exit_fired"]
-        assert len(fired) == len(self.names) * len(self.tickers), f"{len(fired)} orders were placed"
+        # One whose order waits for longer than `intent_ttl`, as on a slow machine, fires again.
+        fired = {it["exit"] for it in self.gateway.logs() if it["event"] == "exit_fired"}
+        assert len(fired) == len(self.names) * len(self.tickers), f"{len(fired)} exits fired"
         for name in self.names:
             portfolio = self.gateway.get(f"/v1/accounts/{name}/portfolio")
             assert not (portfolio["positions"] or portfolio["exits"]), f"{name} has not sold everything"

@@ -24,7 +24,7 @@ import aiohttp
 import msgspec
 
 from benchmarks import processes
-from benchmarks.feed_model import Levels, Share
+from benchmarks.feed_model import Levels, Share, Tick
 from benchmarks.report import HEADER, Row, duration
 from benchmarks.usage import cpu_seconds, resident_megabytes
 from gateway.api.server import run
@@ -65,8 +65,9 @@ class Run:
         self.tasks = asyncio.TaskGroup()
         self.began = self.ended = 0.0
         self.quotes = 0
-        self.crossings: dict[str, Decimal] = {}
-        """By exit: the bid that crossed it."""
+        self.crossings: dict[str, Tick] = {}
+        """By exit: the quote that crossed it."""
+        self.quote_times: list[float] = []
         self.exit_times: list[float] = []
         self.admission_times: list[float] = []
         self.megabytes: list[float] = []
@@ -92,7 +93,7 @@ class Run:
 
     async def prepare(self) -> int:
         """Returns when the first live bar ends."""
-        await self.call("PUT", "/v1/quotes", {it.ticker: it.tick()[0]._asdict() for it in self.shares})
+        await self.call("PUT", "/v1/quotes", {it.ticker: it.tick(0)[0].sides for it in self.shares})
         for at in range(_EXITS):
             await self.arm(f"a{at % _ACCOUNTS}", self.share_of(at % _ACCOUNTS, at // _ACCOUNTS))
         # The time that the rest of this takes must not make the first live bar one that closed before the activation.
@@ -103,7 +104,7 @@ class Run:
             rule = _STRATEGY | {"name": f"s{at}", "ticker": share.ticker}
             draft = await self.call("POST", f"/v1/accounts/a{at % _ACCOUNTS}/strategies", rule)
             await self.call("POST", f"/v1/strategies/{draft['id']}/activate")
-        await self.call("PUT", "/v1/quotes", {it.ticker: it.ticks[-1]._asdict() for it in self.shares})
+        await self.call("PUT", "/v1/quotes", {it.ticker: it.ticks[-1].sides for it in self.shares})
         return end
 
     def followed(self) -> list[Share]:
@@ -133,16 +134,16 @@ class Run:
         """One batch's tickers. Each batch has a task of its own, so that only a ticker's own quotes wait in line."""
         shares = self.shares[first : first + self.batch]
         async for due in self.due(_TICKERS / _QUOTES_A_SECOND, first / _QUOTES_A_SECOND):
-            stamp, ticks = datetime.now(UTC), [(it, *it.tick()) for it in shares]
-            body = {it.ticker: {"bid": tick.bid, "ask": tick.ask, "time": stamp} for it, tick, _ in ticks}
+            stamp = {"time": datetime.now(UTC)}
+            ticks = [(it, *it.tick(time.time() - (time.monotonic() - due))) for it in shares]
+            body = {it.ticker: tick.sides | stamp for it, tick, _ in ticks}
             taken = await self.call("PUT", "/v1/quotes", body)
-            # An exit's order is in the commit of its quote, which is durable before this reply.
             self.ended = time.monotonic()
+            self.quote_times.append(self.ended - due)
             self.quotes += taken["accepted"]
             for share, tick, crossed in ticks:
                 for armed in crossed:
-                    self.crossings[armed.id] = tick.bid
-                    self.exit_times.append(self.ended - due)
+                    self.crossings[armed.id] = tick
                     self.tasks.create_task(self.arm(armed.account, share))
 
     async def trade(self, account: int) -> None:
@@ -178,8 +179,8 @@ class Run:
     def check(self, log: Path) -> int:
         """Hold what the server did to the model. Returns the number of the strategies' orders."""
         lines = [json.loads(it) for it in log.read_text().splitlines()]
-        fired = {it["exit"]: Decimal(it["bid"]) for it in lines if it["event"] == "exit_fired"}
-        if wrong := [id for id, bid in self.crossings.items() if fired.get(id) != bid]:
+        fired = {it["exit"]: it for it in lines if it["event"] == "exit_fired"}
+        if wrong := [id for id, it in self.crossings.items() if id not in fired or Decimal(fired[id]["bid"]) != it.bid]:
             raise Failed(
                 f"{len(wrong)} of {len(self.crossings)} exits did not sell on their crossing quote: {wrong[0]}"
             )
@@ -187,6 +188,10 @@ class Run:
             raise Failed(f"{len(early)} exits sold that no quote had crossed: {early[0]}")
         if troubles := Counter(it["event"] for it in lines if it["level"] != "info"):
             raise Failed(f"the server logged {dict(troubles)}")
+        # The line is written once the order's commit is durable, which is when a broker's order would be sent.
+        self.exit_times = [
+            datetime.fromisoformat(fired[id]["time"]).timestamp() - it.due for id, it in self.crossings.items()
+        ]
         served = self.served
         signals = served.total("ordergate_caller_verdicts_total", 'prompt="strategy",status="admitted"')
         checks = {
@@ -223,6 +228,7 @@ def _rows(it: Run, cpu: float, signals: int) -> list[Row]:
         Row(
             f"Crossing quote to order, {len(it.exit_times):,} exits", exits, aim="p99 50 ms", is_met=p99 <= _AIM_SECONDS
         ),
+        Row(f"Quotes to their reply, {len(it.quote_times):,} requests", _percentiles(it.quote_times)[0]),
         Row(f"Admission, {len(it.admission_times):,} decisions", _percentiles(it.admission_times)[0]),
         Row("Orders from strategies", f"{signals:,}"),
         Row("Server CPU", f"{cpu / elapsed:.0%} of a core"),

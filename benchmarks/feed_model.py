@@ -18,6 +18,12 @@ _TICKS_KEPT = 64
 class Tick(NamedTuple):
     bid: Decimal
     ask: Decimal
+    due: float
+    """When the feed was to send it, in seconds since the epoch."""
+
+    @property
+    def sides(self) -> dict[str, object]:
+        return {"bid": self.bid, "ask": self.ask}
 
 
 @dataclass
@@ -47,23 +53,23 @@ class Share:
         self._random, self._price = random.Random(ticker), _START
         self._bar = [_START] * 4
 
-    def tick(self) -> tuple[Tick, list[Levels]]:
+    def tick(self, due: float) -> tuple[Tick, list[Levels]]:
         """The next quote, and the exits that it crosses."""
         self._price += self._price * self._random.gauss(0, _STEP) + (_START - self._price) * _PULL
         start, high, low, _ = self._bar
         self._bar = [start, max(high, self._price), min(low, self._price), self._price]
         bid = Decimal(self._price).quantize(_PLACES)
-        self.ticks.append(Tick(bid, bid + _SPREAD))
+        self.ticks.append(Tick(bid, bid + _SPREAD, due))
         crossed = [it for it in self.exits if it.is_crossed_by(bid)]
         self.exits = [it for it in self.exits if it not in crossed] if crossed else self.exits
         return self.ticks[-1], crossed
 
-    def follow(self, armed: Levels, entry: Decimal) -> Decimal | None:
-        """Follow an exit from the quote that its entry filled at. Returns the bid, if one has crossed it since."""
+    def follow(self, armed: Levels, entry: Decimal) -> Tick | None:
+        """Follow an exit from the quote that its entry filled at. Returns any that has crossed it since."""
         filled_at = max(at for at, it in enumerate(self.ticks) if it.ask == entry)
         for it in list(self.ticks)[filled_at + 1 :]:
             if armed.is_crossed_by(it.bid):
-                return it.bid
+                return it
         self.exits.append(armed)
         return None
 

@@ -1,14 +1,18 @@
 """An account's working orders and exits, with indexes, so that work on a few of them never scans the rest."""
 
-from collections.abc import Collection, Hashable, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from decimal import Decimal
-from typing import Literal, Self, TypeVar
+from typing import Literal, Self, TypeVar, cast
 
 from contracts.amounts import ZERO
 from contracts.exits import Exit
+from contracts.market import Quote
 from portfolio.orders import TrackedOrder
 
 _T = TypeVar("_T")
+_Band = tuple[Decimal, Decimal, Decimal, Decimal]
+"""The bids, then the asks, between which no level or peak of a ticker is reached. Empty while an exit is under way."""
+_NO_LIMIT = Decimal("Infinity")
 Role = Literal["entry", "close", "stop"]
 """Of an order. A stop order is no close here."""
 
@@ -147,6 +151,7 @@ class WorkingOrders(Indexed[TrackedOrder]):
 class Exits(Indexed[Exit]):
     _covered: dict[tuple[str, bool], Decimal] | None = None
     """The sum of the quantities, by ticker and by whether they are short."""
+    _bands: dict[str, _Band] | None = None
 
     @staticmethod
     def _keys_of(value: Exit) -> tuple[Hashable, ...]:
@@ -156,11 +161,15 @@ class Exits(Indexed[Exit]):
         if self._covered is not None:
             _add(self._covered, [self[id]] if id in self else (), -1)
             _add(self._covered, [value], 1)
+        if self._bands:
+            self._bands.pop(value.ticker, None)
         super().__setitem__(id, value)
 
     def remove(self, id: str) -> Exit | None:
         if self._covered is not None and id in self:
             _add(self._covered, [self[id]], -1)
+        if self._bands and id in self:
+            self._bands.pop(self[id].ticker, None)
         return super().remove(id)
 
     def put(self, armed: Exit) -> None:
@@ -173,7 +182,27 @@ class Exits(Indexed[Exit]):
     def copy(self) -> Self:
         copied = super().copy()
         copied._covered = None if self._covered is None else self._covered.copy()
+        copied._bands = None if self._bands is None else self._bands.copy()
         return copied
+
+    def affected_by(self, quotes: Mapping[str, Quote], tickers: Iterable[str] | None = None) -> list[Exit]:
+        """The exits of some tickers or of all, less those of a ticker whose quote leaves them all as they are."""
+        if not self:
+            return []
+        if (bands := self._bands) is None:
+            bands = self._bands = {}
+        found, groups = [], self._groups or self._index()
+        for ticker in cast(Iterable[str], groups) if tickers is None else tickers:
+            if ticker not in groups:
+                continue
+            if ticker not in bands:
+                bands[ticker] = _band(self.on(ticker))
+            low_bid, high_bid, low_ask, high_ask = bands[ticker]
+            quote = quotes.get(ticker)
+            is_within = quote and low_bid < quote.bid < high_bid and low_ask < quote.ask < high_ask
+            if quote is None or not is_within or quote.wide or quote.suspect:
+                found.append(ticker)
+        return self.on_any(found) if found else []
 
     def fit(self, ticker: str, position: Decimal) -> bool:
         """Whether a ticker's exits are all on the position's side, and close no more than it."""
@@ -182,6 +211,21 @@ class Exits(Indexed[Exit]):
             self._covered = covered
         short = position < ZERO
         return (ticker, not short) not in covered and covered.get((ticker, short), ZERO) <= abs(position)
+
+
+def _band(exits: list[Exit]) -> _Band:
+    low_bid = low_ask = ZERO
+    high_bid = high_ask = _NO_LIMIT
+    for it in exits:
+        if it.order_id or it.held_by or it.attempts or (it.stop_order and it.stop_order.reached_at):
+            return ZERO, ZERO, ZERO, ZERO
+        if it.short:
+            low_ask = max(low_ask, it.take_profit or ZERO, it.peak or ZERO)
+            high_ask = min(high_ask, it.nearest_stop or _NO_LIMIT)
+        else:
+            low_bid = max(low_bid, it.nearest_stop or ZERO)
+            high_bid = min(high_bid, it.take_profit or _NO_LIMIT, it.peak or _NO_LIMIT)
+    return low_bid, high_bid, low_ask, high_ask
 
 
 def _add(covered: dict[tuple[str, bool], Decimal], exits: Iterable[Exit], sign: int) -> None:

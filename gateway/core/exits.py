@@ -1,6 +1,6 @@
 """Fires protective exits, through the same admission as any other close."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
@@ -37,12 +37,12 @@ _PATIENCE = timedelta(seconds=3)
 def fire_exits(tx: Transaction) -> None:
     """Close each exit whose level is reached. The order and the exit's link to it commit together."""
     for name in tx.ledger.policy.accounts:
-        _consider_each(tx, name, list(tx.ledger.accounts[name].exits.values()))
+        _consider_each(tx, name, tx.ledger.accounts[name].exits.affected_by(tx.ledger.quotes))
 
 
-def fire_exits_on(tx: Transaction, name: str, tickers: Collection[str]) -> None:
+def fire_exits_on(tx: Transaction, name: str, quotes: Mapping[str, Quote]) -> None:
     """After quotes. An exit on another ticker has seen its latest, and the upkeep retries one that is held up."""
-    _consider_each(tx, name, tx.ledger.accounts[name].exits.on_any(tickers))
+    _consider_each(tx, name, tx.ledger.accounts[name].exits.affected_by(quotes, quotes))
 
 
 def _consider_each(tx: Transaction, name: str, exits: list[Exit]) -> None:

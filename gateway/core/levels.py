@@ -24,7 +24,7 @@ from portfolio.armed_exits import unprotected
 def raise_peaks(tx: Transaction, name: str, quotes: Mapping[str, Quote]) -> None:
     """A quote that no exit could sell on raises no peak."""
     peaks = {}
-    for armed in tx.ledger.accounts[name].exits.on_any(quotes):
+    for armed in tx.ledger.accounts[name].exits.affected_by(quotes, quotes):
         if not armed.peak or (quote := quotes[ticker := armed.ticker]).suspect:
             continue
         price = quote.peak_price(armed.short)

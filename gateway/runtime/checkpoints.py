@@ -11,13 +11,18 @@ from gateway.storage.checkpoints import checkpoint_row
 log = structlog.get_logger()
 
 ENTRIES_APART = 1000
-_PAUSE_SECONDS = 1
+_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 1, 30
+# The loop shares the interpreter with a checkpoint, so a large ledger's must be rare enough to stay out of the p99.
+_PAUSE_A_SECOND_TAKEN = 200
 
 
 async def keep_checkpointing(store: Store, writer: Writer) -> None:
+    clock, took = asyncio.get_running_loop().time, 0.0
     while True:
-        await asyncio.sleep(_PAUSE_SECONDS)
+        await asyncio.sleep(min(max(took * _PAUSE_A_SECOND_TAKEN, _PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS))
+        began = clock()
         await checkpoint_if_due(store, writer)
+        took = clock() - began
 
 
 async def checkpoint_if_due(store: Store, writer: Writer) -> None:

@@ -7,14 +7,18 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from contracts.exits import Exit
+from contracts.exits import Exit, StopOrderState
+from contracts.market import Quote, Suspect, Wide
 from contracts.orders import Order
 from gateway.core.ledger import Ledger
 from portfolio.indexed import Exits, WorkingOrders
 from portfolio.orders import TrackedOrder
+from portfolio.versioned import Versioned
 from tests.harness import MONDAY, Core, buy
 
 TICKERS, IDS, ONE = ("A", "B", "C"), [f"o{it}" for it in range(12)], Decimal(1)
+WAYS = {"stop_loss": -1, "trailing_price": -1, "take_profit": 1, "peak": 1}
+TROUBLES = {"order_id": "o"}, {"held_by": "halted"}, {"attempts": 1}, {"stop_order": StopOrderState(reached_at=MONDAY)}
 
 
 def any_order(rng, id, old):
@@ -30,7 +34,10 @@ def any_order(rng, id, old):
 
 def any_exit(rng, id, old):
     quantity = Decimal(rng.randint(1, 3))
-    return replace(old, quantity=quantity) if old else Exit(id, rng.choice(TICKERS), quantity, short=rng.random() < 0.2)
+    armed = old or Exit(id, rng.choice(TICKERS), quantity, short=rng.random() < 0.2)
+    prices = {key: rng.choice([None, 10 + way * armed.sign * Decimal(rng.randint(1, 3))]) for key, way in WAYS.items()}
+    trouble = rng.choice([*TROUBLES, *[{}] * 20])
+    return Exit(id, armed.ticker, quantity, short=armed.short, **prices, **trouble)
 
 
 def check_orders(table, plain):
@@ -50,9 +57,23 @@ def check_orders(table, plain):
     assert list(table.unsent_exits()) == those(lambda it: it.status == "new" and it.is_exit_close)
 
 
+def is_past_peak(armed, quote):
+    return armed.peak and (quote.ask < armed.peak if armed.short else quote.bid > armed.peak)
+
+
 def check_exits(table, plain):
     held = [it for it in plain.values() if it.ticker == "A"]
     assert table.on("A") == held
+    for bid in map(Decimal, range(6, 14)):
+        quote = Quote(bid, bid + 1)
+        is_reached = any(
+            it.trigger_at(quote) or it.price_in(quote) == it.peak or is_past_peak(it, quote) for it in held
+        )
+        is_busy = any(it.order_id or it.held_by or it.attempts or it.stop_order for it in held)
+        assert table.affected_by({"A": quote}, ["A", "Z"]) == (held if is_reached or is_busy else [])
+    for doubt in {"wide": Wide(ONE, ONE, ONE)}, {"suspect": Suspect(ONE, ONE, None)}:
+        assert table.affected_by({"A": Quote(Decimal(10), Decimal(10), **doubt)}, ["A"]) == held
+    assert table.affected_by({}) == list(plain.values())
     for position in range(-4, 9):
         is_same_side = all(position < 0 if it.short else position > 0 for it in held)
         assert table.fit("A", Decimal(position)) == (is_same_side and sum(it.quantity for it in held) <= abs(position))
@@ -85,3 +106,15 @@ def test_a_checkpoint_gives_indexed_tables_back():
     stored = msgspec.json.encode({"accounts": core.ledger.accounts})
     account = msgspec.json.decode(stored, type=Ledger).accounts["paper"]
     assert (len(account.exits.on("SPY")), len(account.orders.of("entry", "GLD"))) == (1, 1)
+
+
+def test_a_versioned_table_always_knows_its_latest_changes_and_not_all_of_them():
+    table = Versioned({"A": 0})
+    first, versions = table.version, []
+    for count in range(500):
+        versions.append(table.version)
+        table = table.copy()
+        table["A"] = count + 1
+        since = max(0, count - 60)
+        assert table.changes_since(versions[since]) == {"A": since}
+    assert table.changes_since(first) is None
