@@ -11,18 +11,20 @@ from gateway.storage.checkpoints import checkpoint_row
 log = structlog.get_logger()
 
 ENTRIES_APART = 1000
-_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 1, 30
+_PAUSE_SECONDS = 1
 # The loop shares the interpreter with a checkpoint, so a large ledger's must be rare enough to stay out of the p99.
-_PAUSE_A_SECOND_TAKEN = 200
+_REST_A_SECOND_TAKEN = 200
+# These end the rest, so that a start after a crash stays short.
+_MOST_ENTRIES_APART = 5000
 
 
 async def keep_checkpointing(store: Store, writer: Writer) -> None:
-    clock, took = asyncio.get_running_loop().time, 0.0
+    clock, rested_at = asyncio.get_running_loop().time, 0.0
     while True:
-        await asyncio.sleep(min(max(took * _PAUSE_A_SECOND_TAKEN, _PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS))
-        began = clock()
-        await checkpoint_if_due(store, writer)
-        took = clock() - began
+        await asyncio.sleep(_PAUSE_SECONDS)
+        if (began := clock()) >= rested_at or writer.ledger.seq - store.checkpointed >= _MOST_ENTRIES_APART:
+            await checkpoint_if_due(store, writer)
+            rested_at = clock() + (clock() - began) * _REST_A_SECOND_TAKEN
 
 
 async def checkpoint_if_due(store: Store, writer: Writer) -> None:
