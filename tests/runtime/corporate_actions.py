@@ -64,10 +64,15 @@ class CorporateActions:
         ratio, notice = self.random.choice(ratios), self.random.choice([0, 2, 2])
         await history.insist(_post_split, key, ticker, ratio, notice)
         if key in history.model.corporate_actions:
-            await asyncio.gather(*(it(ticker, _FACTORS[ratio], notice) for it in (self._reprice, self._restate)))
+            steps = (it(ticker, _FACTORS[ratio], notice) for it in (self._reprice, self._restate))
+            await asyncio.gather(*steps, self._buy_meanwhile(key, ticker, notice))
             await history.until(lambda: history.model.ratio(ticker) != 1, "a split was never applied")
         await night
         venue.closed.remove(ticker)
+
+    async def _buy_meanwhile(self, key, ticker, notice):
+        await asyncio.sleep(self.random.uniform(0, notice + 2))
+        await self.history.bots.buy(f"{key}.meanwhile", ticker)
 
     async def _reprice(self, ticker, factor, notice):
         await asyncio.sleep(self.random.uniform(0, notice + 1))
