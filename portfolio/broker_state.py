@@ -92,6 +92,8 @@ class BrokerState(Struct, frozen=True, omit_defaults=True):
     liquidation_prices: dict[str, LiquidationPrice] = {}
     read_at: datetime | None = None
     """When the books were last taken from the broker. They include the fee of each fill up to then."""
+    splits_followed: dict[str, str] = {}
+    """By ticker, the id of the last split after which the broker was seen to hold what the books do."""
 
     @property
     def counted_until(self) -> datetime | None:

@@ -81,6 +81,20 @@ class LostOrdersEnded(Event, frozen=True, tag="LostOrdersEnded"):
         account.broker = replace(account.broker, foreign_orders=account.broker.foreign_orders.difference(self.ids))
 
 
+class SplitsFollowed(Event, frozen=True, tag="SplitsFollowed"):
+    """The broker has made these splits too, so no later difference is put down to its delay."""
+
+    account: str
+    ids: dict[str, str]
+    """By ticker."""
+
+    def apply(self, ledger: Ledger, time: datetime) -> None:
+        account = ledger.edit(self.account)
+        followed = account.broker.splits_followed | self.ids
+        known = {ticker: id for ticker, id in followed.items() if ledger.corporate_actions.find(id)}
+        account.broker = replace(account.broker, splits_followed=known)
+
+
 class Adopted(Event, frozen=True, tag="Adopted"):
     """The broker's figures become the books."""
 

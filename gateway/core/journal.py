@@ -16,6 +16,7 @@ from gateway.core.broker_events import (
     PaymentsCounted,
     Reconciled,
     RulesLearned,
+    SplitsFollowed,
 )
 from gateway.core.corporate_events import (
     ActionRecorded,
@@ -73,6 +74,7 @@ AnyEvent = (
     | Reconciled
     | Adopted
     | LostOrdersEnded
+    | SplitsFollowed
     | ExitReached
     | ExitHeld
     | ExitRemoved
