@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from contracts.amounts import ONE, ZERO, trimmed
 from contracts.brokers import Holding, Holdings
 from gateway.core.breakers import check_breakers
-from gateway.core.broker_events import Adopted
+from gateway.core.broker_events import Adopted, SplitsFollowed
 from gateway.core.controls import GATEWAY
 from gateway.core.corporate_actions import is_blocked
 from gateway.core.ledger import Ledger
@@ -24,15 +24,28 @@ _NOISE = Decimal("1e-6")
 
 def out_of_step(ledger: Ledger, name: str, holdings: Holdings) -> dict[str, datetime]:
     """The positions that only one side has split yet, each with the time of that split."""
-    register, found = ledger.corporate_actions, {}
+    register, followed, found = ledger.corporate_actions, ledger.accounts[name].broker.splits_followed, {}
     for ticker, position in ledger.accounts[name].portfolio.positions.items():
         if (holding := holdings.positions.get(ticker)) and holding.quantity != position.quantity:
-            behind = [(it, holding.quantity, position.quantity) for it in register.splits_of(ticker)[-1:]]
+            last = (it for it in register.splits_of(ticker)[-1:] if it.action.id != followed.get(ticker))
+            behind = [(it, holding.quantity, position.quantity) for it in last]
             ahead = [(it, position.quantity, holding.quantity) for it in register.splits_of(ticker, "pending")[:1]]
             for split, old, new in behind + ahead:
                 if abs(new_quantity(old, split.action.factor) - new) < _NOISE:
                     found[ticker] = split.when
     return found
+
+
+def awaited_splits(ledger: Ledger, name: str, now: datetime) -> dict[str, str]:
+    """By held ticker, the id of a recent split that the broker has not been seen to follow."""
+    account, splits_of = ledger.accounts[name], ledger.corporate_actions.splits_of
+    last = ((ticker, it) for ticker in account.portfolio.positions for it in splits_of(ticker)[-1:])
+    recent = ((ticker, it.action.id) for ticker, it in last if abs(now - it.when) < _LONGEST_LAG)
+    return {ticker: id for ticker, id in recent if account.broker.splits_followed.get(ticker) != id}
+
+
+def note_followed(tx: Transaction, name: str, ids: dict[str, str]) -> None:
+    tx.emit(SplitsFollowed(name, ids))
 
 
 def in_books_shares(ledger: Ledger, name: str, holdings: Holdings, now: datetime) -> Holdings:

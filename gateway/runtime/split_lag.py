@@ -3,7 +3,15 @@
 from contracts.brokers import Holdings
 from contracts.orders import Order
 from gateway.core.corporate_register import ActionRegister
-from gateway.core.split_lag import in_books_shares, out_of_step, rounded_by_splits, take_rounding
+from gateway.core.reconcile import differences
+from gateway.core.split_lag import (
+    awaited_splits,
+    in_books_shares,
+    note_followed,
+    out_of_step,
+    rounded_by_splits,
+    take_rounding,
+)
 from gateway.runtime.broker_connection import BrokerConnection
 
 
@@ -13,6 +21,8 @@ class SplitLag:
         self._asked_with = self._answered_with = connection.engine.ledger.corporate_actions
         """The actions that were known when the last look began, and when the last one that got an answer did."""
         self._out_of_step: set[str] = set()
+        self._unmatched: set[str] = set()
+        """The newly split tickers that differed at the last look. A fill that the books lack can hide a lag."""
 
     def want_look(self) -> bool:
         if self._asked_with is self._connection.engine.ledger.corporate_actions:
@@ -27,14 +37,26 @@ class SplitLag:
         engine, name = self._connection.engine, self._connection.name
         if rounded_by_splits(engine.ledger, name, holdings, engine.clock()):
             await engine.run(lambda tx: take_rounding(tx, name, holdings), urgent=True)
+        awaited = awaited_splits(engine.ledger, name, engine.clock())
+        found = differences(engine.ledger, name, holdings) if awaited else ()
+        differing = {it.name for it in found if it.kind == "position"}
         self._answered_with, self._out_of_step = self._asked_with, set(out_of_step(engine.ledger, name, holdings))
+        self._unmatched = awaited.keys() & differing
+        unsure = self._unmatched | self._out_of_step
+        read = {it: id for it, id in awaited.items() if not self._is_split_since(self._asked_with, it)}
+        if followed := {it: id for it, id in read.items() if it not in unsure}:
+            await engine.run(lambda tx: note_followed(tx, name, followed), urgent=True)
         return in_books_shares(engine.ledger, name, holdings, engine.clock())
 
     def hold_back(self, order: Order) -> bool:
-        is_held = order.ticker in self._connection.account.portfolio.positions
-        return is_held and (
-            order.ticker in self._out_of_step or self._is_split_since(self._answered_with, order.ticker)
+        account, ticker = self._connection.account, order.ticker
+        if ticker not in account.portfolio.positions:
+            return False
+        # Once a difference is confirmed as drift, a stop sells what the broker has.
+        is_unsure = ticker in self._unmatched and not (
+            (drift := account.broker.drift) and any(it.name == ticker for it in drift.differences)
         )
+        return is_unsure or ticker in self._out_of_step or self._is_split_since(self._answered_with, ticker)
 
     def _is_split_since(self, known: ActionRegister, ticker: str) -> bool:
         return known.splits_of(ticker)[-1:] != self._connection.engine.ledger.corporate_actions.splits_of(ticker)[-1:]

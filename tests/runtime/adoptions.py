@@ -54,7 +54,7 @@ class AdoptionChecks:
             id, ticker = ticket.order.id, ticket.order.ticker
             # Something else may have left the position as the books have it, so that nothing points to the order.
             is_hidden = ticker not in differing and (is_surprised or len(lacking) > 1)
-            assert not placed or ticket.is_misreported or is_hidden, f"nobody asked about the fill of order {id}"
+            assert not placed or ticket.misreported >= filled or is_hidden, f"nobody asked about the fill of order {id}"
             self.settled[id] = filled
             self.seen["fill settled by an adoption" if placed else "lost order adopted"] += 1
             if placed:

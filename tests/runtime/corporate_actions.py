@@ -57,6 +57,8 @@ class CorporateActions:
         is_open = history.is_paper or history.model.adoptions
         if not (ratios and is_open) or ticker in history.shares.quoted or venue.closed or history.is_restoring:
             return
+        if history.clock_error > timedelta(0):
+            history.faults.set_clock(0)  # Or the split would be dated after the quotes that follow it.
         venue.fill_marketable(entries=True)  # At the close, to be reported after the split.
         venue.closed.add(ticker)
         history.backups.clear()

@@ -6,6 +6,7 @@ from contextlib import suppress
 from gateway.core.orders import cancel
 from tests.runtime.model import nonzero
 from tests.runtime.node import ACCOUNT
+from tests.runtime.operators import ENOUGH_CASH
 from tests.runtime.venue import PRICES
 
 MATCHED = "matched with no operator"
@@ -147,7 +148,7 @@ def _check_ready(history, ticker):
     _check_all_well(history)
     account = history.account
     assert not any(it.order.ticker == ticker and not it.exit_id for it in account.orders.values()), "a cancel is stuck"
-    assert account.portfolio.available_cash() >= 2000, "a deposit never arrived"
+    assert account.portfolio.available_cash() >= ENOUGH_CASH, "a deposit never arrived"
     for name, price in history.market.prices.items():
         quote = history.ledger.quotes[name]
         is_fresh = not quote.suspect and abs(history.clock() - quote.time).total_seconds() < 30

@@ -20,6 +20,8 @@ from tests.runtime.venue import PRICES
 
 _OWN = Target("account", ACCOUNT)
 _LITTLE_CASH, _DEPOSIT = 2000, 25000
+# What the last order of a history may cost.
+ENOUGH_CASH = 8000
 
 
 class Operator:
@@ -126,7 +128,7 @@ class Operator:
         if broker.drift or broker.restored or not (broker.opened or history.account.is_paper):
             return
         is_called = control and control.tripped == "maintenance_margin"
-        if (cash < _LITTLE_CASH or is_called) and self._gets_round_to_it(0.5):
+        if (cash < (ENOUGH_CASH if history.is_calm else _LITTLE_CASH) or is_called) and self._gets_round_to_it(0.5):
             self.seen["deposit for a margin call" if is_called else "deposit into a dry account"] += 1
             await self._transfer(_DEPOSIT + self.random.randrange(1000) - min(0, int(cash)))
         elif self._transfers:

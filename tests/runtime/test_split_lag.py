@@ -4,7 +4,9 @@ from datetime import timedelta
 from decimal import Decimal
 
 from contracts.corporate_actions import CorporateAction
+from contracts.market import Quote
 from gateway.core.corporate_actions import announce
+from gateway.core.quotes import take_quotes
 from gateway.core.reconcile import adopt
 from tests.harness import MONDAY, buy, sell
 from tests.runtime.rig import rigged, wait
@@ -12,6 +14,10 @@ from tests.runtime.rig import rigged, wait
 
 def split(rig, ratio, **how):
     return rig.node.run(announce, CorporateAction("s", "split", "GLD", ratio, **how), "ada")
+
+
+def quote(rig, price):
+    return rig.node.run(take_quotes, {"GLD": Quote(Decimal(price), Decimal(price))})
 
 
 def sent(rig):
@@ -60,3 +66,30 @@ async def test_a_dividend_is_booked_when_the_cash_shows_it(rig):
     await wait(8)
     books = rig.account.portfolio
     assert (books.cash, books.income, books.receivable, rig.stopped_by) == (50050, 50, 0, None)
+
+
+@rigged()
+async def test_half_that_is_sold_elsewhere_after_the_broker_has_followed_is_drift_and_no_lag(rig):
+    await split(rig, "2")
+    rig.venue.positions["GLD"] *= 2
+    await wait(4)
+    rig.venue.trade("GLD", -100, -10000)
+    await rig.restart()
+    await wait(5)
+    await rig.run(adopt, "ada", "sold by hand")
+    await quote(rig, 100)
+    await rig.place(sell("GLD", pct=100))
+    assert sent(rig) == [("GLD", 100)]
+
+
+@rigged()
+async def test_a_fill_that_the_books_lack_does_not_hide_a_broker_that_has_yet_to_split(rig):
+    (id,) = await rig.place(buy("GLD", quantity=10, stop_loss=180))
+    rig.fill(id)
+    await split(rig, "4")
+    await quote(rig, 44)
+    await wait(10)
+    assert (sent(rig), rig.account.portfolio.quantity("GLD"), rig.stopped_by) == ([("GLD", 10)], 440, None)
+    rig.venue.positions["GLD"] *= 4
+    await wait(30)
+    assert sent(rig)[1:] == [("GLD", 40)]

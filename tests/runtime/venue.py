@@ -42,8 +42,8 @@ class Ticket:
     accepted_at: float = 0
     hidden_until: float = 0
     is_overcharged: bool = False
-    is_misreported: bool = False
-    """Whether a lookup has missed its latest fill."""
+    misreported: Decimal = Decimal(0)
+    """What it had filled when a lookup last missed it, or gave an old report."""
     reports: list[Report] = field(default_factory=lambda: [Report("open")])
 
     @property
@@ -123,7 +123,6 @@ class Venue:
         status = "filled" if total >= order.quantity else "partially_filled" if ticket.is_open else was.status
         totals = {"filled_quantity": total, "filled_value": was.filled_value + value, "fees": was.fees + fee}
         ticket.reports.append(replace(was, status=status, **totals))
-        ticket.is_misreported = False
 
     def end(self, ticket, status):
         ticket.reports.append(replace(ticket.now, status=status))
@@ -172,10 +171,10 @@ class Venue:
         if (ticket := self.ticket(order.id)) is None:
             return None
         if asyncio.get_running_loop().time() < ticket.hidden_until:
-            ticket.is_misreported = True
+            ticket.misreported = ticket.now.filled_quantity
             return None
         if len(ticket.reports) > 1 and self.happens("old report"):
-            ticket.is_misreported = True
+            ticket.misreported = ticket.now.filled_quantity
             return self.random.choice(ticket.reports[:-1])
         return ticket.now
 
