@@ -29,6 +29,7 @@ from gateway.core.policy import cancel_restricted
 from gateway.core.records import Context, Record
 from gateway.core.restore_events import RecoveryStep
 from gateway.core.risk_events import CashMoved, Marked, StateSet
+from gateway.core.strategy_events import StrategySet
 from gateway.core.transaction import Transaction
 from gateway.core.transfers import apart_from_pnl, move_cash
 from gateway.history.replay_decision import decide_again, recorded_totals
@@ -40,6 +41,7 @@ from gateway.history.whatif_exits import (
     drop_unmatched_stop_orders,
     fire_unmatched_exits,
     follow_levels,
+    follow_strategy,
     has_same_exit,
     prepare_exit,
     raise_unmatched_peaks,
@@ -130,6 +132,8 @@ class WhatIf:
             self._follow_exit(event)
         elif isinstance(event, PeaksRaised | ExitAdded | ExitMoved):
             follow_levels(self._tx, self._real, event)
+        elif isinstance(event, StrategySet):
+            follow_strategy(self._tx, self._real, event)
         elif isinstance(event, Charged):
             self._margin.follow_payment(self._tx, event)
         elif isinstance(event, IncomeBooked):

@@ -11,6 +11,7 @@ from gateway.core.exits import cancel_blocking_orders, consider, obstacle_to, tr
 from gateway.core.ledger import Ledger
 from gateway.core.levels import raise_peaks
 from gateway.core.orders import book, match
+from gateway.core.strategy_events import StrategySet
 from gateway.core.transaction import Transaction
 
 _BLOCKING_LIMITS = ("restricted", "trading_hours", "max_quote_age", "rules", "shadow")
@@ -27,6 +28,15 @@ def follow_levels(tx: Transaction, real: Ledger, event: PeaksRaised | ExitAdded 
     subject = event if isinstance(event, ExitAdded) else ours.accounts[name].exits.get(event.id)
     if subject and not _is_opposite(ours, real, name, subject.ticker):
         tx.emit(event)
+
+
+def follow_strategy(tx: Transaction, real: Ledger, event: StrategySet) -> None:
+    """So that its close takes its stop along. It keeps its shares here, unless the event hands some over."""
+    record = event.record
+    ours, before = (it.accounts[event.account].strategies.get(record.id) for it in (tx.ledger, real))
+    if ours and before and before.held == record.held:
+        record = replace(record, held=ours.held)
+    tx.emit(replace(event, record=record))
 
 
 def raise_unmatched_peaks(tx: Transaction, real: Ledger, name: str, quotes: dict[str, Quote]) -> None:

@@ -213,6 +213,9 @@ async def test_it_closes_only_its_own_shares_and_takes_its_stop_with_them(node):
     await node.feed(bars_of(101, 95, 95, 80))
     assert node.told() == ["buy 10 at 101", "sell 10 at 95"]
     assert [(it.bot, it.quantity) for it in node.account.exits.values()] == [("other", 7)]
+    await node.trade(buy("RELIANCE", quantity=1))
+    changes, what_if = await replayed(node.disk, node.policy)
+    assert (changes, what_if.notes) == ([], [])
 
 
 @live()
