@@ -1,5 +1,6 @@
 """Asks the broker what it holds, and tells real drift from a fill that has not been booked yet."""
 
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
@@ -120,6 +121,7 @@ class Reconciler:
             return False  # There is no telling whether the balance includes it.
         await self._learn_liquidation_prices(before, reported)
         await self._book_fees(before, reported)
+        await self._cancel_adopted(reported)
         ledger, broker = connection.engine.ledger, connection.account.broker
         earlier = self._unconfirmed or (broker.drift.holdings if broker.drift else None)
         holdings = steadied(ledger, connection.name, reported, earlier)
@@ -184,6 +186,13 @@ class Reconciler:
         books, reports = connection.account.portfolio, fees_shown(connection.engine.ledger, name, holdings)
         if (books.cash, books.positions) == (before.cash, before.positions):
             await connection.engine.run(lambda tx: book_fees(tx, name, holdings, reports), urgent=True)
+
+    async def _cancel_adopted(self, holdings: Holdings) -> None:
+        """An order that was resolved, turned up, and was open at an adoption is no difference. It must still go."""
+        account = self._connection.account
+        adopted = map(account.closed.get, sorted(account.broker.foreign_orders & holdings.open_orders))
+        with suppress(BrokerError):
+            await self._look_up([it for it in adopted if it], holdings)
 
     async def _learn_liquidation_prices(self, before: Portfolio, reported: Holdings) -> None:
         """Pair them with the positions from `before` the call, so a fill during it makes them stale, not wrong."""

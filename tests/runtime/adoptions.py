@@ -32,7 +32,7 @@ class AdoptionChecks:
             self._in_doubt |= differing  # A part of a share, which is put down to a split.
             return
         cash = Decimal(event["cash"]) + sum(Decimal(it.get("margin", 0)) for it in event["positions"].values())
-        reading = self.venue.readings[cash]
+        reading = self.venue.readings[cash, frozenset(positions.items())]
         causes = self._in_doubt.union(reading.surprises - self._adopted)
         causes |= self._settle(model, reading.fills, differing, is_surprised=bool(causes))
         if model.adoptions:

@@ -49,7 +49,7 @@ class Bots:
         size = self.random.choice([{"notional": 3000}, {"quantity": 7}])
         await self.send(key, {"ticker": ticker, "action": "buy", **size, **self._stop(ticker, 0.7)})
 
-    def small_entry(self, ticker):
+    def small_order(self, ticker):
         return {"ticker": ticker, "action": "buy", "quantity": 4}
 
     def _stop(self, ticker, chance):

@@ -63,6 +63,7 @@ class CorporateActions:
         venue.closed.add(ticker)
         history.backups.clear()
         night = asyncio.create_task(asyncio.sleep(_CLOSED_SECONDS))
+        await history.until(lambda: history.is_quoted(ticker), "the closing price was never believed")
         ratio, notice = self.random.choice(ratios), self.random.choice([0, 2, 2])
         await history.insist(_post_split, key, ticker, ratio, notice)
         if key in history.model.corporate_actions:

@@ -54,7 +54,7 @@ async def check_trading(history):
             if it.order.ticker == ticker and not it.exit_id:
                 await history.attempt(cancel, ACCOUNT, id, "on request")
         await eventually(history, lambda _: _check_ready(history, ticker), _SECONDS_TO_SELL, history.operator.look)
-        ids = await history.send(f"last.{turn}", history.bots.small_entry(ticker))
+        ids = await history.send(f"last.{turn}", history.bots.small_order(ticker))
         await eventually(history, lambda _, ids=ids: _check_ended(history, ids), _SECONDS_TO_SELL)
         if any(history.model.orders[id].ending == "filled" for id in ids):
             await check_recovery(history)
@@ -103,10 +103,8 @@ def matches(history):
 
 def _may_await_a_payment(history):
     """Those 2 minutes are skipped, as if the machine had been suspended, since they would double a history's cost."""
-    if history.is_paper or not hasattr(history.venue, "payments") or not history.is_up or history.account.broker.drift:
-        return False
-    is_busy = any(it.status in ("new", "sent") for it in history.account.orders.values())
-    return not (is_busy or matches(history))
+    lists_payments = hasattr(history.venue, "payments") and not history.is_paper
+    return lists_payments and history.is_up and not (history.account.broker.drift or matches(history))
 
 
 def _check_quiet(history):
@@ -149,10 +147,9 @@ def _check_ready(history, ticker):
     account = history.account
     assert not any(it.order.ticker == ticker and not it.exit_id for it in account.orders.values()), "a cancel is stuck"
     assert account.portfolio.available_cash() >= ENOUGH_CASH, "a deposit never arrived"
-    for name, price in history.market.prices.items():
-        quote = history.ledger.quotes[name]
-        is_fresh = not quote.suspect and abs(history.clock() - quote.time).total_seconds() < 30
-        assert is_fresh and quote.bid * history.model.ratio(name) == price, f"no quote of {name} is taken"
+    for name in PRICES:
+        is_fresh = abs(history.clock() - history.ledger.quotes[name].time).total_seconds() < 30
+        assert is_fresh and history.is_quoted(name), f"no quote of {name} is taken"
 
 
 def _check_ended(history, ids):

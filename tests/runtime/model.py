@@ -100,7 +100,7 @@ class Model:
         self.working, self.seen = {}, Counter()
         self.protected = Counter()
         """By ticker and way, the fewest shares that must be under a stop."""
-        self.stops, self.moves, self._highs = {}, {}, {}
+        self.stops, self.moves, self._highs, self._ratios_at_peaks = {}, {}, {}, {}
         self.listed, self.is_configured, self.is_paper = set(), False, False
         self.awaits_resume, self._statements = False, []
         self.on_adoption = lambda model, event, positions: None
@@ -203,11 +203,14 @@ class Model:
         """A trailing stop remembers each good bid that was ever committed while it stood, whatever crashed since."""
         accounts = (it.accounts.get(self.account) for it in (tx.published, tx.ledger))
         before, after = (it.exits if it else {} for it in accounts)
+        # A split restates the last quote, which is no new bid.
+        is_split, self._ratios_at_peaks = self._ratios_at_peaks != self._ratios, self._ratios.copy()
         self._highs = {id: high for id, high in self._highs.items() if id in before and id in after}
         for id in (id for id, it in before.items() if it.trailing_stop and id in after):
             quote, last = tx.quotes.get(after[id].ticker), tx.published.quotes.get(after[id].ticker)
             ratio = self.ratio(after[id].ticker)
-            if quote and last and quote.bid != last.bid and abs(tx.now - quote.time) < timedelta(minutes=1):
+            is_new = quote and last and quote.bid != last.bid and not is_split
+            if is_new and abs(tx.now - quote.time) < timedelta(minutes=1):
                 best = (-quote.ask if after[id].short else quote.bid) * ratio
                 self._highs[id] = max(self._highs.get(id, -inf), -inf if quote.suspect else best)
             assert after[id].sign * after[id].peak * ratio >= self._highs.get(id, -inf), "a trailing stop lost its peak"

@@ -110,6 +110,11 @@ class History:
     def is_restoring(self):
         return self._backup is not None or self.model.awaits_resume
 
+    def is_quoted(self, ticker):
+        """Whether the gateway believes the true price, and has no doubt of it."""
+        quote = self.ledger.quotes[ticker]
+        return not quote.suspect and quote.bid * self.model.ratio(ticker) == self.market.prices[ticker]
+
     def obstacle(self):
         """What keeps a bot from entering, whatever it sends."""
         if not self.is_up or self.is_restoring:

@@ -15,6 +15,7 @@ from gateway.config.convert import convert
 from gateway.core.breakers import set_state
 from gateway.core.dispatch import resolve
 from gateway.core.orders import cancel
+from gateway.core.reconcile import adopt
 from tests.harness import buy, outcomes, sell
 from tests.runtime.rig import rigged, wait
 
@@ -92,6 +93,21 @@ async def test_a_resolved_order_that_turns_up_is_cancelled_there(rig):
     rig.venue.tickets.append(ticket)
     await wait(6)
     assert (ticket.now.status, rig.account.broker.drift) == ("cancelled", None)
+
+
+@rigged()
+async def test_one_that_turns_up_is_still_cancelled_after_an_adoption(rig):
+    rig.faults |= {"timeout after accepting", "lost cancel"}
+    (id,) = await rig.place(buy("SPY", quantity=10))
+    ticket = rig.venue.tickets.pop()
+    await wait(2)
+    await rig.run(resolve, id, None, "ada", "not at the broker")
+    rig.venue.tickets.append(ticket)
+    await wait(6)
+    await rig.run(adopt, "ada", "checked")
+    rig.faults.clear()
+    await wait(4)
+    assert (ticket.now.status, rig.stopped_by) == ("cancelled", None)
 
 
 @rigged()

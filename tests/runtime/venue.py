@@ -87,7 +87,7 @@ class Venue:
         self.surprises = Counter()
         """By ticker, or `CASH`: the changes that no order made."""
         self.settled, self.readings = [], {}
-        """Its payments, and a `Reading` for each balance that it has shown."""
+        """Its payments, and a `Reading` for each statement that it has given."""
         self.closed, self.on_its_way = set(), []
         """The tickers that do not trade just now, and the orders that are about to be accepted or filled late."""
 
@@ -188,9 +188,9 @@ class Venue:
     async def holdings(self):
         await self._read()
         positions, open_orders = self._holdings(), frozenset(it.order.id for it in self.open_tickets) | self.foreign
-        self.statements.append((self.cash, {ticker: it.quantity for ticker, it in positions.items()}))
+        self.statements.append((self.cash, held := {ticker: it.quantity for ticker, it in positions.items()}))
         fills = [(it, it.now.filled_quantity) for it in self.tickets]
-        self.readings[self.cash] = Reading(
+        self.readings[self.cash, frozenset(held.items())] = Reading(
             fills, self.surprises.copy(), len(self.settled), self._has_unlisted_payment()
         )
         return await self._reply(Holdings(self.cash, positions, open_orders))

@@ -21,8 +21,11 @@ class SignedBots(Bots):
         size = self.pick([{"notional": 30000}, {"quantity": 7}])
         await self.send(key, self._entry(ticker, self._way(ticker), 0.7) | size)
 
-    def small_entry(self, ticker):
-        held = self.history.model.books.held.get(ticker)
+    def small_order(self, ticker):
+        """An entry, unless the position is so near its liquidation that it may not grow."""
+        books, price = self.history.model.books, self.market.prices[ticker]
+        if (held := books.held.get(ticker)) and books.is_isolated and books.cushion(ticker, price) < price:
+            return {"ticker": ticker, "action": "close", "pct": 100}
         entry = self._entry(ticker, held.way if held else self.pick([1, -1]), 0) | {"quantity": 4}
         return entry | ({"leverage": int(held.leverage)} if held and held.leverage else {})
 
