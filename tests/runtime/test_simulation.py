@@ -173,7 +173,7 @@ def _close_it_all(record):
 
 _UNEXPLAINED = "nobody asked|nothing had happened"
 BROKEN = [
-    ("cash", BrokerConnection, "refresh", _send_again, "duplicate order", 3),
+    ("cash", BrokerConnection, "refresh", _send_again, "duplicate order", 6),
     ("cash", BrokerConnection, "refresh", _give_up, "given up|not as the broker has it", 4),
     ("cash", TrackedOrder, "_added_by", _count_again, "do not add up|not what the fills add up to", 0),
     ("cash", Portfolio, "release", lambda *_: None, "reservations do not add up", 0),
@@ -208,7 +208,7 @@ BROKEN = [
     ),
     ("cash", splits, "_split_position", lambda *_: None, "a position is not what the fills add up to", 2),
     ("cash", Account, "in_new_shares", lambda _, *it: it, "a position is not what the fills add up to", 10),
-    ("cash", SplitLag, "hold_back", lambda *_: False, "ahead of the broker's split", 82),
+    ("cash", SplitLag, "hold_back", lambda *_: False, "ahead of the broker's split", 2),
     ("cash", CashMoved, "apply", _forget_the_key, "a transfer was booked twice", 1),
     ("cash", answers, "_settled", _take_no_for_yes, "an order that was declined", 4),
     ("cash", signals, "_close", _close_it_all, "closed what was not its own", 20),
