@@ -16,6 +16,10 @@ class AdoptionChecks:
         self._in_doubt = set()
         """The tickers, and `CASH`, that may drift for a reason that the manual gives."""
 
+    def is_outstanding(self, ticker):
+        """Whether its position has changed at the broker in a way that the books have yet to adopt."""
+        return self.venue.surprises[ticker] > self._adopted[ticker]
+
     def note_restore(self):
         self.venue.surprises.update([CASH, *PRICES])
 

@@ -54,8 +54,11 @@ class CorporateActions:
         prices = history.market.believable[ticker]
         fitting = [it for it, most in _RATIOS.items() if max(prices) < min(prices) * most]
         ratios = [it for it in fitting if not history.model.may_have_adopted(ticker, _FACTORS[it])]
-        is_open = history.is_paper or history.model.adoptions
-        if not (ratios and is_open) or ticker in history.shares.quoted or venue.closed or history.is_restoring:
+        # Any other difference could be of just the split's ratio, and be taken for the broker's delay.
+        is_in_step = history.is_paper or (
+            history.model.adoptions and not history.adoption_checks.is_outstanding(ticker)
+        )
+        if not (ratios and is_in_step) or ticker in history.shares.quoted or venue.closed or history.is_restoring:
             return
         if history.clock_error > timedelta(0):
             history.faults.set_clock(0)  # Or the split would be dated after the quotes that follow it.

@@ -45,7 +45,7 @@ def _stop(ticker, way, levels, start, ratio):
     )
 
 
-@dataclass
+@dataclass(eq=False)
 class Placed:
     side: str
     ticker: str
@@ -97,7 +97,7 @@ class Model:
     def __init__(self, disk, account):
         self.disk, self.account, self.seq, self.adoptions = disk, account, 0, 0
         self.cash, self.positions, self.orders, self.states, self.sent = 0, Counter(), {}, {}, set()
-        self.working, self.seen = {}, Counter()
+        self.working, self._filled, self.seen = {}, [], Counter()
         self.protected = Counter()
         """By ticker and way, the fewest shares that must be under a stop."""
         self.stops, self.moves, self._highs, self._ratios_at_peaks = {}, {}, {}, {}
@@ -205,8 +205,14 @@ class Model:
         before, after = (it.exits if it else {} for it in accounts)
         # A split restates the last quote, which is no new bid.
         is_split, self._ratios_at_peaks = self._ratios_at_peaks != self._ratios, self._ratios.copy()
-        self._highs = {id: high for id, high in self._highs.items() if id in before and id in after}
-        for id in (id for id, it in before.items() if it.trailing_stop and id in after):
+        # One that a close ends, and that its entry's next fill arms again, is a new stop.
+        filled, self._filled = self._filled, []
+        closed = {it.ticker for it in filled if not it.opens}
+        kept = [
+            id for id in before if id in after and not (after[id].ticker in closed and self.orders.get(id) in filled)
+        ]
+        self._highs = {id: high for id, high in self._highs.items() if id in kept}
+        for id in (id for id in kept if before[id].trailing_stop):
             quote, last = tx.quotes.get(after[id].ticker), tx.published.quotes.get(after[id].ticker)
             ratio = self.ratio(after[id].ticker)
             is_new = quote and last and quote.bid != last.bid and not is_split
@@ -411,6 +417,7 @@ class Model:
             order.coins_paid = coins
             self.seen["fee in a coin, with its fill" if filled else "fee in a coin, from the balance"] += 1
         if filled:
+            self._filled.append(order)
             self.cash -= sign * (value - order.value)
             order.quantity, order.value = order.quantity + filled, value
         if fees > order.fees:

@@ -137,7 +137,7 @@ class Venue:
             if self.random.random() < (0.15 if ticket.is_resting else 0.7):
                 self._fill_somehow(ticket)
         if "TLT" not in self.closed and self.happens("outside trade"):
-            self.trade_elsewhere("TLT", self.random.choice([-150, 7]))
+            self.trade_elsewhere("TLT", self.random.choice([-149, 7]))
 
     def fill_marketable(self, entries):
         for ticket in self.open_tickets:
