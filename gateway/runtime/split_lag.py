@@ -53,9 +53,9 @@ class SplitLag:
         if ticker not in account.portfolio.positions:
             return False
         # Once a difference is confirmed as drift, a stop sells what the broker has.
-        is_unsure = ticker in self._unmatched and not (
-            (drift := account.broker.drift) and any(it.name == ticker for it in drift.differences)
-        )
+        drift = account.broker.drift
+        is_drift = drift is not None and drift.is_current and any(it.name == ticker for it in drift.differences)
+        is_unsure = ticker in self._unmatched and not is_drift
         return is_unsure or ticker in self._out_of_step or self._is_split_since(self._answered_with, ticker)
 
     def _is_split_since(self, known: ActionRegister, ticker: str) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 
 from gateway.core.orders import cancel
 from tests.runtime.model import nonzero
@@ -15,7 +16,6 @@ _SECONDS_TO_NOTICE, _SECONDS_TO_RECOVER = 30, 60
 _SECONDS_TO_LIST, _SECONDS_FOR_A_PAYMENT = 8, 120
 # A feed's three ticks, and then the longest pause after a sell that failed.
 _SECONDS_TO_FIRE, _SECONDS_TO_SELL = 6, 75
-_MOST_ORDERS_TRIED = 4
 _NEVER_SENT = "never sent: "
 
 
@@ -48,14 +48,13 @@ async def check_recovery(history):
 
 async def check_trading(history):
     """Whatever has happened, a bot's order is admitted, is filled and is booked."""
-    ticker = history.random.choice(list(PRICES))
-    for turn in range(_MOST_ORDERS_TRIED):
+    for turn, ticker in enumerate(history.random.sample(list(PRICES), len(PRICES)) * 2):
         for id, it in list(history.account.orders.items()):
             if it.order.ticker == ticker and not it.exit_id:
                 await history.attempt(cancel, ACCOUNT, id, "on request")
-        await eventually(history, lambda _: _check_ready(history, ticker), _SECONDS_TO_SELL, history.operator.look)
+        await eventually(history, partial(_check_ready, ticker), _SECONDS_TO_SELL, history.operator.look)
         ids = await history.send(f"last.{turn}", history.bots.small_order(ticker))
-        await eventually(history, lambda _, ids=ids: _check_ended(history, ids), _SECONDS_TO_SELL)
+        await eventually(history, partial(_check_ended, ids), _SECONDS_TO_SELL)
         if any(history.model.orders[id].ending == "filled" for id in ids):
             await check_recovery(history)
             return
@@ -142,7 +141,7 @@ def _check_all_well(history):
     _check_match(history)
 
 
-def _check_ready(history, ticker):
+def _check_ready(ticker, history):
     _check_all_well(history)
     account = history.account
     assert not any(it.order.ticker == ticker and not it.exit_id for it in account.orders.values()), "a cancel is stuck"
@@ -152,7 +151,7 @@ def _check_ready(history, ticker):
         assert is_fresh and history.is_quoted(name), f"no quote of {name} is taken"
 
 
-def _check_ended(history, ids):
+def _check_ended(ids, history):
     assert all(history.model.orders[id].ending for id in ids), "the last order was lost"
 
 

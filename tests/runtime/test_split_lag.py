@@ -6,6 +6,7 @@ from decimal import Decimal
 from contracts.corporate_actions import CorporateAction
 from contracts.market import Quote
 from gateway.core.corporate_actions import announce
+from gateway.core.dispatch import resolve
 from gateway.core.quotes import take_quotes
 from gateway.core.reconcile import adopt
 from tests.harness import MONDAY, buy, sell
@@ -93,3 +94,16 @@ async def test_a_fill_that_the_books_lack_does_not_hide_a_broker_that_has_yet_to
     rig.venue.positions["GLD"] *= 4
     await wait(30)
     assert sent(rig)[1:] == [("GLD", 40)]
+
+
+@rigged()
+async def test_a_drift_that_the_books_have_moved_past_lets_no_order_go_ahead_of_the_broker(rig):
+    (id,) = await rig.place(buy("GLD", quantity=10))
+    rig.fill(id)
+    rig.venue.ticket(id).hidden_until = 100
+    await split(rig, "4")
+    while rig.stopped_by != "drift":
+        await wait(0.1)
+    await rig.run(resolve, id, (Decimal(10), Decimal(200), Decimal(0)), "ada", "it filled")
+    await rig.place(sell("GLD", quantity=40))
+    assert sent(rig) == [("GLD", 10)]

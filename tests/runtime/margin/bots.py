@@ -24,8 +24,9 @@ class SignedBots(Bots):
     def small_order(self, ticker):
         """An entry, unless the position is so near its liquidation that it may not grow."""
         books, price = self.history.model.books, self.market.prices[ticker]
-        if (held := books.held.get(ticker)) and books.is_isolated and books.cushion(ticker, price) < price:
-            return {"ticker": ticker, "action": "close", "pct": 100}
+        held = books.held.get(ticker)
+        if held and held.size >= 4 and books.is_isolated and books.cushion(ticker, price) < price:
+            return {"ticker": ticker, "action": "close", "quantity": 4}
         entry = self._entry(ticker, held.way if held else self.pick([1, -1]), 0) | {"quantity": 4}
         return entry | ({"leverage": int(held.leverage)} if held and held.leverage else {})
 
