@@ -180,7 +180,7 @@ BROKEN = [
     ("cash", Reconciler, "is_due", lambda self, now: not self.has_run, _UNCOMPARED, 8),
     ("cash", TrackedOrder, "as_sent", property(lambda it: it.order), "cost more than its margin", 4),
     ("cash", believing, "_agree", lambda *_: True, "on an unconfirmed glitch", 1),
-    ("cash", believing, "_CONFIRMATIONS", 1000, _UNQUOTED, 3),
+    ("cash", believing, "_CONFIRMATIONS", 1000, _UNQUOTED, 2),
     ("cash", quotes, "is_outdated", _drop_what_is_ahead, _UNQUOTED, 0),
     ("cash", Reconciler, "is_due", _wait_for_the_clock, _UNCOMPARED, 26),
     ("cash", policies, "_refuse_stakes", lambda *_, force: None, "a file shed", 1),
