@@ -1,10 +1,11 @@
 """What an account's holdings add up to. Only those whose position or quote has changed are valued again."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from contracts.amounts import PERCENT, ZERO
 from contracts.brokers import AssetRules
@@ -33,6 +34,10 @@ class Holdings(Struct, frozen=True):
     oldest: datetime | None = None
     newest: datetime | None = None
     """No quote's time lies outside these. One that has since been replaced may have set them."""
+
+    def may_be_older(self, most: timedelta | None, now: datetime) -> bool:
+        """Whether a quote may be further than `most` from `now`."""
+        return bool(most and self.oldest and self.newest and (now - self.oldest > most or self.newest - now > most))
 
 
 _NOTHING = Holdings()
@@ -76,6 +81,16 @@ def holdings_of(ledger: TradingState, name: str, books: Portfolio, is_paper: boo
     return now
 
 
+def with_exact_times(it: Holdings, ledger: TradingState, books: Portfolio) -> Holdings:
+    """`it`, with the times of its oldest and its newest quote as they now are."""
+    positions, quotes = books.positions, ledger.quotes
+    times = [quote.time for ticker in positions if (quote := quotes.get(ticker)) and quote.time]
+    exact = replace(it, oldest=min(times, default=None), newest=max(times, default=None))
+    if type(positions) is Versioned and (known := positions.sums.get("holdings")) and known[0] is it:
+        positions.sums["holdings"] = exact, *known[1:]
+    return exact
+
+
 def _quoted_since(quotes: Versioned[Quote], version: object) -> dict[str, Quote | None] | None:
     """After a batch of quotes, one account after another asks the same."""
     found: dict[str, Quote | None] | None
@@ -91,9 +106,7 @@ def _from_record(ledger: TradingState, name: str, books: Portfolio, is_paper: bo
     (totals, real), ours = ledger.recorded[name], books.positions
     unquoted = frozenset([totals.unquoted] if totals.unquoted else ())
     # A stale quote is among those that were recorded.
-    times = [quote.time for ticker, quote in ledger.quotes.items() if quote.time and ticker in ours]
-    span = min(times, default=None), max(times, default=None)
-    was = Holdings(totals.worth, totals.gross, totals.maintenance, unquoted, frozenset(), *span)
+    was = with_exact_times(Holdings(totals.worth, totals.gross, totals.maintenance, unquoted), ledger, books)
     changes = ((it, real.get(it), ledger.quotes.get(it)) for it in real | ours if real.get(it) != ours.get(it))
     return _changed(was, changes, ledger, name, books, is_paper)
 

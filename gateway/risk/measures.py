@@ -9,7 +9,7 @@ from contracts.controls import CORPORATE_ACTION, Target
 from contracts.findings import Finding, finding
 from contracts.market import Quote
 from gateway.config.limits import EVERY_TICKER, Limits
-from gateway.risk.holdings import Holdings
+from gateway.risk.holdings import Holdings, with_exact_times
 from gateway.risk.snapshot import AccountSnapshot
 from portfolio import Position
 from portfolio.account import Account
@@ -72,7 +72,9 @@ def holdings(snapshot: AccountSnapshot, name: str, but: str | None = None) -> Ho
     """Of this account or another. Each, `but` one, must have a quote that is fresh enough for this account."""
     books = snapshot.portfolio if name == snapshot.name else snapshot.ledger.accounts[name].portfolio
     it, now, most = snapshot.market.holdings(books, name), snapshot.now, snapshot.limits.shortest_quote_age
-    if it.unquoted or (most and it.oldest and it.newest and max(now - it.oldest, it.newest - now) > most):
+    if it.unquoted or (
+        it.may_be_older(most, now) and with_exact_times(it, snapshot.ledger, books).may_be_older(most, now)
+    ):
         live, limits = snapshot.ledger.quotes, snapshot.limits
         for ticker, position in books.positions.items():
             is_stale = ticker in live and staleness(ticker, live[ticker], limits.of(ticker), now)

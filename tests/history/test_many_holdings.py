@@ -10,7 +10,9 @@ import pytest
 from contracts.market import Quote
 from gateway.core.corporate_actions import announce
 from gateway.core.quotes import take_quotes
+from gateway.risk import measures
 from gateway.risk.holdings import holdings_of
+from portfolio import Position
 from tests.corporate.actions import action
 from tests.harness import Core, buy, outcomes
 from tests.history.cores import replayed
@@ -58,6 +60,20 @@ def test_a_missing_or_stale_quote_among_them_blocks_and_replays():
     assert [list(it.context.quotes) for it in core.records] == [[], ["T50"], []]
     for policy in None, core.ledger.policy:
         assert_unchanged(core, policy)
+
+
+def test_a_decision_looks_at_no_other_holding_while_a_feed_keeps_them_fresh(monkeypatch):
+    core = Core(desk('max_position_pct = 50\nmax_daily_loss_pct = 50\nmax_quote_age = "1m"'))
+    for _ in range(5):
+        core.now += timedelta(seconds=50)
+        quote_all(core, 10)
+    assert outcomes(core.submit(buy("SPY", quantity=1))) == ["admitted"]
+    valued, value = set(), Position.value
+    monkeypatch.setattr(Position, "value", lambda it, quote: valued.add(it.cost) or value(it, quote))
+    for name in "staleness", "with_exact_times":
+        monkeypatch.setattr(measures, name, None)
+    assert outcomes(core.submit(buy("SPY", quantity=1))) == ["admitted"]
+    assert valued == {100, 200}
 
 
 def test_a_what_if_sees_the_loss_in_the_totals():
