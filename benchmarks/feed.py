@@ -94,6 +94,9 @@ class Run:
     async def prepare(self) -> int:
         """Returns when the first live bar ends."""
         await self.call("PUT", "/v1/quotes", {it.ticker: it.tick(0)[0].sides for it in self.shares})
+        for account in range(_ACCOUNTS):
+            await self.give_past(account)
+        await self.call("PUT", "/v1/quotes", {it.ticker: it.ticks[-1].sides for it in self.shares})
         for at in range(_EXITS):
             await self.arm(f"a{at % _ACCOUNTS}", self.share_of(at % _ACCOUNTS, at // _ACCOUNTS))
         # The time that the rest of this takes must not make the first live bar one that closed before the activation.
@@ -106,6 +109,15 @@ class Run:
             await self.call("POST", f"/v1/strategies/{draft['id']}/activate")
         await self.call("PUT", "/v1/quotes", {it.ticker: it.ticks[-1].sides for it in self.shares})
         return end
+
+    async def give_past(self, account: int) -> None:
+        """The books keep each position's last 12 trades, so this brings memory and checkpoints to their full size."""
+        tickers = [self.share_of(account, place).ticker for place in range((_EXITS + _STRATEGIES) // _ACCOUNTS)]
+        for word in ("buy", "sell") * 6:
+            actions = [{"ticker": it, "action": word, "quantity": 1} for it in tickers]
+            decision = await self.call("POST", f"/v1/accounts/a{account}/decisions", {"actions": actions})
+            if decision["status"] != "admitted":
+                raise Failed(f"a batch was not admitted: {decision}")
 
     def followed(self) -> list[Share]:
         return [self.share_of(at % _ACCOUNTS, _EXITS // _ACCOUNTS + at // _ACCOUNTS) for at in range(_STRATEGIES)]
