@@ -2,10 +2,10 @@
 
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Mapping
 from hashlib import sha256
 
-from msgspec import DecodeError
+from msgspec import DecodeError, Struct
 from msgspec.json import decode, encode
 from msgspec.structs import asdict, replace
 
@@ -20,26 +20,31 @@ _PAUSE_A_SECOND_TAKEN = 9
 
 def checkpoint_row(published: Ledger) -> Row:
     """For a thread. It never holds the whole text, since each thread of a pool would keep that much memory."""
+    fields = asdict(published) | {"quotes": {}, "quotes_version": 0, "owned": ()}
     # Orders wait while the row is written, and this makes it a tenth as long.
     packer = zlib.compressobj(1)
-    body = b"".join([*map(packer.compress, _pieces(published)), packer.flush()])
+    body = b"".join([*map(packer.compress, _pieces(fields)), packer.flush()])
     return CHECKPOINT_FORMAT, body, sha256(body).digest()
 
 
-def _pieces(published: Ledger) -> Iterator[bytes]:
-    """The ledger as JSON. msgspec keeps the GIL for a whole call, so each account gets a call of its own."""
-    fields = asdict(published) | {"quotes": {}, "quotes_version": 0, "owned": ()}
-    del fields["accounts"]
-    took = 0.0
-    yield encode(fields).removesuffix(b"}") + b',"accounts":{'
-    for place, (name, account) in enumerate(published.accounts.items()):
-        # The loop gives the GIL up at each system call, and would otherwise wait for one account each time.
-        time.sleep(took * _PAUSE_A_SECOND_TAKEN)
-        began = time.thread_time()
-        text = encode(account)
-        took = time.thread_time() - began
-        yield from (b"," * bool(place) + encode(name) + b":", text)
-    yield b"}}"
+def _pieces(
+    fields: Mapping[str, object], opened: Container[str] = ("accounts", "policy", "file_policy")
+) -> Iterator[bytes]:
+    """An object as JSON. msgspec keeps the GIL for a whole call, so each account gets a call of its own."""
+    yield b"{"
+    for place, (name, value) in enumerate(fields.items()):
+        yield b"," * bool(place) + encode(name) + b":"
+        if name in opened and isinstance(value, dict):
+            yield from _pieces(value, ())
+        elif name in opened and isinstance(value, Struct):
+            yield from _pieces(asdict(value))
+        else:
+            began = time.thread_time()
+            text = encode(value)
+            # The loop gives the GIL up at each system call, and would otherwise wait for one account each time.
+            time.sleep((time.thread_time() - began) * _PAUSE_A_SECOND_TAKEN)
+            yield text
+    yield b"}"
 
 
 async def read_checkpoint(reader: Reader) -> Ledger | None:
