@@ -1,5 +1,6 @@
 """Squares a broker's positions with corporate actions, which it applies at an hour of its own."""
 
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from decimal import Decimal
 
@@ -14,6 +15,7 @@ from gateway.core.corporate_actions import is_blocked
 from gateway.core.ledger import Ledger
 from gateway.core.transaction import Transaction
 from portfolio.broker_state import Difference
+from portfolio.orders import TrackedOrder
 from portfolio.ratios import new_quantity
 
 # After this, a broker that has yet to follow is drift, which an operator can adopt.
@@ -42,6 +44,14 @@ def awaited_splits(ledger: Ledger, name: str, now: datetime) -> dict[str, str]:
     last = ((ticker, it) for ticker in account.portfolio.positions for it in splits_of(ticker)[-1:])
     recent = ((ticker, it.action.id) for ticker, it in last if abs(now - it.when) < _LONGEST_LAG)
     return {ticker: id for ticker, id in recent if account.broker.splits_followed.get(ticker) != id}
+
+
+def fits_a_lag(ledger: Ledger, it: Difference, orders: Iterable[TrackedOrder]) -> bool:
+    """Whether a broker that has yet to split could hold this much, if `orders` have filled more than is known."""
+    gap = it.broker - new_quantity(it.books, 1 / ledger.corporate_actions.splits_of(it.name)[-1].action.factor)
+    side = "buy" if gap > 0 else "sell"
+    room = sum(each.unfilled for each in orders if (each.order.ticker, each.order.side) == (it.name, side))
+    return abs(gap) <= room + _NOISE
 
 
 def note_followed(tx: Transaction, name: str, ids: dict[str, str]) -> None:

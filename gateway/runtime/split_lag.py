@@ -3,9 +3,10 @@
 from contracts.brokers import Holdings
 from contracts.orders import Order
 from gateway.core.corporate_register import ActionRegister
-from gateway.core.reconcile import differences
+from gateway.core.reconcile import differences, is_owed_to_doubt
 from gateway.core.split_lag import (
     awaited_splits,
+    fits_a_lag,
     in_books_shares,
     note_followed,
     out_of_step,
@@ -13,6 +14,7 @@ from gateway.core.split_lag import (
     take_rounding,
 )
 from gateway.runtime.broker_connection import BrokerConnection
+from portfolio.broker_state import Difference
 
 
 class SplitLag:
@@ -39,9 +41,11 @@ class SplitLag:
             await engine.run(lambda tx: take_rounding(tx, name, holdings), urgent=True)
         awaited = awaited_splits(engine.ledger, name, engine.clock())
         found = differences(engine.ledger, name, holdings) if awaited else ()
-        differing = {it.name for it in found if it.kind == "position"}
+        differing = [it for it in found if it.kind == "position" and it.name in awaited]
         self._answered_with, self._out_of_step = self._asked_with, set(out_of_step(engine.ledger, name, holdings))
-        self._unmatched = awaited.keys() & differing
+        self._unmatched = {it.name for it in differing if not self._shows_split(it)}
+        in_doubt = self._connection.account.orders.in_doubt()
+        self._out_of_step.update(it.name for it in differing if fits_a_lag(engine.ledger, it, in_doubt))
         unsure = self._unmatched | self._out_of_step
         read = {it: id for it, id in awaited.items() if not self._is_split_since(self._asked_with, it)}
         if followed := {it: id for it, id in read.items() if it not in unsure}:
@@ -57,6 +61,11 @@ class SplitLag:
         is_drift = drift is not None and drift.is_current and any(it.name == ticker for it in drift.differences)
         is_unsure = ticker in self._unmatched and not is_drift
         return is_unsure or ticker in self._out_of_step or self._is_split_since(self._answered_with, ticker)
+
+    def _shows_split(self, it: Difference) -> bool:
+        """What unknown orders can explain never becomes drift, so a stop would otherwise wait for their resolution."""
+        account, ledger = self._connection.account, self._connection.engine.ledger
+        return is_owed_to_doubt(account, (it,)) and not fits_a_lag(ledger, it, account.orders.sent())
 
     def _is_split_since(self, known: ActionRegister, ticker: str) -> bool:
         return known.splits_of(ticker)[-1:] != self._connection.engine.ledger.corporate_actions.splits_of(ticker)[-1:]

@@ -5,6 +5,7 @@ from decimal import Decimal
 
 from contracts.corporate_actions import CorporateAction
 from contracts.market import Quote
+from executors.protocol import BrokerError
 from gateway.core.corporate_actions import announce
 from gateway.core.dispatch import resolve
 from gateway.core.quotes import take_quotes
@@ -94,6 +95,31 @@ async def test_a_fill_that_the_books_lack_does_not_hide_a_broker_that_has_yet_to
     rig.venue.positions["GLD"] *= 4
     await wait(30)
     assert sent(rig)[1:] == [("GLD", 40)]
+
+
+@rigged()
+async def test_an_unknown_order_holds_a_stop_only_until_the_broker_has_split(rig):
+    (id,) = await rig.place(buy("GLD", quantity=10, stop_loss=180))
+    rig.fill(id)
+    await wait(5)
+    submit = rig.venue.submit
+
+    async def fill_some_and_time_out(order):
+        await submit(order)
+        rig.venue.ticket(order.id).hidden_until = 1e9
+        rig.venue.fill(rig.venue.ticket(order.id), Decimal(4))
+        raise BrokerError("timeout")
+
+    rig.venue.submit = fill_some_and_time_out
+    await rig.place(buy("GLD", quantity=10))
+    rig.venue.submit = submit
+    await split(rig, "2")
+    await quote(rig, 88)
+    await wait(10)
+    assert sent(rig)[2:] == []
+    rig.venue.positions["GLD"] *= 2
+    await wait(40)
+    assert sent(rig)[2:] == [("GLD", 20)]
 
 
 @rigged()
