@@ -9,7 +9,7 @@ from aiohttp.typedefs import Handler
 from contracts.problems import Problem
 from gateway.api.access import identify
 from gateway.api.body import BodyReader
-from gateway.api.check_log import CheckLog
+from gateway.api.checker import Checker
 from gateway.api.connections import track_requests
 from gateway.api.origin import check_origin
 from gateway.api.responses import problem_response
@@ -28,7 +28,7 @@ _BUSIEST = "POST", "/v1/accounts/{account}/decisions"
 
 
 def create_app(engine: Engine, metrics: Metrics, settings: Settings, stats: Stats, models: Models) -> web.Application:
-    checks, bodies = CheckLog(metrics, stats), BodyReader()
+    checks, bodies = Checker(metrics, stats), BodyReader()
 
     async def handle(route: Route, request: web.Request) -> web.StreamResponse:
         started = perf_counter()

@@ -13,7 +13,7 @@ from contracts.amounts import to_json
 from contracts.problems import Problem
 from gateway.api.access import Caller, Roles, refuse_secrets
 from gateway.api.body import BodyReader
-from gateway.api.check_log import CheckLog
+from gateway.api.checker import Checker
 from gateway.api.responses import json_response
 from gateway.config.convert import InvalidInput, convert, load_json, shown
 from gateway.llm.models import Models
@@ -43,7 +43,7 @@ class Call(Struct, frozen=True):
     settings: Settings
     stats: Stats
     models: Models
-    checks: CheckLog
+    checks: Checker
 
     @property
     def id(self) -> str:

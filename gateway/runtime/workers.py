@@ -61,6 +61,8 @@ async def run_queued(size: int, work: Callable[[], _T], *, always: bool = False)
 
 async def run_parser(body: bytes, work: Callable[[], _T], *, always: bool = False) -> _T:
     """Run `work`, which parses `body`: on the event loop if the body is short and simple, or else in a thread."""
-    if len(body) <= _INLINE_BYTES and len(body.translate(None, _NOT_BEFORE_A_VALUE)) <= _INLINE_VALUES:
-        return work()
-    return await run_queued(len(body), work, always=always)
+    return work() if is_simple(body) else await run_queued(len(body), work, always=always)
+
+
+def is_simple(body: bytes) -> bool:
+    return len(body) <= _INLINE_BYTES and len(body.translate(None, _NOT_BEFORE_A_VALUE)) <= _INLINE_VALUES

@@ -17,9 +17,7 @@ from gateway.core.decide import Submission, answer
 from gateway.core.records import Labels
 from gateway.core.transaction import Reply
 from gateway.monitoring.rejection_log import log_rejections
-from gateway.parsing.contract import check
 from gateway.risk.questions import SIGN_OFFS
-from gateway.runtime.workers import run_parser
 
 routes = Routes()
 
@@ -57,9 +55,7 @@ async def check_response(call: Call, query: CheckQuery, body: bytes) -> web.Resp
         call.caller.require(query.account)
         call.engine.ledger.settings(query.account)  # An unknown one is a 404.
     rules = call.engine.ledger.policy.contract_rules(query.account, query.dialect, query.supports)
-    decision = await run_parser(body, lambda: check(body, rules))
-    call.checks.add(labels, decision, body, rules)
-    return _decision_response(decision)
+    return _decision_response(*await call.checks.check(labels, body, rules))
 
 
 @routes(
@@ -77,7 +73,7 @@ async def submit_response(call: Call, query: SubmitQuery, body: bytes) -> web.Re
     )
     if query.dry_run:
         log_rejections(submission.account, decision := await call.engine.dry_run(submission))
-        return _decision_response(decision)
+        return _decision_response(decision, to_json(decision))
     return stored(await call.engine.decide(submission))
 
 
@@ -102,8 +98,8 @@ def idempotency_key(request: web.BaseRequest) -> str | None:
     return keys[0] if keys else None
 
 
-def _decision_response(decision: Decision) -> web.Response:
-    return json_response(to_json(decision), 422 if decision.status == "refused" else 200)
+def _decision_response(decision: Decision, body: bytes) -> web.Response:
+    return json_response(body, 422 if decision.status == "refused" else 200)
 
 
 def stored(reply: Reply) -> web.Response:
