@@ -24,6 +24,7 @@ from gateway.core.records import RULES, Context
 from gateway.core.transaction import Reply, Transaction
 from gateway.parsing.contract import Checked
 from gateway.risk import AccountSnapshot, Admission, admit, admit_answer
+from gateway.risk.market import MOST_QUOTES_RECORDED
 from gateway.risk.sizing import next_close
 from gateway.risk.stop_orders import admit_stop_order
 from portfolio.account import OpenQuestion
@@ -83,6 +84,8 @@ def execute(tx: Transaction, context: Context, request: Request) -> tuple[Contex
         tx.emit(QuestionClosed(name, answered.question.id, "answered"))
     judged = judge(tx.ledger, context, request)
     snapshot, admission = judged.snapshot, judged.admission
+    if len(snapshot.portfolio.positions) > MOST_QUOTES_RECORDED and name not in snapshot.market.totals:
+        snapshot.market.holdings(snapshot.portfolio)  # For a what-if, which has no other word of their prices.
     for asked in admission.questions:
         tx.emit(QuestionAsked(name, asked))
     # Levels are set on the exits that admission saw, which a cancel or a fill would change.

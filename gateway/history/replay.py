@@ -16,8 +16,8 @@ from gateway.core.ledger import Ledger
 from gateway.core.margin_events import Liquidated
 from gateway.core.records import RULES, Record
 from gateway.core.transaction import Transaction
-from gateway.history.replay_decision import decide_again, recorded_totals
-from gateway.history.replay_prices import Prices, implied_quote
+from gateway.history.replay_decision import decide_again
+from gateway.history.replay_prices import Prices, implied_quote, recorded_totals
 from gateway.history.replay_report import CannotReplay, Change, Equities, Summary, changes
 from gateway.history.whatif import WhatIf
 from gateway.risk.market import Market
@@ -68,6 +68,8 @@ class Replay:
             return []
         found = self._judge(record) if self._has_begun and self._can_judge(record, archived_in) else []
         self._prices.update(record.context.quotes)
+        if not self._what_if:
+            self._prices.take_totals(self._real, record.context)
         for event in entry.events:
             event.apply(self._real, entry.time)
         if self._what_if:
@@ -77,13 +79,15 @@ class Replay:
     def summary(self, latest: dict[str, Quote]) -> Summary:
         """The totals. `latest` holds the store's current quotes; those from before `until` value both ledgers."""
         until = self._until
-        self._prices.update({key: it for key, it in latest.items() if not (until and it.time and it.time >= until)})
+        too_late = {key for key, it in latest.items() if until and it.time and it.time >= until}
+        self._prices.update({key: it for key, it in latest.items() if key not in too_late})
+        totals = {name: it for name, it in self._prices.totals.items() if not too_late.isdisjoint(it[1])}
         real, other = self._real, self._what_if.ledger if self._what_if else self._real
         policy = real.policy if self._policy is None else self._policy
         accounts = []
         for name, account in real.accounts.items():
             if name in policy.accounts and self._account in (None, name):
-                market = Market(replace(other, policy=policy, quotes=self._prices.known, recorded={}), name)
+                market = Market(replace(other, policy=policy, quotes=self._prices.known, recorded=totals), name)
                 after = market.equity(other.accounts[name].portfolio)
                 accounts.append(Equities(name, market.equity(account.portfolio), after))
         counts = self._decisions, self._verdicts, self._changed

@@ -1,15 +1,13 @@
 """Takes one stored decision through admission and the paper executor again."""
 
 from contracts.decisions import Decision
-from contracts.market import Totals
 from gateway.core.ledger import Ledger
 from gateway.core.pipeline import Answered, Request, execute
-from gateway.core.records import Context, Record
+from gateway.core.records import Record
 from gateway.core.transaction import Transaction
 from gateway.history.replay_report import CannotReplay
 from gateway.parsing.dialects import without_dialect
 from gateway.risk import read_response
-from portfolio import Position
 
 
 def decide_again(tx: Transaction, record: Record) -> Decision | None:
@@ -20,11 +18,6 @@ def decide_again(tx: Transaction, record: Record) -> Decision | None:
     """
     request = _request(tx.ledger, record)
     return None if request is None else execute(tx, record.context, request)[1]
-
-
-def recorded_totals(real: Ledger, context: Context) -> dict[str, tuple[Totals, dict[str, Position]]]:
-    """A decision's totals, each with the positions that it is of. Call before `real` applies the decision."""
-    return {name: (it, dict(real.accounts[name].portfolio.positions)) for name, it in context.totals.items()}
 
 
 def _request(ledger: Ledger, record: Record) -> Request | None:

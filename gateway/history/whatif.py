@@ -32,7 +32,7 @@ from gateway.core.risk_events import CashMoved, Marked, StateSet
 from gateway.core.strategy_events import StrategySet
 from gateway.core.transaction import Transaction
 from gateway.core.transfers import apart_from_pnl, move_cash
-from gateway.history.replay_decision import decide_again, recorded_totals
+from gateway.history.replay_decision import decide_again
 from gateway.history.replay_prices import Prices
 from gateway.history.replay_report import CannotReplay
 from gateway.history.whatif_adoption import adoption_for, cuts_a_position
@@ -48,7 +48,7 @@ from gateway.history.whatif_exits import (
 )
 from gateway.history.whatif_margin import MarginFollower
 from gateway.history.whatif_matching import LedgerMatcher, on_same_terms
-from gateway.risk.market import MOST_QUOTES_RECORDED, Market
+from gateway.risk.market import Market
 from portfolio.orders import TrackedOrder
 
 _EXPIRY_INTERVAL = timedelta(seconds=1)
@@ -58,7 +58,7 @@ class WhatIf:
     """The simulated ledger. The caller updates `real` in place; each method says whether to call it before or after."""
 
     def __init__(self, real: Ledger, policy: Policy, prices: Prices, now: datetime) -> None:
-        self.ledger = replace(real.fork(), policy=policy, quotes=prices.known)
+        self.ledger = replace(real.fork(), policy=policy, quotes=prices.known, recorded=prices.totals)
         self._keep_executors()
         real.owned.clear()
         self._unseen_trips: Counter[str] = Counter()
@@ -182,7 +182,7 @@ class WhatIf:
                 name for name, _ in sorted(margin.exposed)
             ),
             "funding payments and borrow fees worked out from the last known price and rate": margin.estimates,
-            "decisions at which its holdings were the recorded total, plus its own trades at the last known prices": (
+            "decisions valued from recorded totals, which hide the price and the age of each holding's quote": (
                 self._by_totals
             ),
         }
@@ -213,15 +213,13 @@ class WhatIf:
         self._check_breakers()
 
     def _take_totals(self, context: Context) -> None:
-        """Each stands until the account's next, as a last known price does."""
-        recorded = self.ledger.recorded | recorded_totals(self._real, context)
-        if len(self._real.accounts[context.account].portfolio.positions) <= MOST_QUOTES_RECORDED:
-            recorded.pop(context.account, None)
-        self.ledger.recorded = recorded
-        self._by_totals.update(it for it in context.totals if it in self._accounts() and not self._has_same_books(it))
-
-    def _has_same_books(self, name: str) -> bool:
-        return self.ledger.accounts[name].portfolio.positions == self._real.accounts[name].portfolio.positions
+        self._prices.take_totals(self._real, context)
+        is_same_policy = bool(context.totals) and self.ledger.policy == self._real.policy
+        for name in context.totals.keys() & self._accounts():
+            if not is_same_policy:
+                self._margin.estimate_maintenance(name)
+            if not (is_same_policy and self._matcher.has_same_margin(name)):
+                self._by_totals[name] += 1
 
     def _check_breakers(self) -> None:
         for name in self._accounts():

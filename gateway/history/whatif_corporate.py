@@ -1,7 +1,5 @@
 """Gives a what-if the real corporate actions and income, on the shares that it holds itself."""
 
-from fractions import Fraction
-
 from msgspec.structs import replace
 
 from contracts.amounts import trimmed
@@ -11,7 +9,6 @@ from gateway.core.ledger import Ledger
 from gateway.core.splits import split_account
 from gateway.core.transaction import Transaction
 from portfolio.income import due_for
-from portfolio.ratios import new_quantity
 
 _FOR_AN_ACCOUNT = {"split": split_account, "dividend": pay_dividend}
 
@@ -22,15 +19,6 @@ def follow_action(tx: Transaction, event: ActionRecorded, names: list[str]) -> N
     if record.status == "applied" and not record.blocked and (apply := _FOR_AN_ACCOUNT.get(record.action.type)):
         for name in names:
             apply(tx, name, record)
-        if record.action.type == "split":
-            _split_recorded(tx.ledger, record.action.ticker or "", record.action.factor)
-
-
-def _split_recorded(ledger: Ledger, ticker: str, ratio: Fraction) -> None:
-    """Recorded totals stay as they are, and are then of the new shares."""
-    for _, positions in ledger.recorded.values():
-        if held := positions.get(ticker):
-            positions[ticker] = replace(held, quantity=new_quantity(held.quantity, ratio))
 
 
 def follow_income(tx: Transaction, real: Ledger, event: IncomeBooked) -> None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from decimal import Decimal
+from itertools import starmap
 
 from msgspec.structs import replace
 
@@ -80,6 +81,21 @@ class MarginFollower:
             if not (self._is_on_same_side(name, ticker) and self._is_past(self._real, name, ticker)):
                 close_out(tx, name, ticker, quote)
                 self.liquidations[name] += 1
+
+    def estimate_maintenance(self, name: str) -> None:
+        """Scales the recorded margin to this ledger's rates, with each holding weighed at its last known price."""
+        if not (self._ours.accounts[name].portfolio.accounting.lends and name in self._real.policy.accounts):
+            return
+        totals, positions = self._ours.recorded[name]
+        ours, real = (
+            sum(abs(it.value) * it.maintenance for it in starmap(self._market(ledger, name).mark, positions.items()))
+            for ledger in (self._ours, self._real)
+        )
+        if real and ours != real:
+            self._ours.recorded[name] = (
+                replace(totals, maintenance=trimmed(totals.maintenance * ours / real)),
+                positions,
+            )
 
     def _is_on_same_side(self, name: str, ticker: str) -> bool:
         ours, real = (it.accounts[name].portfolio.quantity(ticker) for it in (self._ours, self._real))

@@ -14,7 +14,7 @@ from gateway.risk import measures
 from gateway.risk.holdings import holdings_of
 from portfolio import Position
 from tests.corporate.actions import action
-from tests.harness import Core, buy, outcomes
+from tests.harness import Core, buy, outcomes, sell
 from tests.history.cores import replayed
 from tests.history.test_replay_histories import Day, LeveragedDay, assert_unchanged
 
@@ -83,6 +83,41 @@ def test_a_what_if_sees_the_loss_in_the_totals():
         core.submit(buy("SPY", quantity=1))
     changes, _ = replayed(core, desk("max_position_pct = 50\nmax_drawdown_pct = 10"))
     assert [(it.decision_id, it.after.code) for it in changes] == [(core.records[2].context.id, "max_drawdown_pct")]
+
+
+def test_a_what_if_sees_a_loss_that_a_close_took():
+    core = Core(desk("max_position_pct = 90"))
+    quote_all(core, 10)
+    core.submit(buy("T0", quantity=700))
+    quote_all(core, 7, ["T0"])
+    core.submit(sell("T0", pct=100))
+    quote_all(core, 14, MANY[1:])
+    core.submit(buy("SPY", quantity=1))
+    changes, summary = replayed(core, desk("max_position_pct = 90\nmax_drawdown_pct = 10"))
+    assert [it.after.code for it in changes] == ["reduce_only"]
+    assert any("recorded totals" in it for it in summary.notes)
+
+
+def test_a_what_if_holds_them_to_its_own_maintenance_rates():
+    def on_margin(rate):
+        account = '[instruments.SPY]\nstep = 1\nprice = 100\n[accounts.paper]\nkind = "margin"\n'
+        return f"{account}[limits]\nmax_leverage = 4" + holding(MANY, "paper", price=f"maintenance_margin_pct = {rate}")
+
+    quote_all(core := Core(on_margin(25)), 10)
+    assert outcomes(core.submit(buy("SPY", quantity=200))) == ["admitted"]
+    # SPY takes 5,000 of an equity of 12,000, which leaves 58.3% for the rest.
+    assert [[it.after.code for it in replayed(core, on_margin(rate))[0]] for rate in (58, 59)] == [
+        [],
+        ["insufficient_margin"],
+    ]
+
+
+def test_a_replay_that_ends_before_the_latest_quotes_has_the_last_totals():
+    quote_all(core := Core(desk("")), 10)
+    core.submit(buy("SPY", quantity=1))
+    core.now += timedelta(hours=1)
+    quote_all(core, 11)
+    assert [replayed(core, None, until=it)[1].accounts[0].equity_before for it in (core.now, None)] == [20_000, 21_200]
 
 
 def test_a_split_is_no_gain_to_a_what_if():
