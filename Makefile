@@ -32,7 +32,7 @@ help:
 	@echo "make test-core  run only the pure core's tests: no server, browser or database"
 	@echo "make test-lowest  run the quick tests on the lowest versions that pyproject.toml allows"
 	@echo "make lint       check style, formatting, types and the import rules"
-	@echo "make bench      measure the gateway beside its peers; needs wrk and PostgreSQL (ARGS=--help)"
+	@echo "make bench      measure the gateway beside its peers; needs wrk, strace and PostgreSQL (ARGS=--help)"
 	@echo "make bench-backtests  measure a backtest beside backtesting.py and backtrader"
 	@echo "make fuzz       fuzz the reader and the API, and run the property tests at length (ARGS=--help)"
 	@echo "make pin        write requirements.txt from pyproject.toml (ARGS=--upgrade for newer releases)"
