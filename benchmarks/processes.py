@@ -11,6 +11,8 @@ from urllib.request import ProxyHandler, build_opener
 
 import click
 
+from benchmarks.usage import resident_megabytes
+
 
 class Served(NamedTuple):
     url: str
@@ -18,8 +20,7 @@ class Served(NamedTuple):
     start_seconds: float
 
     def peak_megabytes(self) -> float:
-        status = Path(f"/proc/{self.pid}/status").read_text()
-        return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+        return resident_megabytes(self.pid, peak=True)
 
     def total(self, metric: str, label: str = "") -> float:
         """The sum of a metric's series that hold `label`."""

@@ -9,5 +9,6 @@ def cpu_seconds(pid: int) -> float:
     return time.clock_gettime(~pid << 3 | 2)  # The id that clock_getcpuclockid(3) gives, which Python does not wrap.
 
 
-def resident_megabytes(pid: int) -> float:
-    return int(Path(f"/proc/{pid}/status").read_text().partition("VmRSS:")[2].split()[0]) * 1024 / 1e6
+def resident_megabytes(pid: int, *, peak: bool = False) -> float:
+    field = "VmHWM:" if peak else "VmRSS:"
+    return int(Path(f"/proc/{pid}/status").read_text().partition(field)[2].split()[0]) * 1024 / 1e6

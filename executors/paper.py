@@ -23,7 +23,7 @@ class PaperExecutor(Struct, frozen=True):
         buying, limit = order.side == "buy", order.limit_price
         if quote.missing and quote.lacks(order.side):
             return _RESTING
-        touch = quote.ask if buying else quote.bid
+        touch = quote.price(order.side)
         price = self.costs.slipped(touch, order.side)
         if limit is not None:
             if touch > limit if buying else touch < limit:

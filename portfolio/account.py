@@ -15,7 +15,7 @@ from contracts.amounts import ZERO, trimmed
 from contracts.decisions import Question
 from contracts.exits import Exit
 from contracts.fills import BookedFill, FiredExit
-from contracts.orders import WORKING, Fill, Order, Report
+from contracts.orders import Fill, Order, Report
 from contracts.strategies import StrategyRecord
 from portfolio import Portfolio
 from portfolio.activity import Activity
@@ -201,7 +201,7 @@ class Account(Struct):
         booked = BookedFill(
             time, fill.order_id, fill.ticker, fill.side, fill.quantity, price, fill.short, tracked.bot, fired or None
         )
-        self.fills = self.fills[1 - _FILLS_KEPT :] + (booked,)  # noqa: RUF005
+        self.fills = (*self.fills[1 - _FILLS_KEPT :], booked)
 
     def _fired(self, exit_id: str, *, at_broker: bool) -> FiredExit:
         if (armed := self.exits.get(exit_id)) is None:
@@ -210,7 +210,7 @@ class Account(Struct):
 
     def keep(self, tracked: TrackedOrder) -> None:
         order_id = tracked.order.id
-        if tracked.status in WORKING:
+        if tracked.is_working:
             self.orders[order_id] = tracked
             return
         left = self.portfolio.release(order_id)

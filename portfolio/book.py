@@ -117,9 +117,7 @@ class Portfolio(Struct):
 
     def reserve(self, order: Order, borrowed: Decimal = ZERO) -> None:
         """Set aside what `order` needs, less what the orders that it replaces hold. It never fails."""
-        asset, amount = (_CASH, order.reserved_cash) if order.opens else (order.ticker, order.needs)
-        if borrowed:
-            amount -= borrowed
+        asset, amount = _CASH if order.opens else order.ticker, order.needs - borrowed
         self.reservations[order.id] = asset, amount
         self._add_reserved(asset, amount)
 

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from datetime import timedelta
 from decimal import Decimal
+from functools import cached_property
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -40,12 +41,15 @@ MarkOf = Callable[[str, Position], Mark]
 
 class AccountKind(ABC):
     carries: frozenset[Kind] = ALL_KINDS
-    carries_shorts = True
     lends = False
     """Whether an entry may take more than the available cash."""
     is_isolated = False
     """Whether each position has its own leverage and margin, and can lose only that."""
     usual_maintenance_pct = ZERO
+
+    @cached_property
+    def carries_shorts(self) -> bool:
+        return "shorts" in self.carries
 
     def reserves(self, value: Decimal, leverage: Decimal | None) -> Decimal:
         """What an entry worth `value` takes of the available cash, before its fee."""
@@ -82,7 +86,6 @@ class AccountKind(ABC):
 
 class CashAccount(AccountKind):
     carries = ALL_KINDS - {"shorts"}
-    carries_shorts = False
 
     def excess(self, cash: Decimal, positions: Mapping[str, Position], ticker: str, mark_of: MarkOf) -> None:
         return None
@@ -107,6 +110,11 @@ class MarginAccount(AccountKind):
 
     def financing(self, position: Position, value: Decimal, rates: Rates) -> Decimal:
         return trimmed(max(ZERO, -value) * rates.borrow_pct * PERCENT / _DAYS_A_YEAR)
+
+
+def isolated_excess(position: Position, value: Decimal, maintenance: Decimal) -> Decimal:
+    """What is left of a position's own margin above maintenance. Below zero, it is liquidated."""
+    return position.margin + value - position.cost - abs(value) * maintenance
 
 
 class PerpetualAccount(AccountKind):
@@ -134,8 +142,7 @@ class PerpetualAccount(AccountKind):
     def excess(self, cash: Decimal, positions: Mapping[str, Position], ticker: str, mark_of: MarkOf) -> Decimal:
         if (position := positions.get(ticker)) is None:
             return ZERO
-        value, maintenance = mark_of(ticker, position)
-        return position.margin + value - position.cost - abs(value) * maintenance
+        return isolated_excess(position, *mark_of(ticker, position))
 
     def financing_period(self, funding_interval: timedelta) -> timedelta:
         return funding_interval

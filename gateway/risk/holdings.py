@@ -13,7 +13,7 @@ from contracts.market import Quote
 from gateway.config.policy import Policy
 from gateway.risk.state import TradingState
 from portfolio import Portfolio, Position
-from portfolio.kinds import AccountKind
+from portfolio.kinds import AccountKind, isolated_excess
 from portfolio.versioned import Versioned
 
 _Change = tuple[str, Position | None, Quote | None]
@@ -132,10 +132,10 @@ def _changed(
         value = new.value(quote := live.get(ticker) or fixed.get(ticker))
         worth, gross = worth + kind.worth(new, value), gross + abs(value)
         if has_margin:
-            required = abs(value) * maintenance_rate(policy, rules, kind, ticker, new.quantity < ZERO)
+            rate = maintenance_rate(policy, rules, kind, ticker, new.quantity < ZERO)
             if kind.lends:
-                maintenance += required
-            elif new.margin + value - new.cost < required:
+                maintenance += abs(value) * rate
+            elif isolated_excess(new, value, rate) < ZERO:
                 below.append(ticker)
         if quote is None:
             unquoted.append(ticker)

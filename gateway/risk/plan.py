@@ -44,21 +44,16 @@ Step = tuple[int, Action, Leg | Finding]
 
 _AS_STATED: dict[str, Leg] = {**{it: Leg(it) for it in SIDE_OF}, "close": Leg("sell")}
 """A `close` gets this far only while its listing is in question."""
-_ORDER_WORDS = frozenset(name for name, it in WORDS.items() if it.intents)
 
 
 def plan(
     entries: Sequence[Action | Verdict], snapshot: AccountSnapshot, judged: Mapping[int, Verdict]
 ) -> Iterable[Step]:
     """Add each step's verdict to `judged` before taking the next: the buys of a rebalance depend on its sells."""
-    steps: list[Step] = []
-    for place, it in enumerate(entries):
-        if type(it) is Action and it.action in _ORDER_WORDS:
-            if it.target_pct is not None:
-                orders = [(at, it) for at, it in enumerate(entries) if type(it) is Action and it.action in _ORDER_WORDS]
-                return _Rebalance(orders, snapshot).steps(judged)
-            steps.append((place, it, _AS_STATED[it.action]))
-    return steps
+    orders = [(place, it) for place, it in enumerate(entries) if type(it) is Action and WORDS[it.action].intents]
+    if all(it.target_pct is None for _, it in orders):
+        return [(place, it, _AS_STATED[it.action]) for place, it in orders]
+    return _Rebalance(orders, snapshot).steps(judged)
 
 
 class _Rebalance:

@@ -83,27 +83,27 @@ async def test_an_unreadable_look_up_is_named_and_a_brokers_text_is_tamed(rig):
     assert (order.status, len(order.reason) < 300) == ("rejected", True)
 
 
-@rigged()
-async def test_a_resolved_order_that_turns_up_is_cancelled_there(rig):
-    rig.faults.add("timeout after accepting")
+async def turned_up_after_its_resolution(rig):
     (id,) = await rig.place(buy("SPY", quantity=10))
     ticket = rig.venue.tickets.pop()
     await wait(2)
     await rig.run(resolve, id, None, "ada", "not at the broker")
     rig.venue.tickets.append(ticket)
     await wait(6)
+    return ticket
+
+
+@rigged()
+async def test_a_resolved_order_that_turns_up_is_cancelled_there(rig):
+    rig.faults.add("timeout after accepting")
+    ticket = await turned_up_after_its_resolution(rig)
     assert (ticket.now.status, rig.account.broker.drift) == ("cancelled", None)
 
 
 @rigged()
 async def test_one_that_turns_up_is_still_cancelled_after_an_adoption(rig):
     rig.faults |= {"timeout after accepting", "lost cancel"}
-    (id,) = await rig.place(buy("SPY", quantity=10))
-    ticket = rig.venue.tickets.pop()
-    await wait(2)
-    await rig.run(resolve, id, None, "ada", "not at the broker")
-    rig.venue.tickets.append(ticket)
-    await wait(6)
+    ticket = await turned_up_after_its_resolution(rig)
     await rig.run(adopt, "ada", "checked")
     rig.faults.clear()
     await wait(4)
