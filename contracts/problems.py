@@ -21,6 +21,7 @@ STATUSES: dict[str, HTTPStatus] = {
     "traded_since": HTTPStatus.CONFLICT,
     "insufficient_cash": HTTPStatus.CONFLICT,
     "nothing_to_adopt": HTTPStatus.CONFLICT,
+    "split_unposted": HTTPStatus.CONFLICT,
     "order_in_doubt": HTTPStatus.CONFLICT,
     "order_not_in_doubt": HTTPStatus.CONFLICT,
     "order_ended": HTTPStatus.CONFLICT,

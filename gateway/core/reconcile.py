@@ -14,7 +14,7 @@ from gateway.core.broker_events import Adopted, LostOrdersEnded, Reconciled, Rul
 from gateway.core.controls import GATEWAY
 from gateway.core.ledger import Ledger
 from gateway.core.restore import spend_exits
-from gateway.core.split_lag import explained_by_blocks
+from gateway.core.split_lag import explained_by_blocks, unposted_splits
 from gateway.core.transaction import Transaction
 from gateway.core.transfers import apart_from_pnl
 from gateway.risk.market import Market
@@ -113,6 +113,9 @@ def adopt(tx: Transaction, name: str, by: str, reason: str) -> None:
     lost = {it.name for it in drift.differences if it.kind == "order" and it.books}
     if doubtful := [id for id, tracked in account.orders.items() if tracked.is_in_doubt or id in lost]:
         raise Problem("order_in_doubt", f"order {doubtful[0]} may be part of the difference; resolve it first")
+    if split := [it for it in unposted_splits(tx.ledger, name, drift.holdings) if account.exits.on(it)]:
+        why = f"the broker's {split[0]} has another size at the same cost, and its exits would keep their old levels"
+        raise Problem("split_unposted", f"{why}; post the split to /v1/corporate-actions, or else remove those exits")
     spend_exits(tx, name, drift.holdings)
     # What a backup missed was trading, and so is a liquidation. Their losses must not be forgiven.
     was_trading = account.broker.restored or _may_be_liquidation(account, drift)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from decimal import Decimal
+from fractions import Fraction
 
 from msgspec.structs import replace
 
@@ -16,7 +17,7 @@ from gateway.core.ledger import Ledger
 from gateway.core.transaction import Transaction
 from portfolio.broker_state import Difference
 from portfolio.orders import TrackedOrder
-from portfolio.ratios import new_quantity
+from portfolio.ratios import new_quantity, shows_split
 
 # After this, a broker that has yet to follow is drift, which an operator can adopt.
 _LONGEST_LAG = timedelta(hours=36)
@@ -35,6 +36,18 @@ def out_of_step(ledger: Ledger, name: str, holdings: Holdings) -> dict[str, date
             for split, old, new in behind + ahead:
                 if abs(new_quantity(old, split.action.factor) - new) < _NOISE:
                     found[ticker] = split.when
+    return found
+
+
+def unposted_splits(ledger: Ledger, name: str, holdings: Holdings) -> list[str]:
+    """The positions that the broker has in another size at about the same cost, where no known split says why."""
+    found, known = [], out_of_step(ledger, name, holdings)
+    for ticker, ours in ledger.accounts[name].portfolio.positions.items():
+        theirs = holdings.positions.get(ticker)
+        if theirs and theirs.avg_price and ours.avg_price and theirs.quantity * ours.quantity > 0:
+            ratio = Fraction(theirs.quantity) / Fraction(ours.quantity)
+            if ticker not in known and shows_split(ours.avg_price, theirs.avg_price, ratio):
+                found.append(ticker)
     return found
 
 

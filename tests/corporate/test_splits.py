@@ -264,10 +264,10 @@ def test_an_adoption_that_includes_the_split_has_only_its_exits_split(ratio, qua
     core = Books(BROKER)
     core.open_broker()
     core.report(core.send(buy("GLD", quantity=10, stop_loss="10%")), "filled", 10, 2000)
-    core.compare(98_000, quantity, price)
+    core.compare(98_000, quantity, None)  # With no cost, nothing shows the adoption that this is a split.
     core.run(adopt, "live", "ada", "a split")
     core.split(ratio)
-    assert (core.held("live"), core.levels("live")) == ((quantity, price, price), [(quantity, price * 0.9, None, None)])
+    assert (core.held("live")[::2], core.levels("live")) == ((quantity, price), [(quantity, price * 0.9, None, None)])
     marks = core.ledger.accounts["live"].marks
     assert (marks.day_start, marks.peak, core.ledger.controls) == (100_000, 100_000, {})
 

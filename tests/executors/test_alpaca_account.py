@@ -145,6 +145,26 @@ def test_splits_from_while_the_gateway_was_down_fire_no_stop_and_apply_once(tmp_
     assert is_sound(gateway)
 
 
+def test_a_restored_store_learns_of_a_split_from_after_its_backup(tmp_path, alpaca, keys):
+    alpaca.positions = {"BIG": Decimal(10)}
+    set_prices(alpaca, BIG=420)
+    gateway = serving(tmp_path, alpaca.positions, alpaca.account(settings=FAST))
+    last_run(gateway, alpaca, 12, main=[stop_at("BIG", 400)])
+    alpaca.announce("forward_splits", -10, symbol="BIG", new_rate=4, old_rate=1)
+    alpaca.exchange("SPLIT", {"BIG": 40}, days=-10)
+    set_prices(alpaca, BIG=105)
+    gateway.options = ["--restored"]
+    with gateway:
+        eventually(lambda: stops(gateway) == {"BIG": (40, 100)})
+        compared(alpaca)
+        assert (drift(gateway), stopped(gateway)) == ([], {"main": "restored"})
+        assert gateway.call("PUT", "/v1/accounts/main/state", {"state": "active", "reason": "checked"}).status == 200
+        compared(alpaca)
+        assert alpaca.posts == []
+        set_prices(alpaca, BIG=99)
+        eventually(lambda: alpaca.positions["BIG"] == 0)
+
+
 def test_while_alpaca_and_the_ex_date_disagree_nothing_is_sold(tmp_path, alpaca, keys):
     alpaca.positions = dict.fromkeys(("SLOW", "LATE", "MUTE"), Decimal(10))
     set_prices(alpaca, SLOW=10, LATE=150, MUTE=150)
