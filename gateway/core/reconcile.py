@@ -113,8 +113,8 @@ def adopt(tx: Transaction, name: str, by: str, reason: str) -> None:
     lost = {it.name for it in drift.differences if it.kind == "order" and it.books}
     if doubtful := [id for id, tracked in account.orders.items() if tracked.is_in_doubt or id in lost]:
         raise Problem("order_in_doubt", f"order {doubtful[0]} may be part of the difference; resolve it first")
-    if split := [it for it in unposted_splits(tx.ledger, name, drift.holdings) if account.exits.on(it)]:
-        why = f"the broker's {split[0]} has another size at the same cost, and its exits would keep their old levels"
+    if split := [it for it in unposted_splits(tx.ledger, name, drift.holdings, tx.now) if account.exits.on(it)]:
+        why = f"the broker's average price of {split[0]} suggests a split, and its exits would keep their old levels"
         raise Problem("split_unposted", f"{why}; post the split to /v1/corporate-actions, or else remove those exits")
     spend_exits(tx, name, drift.holdings)
     # What a backup missed was trading, and so is a liquidation. Their losses must not be forgiven.

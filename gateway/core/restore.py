@@ -4,8 +4,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from decimal import Decimal
+from fractions import Fraction
+from itertools import accumulate
+from operator import mul
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from contracts.amounts import ZERO
 from contracts.brokers import Holdings, PastOrder
@@ -22,7 +26,10 @@ from gateway.core.restore_events import MOST_MISSED, ExitsSpent, OrdersMissed, R
 from gateway.core.risk_events import StateSet
 from gateway.core.transaction import Transaction
 from portfolio.account import Account
+from portfolio.ratios import new_quantity
 
+# A third of a share has no exact value in decimals.
+_NOISE = Decimal("1e-15")
 _MAYBE_SENT = Report("unknown", reason="it was unsent in the backup, and may have been sent since")
 
 
@@ -90,7 +97,7 @@ def spend_exits(tx: Transaction, name: str, holdings: Holdings | None = None) ->
     if (restore := account.broker.restore) is None or not account.broker.restored:
         return
     if restore.uncounted:
-        spent = _sold_by(restore.missed[-restore.uncounted :], account)
+        spent = _sold_by(restore.missed[-restore.uncounted :], account, _splits_since(tx.ledger, restore.since))
         tx.emit(ExitsSpent(name, _with_lost_stop_orders(spent, restore.missed, holdings, account)))
     elif holdings and restore.history != "read":
         # An exit whose order is open at the broker, and is not in the books, is that order's to close.
@@ -129,26 +136,46 @@ def _why_unreconciled(account: Account) -> str | None:
     return None
 
 
-def _sold_by(missed: Iterable[PastOrder], account: Account) -> dict[str, Decimal]:
+def _splits_since(ledger: Ledger, since: datetime) -> dict[str, list[Fraction]]:
+    """By ticker, the ratios that the books have applied since then, the latest first."""
+    tickers = {it.action.ticker or "" for it in ledger.corporate_actions.ended}
+    splits_of = ledger.corporate_actions.splits_of
+    return {ticker: [it.action.factor for it in splits_of(ticker)[::-1] if it.time > since] for ticker in tickers}
+
+
+def _in_new_shares(order: PastOrder, splits: list[Fraction]) -> list[PastOrder]:
+    """What it may come to, the most first. A broker's record does not say which splits came after it."""
+    ratios = sorted(accumulate(splits, mul, initial=Fraction(1)), reverse=True)
+    sizes = ((new_quantity(order.quantity, it), new_quantity(order.filled_quantity, it)) for it in ratios)
+    return [replace(order, quantity=quantity, filled_quantity=filled) for quantity, filled in sizes]
+
+
+def _sold_by(missed: Iterable[PastOrder], account: Account, splits: dict[str, list[Fraction]]) -> dict[str, Decimal]:
     """What each exit sold, by the broker's orders. An untagged sell of just an exit's size counts as its own."""
     spent: dict[str, Decimal] = {}
     tagged, by_precedence = {exit_tag(id): it for id, it in account.exits.items()}, _stops_first(account)
 
+    def left(armed: Exit) -> Decimal:
+        return armed.quantity - spent.get(armed.id, ZERO)
+
     def fits(armed: Exit, order: PastOrder) -> bool:
-        rules, spare = (
-            account.broker.rules.get(order.ticker),
-            armed.quantity - spent.get(armed.id, ZERO) - order.quantity,
-        )
-        return armed.ticker == order.ticker and (spare == 0 or bool(rules and 0 < spare < max(rules.steps.values())))
+        rules, spare = account.broker.rules.get(order.ticker), left(armed) - order.quantity
+        is_rounded_down = bool(rules and 0 < spare < max(rules.steps.values()))
+        return armed.ticker == order.ticker and (abs(spare) < _NOISE or is_rounded_down)
 
     closing = {(it.ticker, "buy" if it.short else "sell") for it in by_precedence}
     closes = [it for it in missed if (it.ticker, it.side) in closing]
-    for order in sorted(closes, key=lambda it: tag_in(it.id) not in tagged):
-        armed = tagged.get(tag_in(order.id)) or next((it for it in by_precedence if fits(it, order)), None)
+    for listed in sorted(closes, key=lambda it: tag_in(it.id) not in tagged):
+        sizes = _in_new_shares(listed, splits.get(listed.ticker, []))
+        fitting = (it for it in by_precedence if any(fits(it, size) for size in sizes))
+        if (armed := tagged.get(tag_in(listed.id)) or next(fitting, None)) is None:
+            continue
+        # An exit sells all that it has. If it had changed since, the largest size cannot leave it to sell twice.
+        order = next((it for it in sizes if fits(armed, it)), sizes[0])
         sold = order.quantity if order.is_open else min(order.quantity, order.filled_quantity)
         # An exit that sold more than it had has grown since, perhaps by taking in the ticker's other exits.
-        for it in (armed, *(it for it in by_precedence if it.ticker == order.ticker)) if armed else ():
-            if (part := min(sold, it.quantity - spent.get(it.id, ZERO))) > 0:
+        for it in (armed, *(it for it in by_precedence if it.ticker == order.ticker)):
+            if (part := min(sold, left(it))) > 0:
                 spent[it.id] = spent.get(it.id, ZERO) + part
                 sold -= part
     return spent

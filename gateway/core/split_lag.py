@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from decimal import Decimal
-from fractions import Fraction
 
 from msgspec.structs import replace
 
@@ -15,9 +14,10 @@ from gateway.core.controls import GATEWAY
 from gateway.core.corporate_actions import is_blocked
 from gateway.core.ledger import Ledger
 from gateway.core.transaction import Transaction
+from portfolio import Position
 from portfolio.broker_state import Difference
 from portfolio.orders import TrackedOrder
-from portfolio.ratios import new_quantity, shows_split
+from portfolio.ratios import VISIBLE, move_factor, new_quantity
 
 # After this, a broker that has yet to follow is drift, which an operator can adopt.
 _LONGEST_LAG = timedelta(hours=36)
@@ -39,16 +39,20 @@ def out_of_step(ledger: Ledger, name: str, holdings: Holdings) -> dict[str, date
     return found
 
 
-def unposted_splits(ledger: Ledger, name: str, holdings: Holdings) -> list[str]:
-    """The positions that the broker has in another size at about the same cost, where no known split says why."""
-    found, known = [], out_of_step(ledger, name, holdings)
-    for ticker, ours in ledger.accounts[name].portfolio.positions.items():
-        theirs = holdings.positions.get(ticker)
-        if theirs and theirs.avg_price and ours.avg_price and theirs.quantity * ours.quantity > 0:
-            ratio = Fraction(theirs.quantity) / Fraction(ours.quantity)
-            if ticker not in known and shows_split(ours.avg_price, theirs.avg_price, ratio):
-                found.append(ticker)
-    return found
+def unposted_splits(ledger: Ledger, name: str, holdings: Holdings, now: datetime) -> list[str]:
+    """The positions whose average price at the broker has moved as at a split, where no known split says why."""
+    known = {ticker for ticker, when in out_of_step(ledger, name, holdings).items() if when - now < _LONGEST_LAG}
+    held = ledger.accounts[name].portfolio.positions.items()
+    return [it for it, ours in held if it not in known and _is_repriced(ours, holdings.positions.get(it))]
+
+
+def _is_repriced(ours: Position, theirs: Holding | None) -> bool:
+    """A sale leaves the average price alone, and a purchase pays for the shares that it adds. A split does neither."""
+    if not (theirs and theirs.avg_price and ours.avg_price) or theirs.quantity * ours.quantity <= 0:
+        return False
+    added, paid = abs(theirs.quantity) - abs(ours.quantity), abs(theirs.quantity) * theirs.avg_price - abs(ours.cost)
+    is_purchase = added > 0 and paid > added * theirs.avg_price / 2
+    return move_factor(ours.avg_price, theirs.avg_price) >= VISIBLE and not is_purchase
 
 
 def awaited_splits(ledger: Ledger, name: str, now: datetime) -> dict[str, str]:

@@ -102,20 +102,20 @@ class Model:
         """By ticker and way, the fewest shares that must be under a stop."""
         self.stops, self.moves, self._highs, self._ratios_at_peaks = {}, {}, {}, {}
         self.listed, self.is_configured, self.is_paper = set(), False, False
-        self.awaits_resume, self._statements = False, []
+        self.awaits_resume, self._restored_beside, self._has_list = False, None, False
         self.on_adoption = lambda model, event, positions: None
         self.corporate_actions, self._ratios, self._adopted, self._transfers = {}, {}, {}, set()
         self.approved, self._questions, self._answered, self._review_above = set(), {}, None, None
         self._strategy_holds = Counter()
         self._read_until, self._decisions, self._admitted, self._checked = 0, {}, {}, None
 
-    def restored_from(self, backup, statements):
-        """The books of a backup. `statements` is where the broker notes what it says that it holds."""
+    def restored_from(self, backup, venue):
+        """The books of a backup, beside a broker that has kept its state."""
         model = type(self)(backup, self.account)
         model.approved = self.approved
         model.catch_up()
-        statements.clear()
-        model.sent, model.awaits_resume, model._statements = self.sent, True, statements
+        venue.statements.clear()
+        model.sent, model.awaits_resume, model._restored_beside = self.sent, True, venue
         model.on_adoption, model.seen = self.on_adoption, self.seen
         return model
 
@@ -275,10 +275,12 @@ class Model:
                     assert self.is_paper or self._is_reconciled(), (
                         "a restored store was resumed before it was reconciled"
                     )
+            case "OrdersMissed", {"orders": orders}:
+                self._has_list = orders is not None
             case "ExitsSpent", {"quantities": quantities}:
-                for id, sold in quantities.items():
-                    stop = self.stops[id]
-                    self.protected[stop.ticker, stop.way] -= Decimal(sold) / self.ratio(stop.ticker)
+                self._spend(quantities)
+            case "ExitRemoved", {"id": id, "by": "ada"}:
+                self.protected[self.stops[id].ticker, self.stops[id].way] = 0  # She removes all of a ticker's.
             case "ExitRemoved", {"id": id}:
                 # What a close has left of it is less than a share.
                 self.protected[self.stops[id].ticker, self.stops[id].way] -= 1 / self.ratio(self.stops[id].ticker)
@@ -306,6 +308,26 @@ class Model:
                 if status == "applied":
                     self._apply(action, event["record"])
 
+    def _spend(self, quantities):
+        spent = Counter()
+        for id, sold in quantities.items():
+            stop = self.stops[id]
+            spent[stop.ticker, stop.way] += Decimal(sold) / self.ratio(stop.ticker)
+        self.protected.subtract(spent)
+        # What a backup's own journal has spent was checked when it was written.
+        for side, shares in spent.items() if self._restored_beside else ():
+            assert shares <= self._closed_unseen(*side), "a restore took a stop that had not sold"
+            self.seen["positions whose stops a restore reduced"] += 1
+
+    def _closed_unseen(self, ticker, way):
+        """The most that stops can have sold: the broker's closes that the books lack, and the shares that are gone."""
+        venue, side = self._restored_beside, "sell" if way > 0 else "buy"
+        lost = (it.order for it in venue.tickets if it.order.id not in self.orders)
+        gone = (way * (self.positions[ticker] - held.get(ticker, 0)) for _, held in venue.statements)
+        closed = sum(it.quantity for it in lost if (it.ticker, it.side) == (ticker, side))
+        # With no list, the size of an exit's open order is not known, and the whole exit is left to it.
+        return inf if closed and not self._has_list else closed + max([0, *gone])
+
     def _receive(self, amount, why):
         self.cash += amount
         self.seen[f"{why} booked"] += 1
@@ -330,7 +352,7 @@ class Model:
         self.cash += quantity * price
 
     def _is_reconciled(self):
-        return (self.cash, nonzero(self.positions)) in self._statements
+        return (self.cash, nonzero(self.positions)) in self._restored_beside.statements
 
     def _place(self, order, event):
         ticker, ratio, way = order["ticker"], self.ratio(order["ticker"]), -1 if order.get("short") else 1

@@ -9,10 +9,12 @@ from contracts.market import Quote
 from gateway.core.breakers import set_state
 from gateway.core.decide import answer
 from gateway.core.dispatch import resolve
+from gateway.core.exits import remove_exit
 from gateway.core.orders import cancel
 from gateway.core.quotes import take_quotes
 from gateway.core.reconcile import adopt
 from gateway.core.records import Labels
+from gateway.core.split_lag import unposted_splits
 from gateway.core.transfers import move_cash
 from tests.runtime.model import RESUMED
 from tests.runtime.node import ACCOUNT
@@ -58,7 +60,12 @@ class Operator:
                 await self._resolve(id)
         # Cancelling changes what the broker says, so the drift that was shown is not the one to adopt.
         if not self._cancel_lost_orders() and drift and history.shares.is_as_shown(drift.holdings):
-            await history.attempt(adopt, ACCOUNT, "ada", "checked")
+            await self._adopt(drift)
+
+    async def _adopt(self, drift):
+        """Every split was posted, so a refusal that suspects one is for shares that were sold and bought again."""
+        if await self.history.refusal_of(adopt, ACCOUNT, "ada", "checked") == "split_unposted":
+            await self.history.attempt(_remove_repriced_exits, drift.holdings)
 
     async def confirm_quotes(self):
         """For an hour after a split, a real move back towards the old price is suspect until an operator says not."""
@@ -167,3 +174,9 @@ class Operator:
 
 def _confirm_quote(tx, ticker, price):
     take_quotes(tx, {ticker: Quote(price, price)}, confirm=True)
+
+
+def _remove_repriced_exits(tx, holdings):
+    for ticker in unposted_splits(tx.ledger, ACCOUNT, holdings, tx.now):
+        for it in tx.ledger.accounts[ACCOUNT].exits.on(ticker):
+            remove_exit(tx, ACCOUNT, it.id, "ada")

@@ -207,7 +207,7 @@ class History:
     def _swap_disk(self):
         self.disk.close()
         self.disk, self._backup = self._backup, None
-        self.model = self.model.restored_from(self.disk, self.venue.statements)
+        self.model = self.model.restored_from(self.disk, self.venue)
         self.adoption_checks.note_restore()
         self.seen["restore" if self.venue.lists_history else "restore without the broker's history"] += 1
         ((last,),) = self.disk.execute("SELECT body FROM journal ORDER BY seq DESC LIMIT 1")
@@ -324,17 +324,17 @@ class History:
 
     async def attempt(self, command, *args):
         """Runs an operator's command once, and says whether it is known to have worked."""
-        return self.has_account and await self._refusal_of(command, args) is None
+        return self.has_account and await self.refusal_of(command, *args) is None
 
     async def insist(self, command, *args):
         """Runs it until the gateway has answered, be it with a refusal."""
         while True:
             await self._is_up.wait()
-            if await self._refusal_of(command, args) not in ("store_unavailable", "stopping"):
+            if await self.refusal_of(command, *args) not in ("store_unavailable", "stopping"):
                 return
             await asyncio.sleep(0.4)
 
-    async def _refusal_of(self, command, args):
+    async def refusal_of(self, command, *args):
         try:
             await self.node.run(command, *args)
         except Problem as problem:

@@ -151,8 +151,13 @@ def _move_without_covering(held, position, levels, working):
     return {it.id: moved(it, levels) for it in held}
 
 
-def _overlook_moved_stops(missed, account):
-    return _sold_by(missed, replace(account, exits={id: it for id, it in account.exits.items() if not it.is_moved}))
+def _overlook_moved_stops(missed, account, splits):
+    unmoved = {id: it for id, it in account.exits.items() if not it.is_moved}
+    return _sold_by(missed, replace(account, exits=unmoved), splits)
+
+
+def _spend_every_exit(_, account, *splits):
+    return {id: it.quantity for id, it in account.exits.items()}
 
 
 def _leave_out(change):
@@ -188,6 +193,8 @@ BROKEN = [
     ("cash", node, "restoring", lambda *_: nullcontext(), "before it was re", 4),
     ("cash", restore, "_why_unreconciled", lambda _: None, "before it was reconciled", 4),
     ("cash", restore, "_sold_by", lambda *_: {}, "sold twice", 11),
+    ("cash", restore, "_sold_by", _spend_every_exit, "a restore took a stop that had not sold", 0),
+    ("cash", restore, "_gone_from", _spend_every_exit, "a restore took a stop that had not sold", 0),
     ("cash", decide, "refuse_missed_key", lambda *_: None, "traded twice", 11),
     ("cash", Account, "is_waiting", _wait_for_sells_only, "before the old order was known to be gone", 6),
     ("cash", orders, "_cancel_replacements", lambda *_: None, "could both fill", 6),

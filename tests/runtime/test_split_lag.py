@@ -3,21 +3,15 @@
 from datetime import timedelta
 from decimal import Decimal
 
-import pytest
-
-from contracts.brokers import Holding
 from contracts.corporate_actions import CorporateAction
 from contracts.market import Quote
-from contracts.problems import Problem
 from executors.protocol import BrokerError
 from gateway.core.corporate_actions import announce
 from gateway.core.dispatch import resolve
-from gateway.core.exits import remove_exit
 from gateway.core.quotes import take_quotes
 from gateway.core.reconcile import adopt
 from tests.harness import MONDAY, buy, sell
 from tests.runtime.rig import rigged, wait
-from tests.runtime.test_restoring import backed_up, restore, resume
 
 
 def split(rig, ratio, **how):
@@ -139,62 +133,3 @@ async def test_a_drift_that_the_books_have_moved_past_lets_no_order_go_ahead_of_
     await rig.run(resolve, id, (Decimal(10), Decimal(200), Decimal(0)), "ada", "it filled")
     await rig.place(sell("GLD", quantity=40))
     assert sent(rig) == [("GLD", 10)]
-
-
-def held_at_broker(rig, quantity, price):
-    """The venue alone keeps no cost."""
-    rig.venue.positions["GLD"] = Decimal(quantity)
-    holdings = rig.venue._holdings()
-    rig.venue._holdings = lambda: holdings | {"GLD": Holding(Decimal(quantity), Decimal(price))}
-
-
-async def protect(rig):
-    (id,) = await rig.place(buy("GLD", quantity=20, stop_loss=180))
-    rig.fill(id)
-    await wait(2)
-    return id
-
-
-@pytest.mark.parametrize(
-    ("ratio", "quantity", "price", "covered"),
-    [("4", 480, 50, 80), ("3/2", 180, "133.33", 30), ("1/4", 30, 800, 5)],
-)
-def test_a_split_that_a_restore_lost_is_not_adopted_under_its_stops(ratio, quantity, price, covered):
-    @rigged()
-    async def run(rig):
-        await protect(rig)
-        backup = backed_up(rig)
-        await split(rig, ratio)
-        held_at_broker(rig, quantity, price)
-        await restore(rig, backup)
-        with pytest.raises(Problem, match="GLD has another size at the same cost") as refusal:
-            await rig.run(adopt, "ada", "the broker is right")
-        assert (refusal.value.code, rig.account.portfolio.quantity("GLD")) == ("split_unposted", 120)
-        await split(rig, ratio)
-        await wait(5)
-        await resume(rig)
-        for part, sold in ("1", []), ("0.95", []), ("0.89", [("GLD", covered)]):
-            await quote(rig, Decimal(price) * Decimal(part))
-            await wait(2)
-            assert sent(rig)[1:] == sold
-
-    run()
-
-
-@pytest.mark.parametrize(
-    ("quantity", "price", "has_stop"),
-    [(240, 200, True), (240, 150, True), (60, 200, True), (480, 50, False)],
-    ids=["doubled by hand", "doubled at half the price", "half sold by hand", "split, with no exit"],
-)
-def test_any_other_new_size_is_adopted(quantity, price, has_stop):
-    @rigged()
-    async def run(rig):
-        id = await protect(rig)
-        if not has_stop:
-            await rig.run(remove_exit, id, "ada")
-        held_at_broker(rig, quantity, price)
-        await wait(8)
-        await rig.run(adopt, "ada", "the broker is right")
-        assert rig.account.portfolio.quantity("GLD") == quantity
-
-    run()

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from contracts.amounts import trimmed
 from contracts.brokers import AssetRules, Holding, Holdings, PastOrder
 from contracts.orders import Order, Report
 from executors.protocol import BrokerError
@@ -84,6 +85,7 @@ class Venue:
         """Each answer to `holdings`, as cash and positions."""
         self.cash, self.positions = Decimal(50000), {"GLD": Decimal(100), "TLT": Decimal(200)}
         self.tickets, self.foreign, self.asset_rules = [], set(), dict.fromkeys(PRICES, RULES)
+        self.avg_prices = PRICES.copy()
         self.surprises = Counter()
         """By ticker, or `CASH`: the changes that no order made."""
         self.settled, self.readings = [], {}
@@ -103,8 +105,13 @@ class Venue:
         return next((it for it in self.tickets if it.order.id == order_id), None)
 
     def trade(self, ticker, quantity, cost):
+        held, price = self.positions.get(ticker, 0), self.avg_prices.get(ticker)
+        if self.market and quantity > 0 and held >= 0:
+            self.avg_prices[ticker] = trimmed(
+                (held * price + quantity * self.market.prices[ticker]) / (held + quantity)
+            )
         self.cash -= cost
-        self.positions[ticker] = self.positions.get(ticker, 0) + Decimal(quantity)
+        self.positions[ticker] = held + Decimal(quantity)
 
     def trade_elsewhere(self, ticker, quantity):
         self.surprises[ticker] += 1
@@ -199,7 +206,7 @@ class Venue:
         return False
 
     def _holdings(self):
-        return {ticker: Holding(it, PRICES[ticker]) for ticker, it in self.positions.items() if it}
+        return {ticker: Holding(it, self.avg_prices[ticker]) for ticker, it in self.positions.items() if it}
 
     async def past_orders(self, since):
         await self._read()

@@ -60,7 +60,7 @@ class SignedModel(Model):
 
     def _is_reconciled(self):
         held, balance = nonzero(self.positions), self.books.balance
-        return any(it == held and abs(F(cash) - balance) <= TOLERANCE for cash, it in self._statements)
+        return any(it == held and abs(F(cash) - balance) <= TOLERANCE for cash, it in self._restored_beside.statements)
 
     def _check_reservations(self, reserved):
         """The gateway cuts the margin of each fill at 18 decimals."""
