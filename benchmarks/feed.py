@@ -33,9 +33,9 @@ _QUOTES_A_SECOND, _TICKERS, _ACCOUNTS, _EXITS, _STRATEGIES = 2000, 500, 50, 2000
 _DECISIONS_A_SECOND = 50
 _BAR_SECONDS, _FIRST_BAR_SECONDS, _BARS_OF_HISTORY = 60, 5, 300
 _AIM_SECONDS = 0.05
-_MOST_GROWTH = 0.05
+_MOST_GROWTH = 0.02
 # Until then, the server is still filling its caches.
-_SHORTEST_RUN_FOR_MEMORY = 180
+_SHORTEST_RUN_FOR_MEMORY = 600
 _LIMITS = """[limits]
 max_daily_loss_pct = "5"
 max_drawdown_pct = "10"
@@ -94,9 +94,9 @@ class Run:
     async def prepare(self) -> int:
         """Returns when the first live bar ends."""
         await self.call("PUT", "/v1/quotes", {it.ticker: it.tick(0)[0].sides for it in self.shares})
-        for account in range(_ACCOUNTS):
-            await self.give_past(account)
-        await self.call("PUT", "/v1/quotes", {it.ticker: it.ticks[-1].sides for it in self.shares})
+        for word in ("buy",) * 6 + ("sell",) * 6:
+            await asyncio.gather(*(self.give_past(account, word) for account in range(_ACCOUNTS)))
+            await self.call("PUT", "/v1/quotes", {it.ticker: it.ticks[-1].sides for it in self.shares})
         for at in range(_EXITS):
             await self.arm(f"a{at % _ACCOUNTS}", self.share_of(at % _ACCOUNTS, at // _ACCOUNTS))
         # The time that the rest of this takes must not make the first live bar one that closed before the activation.
@@ -110,14 +110,14 @@ class Run:
         await self.call("PUT", "/v1/quotes", {it.ticker: it.ticks[-1].sides for it in self.shares})
         return end
 
-    async def give_past(self, account: int) -> None:
-        """The books keep each position's last 12 trades, so this brings memory and checkpoints to their full size."""
-        tickers = [self.share_of(account, place).ticker for place in range((_EXITS + _STRATEGIES) // _ACCOUNTS)]
-        for word in ("buy", "sell") * 6:
-            actions = [{"ticker": it, "action": word, "quantity": 1} for it in tickers]
-            decision = await self.call("POST", f"/v1/accounts/a{account}/decisions", {"actions": actions})
-            if decision["status"] != "admitted":
-                raise Failed(f"a batch was not admitted: {decision}")
+    async def give_past(self, account: int, word: str) -> None:
+        """The books keep each position's last 12 trades, which the feed alone would take an hour to fill.
+
+        Each is a decision of its own, as later ones are: the trades of one batch share their time in memory.
+        """
+        for place in range((_EXITS + _STRATEGIES) // _ACCOUNTS):
+            action = {"ticker": self.share_of(account, place).ticker, "action": word, "quantity": 1}
+            await self.submit(f"a{account}", action)
 
     def followed(self) -> list[Share]:
         return [self.share_of(at % _ACCOUNTS, _EXITS // _ACCOUNTS + at // _ACCOUNTS) for at in range(_STRATEGIES)]
@@ -269,7 +269,7 @@ async def _measure(seconds: int, batch: int) -> list[Row]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=600, help="at least 20; memory is judged from 180")
+    parser.add_argument("--seconds", type=int, default=600, help="at least 20; memory is judged from 600")
     parser.add_argument("--batch", type=int, default=10, choices=(5, 10, 20, 50, 100), help="quotes in a request")
     given = parser.parse_args()
     if given.seconds < 20:
