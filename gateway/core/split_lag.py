@@ -56,11 +56,10 @@ def _is_repriced(ours: Position, theirs: Holding | None) -> bool:
 
 
 def awaited_splits(ledger: Ledger, name: str, now: datetime) -> dict[str, str]:
-    """By held ticker, the id of a recent split that the broker has not been seen to follow."""
-    account, splits_of = ledger.accounts[name], ledger.corporate_actions.splits_of
-    last = ((ticker, it) for ticker in account.portfolio.positions for it in splits_of(ticker)[-1:])
-    recent = ((ticker, it.action.id) for ticker, it in last if abs(now - it.when) < _LONGEST_LAG)
-    return {ticker: id for ticker, id in recent if account.broker.splits_followed.get(ticker) != id}
+    """By ticker, the id of a recent split that the broker has not been seen to follow."""
+    followed, last = ledger.accounts[name].broker.splits_followed, ledger.corporate_actions.last_splits()
+    recent = ((ticker, it.action.id) for ticker, it in last.items() if abs(now - it.when) < _LONGEST_LAG)
+    return {ticker: id for ticker, id in recent if followed.get(ticker) != id}
 
 
 def fits_a_lag(ledger: Ledger, it: Difference, orders: Iterable[TrackedOrder]) -> bool:

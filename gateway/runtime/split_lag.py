@@ -25,14 +25,20 @@ class SplitLag:
         self._out_of_step: set[str] = set()
         self._unmatched: set[str] = set()
         """The newly split tickers that differed at the last look. A fill that the books lack can hide a lag."""
+        self._unheld: set[str] = set()
+        """Those that the books did not hold then. A fill from before the split may yet be reported."""
 
     def want_look(self) -> bool:
+        if self._newly_held():
+            return True
         if self._asked_with is self._connection.engine.ledger.corporate_actions:
             return False
         return any(self._is_split_since(self._asked_with, it) for it in self._connection.account.portfolio.positions)
 
     def begin_look(self) -> None:
         self._asked_with = self._connection.engine.ledger.corporate_actions
+        self._unmatched |= self._newly_held()
+        self._unheld -= self._unmatched
 
     async def squared(self, holdings: Holdings) -> Holdings:
         """The broker's answer, in the shares that the books count."""
@@ -41,12 +47,13 @@ class SplitLag:
             await engine.run(lambda tx: take_rounding(tx, name, holdings), urgent=True)
         awaited = awaited_splits(engine.ledger, name, engine.clock())
         found = differences(engine.ledger, name, holdings) if awaited else ()
-        differing = [it for it in found if it.kind == "position" and it.name in awaited]
+        self._unheld = {it for it in awaited if it not in self._connection.account.portfolio.positions}
+        differing = [it for it in found if it.kind == "position" and it.name in awaited.keys() - self._unheld]
         self._answered_with, self._out_of_step = self._asked_with, set(out_of_step(engine.ledger, name, holdings))
         self._unmatched = {it.name for it in differing if not self._shows_split(it)}
         in_doubt = self._connection.account.orders.in_doubt()
         self._out_of_step.update(it.name for it in differing if fits_a_lag(engine.ledger, it, in_doubt))
-        unsure = self._unmatched | self._out_of_step
+        unsure = self._unheld.union(self._out_of_step, (it.name for it in differing))
         read = {it: id for it, id in awaited.items() if not self._is_split_since(self._asked_with, it)}
         if followed := {it: id for it, id in read.items() if it not in unsure}:
             await engine.run(lambda tx: note_followed(tx, name, followed), urgent=True)
@@ -60,7 +67,11 @@ class SplitLag:
         drift = account.broker.drift
         is_drift = drift is not None and drift.is_current and any(it.name == ticker for it in drift.differences)
         is_unsure = ticker in self._unmatched and not is_drift
-        return is_unsure or ticker in self._out_of_step or self._is_split_since(self._answered_with, ticker)
+        is_unread = ticker in self._unheld or self._is_split_since(self._answered_with, ticker)
+        return is_unsure or is_unread or ticker in self._out_of_step
+
+    def _newly_held(self) -> set[str]:
+        return {it for it in self._unheld if it in self._connection.account.portfolio.positions}
 
     def _shows_split(self, it: Difference) -> bool:
         """What unknown orders can explain never becomes drift, so a stop would otherwise wait for their resolution."""

@@ -34,9 +34,9 @@ class CorporateActions:
             self.venue.move_money(held * per_share, "dividend", ticker)
 
     async def _fee(self, key):
-        """An operator posts only what the broker does not list."""
+        """An operator posts only what the broker does not list, and what the opening balance cannot have included."""
         self.venue.move_money(-(amount := Decimal("2.50")), "fee")
-        if self.history.is_paper or not hasattr(self.venue, "payments"):
+        if self.history.is_paper or (self.history.model.adoptions and not hasattr(self.venue, "payments")):
             await self._post(CorporateAction(key, "fee", account=self.history.model.account, amount=amount))
 
     async def _merger(self, key):

@@ -49,10 +49,8 @@ async def check_recovery(history):
 async def check_trading(history):
     """Whatever has happened, a bot's order is admitted, is filled and is booked."""
     for turn, ticker in enumerate(history.random.sample(list(PRICES), len(PRICES)) * 2):
-        for id, it in list(history.account.orders.items()):
-            if it.order.ticker == ticker and not it.exit_id:
-                await history.attempt(cancel, ACCOUNT, id, "on request")
-        await eventually(history, partial(_check_ready, ticker), _SECONDS_TO_SELL, history.operator.look)
+        await _cancel_orders(history, ticker)
+        await eventually(history, partial(_check_ready, ticker), _SECONDS_TO_SELL, partial(_clear, history, ticker))
         ids = await history.send(f"last.{turn}", history.bots.small_order(ticker))
         await eventually(history, partial(_check_ended, ids), _SECONDS_TO_SELL)
         if any(history.model.orders[id].ending == "filled" for id in ids):
@@ -77,7 +75,7 @@ async def check_stops(history):
     for check, seconds in (_check_fired, _SECONDS_TO_FIRE), (_check_sold, _SECONDS_TO_SELL):
         await eventually(history, check, seconds, history.operator.confirm_quotes, entries=False)
     history.seen["stops that sold at the end"] += armed - len(history.account.exits)
-    history.seen["stops on less than a share"] += len(history.account.exits)
+    history.seen["stops on too little to sell"] += len(history.account.exits)
     await check_recovery(history)
 
 
@@ -98,6 +96,18 @@ def matches(history):
     is_same_cash = abs(books.cash + books.margin - venue.cash) <= tolerance
     ours = held, {ticker: it.leverage for ticker, it in books.positions.items() if it.leverage}, open_here
     return is_same_cash and ours == (nonzero(venue.positions), venue.leverages, open_there)
+
+
+async def _cancel_orders(history, ticker):
+    for id, it in list(history.account.orders.items()):
+        if it.order.ticker == ticker and not (it.exit_id or it.cancel_reason):
+            await history.attempt(cancel, ACCOUNT, id, "on request")
+
+
+async def _clear(history, ticker):
+    """An answer to a question may place another order."""
+    await history.operator.look()
+    await _cancel_orders(history, ticker)
 
 
 def _may_await_a_payment(history):
@@ -162,10 +172,15 @@ def _check_fired(history):
 
 
 def _check_sold(history):
-    """A reverse split may have left a part of a share, which the broker does not trade."""
-    stops, rules = history.account.exits.values(), history.venue.asset_rules
-    left = [it.held_by for it in stops if it.quantity >= rules[it.ticker].steps["gtc"] or not it.held_by]
+    left = [it.held_by for it in history.account.exits.values() if not (it.held_by and _is_dust(history, it))]
     assert not left, f"a stop never sold, and nothing stood in its way: {left}"
+
+
+def _is_dust(history, stop):
+    """A part of a share that a reverse split left, or so little of a coin that the fee would take all it fetches."""
+    worth = stop.quantity * history.market.prices[stop.ticker] / history.model.ratio(stop.ticker)
+    is_untradable = stop.quantity < history.venue.asset_rules[stop.ticker].steps["gtc"]
+    return is_untradable or worth < history.policy.accounts[ACCOUNT].fee_per_order
 
 
 def _furthest_level(history, id, stop):

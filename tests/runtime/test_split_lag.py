@@ -1,5 +1,6 @@
 """A split and a dividend that are posted for a broker which lists neither."""
 
+import asyncio
 from datetime import timedelta
 from decimal import Decimal
 
@@ -133,3 +134,57 @@ async def test_a_drift_that_the_books_have_moved_past_lets_no_order_go_ahead_of_
     await rig.run(resolve, id, (Decimal(10), Decimal(200), Decimal(0)), "ada", "it filled")
     await rig.place(sell("GLD", quantity=40))
     assert sent(rig) == [("GLD", 10)]
+
+
+@rigged()
+async def test_a_position_that_a_late_report_opens_waits_for_the_broker_to_split(rig):
+    (id,) = await rig.place(buy("SPY", quantity=8, stop_loss=450))
+    rig.fill(id)
+    rig.venue.ticket(id).hidden_until = 1e9
+    await rig.node.run(announce, CorporateAction("s", "split", "SPY", "1/4"), "ada")
+    await rig.node.run(take_quotes, {"SPY": Quote(Decimal(1700), Decimal(1700))})
+    looks = len(rig.venue.statements)
+    while len(rig.venue.statements) == looks:
+        await wait(0.1)
+    rig.venue.ticket(id).hidden_until = 0
+    await wait(10)
+    assert (sent(rig), rig.account.portfolio.quantity("SPY")) == ([("SPY", 8)], 2)
+    rig.venue.positions["SPY"] /= 4
+    await wait(5)
+    assert sent(rig)[1:] == [("SPY", 2)]
+
+
+@rigged()
+async def test_a_position_that_is_bought_after_a_split_is_protected_at_once(rig):
+    await rig.node.run(announce, CorporateAction("s", "split", "SPY", "4"), "ada")
+    await rig.node.run(take_quotes, {"SPY": Quote(Decimal(125), Decimal(125))})
+    await wait(5)
+    (id,) = await rig.place(buy("SPY", quantity=8, stop_loss=120))
+    rig.fill(id)
+    while not rig.account.exits:
+        await wait(0.1)
+    await rig.node.run(take_quotes, {"SPY": Quote(Decimal(119), Decimal(119))})
+    await wait(0.5)
+    assert sent(rig) == [("SPY", 8)] * 2
+
+
+@rigged()
+async def test_a_count_that_an_unknown_sell_could_explain_is_no_proof_that_the_broker_has_split(rig):
+    (bought,) = await rig.place(buy("GLD", quantity=15))
+    submit = rig.venue.submit
+
+    async def accept_and_time_out(order):
+        await submit(order)
+        rig.venue.ticket(order.id).hidden_until = asyncio.get_running_loop().time() + 2
+        raise BrokerError("timeout")
+
+    rig.venue.submit = accept_and_time_out
+    await rig.place(sell("GLD", quantity=100, limit_price=210))
+    rig.venue.submit = submit
+    rig.fill(bought, 16)
+    rig.venue.ticket(bought).hidden_until = asyncio.get_running_loop().time() + 1
+    await split(rig, "2")
+    await quote(rig, 100)
+    await wait(15)
+    await rig.place(sell("GLD", quantity=40))
+    assert (sent(rig)[2:], rig.account.portfolio.quantity("GLD"), rig.events("SplitsFollowed")) == ([], 232, [])
