@@ -45,6 +45,11 @@ class Rig(NamedTuple):
         db, log = self.folder / f"{name}.db", self.folder / f"{name}.log"
         return processes.module(f"benchmarks.peers.{module}", str(db), log=log, under=self.under)
 
+    def sync_time(self) -> str:
+        """As the servers meet it. Tracing adds more than the delay that it is asked for."""
+        command = [*self.under, sys.executable, "-m", "benchmarks.sync_time", str(self.folder)]
+        return duration(float(subprocess.run(command, capture_output=True, check=True).stdout))
+
     def in_turns(self, load: wrk.Load, *contenders: Sequence[Served]) -> list[wrk.Rate]:
         return wrk.in_turns(load, [[node.url for node in nodes] for nodes in contenders], self.seconds, self.rounds)
 
@@ -73,8 +78,9 @@ def holds(rig: Rig) -> Iterator[Row]:
 def slow_disk(rig: Rig) -> Iterator[Row]:
     if not shutil.which("strace"):
         raise click.ClickException("strace is not installed; Debian's package strace has it")
-    ours, theirs = _beside_fastapi(rig._replace(under=_SLOWER_SYNCS), "slow", _DECISIONS)
-    yield _beside(f"{_DURABLE}, each sync 1 ms slower", ours, _FASTAPI, theirs)
+    slow = rig._replace(under=_SLOWER_SYNCS)
+    ours, theirs = _beside_fastapi(slow, "slow", _DECISIONS)
+    yield _beside(f"{_DURABLE}, each sync slowed from {rig.sync_time()} to {slow.sync_time()}", ours, _FASTAPI, theirs)
 
 
 def _beside_fastapi(rig: Rig, name: str, load: wrk.Load) -> list[wrk.Rate]:
