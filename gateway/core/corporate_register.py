@@ -37,10 +37,6 @@ class ActionRegister(Struct, frozen=True, dict=True):
     def splits_of(self, ticker: str, status: str = "applied") -> list[ActionRecord]:
         return [it for it in self._splits.get(ticker, ()) if it.status == status]
 
-    def last_splits(self) -> dict[str, ActionRecord]:
-        """By ticker, the latest that was applied."""
-        return {ticker: it for ticker in self._splits if ticker for it in self.splits_of(ticker)}
-
     def next_split(self, ticker: str) -> datetime | None:
         return next((it.when for it in self.splits_of(ticker, "pending")), None)
 

@@ -97,7 +97,8 @@ def spend_exits(tx: Transaction, name: str, holdings: Holdings | None = None) ->
     if (restore := account.broker.restore) is None or not account.broker.restored:
         return
     if restore.uncounted:
-        spent = _sold_by(restore.missed[-restore.uncounted :], account, _splits_since(tx.ledger, restore.since))
+        splits, gone = _splits_since(tx.ledger, restore.since), _missing_from(holdings, account) if holdings else {}
+        spent = _sold_by(restore.missed[-restore.uncounted :], account, splits, gone)
         tx.emit(ExitsSpent(name, _with_lost_stop_orders(spent, restore.missed, holdings, account)))
     elif holdings and restore.history != "read":
         # An exit whose order is open at the broker, and is not in the books, is that order's to close.
@@ -150,7 +151,9 @@ def _in_new_shares(order: PastOrder, splits: list[Fraction]) -> list[PastOrder]:
     return [replace(order, quantity=quantity, filled_quantity=filled) for quantity, filled in sizes]
 
 
-def _sold_by(missed: Iterable[PastOrder], account: Account, splits: dict[str, list[Fraction]]) -> dict[str, Decimal]:
+def _sold_by(
+    missed: Iterable[PastOrder], account: Account, splits: dict[str, list[Fraction]], gone: dict[str, Decimal]
+) -> dict[str, Decimal]:
     """What each exit sold, by the broker's orders. An untagged sell of just an exit's size counts as its own."""
     spent: dict[str, Decimal] = {}
     tagged, by_precedence = {exit_tag(id): it for id, it in account.exits.items()}, _stops_first(account)
@@ -167,6 +170,10 @@ def _sold_by(missed: Iterable[PastOrder], account: Account, splits: dict[str, li
     closes = [it for it in missed if (it.ticker, it.side) in closing]
     for listed in sorted(closes, key=lambda it: tag_in(it.id) not in tagged):
         sizes = _in_new_shares(listed, splits.get(listed.ticker, []))
+        if tag_in(listed.id) not in tagged:
+            # A bot's sell in new shares may have a stop's old size. The missing shares tell which it was in.
+            missing = gone.get(listed.ticker, listed.filled_quantity)
+            sizes = [min(listed, *sizes, key=lambda it: abs(it.filled_quantity - missing))]
         fitting = (it for it in by_precedence if any(fits(it, size) for size in sizes))
         if (armed := tagged.get(tag_in(listed.id)) or next(fitting, None)) is None:
             continue
@@ -201,15 +208,19 @@ def _with_lost_stop_orders(
 def _gone_from(holdings: Holdings, account: Account) -> dict[str, Decimal]:
     """What each exit sold, where the broker lists no orders: the missing shares count as the exits'."""
     spent: dict[str, Decimal] = {}
-    gone = {
-        ticker: position.quantity - (held.quantity if (held := holdings.positions.get(ticker)) else ZERO)
-        for ticker, position in account.portfolio.positions.items()
-    }
+    gone = _missing_from(holdings, account)
     for armed in _stops_first(account):
-        if (sold := min(armed.sign * gone.get(armed.ticker, ZERO), armed.quantity)) > 0:
+        if (sold := min(gone.get(armed.ticker, ZERO), armed.quantity)) > 0:
             spent[armed.id] = sold
-            gone[armed.ticker] -= armed.sign * sold
+            gone[armed.ticker] -= sold
     return spent
+
+
+def _missing_from(holdings: Holdings, account: Account) -> dict[str, Decimal]:
+    """By ticker, how much smaller the broker's position is than the books', long or short."""
+    books, theirs = account.portfolio.positions, {ticker: it.quantity for ticker, it in holdings.positions.items()}
+    gaps = ((ticker, it.quantity, it.quantity - theirs.get(ticker, ZERO)) for ticker, it in books.items())
+    return {ticker: gap if held > 0 else -gap for ticker, held, gap in gaps}
 
 
 def _stops_first(account: Account) -> list[Exit]:

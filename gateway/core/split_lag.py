@@ -15,14 +15,16 @@ from gateway.core.corporate_actions import is_blocked
 from gateway.core.ledger import Ledger
 from gateway.core.transaction import Transaction
 from portfolio import Position
+from portfolio.account import Account
 from portfolio.broker_state import Difference
 from portfolio.orders import TrackedOrder
-from portfolio.ratios import VISIBLE, move_factor, new_quantity
+from portfolio.ratios import VISIBLE, is_nearer_split, move_factor, new_quantity
 
 # After this, a broker that has yet to follow is drift, which an operator can adopt.
 _LONGEST_LAG = timedelta(hours=36)
 _ROUNDED_WITHIN = timedelta(days=7)
 _NOISE = Decimal("1e-6")
+_ROUNDED_PRICE = Decimal("0.005")
 
 
 def out_of_step(ledger: Ledger, name: str, holdings: Holdings) -> dict[str, datetime]:
@@ -47,19 +49,38 @@ def unposted_splits(ledger: Ledger, name: str, holdings: Holdings, now: datetime
 
 
 def _is_repriced(ours: Position, theirs: Holding | None) -> bool:
-    """A sale leaves the average price alone, and a purchase pays for the shares that it adds. A split does neither."""
+    """A purchase pays for the shares that it adds, and a split does not."""
     if not (theirs and theirs.avg_price and ours.avg_price) or theirs.quantity * ours.quantity <= 0:
         return False
+    factor = move_factor(ours.avg_price, theirs.avg_price)
+    if theirs.quantity == ours.quantity:
+        # A broker that sells the oldest lot first has an average of its own. Only a whole ratio points to a split.
+        return round(factor) > 1 and abs(factor / round(factor) - 1) < _ROUNDED_PRICE
     added, paid = abs(theirs.quantity) - abs(ours.quantity), abs(theirs.quantity) * theirs.avg_price - abs(ours.cost)
     is_purchase = added > 0 and paid > added * theirs.avg_price / 2
-    return move_factor(ours.avg_price, theirs.avg_price) >= VISIBLE and not is_purchase
+    return factor >= VISIBLE and not is_purchase
 
 
 def awaited_splits(ledger: Ledger, name: str, now: datetime) -> dict[str, str]:
-    """By ticker, the id of a recent split that the broker has not been seen to follow."""
-    followed, last = ledger.accounts[name].broker.splits_followed, ledger.corporate_actions.last_splits()
-    recent = ((ticker, it.action.id) for ticker, it in last.items() if abs(now - it.when) < _LONGEST_LAG)
-    return {ticker: id for ticker, id in recent if followed.get(ticker) != id}
+    """By held ticker, the id of a recent split that the broker has not been seen to follow."""
+    account, splits_of = ledger.accounts[name], ledger.corporate_actions.splits_of
+    last = ((ticker, it) for ticker in account.portfolio.positions for it in splits_of(ticker)[-1:])
+    recent = ((ticker, it.action.id) for ticker, it in last if abs(now - it.when) < _LONGEST_LAG)
+    return {ticker: id for ticker, id in recent if account.broker.splits_followed.get(ticker) != id}
+
+
+def may_open_in_old_shares(account: Account, holdings: Holdings) -> set[str]:
+    """The tickers that the books do not hold, and that a late report of an order from before a split could open."""
+    old = filter(None, map(account.find, account.split_orders))
+    tickers = {it.order.ticker for it in old if it.is_working or it.order.ticker in holdings.positions}
+    return {it for it in tickers if it not in account.portfolio.positions}
+
+
+def has_old_price(ledger: Ledger, name: str, holdings: Holdings, ticker: str) -> bool:
+    """Whether the broker's average price is more like that of the shares before the last split."""
+    ours, theirs = ledger.accounts[name].portfolio.positions[ticker].avg_price, holdings.positions.get(ticker)
+    ratio = ledger.corporate_actions.splits_of(ticker)[-1].action.factor
+    return bool(ours and theirs and theirs.avg_price and is_nearer_split(theirs.avg_price, ours, ratio))
 
 
 def fits_a_lag(ledger: Ledger, it: Difference, orders: Iterable[TrackedOrder]) -> bool:

@@ -7,7 +7,9 @@ from gateway.core.reconcile import differences, is_owed_to_doubt
 from gateway.core.split_lag import (
     awaited_splits,
     fits_a_lag,
+    has_old_price,
     in_books_shares,
+    may_open_in_old_shares,
     note_followed,
     out_of_step,
     rounded_by_splits,
@@ -26,7 +28,7 @@ class SplitLag:
         self._unmatched: set[str] = set()
         """The newly split tickers that differed at the last look. A fill that the books lack can hide a lag."""
         self._unheld: set[str] = set()
-        """Those that the books did not hold then. A fill from before the split may yet be reported."""
+        """Those that the books did not hold then, though a fill from before the split may yet be reported."""
 
     def want_look(self) -> bool:
         if self._newly_held():
@@ -47,13 +49,13 @@ class SplitLag:
             await engine.run(lambda tx: take_rounding(tx, name, holdings), urgent=True)
         awaited = awaited_splits(engine.ledger, name, engine.clock())
         found = differences(engine.ledger, name, holdings) if awaited else ()
-        self._unheld = {it for it in awaited if it not in self._connection.account.portfolio.positions}
-        differing = [it for it in found if it.kind == "position" and it.name in awaited.keys() - self._unheld]
+        self._unheld = may_open_in_old_shares(self._connection.account, holdings)
+        differing = [it for it in found if it.kind == "position" and it.name in awaited]
         self._answered_with, self._out_of_step = self._asked_with, set(out_of_step(engine.ledger, name, holdings))
-        self._unmatched = {it.name for it in differing if not self._shows_split(it)}
+        self._unmatched = {it.name for it in differing if not self._shows_split(it, holdings)}
         in_doubt = self._connection.account.orders.in_doubt()
         self._out_of_step.update(it.name for it in differing if fits_a_lag(engine.ledger, it, in_doubt))
-        unsure = self._unheld.union(self._out_of_step, (it.name for it in differing))
+        unsure = self._out_of_step.union(it.name for it in differing)
         read = {it: id for it, id in awaited.items() if not self._is_split_since(self._asked_with, it)}
         if followed := {it: id for it, id in read.items() if it not in unsure}:
             await engine.run(lambda tx: note_followed(tx, name, followed), urgent=True)
@@ -73,10 +75,11 @@ class SplitLag:
     def _newly_held(self) -> set[str]:
         return {it for it in self._unheld if it in self._connection.account.portfolio.positions}
 
-    def _shows_split(self, it: Difference) -> bool:
+    def _shows_split(self, it: Difference, holdings: Holdings) -> bool:
         """What unknown orders can explain never becomes drift, so a stop would otherwise wait for their resolution."""
         account, ledger = self._connection.account, self._connection.engine.ledger
-        return is_owed_to_doubt(account, (it,)) and not fits_a_lag(ledger, it, account.orders.sent())
+        is_old = has_old_price(ledger, self._connection.name, holdings, it.name)
+        return is_owed_to_doubt(account, (it,)) and not (is_old or fits_a_lag(ledger, it, account.orders.sent()))
 
     def _is_split_since(self, known: ActionRegister, ticker: str) -> bool:
         return known.splits_of(ticker)[-1:] != self._connection.engine.ledger.corporate_actions.splits_of(ticker)[-1:]

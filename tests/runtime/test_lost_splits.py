@@ -8,7 +8,7 @@ import pytest
 from contracts.problems import Problem
 from gateway.core.exits import remove_exit
 from gateway.core.reconcile import adopt
-from tests.harness import MONDAY, buy
+from tests.harness import MONDAY, buy, sell
 from tests.runtime.rig import rigged, wait
 from tests.runtime.test_restoring import backed_up, recover, restore, resume
 from tests.runtime.test_split_lag import quote, sent, split
@@ -68,14 +68,15 @@ def test_it_is_not_adopted_under_its_stops_and_they_work_once_it_is_posted_again
 
 @pytest.mark.parametrize(
     ("quantity", "price"),
-    [(180, 100), (60, 100), (580, 50), (20, 800)],
-    ids=["30 sold, then 2 for 1", "90 sold, then 2 for 1", "4 for 1, then 100 bought", "40 sold, then 1 for 4"],
+    [(180, 100), (120, 100), (60, 100), (580, 50), (20, 800)],
+    ids=[*(f"{it} sold, then 2 for 1" for it in (30, 60, 90)), "4 for 1, then 100 bought", "40 sold, then 1 for 4"],
 )
 def test_a_trade_does_not_hide_it_and_removing_the_exits_is_a_way_on(quantity, price):
     @rigged()
     async def run(rig):
         id = await protect(rig)
         held_at_broker(rig, quantity, price)
+        rig.venue.cash += 100
         await wait(8)
         await assert_refused(rig)
         await rig.run(remove_exit, id, "ada")
@@ -96,8 +97,11 @@ async def test_one_that_was_posted_for_a_later_day_does_not_explain_it(rig):
 
 @pytest.mark.parametrize(
     ("quantity", "price"),
-    [(240, 200), (240, 150), (240, 300), (60, 200), (120, 190)],
-    ids=["doubled", "doubled at half the price", "doubled at twice the price", "half sold", "sold and bought again"],
+    [(240, 200), (240, 150), (240, 300), (60, 200), (120, 190), (120, 270), (120, 90)],
+    ids=[
+        *("doubled", "doubled at half the price", "doubled at twice the price", "half sold", "sold and bought again"),
+        *("the cheap lots were sold first", "the dear lots were sold first"),
+    ],
 )
 def test_a_trade_by_hand_is_adopted(quantity, price):
     @rigged()
@@ -156,3 +160,25 @@ async def test_a_stop_that_grew_and_sold_unseen_before_it_does_not_sell_again(ri
     await wait(8)
     await recover(rig)
     assert (rig.account.portfolio.quantity("GLD"), stops(rig)) == (800, [])
+
+
+@pytest.mark.parametrize(("ratio", "factor"), [("4", 4), ("1/4", Decimal("0.25"))])
+def test_a_bots_sell_after_it_is_not_taken_for_a_stop_of_that_many_old_shares(ratio, factor):
+    @rigged()
+    async def run(rig):
+        await protect(rig)
+        backup = backed_up(rig)
+        await split(rig, ratio)
+        held_at_broker(rig, 120 * factor, Decimal(200) / factor)
+        await quote(rig, Decimal(200) / factor)
+        await wait(4)
+        (id,) = await rig.place(sell("GLD", quantity=20))
+        rig.fill(id)
+        await restore(rig, backup)
+        await split(rig, ratio)
+        await wait(8)
+        await recover(rig)
+        assert rig.account.portfolio.quantity("GLD") == 120 * factor - 20
+        assert stops(rig) == [(20 * factor, Decimal(180) / factor)]
+
+    run()

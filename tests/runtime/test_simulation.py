@@ -151,12 +151,12 @@ def _move_without_covering(held, position, levels, working):
     return {it.id: moved(it, levels) for it in held}
 
 
-def _overlook_moved_stops(missed, account, splits):
+def _overlook_moved_stops(missed, account, *more):
     unmoved = {id: it for id, it in account.exits.items() if not it.is_moved}
-    return _sold_by(missed, replace(account, exits=unmoved), splits)
+    return _sold_by(missed, replace(account, exits=unmoved), *more)
 
 
-def _spend_every_exit(_, account, *splits):
+def _spend_every_exit(_, account, *more):
     return {id: it.quantity for id, it in account.exits.items()}
 
 

@@ -119,6 +119,7 @@ async def test_an_unknown_order_holds_a_stop_only_until_the_broker_has_split(rig
     await wait(10)
     assert sent(rig)[2:] == []
     rig.venue.positions["GLD"] *= 2
+    rig.venue.avg_prices["GLD"] /= 2
     await wait(40)
     assert sent(rig)[2:] == [("GLD", 20)]
 
@@ -155,11 +156,15 @@ async def test_a_position_that_a_late_report_opens_waits_for_the_broker_to_split
 
 
 @rigged()
-async def test_a_position_that_is_bought_after_a_split_is_protected_at_once(rig):
+async def test_a_position_that_is_bought_after_a_split_is_protected_though_the_holdings_cannot_be_read(rig):
+    async def fail():
+        raise BrokerError("503")
+
     await rig.node.run(announce, CorporateAction("s", "split", "SPY", "4"), "ada")
     await rig.node.run(take_quotes, {"SPY": Quote(Decimal(125), Decimal(125))})
-    await wait(5)
     (id,) = await rig.place(buy("SPY", quantity=8, stop_loss=120))
+    await wait(5)
+    rig.venue.holdings = fail
     rig.fill(id)
     while not rig.account.exits:
         await wait(0.1)
@@ -168,19 +173,24 @@ async def test_a_position_that_is_bought_after_a_split_is_protected_at_once(rig)
     assert sent(rig) == [("SPY", 8)] * 2
 
 
-@rigged()
-async def test_a_count_that_an_unknown_sell_could_explain_is_no_proof_that_the_broker_has_split(rig):
-    (bought,) = await rig.place(buy("GLD", quantity=15))
+async def place_unknown(rig, action, seconds):
     submit = rig.venue.submit
 
     async def accept_and_time_out(order):
         await submit(order)
-        rig.venue.ticket(order.id).hidden_until = asyncio.get_running_loop().time() + 2
+        rig.venue.ticket(order.id).hidden_until = asyncio.get_running_loop().time() + seconds
         raise BrokerError("timeout")
 
     rig.venue.submit = accept_and_time_out
-    await rig.place(sell("GLD", quantity=100, limit_price=210))
+    await rig.place(action)
     rig.venue.submit = submit
+
+
+@rigged()
+async def test_a_count_that_an_unknown_sell_could_explain_is_no_proof_that_the_broker_has_split(rig):
+    rig.venue.avg_prices["GLD"] = None
+    (bought,) = await rig.place(buy("GLD", quantity=15))
+    await place_unknown(rig, sell("GLD", quantity=100, limit_price=210), 2)
     rig.fill(bought, 16)
     rig.venue.ticket(bought).hidden_until = asyncio.get_running_loop().time() + 1
     await split(rig, "2")
@@ -188,3 +198,16 @@ async def test_a_count_that_an_unknown_sell_could_explain_is_no_proof_that_the_b
     await wait(15)
     await rig.place(sell("GLD", quantity=40))
     assert (sent(rig)[2:], rig.account.portfolio.quantity("GLD"), rig.events("SplitsFollowed")) == ([], 232, [])
+
+
+@rigged()
+async def test_a_stop_waits_beside_an_unknown_sell_while_the_broker_shows_the_old_price(rig):
+    (id,) = await rig.place(buy("GLD", quantity=10, stop_loss=180))
+    rig.fill(id)
+    await wait(2)
+    await place_unknown(rig, sell("GLD", quantity=100, limit_price=210), 1000)
+    rig.venue.trade_elsewhere("GLD", 15)
+    await split(rig, "2")
+    await quote(rig, 89)
+    await wait(4)
+    assert sent(rig)[2:] == []
