@@ -7,10 +7,12 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct
 
 QUARTER = 900
+# From Python 3.14, a field hides a type of the same name from its own annotation.
+_Date = date
 
 
 class Day(Struct, frozen=True):
-    date: date
+    date: _Date
     began: int
     week_began: int
     """On Monday."""

@@ -1,5 +1,6 @@
 """The built wheel, installed without a network and run outside the checkout, in a bot's folder."""
 
+import ast
 import json
 import os
 import subprocess
@@ -116,3 +117,17 @@ def test_the_demo_runs(installed, bot_folder, command):
     with running_demo(bot_folder, *options, command=(installed / program, *arguments), env=NO_CHECKOUT) as demo:
         assert "pct 0 outside (0, 100] on sell" in demo.shown
         assert "30 at 500: filled" in demo.shown
+
+
+def hidden_types(body):
+    fields = [it for it in body if isinstance(it, ast.AnnAssign) and isinstance(it.target, ast.Name)]
+    members = {it.target.id for it in fields} | {it.name for it in body if isinstance(it, ast.FunctionDef)}
+    return members & {it.id for field in fields for it in ast.walk(field.annotation) if isinstance(it, ast.Name)}
+
+
+def test_no_member_of_a_class_hides_the_type_of_a_field():
+    """Python 3.14 reads annotations after the class is made, and msgspec would then refuse the struct on import."""
+    packages = "contracts", "executors", "gateway", "ordergate", "portfolio"
+    trees = [ast.parse(it.read_bytes()) for name in packages for it in (CHECKOUT / name).rglob("*.py")]
+    classes = [it for tree in trees for it in ast.walk(tree) if isinstance(it, ast.ClassDef)]
+    assert classes and [it.name for it in classes if hidden_types(it.body)] == []
