@@ -102,7 +102,7 @@ def spend_exits(tx: Transaction, name: str, holdings: Holdings | None = None) ->
         tx.emit(ExitsSpent(name, _with_lost_stop_orders(spent, restore.missed, holdings, account)))
     elif holdings and restore.history != "read":
         # An exit whose order is open at the broker, and is not in the books, is that order's to close.
-        tags = {tag_in(id) for id in holdings.open_orders.difference(account.orders, account.broker.foreign_orders)}
+        tags = {tag_in(id) for id in holdings.open_orders - account.broker.foreign_orders if not account.find(id)}
         taken = {id: it.quantity for id, it in account.exits.items() if exit_tag(id) in tags}
         if spent := _gone_from(holdings, account) | taken:
             tx.emit(ExitsSpent(name, spent))

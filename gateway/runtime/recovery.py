@@ -1,10 +1,11 @@
 """After a restore, asks the broker for the orders that the backup never saw."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import structlog
 
 from contracts.brokers import PastOrder
+from contracts.id_tags import exit_tag
 from executors.protocol import BrokerError
 from gateway.core.records import seq_of
 from gateway.core.restore import note_missed
@@ -24,11 +25,24 @@ class Recovery:
 
     async def run(self) -> None:
         """Record the orders that the backup missed. Raises `BrokerError` while a retry is worthwhile."""
-        connection, broker = self._connection, self._connection.account.broker
-        if not broker.restored or broker.restore is None or broker.restore.history != "unread":
+        broker = self._connection.account.broker
+        if not broker.restored or broker.restore is None:
             return
+        if broker.restore.history == "unread":
+            await self._read_history(broker.restore.since)
+        await self._look_up_entries()
+
+    async def _look_up_entries(self) -> None:
+        """An ended order whose exit sold unseen has filled. Booked after the resume, it would arm that exit again."""
+        account = self._connection.account
+        if (restore := account.broker.restore) and restore.uncounted:
+            for tracked in [it for id, it in account.closed.items() if it.unfilled and exit_tag(id) in restore.by_tag]:
+                await self._connection.refresh(tracked.as_sent)
+
+    async def _read_history(self, since: datetime) -> None:
+        connection = self._connection
         try:
-            listed = await connection.history(broker.restore.since - _MARGIN)
+            listed = await connection.history(since - _MARGIN)
         except BrokerError:
             # Only a broker that answers other calls has really refused this one.
             await connection.holdings()

@@ -37,7 +37,7 @@ class AdoptionChecks:
             return
         cash = Decimal(event["cash"]) + sum(Decimal(it.get("margin", 0)) for it in event["positions"].values())
         reading = self.venue.readings[cash, frozenset(positions.items())]
-        causes = self._in_doubt.union(reading.surprises - self._adopted)
+        causes = self._in_doubt.union(reading.surprises - self._adopted, self._taken_for_fees())
         causes |= self._settle(model, reading.fills, differing, is_surprised=bool(causes))
         if model.adoptions:
             is_explained = causes or reading.has_unlisted_payment or model.has_cash_of(event)
@@ -45,6 +45,14 @@ class AdoptionChecks:
         self._adopted = reading.surprises
         if len(self.venue.settled) > reading.payments:
             self._in_doubt.add(CASH)  # It came just after the balance was read, and may be taken to be in it.
+
+    def _taken_for_fees(self):
+        """The tickers of fills that the broker did not report when asked, and that are small enough to be a fee."""
+        for it in self.venue.tickets:
+            pct = self.venue.asset_rules[ticker := it.order.ticker].unreported_fee_pct or 0
+            traded = sum(each.now.filled_quantity for each in self.venue.tickets if each.order.ticker == ticker)
+            if 0 < it.misreported <= traded * pct / 100:
+                yield ticker
 
     def _settle(self, model, fills, differing, is_surprised):
         """Returns the tickers with a fill that the books lack. The gateway must have asked about each of its own."""

@@ -261,3 +261,28 @@ async def test_a_state_that_the_first_start_sets_cancels_no_order_that_only_look
     rig.policy = parse_config("").policy
     await restore(rig, backup)
     assert ((await rig.order(verdict["order"]["id"])).status, stops(rig)) == ("filled", [(10, 190)])
+
+
+@rigged()
+async def test_a_buy_that_was_resolved_as_absent_and_whose_stop_sold_unseen_is_not_stopped_out_again(rig):
+    rig.faults.add("timeout before accepting")
+    (id,) = await rig.place(buy("GLD", quantity=10, stop_loss=190))
+    await wait(8)
+    rig.faults.clear()
+    late = rig.account.orders[id].as_sent
+    await rig.run(resolve, id, None, "ada", "it is not there")
+    backup = backed_up(rig)
+    await rig.venue.submit(late)
+    rig.fill(id)
+    await wait(8)
+    await quote(rig, 189)
+    await fill_all(rig)
+    assert rig.venue.positions["GLD"] == 100
+    rig.venue.trade("TLT", 7, 700)
+    await restore(rig, backup)
+    await recover(rig)
+    await quote(rig, 189)
+    rig.venue.trade("GLD", 5, 945)
+    await wait(8)
+    await fill_all(rig)
+    assert (rig.venue.positions["GLD"], stops(rig)) == (105, [])

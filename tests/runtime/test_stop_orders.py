@@ -440,3 +440,21 @@ async def test_a_stop_order_that_a_restore_lost_keeps_its_shares(rig):
     rig.venue.end(rig.venue.stops()[0], "cancelled")
     await wait(8)
     assert resting(rig) == [(10, 460)]
+
+
+@offering()
+async def test_a_resolved_stop_order_that_turns_up_at_a_restore_is_cancelled_and_its_exit_stays(rig):
+    (id,) = await rig.place(buy("SPY", quantity=10, stop_loss=450))
+    rig.faults.add("timeout before accepting")
+    rig.fill(id)
+    await wait(10)
+    rig.faults.clear()
+    late = rig.account.orders[rig.account.exits[id].stop_order.order_id].order
+    await rig.run(resolve, late.id, None, "ada", "it is not there")
+    backup = backed_up(rig)
+    await rig.node.kill()
+    await rig.venue.submit(late)
+    await restore(rig, backup, "refused")
+    await recover(rig)
+    await wait(30)
+    assert (rig.venue.ticket(late.id).now.status, resting(rig)) == ("cancelled", [(10, 450)])
