@@ -27,7 +27,10 @@ class AdoptionChecks:
         """Only its time tells whether a payment, or a fee that orders do not show, is in a balance that was adopted."""
         if hasattr(self.venue, "payments"):
             self._in_doubt.add(CASH)
-        self._in_doubt.update(ticker for ticker, it in self.venue.asset_rules.items() if it.unreported_fee_pct)
+        self._in_doubt |= self._with_unreported_fees()
+
+    def _with_unreported_fees(self):
+        return {ticker for ticker, it in self.venue.asset_rules.items() if it.unreported_fee_pct}
 
     def check(self, model, event, positions):
         """`model` has the books from just before it."""
@@ -38,6 +41,8 @@ class AdoptionChecks:
         cash = Decimal(event["cash"]) + sum(Decimal(it.get("margin", 0)) for it in event["positions"].values())
         reading = self.venue.readings[cash, frozenset(positions.items())]
         causes = self._in_doubt.union(reading.surprises - self._adopted, self._taken_for_fees())
+        if model.awaits_resume:
+            causes |= self._with_unreported_fees()  # No shortfall is taken for a fee until then.
         causes |= self._settle(model, reading.fills, differing, is_surprised=bool(causes))
         if model.adoptions:
             is_explained = causes or reading.has_unlisted_payment or model.has_cash_of(event)
