@@ -20,7 +20,7 @@ _BEYOND_THE_SCHEMA = re.compile(
             r'"code": ?"(?:invalid_policy|invalid_option)"|there is no dialect|must be a time zone',
             r"the other policy has no account|the account holds no|exits cover all of|has no broker that gives",
             # The body is a file.
-            r"no bars were found",
+            r"no bars were found|it has no bars",
             # Only the configuration file may set it.
             r"must be a URL|must be the name of an environment variable",
             # It relates two values.
