@@ -1,11 +1,14 @@
 """Decides which orders must wait for which before they are sent to a broker."""
 
 from datetime import datetime, timedelta
+from decimal import Decimal
+from fractions import Fraction
 
 from contracts.amounts import ZERO
 from contracts.orders import Order
 from portfolio.account import Account
 from portfolio.orders import TrackedOrder
+from portfolio.ratios import new_quantity
 
 SHARES_HELD = "insufficient_position"
 """What holds up an exit until the broker confirms the cancel of a resting sell, or of its own stop order."""
@@ -32,8 +35,14 @@ def stop_orders_in_the_way(account: Account, unsent: Order) -> list[TrackedOrder
     sent = [it for it in account.orders.of("stop", ticker) if it.sent_at]
     if unsent.opens:
         return [it for it in sent if not it.order.target_price] if _buys_block_sells(account, ticker) else []
-    needed = sum((it.unfilled for it in sent), unsent.quantity if unsent.stop_price else ZERO)
+    needed = sum((_may_sell(account, it) for it in sent), unsent.quantity if unsent.stop_price else ZERO)
     return sent if needed > account.portfolio.free_quantity(ticker, unsent.short) else []
+
+
+def _may_sell(account: Account, stop: TrackedOrder) -> Decimal:
+    """Until one from before a split is cancelled, the broker may count it in either shares."""
+    ratio = account.split_orders.get(stop.order.id)
+    return max(stop.unfilled, new_quantity(stop.unfilled, Fraction(ratio))) if ratio else stop.unfilled
 
 
 def is_opposed(account: Account, ticker: str, now: datetime) -> bool:

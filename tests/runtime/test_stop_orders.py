@@ -7,9 +7,11 @@ import pytest
 
 from contracts.brokers import Hours
 from contracts.controls import Target
+from contracts.corporate_actions import CorporateAction
 from contracts.market import Quote
 from contracts.orders import Report
 from gateway.core.breakers import set_state
+from gateway.core.corporate_actions import announce
 from gateway.core.dispatch import resolve
 from gateway.core.exits import remove_exit
 from gateway.core.quotes import take_quotes
@@ -458,3 +460,18 @@ async def test_a_resolved_stop_order_that_turns_up_at_a_restore_is_cancelled_and
     await recover(rig)
     await wait(30)
     assert (rig.venue.ticket(late.id).now.status, resting(rig)) == ("cancelled", [(10, 450)])
+
+
+@offering()
+async def test_a_stop_order_from_before_a_split_counts_in_new_shares_until_its_cancel_is_confirmed(rig):
+    await bought(rig)
+    rig.faults.add("lost cancel")
+    await rig.node.run(announce, CorporateAction("s", "split", "SPY", "4"), "ada")
+    rig.venue.positions["SPY"] *= 4
+    await quote(rig, 125)
+    await rig.place(sell("SPY", quantity=25))
+    await wait(1)
+    assert market_closes(rig) == []
+    rig.faults.clear()
+    await wait(2)
+    assert market_closes(rig) == [25]
