@@ -19,8 +19,8 @@ _BEYOND_THE_SCHEMA = re.compile(
             # It depends on what is configured or stored.
             r'"code": ?"(?:invalid_policy|invalid_option)"|there is no dialect|must be a time zone',
             r"the other policy has no account|the account holds no|exits cover all of|has no broker that gives",
-            # The body is a file.
-            r"no bars were found|it has no bars",
+            # The body is a file, or is optional and so has no schema.
+            r'no bars were found|it has no bars|"detail": ?"must be a table',
             # Only the configuration file may set it.
             r"must be a URL|must be the name of an environment variable",
             # It relates two values.

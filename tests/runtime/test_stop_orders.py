@@ -470,8 +470,7 @@ async def test_a_stop_order_from_before_a_split_counts_in_new_shares_until_its_c
     rig.venue.positions["SPY"] *= 4
     await quote(rig, 125)
     await rig.place(sell("SPY", quantity=25))
-    await wait(1)
     assert market_closes(rig) == []
-    rig.faults.clear()
-    await wait(2)
+    rig.venue.end(rig.venue.stops()[0], "cancelled")
+    await wait(2.4)
     assert market_closes(rig) == [25]
