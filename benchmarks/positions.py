@@ -86,7 +86,8 @@ def one_order() -> Iterator[Row]:
         work, peer = f"one order, 1,000 positions, {kind}", "10 positions"
         ours, theirs = many.stored_bytes(), few.stored_bytes()
         yield _row(f"Bytes for {work}", f"{ours:,.0f}", peer, f"{theirs:,.0f}", ours / theirs)
-        *decisions, large, small = in_turns(many.decide, few.decide, many.checkpoint, few.checkpoint)
+        # Timed apart, since whichever round follows a checkpoint is slowed by it, and the same one always would.
+        decisions, (large, small) = in_turns(many.decide, few.decide), in_turns(many.checkpoint, few.checkpoint)
         ours, theirs = decisions[0] + large / ENTRIES_APART, decisions[1] + small / ENTRIES_APART
         yield _row(f"Time for {work}", duration(ours), peer, duration(theirs), ours / theirs)
 
