@@ -5,14 +5,13 @@ import platform
 import sqlite3
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
-from timeit import repeat
 
 import click
 
 from benchmarks import fill, in_process, positions, served
 from benchmarks.report import HEADER, Row, duration
+from benchmarks.sync_time import sync_seconds
 
 _PARTS = [
     *("check", "admission", "repair", "guardrails", "http", "durable", "holds", "slow-disk", "postgres"),
@@ -59,15 +58,9 @@ def main(parts: tuple[str, ...], seconds: int, rounds: int, guardrails: Path | N
 
 
 def _machine(folder: Path) -> str:
-    with (folder / "sync").open("wb", buffering=0) as file:
-        sync = median(
-            repeat(
-                lambda: os.fsync(file.fileno()), lambda: os.pwrite(file.fileno(), bytes(4096), 0), number=1, repeat=201
-            )
-        )
     return (
         f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}, Python {platform.python_version()},"
-        f" SQLite {sqlite3.sqlite_version}. The disk syncs a page in {duration(sync)}."
+        f" SQLite {sqlite3.sqlite_version}. The disk syncs a page in {duration(sync_seconds(folder))}."
     )
 
 

@@ -49,6 +49,15 @@ def holders(rig):
     return armed.holders.stop_loss, armed.holders.take_profit, armed.holders.trailing_stop
 
 
+async def with_stop_in_doubt(rig, seconds):
+    (id,) = await rig.place(buy("SPY", quantity=10, stop_loss=450))
+    rig.faults.add("timeout before accepting")
+    rig.fill(id)
+    await wait(seconds)
+    rig.faults.clear()
+    return id
+
+
 async def set_exits(rig, ticker="SPY", **levels):
     await rig.decide({"ticker": ticker, "action": "set_exits", **levels})
     await wait(1)
@@ -281,11 +290,7 @@ async def test_a_refusal_is_shown_and_tried_again_ever_more_slowly(rig):
 
 @offering()
 async def test_a_stop_order_in_doubt_is_never_doubled(rig):
-    (id,) = await rig.place(buy("SPY", quantity=10, stop_loss=450))
-    rig.faults.add("timeout before accepting")
-    rig.fill(id)
-    await wait(4)
-    rig.faults.clear()
+    id = await with_stop_in_doubt(rig, 4)
     await quote(rig, 440)
     await wait(30)
     assert (len(rig.venue.tickets), rig.stopped_by) == (1, "order_unknown")
@@ -446,11 +451,7 @@ async def test_a_stop_order_that_a_restore_lost_keeps_its_shares(rig):
 
 @offering()
 async def test_a_resolved_stop_order_that_turns_up_at_a_restore_is_cancelled_and_its_exit_stays(rig):
-    (id,) = await rig.place(buy("SPY", quantity=10, stop_loss=450))
-    rig.faults.add("timeout before accepting")
-    rig.fill(id)
-    await wait(10)
-    rig.faults.clear()
+    id = await with_stop_in_doubt(rig, 10)
     late = rig.account.orders[rig.account.exits[id].stop_order.order_id].order
     await rig.run(resolve, late.id, None, "ada", "it is not there")
     backup = backed_up(rig)
